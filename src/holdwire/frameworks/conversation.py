@@ -20,6 +20,7 @@ CALLER: ContextVar[Session | None] = ContextVar("holdwire_caller", default=None)
 
 _REFUSALS = ("Holdwire denied `", "Holdwire held `")
 _UNKNOWN = ToolCall("", "")
+_ANSWERER = "the application's approval flow"
 
 
 @dataclass
@@ -106,16 +107,18 @@ class Conversation:
         """The call's result will come later, by way of the history."""
         self._known.checked.discard(id)
 
-    def was_paused(self, id: str) -> bool:
-        return id in self._known.paused
-
     def answer(self, decision: Decision, approved: bool, note: str = "") -> Decision:
-        return self.session.answer(decision, approved, "the application's approval flow", note)
+        """A rejection stands even if the call would be allowed by now, as under a looser policy."""
+        decision = self.session.answer(decision, approved, _ANSWERER, note)
+        if approved or not decision.allowed:
+            return decision
+        reason = f"rejected by {_ANSWERER}" + (f": {note}" if note else "")
+        return self.session.refuse(decision.tool, reason, "go on without this call", source="human")
 
     def reject(self, id: str) -> None:
         self._known.paused.discard(id)
         if pending := self.session.find(id):
-            self.answer(pending.decision, False)
+            self.session.answer(pending.decision, False, _ANSWERER)
 
     def ask(self, decision: Decision) -> Decision:
         """Take a hold to the inbox."""

@@ -62,8 +62,6 @@ class Holdwire(BasePlugin):
         decision = await conversation.acheck(call)
         if confirmation := tool_context.tool_confirmation:
             decision = conversation.answer(decision, confirmation.confirmed is True)
-            if decision.allowed and not confirmation.confirmed:  # held when asked, and allowed by now
-                return {"error": "This tool call is rejected."}
         elif decision.verdict == "hold" and call.id and CALLER.get() is None:  # a subagent cannot pause
             tool_context.request_confirmation(hint=decision.message)
             tool_context.actions.skip_summarization = True

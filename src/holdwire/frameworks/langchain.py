@@ -18,6 +18,7 @@ from holdwire.doors.hooks.results import readable
 from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
 from holdwire.frameworks.conversation import Conversation, said
 from holdwire.frameworks.gate import Gate, Options
+from holdwire.frameworks.pauses import Pauses
 from holdwire.guard import Guard
 from holdwire.model import Decision
 
@@ -30,6 +31,7 @@ class Holdwire(AgentMiddleware):
     def __init__(self, guard: Guard, **options: Unpack[Options]) -> None:
         super().__init__()
         self._gate = Gate(guard, "langchain", **options)
+        self._pauses = Pauses(guard)
         self._schemas: dict[str, tuple[BaseTool, Any]] = {}
 
     def tool_node(self, tools: Sequence[Any], **settings: Any) -> ToolNode:
@@ -55,9 +57,12 @@ class Holdwire(AgentMiddleware):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any], key: str = ""
     ) -> Any:
-        conversation, call, can_pause = self._open(request, key)
+        conversation, call, thread = self._open(request, key)
         decision = conversation.check(call)
-        decision = _interrupt(conversation, call, decision) if can_pause else conversation.ask(decision)
+        if thread is None:
+            decision = conversation.ask(decision)
+        else:
+            decision = self._interrupt(thread, conversation, call, decision)
         if not decision.allowed:
             return _refusal(call, decision)
         with conversation.running(call, (GraphBubbleUp,)):
@@ -67,11 +72,12 @@ class Holdwire(AgentMiddleware):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]], key: str = ""
     ) -> Any:
-        conversation, call, can_pause = self._open(request, key)
+        conversation, call, thread = self._open(request, key)
         decision = await conversation.acheck(call)
-        decision = (
-            _interrupt(conversation, call, decision) if can_pause else await conversation.aask(decision)
-        )
+        if thread is None:
+            decision = await conversation.aask(decision)
+        else:
+            decision = self._interrupt(thread, conversation, call, decision)
         if not decision.allowed:
             return _refusal(call, decision)
         with conversation.running(call, (GraphBubbleUp,)):
@@ -93,8 +99,11 @@ class Holdwire(AgentMiddleware):
         began = next((message for message in reversed(history) if message.type == "human"), None)
         return self._gate.conversation(began.id if began else None)
 
-    def _open(self, request: ToolCallRequest, key: str) -> tuple[Conversation, ToolCall, bool]:
-        """`key` names the messages in the state of a graph whose model the adapter does not see."""
+    def _open(self, request: ToolCallRequest, key: str) -> tuple[Conversation, ToolCall, str | None]:
+        """Also gives the thread, if the call can pause in it.
+
+        `key` names the messages in the state of a graph whose model the adapter does not see.
+        """
         history, config = _messages(request.state, key or "messages"), request.runtime.config
         conversation = self._conversation(history, config)
         conversation.tell(_history(history))
@@ -106,8 +115,29 @@ class Holdwire(AgentMiddleware):
         # one could get another's approval. An agent gives each call a task of its own.
         asking = next((message for message in reversed(history) if isinstance(message, AIMessage)), None)
         alone = not key or (asking is not None and len(asking.tool_calls) == 1)
-        can_pause = alone and bool(config.get("configurable", {}).get(_CHECKPOINTER))
-        return conversation, _call(request.tool_call), can_pause
+        settings = config.get("configurable", {})
+        thread = str(settings.get("thread_id")) if alone and settings.get(_CHECKPOINTER) else None
+        return conversation, _call(request.tool_call), thread
+
+    def _interrupt(
+        self, thread: str, conversation: Conversation, call: ToolCall, decision: Decision
+    ) -> Decision:
+        # A node starts again on each resume or replay, in any process and under any policy. Once asked,
+        # always ask, or a rejection goes unread and the tool's own interrupt gets our answer.
+        if decision.verdict == "hold":
+            self._pauses.add(thread, call, conversation.session)
+        elif not self._pauses.get(thread, call):
+            return decision
+        conversation.pause(call.id)
+        answer = interrupt(
+            {
+                "action_requests": [{"name": call.tool, "args": call.args, "description": decision.message}],
+                "review_configs": [{"action_name": call.tool, "allowed_decisions": ["approve", "reject"]}],
+            }
+        )
+        chosen = messages.objects(messages.as_object(answer).get("decisions"))
+        approved = [each.get("type") for each in chosen] == ["approve"]
+        return conversation.answer(decision, approved, str(chosen[0].get("message") or "") if chosen else "")
 
 
 def _hosted(tool: dict[str, Any]) -> str:
@@ -115,22 +145,6 @@ def _hosted(tool: dict[str, Any]) -> str:
     if "type" in tool:
         return "" if tool["type"] in ("function", "custom", "object") else str(tool["type"])
     return "" if "name" in tool else next(iter(tool), "")
-
-
-def _interrupt(conversation: Conversation, call: ToolCall, decision: Decision) -> Decision:
-    # A node starts again on each resume. Once asked, always ask, or the tool's own interrupt gets our answer.
-    if decision.verdict != "hold" and not conversation.was_paused(call.id):
-        return decision
-    conversation.pause(call.id)
-    answer = interrupt(
-        {
-            "action_requests": [{"name": call.tool, "args": call.args, "description": decision.message}],
-            "review_configs": [{"action_name": call.tool, "allowed_decisions": ["approve", "reject"]}],
-        }
-    )
-    chosen = messages.objects(messages.as_object(answer).get("decisions"))
-    approved = [each.get("type") for each in chosen] == ["approve"]
-    return conversation.answer(decision, approved, str(chosen[0].get("message") or "") if chosen else "")
 
 
 def _refusal(call: ToolCall, decision: Decision) -> ToolMessage:

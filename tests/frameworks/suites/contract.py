@@ -240,6 +240,18 @@ class Pausing:
         assert verdicts(home) == ["hold"]
         assert [each.verdict for each in records(home, Answered)] == ["allow" if approved else "deny"]
 
+    @pytest.mark.parametrize("elsewhere", [True, False])
+    def test_a_rejection_outlasts_the_rule_that_held_the_call(self, strict, home, tmp_path, elsewhere):
+        app = self.App(strict)
+        app.script = deque([PAY])
+        app.pause("Pay", tmp_path)
+        (home / "policy.yaml").write_text("version: 1\n")
+        strict.refresh()
+        with Guard() as other:
+            app = self.App(other) if elsewhere else app
+            app.resume(tmp_path, False)
+        assert app.ran == []
+
     def test_an_approval_does_not_lift_a_quarantine(self, strict, home, tmp_path):
         app = self.App(strict, agent="payer")
         app.script = deque([PAY])

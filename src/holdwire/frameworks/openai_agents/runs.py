@@ -1,30 +1,23 @@
 """Which conversation a run belongs to. The SDK names none, and a resumed run keeps only its calls' ids."""
 
-import hashlib
 import os
 import weakref
 from collections import OrderedDict
 from typing import Any
 
-from msgspec import Struct
-
 from holdwire.doors.messages import ToolCall
 from holdwire.frameworks.conversation import Conversation
 from holdwire.frameworks.gate import Gate
+from holdwire.frameworks.pauses import Pauses
 
 _REASONS = 1024
 _LATEST = 64  # calls of a resumed run's history in which to look for the one that was paused
 
 
-class Paused(Struct, frozen=True):
-    agent: str
-    session: str
-
-
 class Runs:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
-        self._paused = gate.guard.control.table("paused_calls", Paused)
+        self._pauses = Pauses(gate.guard)
         self._running: dict[int, Conversation] = {}
         self.offered: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()  # this turn
         self._reasons: OrderedDict[str, str] = OrderedDict()
@@ -49,16 +42,16 @@ class Runs:
         self._reasons[call.id] = reason
         if len(self._reasons) > _REASONS:
             self._reasons.popitem(last=False)
-        self._paused.put(self._key(call), Paused(conversation.session.agent, conversation.session.id))
+        self._pauses.add(self.gate.agent, call, conversation.session)
 
     def reason(self, id: str) -> str:
         return self._reasons.get(id, "")
 
     def take_up(self, context: Any, call: ToolCall) -> bool:
         """Whether a person was asked about this very call. If so, the run goes on in its conversation."""
-        if not (paused := self._paused.get(key := self._key(call))):
+        if not (paused := self._pauses.get(self.gate.agent, call)):
             return False
-        self._paused.delete(key)
+        self._pauses.remove(self.gate.agent, call)
         conversation = self.gate.entered()
         if conversation is None or conversation.session.id != paused.session:
             session = self.gate.guard.session(
@@ -74,7 +67,3 @@ class Runs:
             for call in calls[-_LATEST:]:
                 self.take_up(context, call)
         return self.conversation(context)
-
-    def _key(self, call: ToolCall) -> str:
-        what = repr((self.gate.agent, call.id, call.tool, call.args)).encode(errors="replace")
-        return hashlib.blake2b(what, key=self.gate.guard.key, digest_size=16).hexdigest()
