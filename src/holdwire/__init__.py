@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from holdwire.errors import Blocked, HoldwireError, PolicyError
     from holdwire.guard import Guard
-    from holdwire.model import Call, Decision, Effect, Facts, Finding, Ruling, Target
+    from holdwire.model import Call, Decision, Effect, Facts, Finding, Ruling, Target, Verdict
     from holdwire.plugins import Middleware
     from holdwire.session import Session
 
@@ -25,6 +25,7 @@ __all__ = [
     "Ruling",
     "Session",
     "Target",
+    "Verdict",
 ]
 
 _MODULES = {
@@ -36,8 +37,12 @@ _MODULES = {
     "Session": "session",
 }
 
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module 'holdwire' has no attribute {name!r}")
-    return getattr(import_module(f"holdwire.{_MODULES.get(name, 'model')}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'holdwire' has no attribute {name!r}")
+        return getattr(import_module(f"holdwire.{_MODULES.get(name, 'model')}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
