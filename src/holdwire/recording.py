@@ -66,7 +66,7 @@ def decision(
         state.standing, state.killed, analysis.place.cwd, _caller() if session.door == "library" else "",
         cut, refusals >= LOOP_REFUSALS,
     )  # fmt: skip
-    session.guard.ledger.append(record, secrets.scrub)
+    session.guard.ledger.append(record, session.memory.scrub_record)
     if refusals == LOOP_REFUSALS:
         session.guard.control.act("alert.loop", rule, session.agent, session=session.id, call=call.id)
     return Decision(call.id, tool, verdict, rule, source, reason, remedy, evidence, target, would)
@@ -90,7 +90,7 @@ def refusal(session: Session, tool: str, reason: str, remedy: str, source: Sourc
         session.door, 0, source, ruling.reason, ruling.remedy,
     )  # fmt: skip
     try:
-        session.guard.ledger.append(record, secrets.scrub)
+        session.guard.ledger.append(record, session.memory.scrub_record)
     except Exception as error:
         log.error("a denial could not be recorded: %s", rulings.explain(error)[0])
     return Decision(record.id, tool, "deny", ruling.rule, source, ruling.reason, ruling.remedy)
@@ -115,6 +115,6 @@ def result(session: Session, analysis: Analysis, text: str) -> None:
         tuple(sources), analysis.declaration.trusted,
     )  # fmt: skip
     try:
-        session.guard.ledger.append(record, secrets.scrub)
+        session.guard.ledger.append(record, session.memory.scrub_record)
     except (OSError, HoldwireError) as error:  # the tool has run, and the next check will be denied
         log.error("a result could not be recorded: %s", rulings.explain(error)[0])

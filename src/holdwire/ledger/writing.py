@@ -35,9 +35,9 @@ _encode = msgspec.json.Encoder().encode
 
 
 def _scrub(body: bytes) -> bytes:
-    from holdwire.analysis import secrets  # late, as readers of the ledger have no use for the scanner
+    from holdwire.analysis.secrets import hiding  # late, as readers of the ledger have no use for the scanner
 
-    return secrets.scrub(body)
+    return hiding.scrub_record(body)
 
 
 class Ledger:

@@ -5,12 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdwire.analysis.secrets import About, Known, redact, scrub
+from holdwire.analysis.secrets.hiding import scrub_record
 from tests.analysis.secrets.fakes import GITHUB, b64, pem
 
 WORD = "tr0ub4dor" + "Xq"
 
 
-def scrubbed(value, known=()):
+def scrubbed(value, known=(), scrub=scrub):
     return json.loads(scrub(json.dumps(value, separators=(",", ":")).encode(), known))
 
 
@@ -94,11 +95,17 @@ def test_a_record_keeps_its_own_fields_and_loses_echoes():
         "verdict": "deny",
         "source": "containment",
     }
-    result = scrubbed(record | {"facts": facts, "evidence": ["it sets deny"]}, [known])
+    result = scrubbed(record | {"facts": facts, "evidence": ["it sets deny"]}, [known], scrub_record)
     assert record.items() <= result.items()
     assert result["facts"]["tool"] == "send_email"
     assert result["evidence"] == ["it sets [redacted password]"]
     assert GITHUB not in json.dumps(result)
+
+
+def test_data_that_looks_like_a_record_is_not_taken_for_one():
+    hidden = scrubbed({"time": 1, "kind": "decided", "id": GITHUB, "password": WORD})
+    assert GITHUB not in hidden["id"]
+    assert hidden["password"] == "[redacted password]"
 
 
 def test_every_line_of_a_private_key_is_hidden():

@@ -40,14 +40,22 @@ def redact(text: str, known: Sequence[Known] = ()) -> str:
 
 
 def scrub(json: bytes, known: Sequence[Known] = ()) -> bytes:
-    """The same for JSON, which stays valid. A ledger record keeps its ids, hashes and fixed words."""
+    """The same for any JSON, which stays valid."""
     if not search(json, known):
         return json
-    value = msgspec.json.decode(json)
-    is_record = isinstance(value, dict) and "time" in value and "kind" in value
+    return msgspec.json.encode(_Scrubber(known).walk(msgspec.json.decode(json), "", free=True))
+
+
+def scrub_record(json: bytes, known: Sequence[Known] = ()) -> bytes:
+    """`scrub` for JSON whose keys, but for those under `args` and `detail`, are Holdwire's own.
+
+    Its ids, hashes and fixed words are kept, and a password among the arguments is hidden in the rest too.
+    """
+    if not search(json, known):
+        return json
     scrubber = _Scrubber(known)
-    value = scrubber.walk(value, "", free=not is_record)
-    if is_record and scrubber.passwords:
+    value = scrubber.walk(msgspec.json.decode(json), "", free=False)
+    if scrubber.passwords:
         value = _without(value, sorted(scrubber.passwords, key=len, reverse=True)[:_MOST_ECHOES])
     return msgspec.json.encode(value)
 

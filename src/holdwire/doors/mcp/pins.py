@@ -85,8 +85,8 @@ def _digest(value: object) -> str:
 
 
 def _storable(value: Any) -> Any:
-    encoded = json.dumps([value], ensure_ascii=False).encode(errors="replace")  # a list is never a record
-    return json.loads(secrets.scrub(encoded), parse_constant=str)[0]
+    encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    return json.loads(secrets.scrub(encoded), parse_constant=str)
 
 
 class Pins:
