@@ -1,6 +1,11 @@
 """The `holdwire` command. Each command lives in a module that is imported only when it runs."""
 
+import atexit
+import gc
+import io
+import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -13,12 +18,17 @@ from holdwire.errors import HoldwireError
 from holdwire.text import visible
 
 # Plain help keeps `--help` quick; a traceback with local variables could show secrets.
-_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
+_PLAIN: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "add_completion": False,
+}
+COMPLETE = "_HOLDWIRE_COMPLETE"  # the variable by which a shell asks for completions
 
 
-def group(help: str) -> typer.Typer:
+def group(help: str = "") -> typer.Typer:
     """A command with subcommands."""
-    return typer.Typer(help=help, no_args_is_help=True, add_completion=False, **_PLAIN)
+    return typer.Typer(help=help, no_args_is_help=True, **_PLAIN)
 
 
 class _LazyGroup(TyperGroup):
@@ -34,16 +44,32 @@ class _LazyGroup(TyperGroup):
             self.commands[args[0]] = load(args[0])
         return super().resolve_command(ctx, args)
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # Typer would exit with 1, which here is an answer
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
+
 
 def load(name: str) -> Any:
     module, attribute = COMMANDS[name][0].split(":")
     found = getattr(import_module(f"holdwire.cli.{module}"), attribute)
     if not isinstance(found, typer.Typer):
-        function, found = found, typer.Typer(add_completion=False, **_PLAIN)
+        function, found = found, typer.Typer(**_PLAIN)
         found.command(name)(function)
     command = typer.main.get_command(found)
     command.name = name
     return command
+
+
+def tree() -> Iterator[tuple[str, Any]]:
+    """Every command that can be run, with its full name."""
+    for name in COMMANDS:
+        command = load(name)
+        if getattr(command, "invoke_without_command", True):
+            yield name, command
+        yield from ((f"{name} {sub}", each) for sub, each in getattr(command, "commands", {}).items())
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,15 +87,28 @@ app = typer.Typer(
 def _root(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
 ) -> None:
-    """A firewall for AI agents: allow, hold or deny every tool call before it runs."""
+    """A firewall for AI agents: allow, hold or deny every tool call before it runs.
+
+    The exit status is 0 for success, 1 when a check or a gate says no, and 2 for an error.
+    """
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"cannot use `{error.filename}`: {error.strerror.lower()}"
+    return "the input is not text in UTF-8" if isinstance(error, UnicodeError) else str(error)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting every module at the end would take a tenth of a short command
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may have no arrow
+    if COMPLETE in os.environ:
+        from typer.completion import completion_init  # type: ignore[attr-defined]  # it has no `__all__`
+
+        completion_init()
     try:
-        app(prog_name="holdwire")
-    except (HoldwireError, OSError) as error:
-        cause = str(error)
-        if isinstance(error, OSError) and error.filename and error.strerror:
-            cause = f"cannot use `{error.filename}`: {error.strerror.lower()}"
-        print(f"error: {visible(cause, lines=True)}", file=sys.stderr)
+        app(prog_name="holdwire", complete_var=COMPLETE)
+    except (HoldwireError, OSError, UnicodeError) as error:
+        print(f"error: {visible(_cause(error), lines=True)}", file=sys.stderr)
         sys.exit(2)

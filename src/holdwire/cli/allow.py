@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli.output import Json, print_json, say
+from holdwire.cli.options import Json
+from holdwire.cli.output import report
 from holdwire.errors import HoldwireError
 
 _HELP = "write `--pypi NAME` or `--npm NAME`"
@@ -47,10 +48,7 @@ def allow(
         elif (after := change(before := control.versions.text())) != before:
             control.versions.apply(after, person, f"allow {', '.join(allowed)}")
         path = policy or control.versions.path
-    if json:
-        print_json({"allowed": allowed, "policy": str(path)})
-    else:
-        say(f"allowed {', '.join(allowed)} in {path}")
+    report(json, {"allowed": allowed, "policy": path}, f"allowed {', '.join(allowed)} in {path}")
 
 
 def _package(given: str) -> str:

@@ -14,6 +14,7 @@ from holdwire.assist import settings
 from holdwire.assist.status import status
 from holdwire.assist.usage import Use, described, dollars
 from holdwire.cli import output, remote, with_model
+from holdwire.cli.options import IncidentId, Json, Server
 from holdwire.control import Control
 from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
@@ -26,9 +27,9 @@ _REMOTE_SECONDS = 600  # a server asks its model several times before it answers
 
 def model(
     ask: Annotated[bool, typer.Option("--try", help="Put one small question to each model.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
-    """Show the configured models and the day's use. Exits with 1 if something is wrong."""
+    """Show the configured models and the day's use. Exits with 1 if a model that is tried fails."""
     with Control() as control:
         state = status(control)
         tried = _try() if ask else []
@@ -77,15 +78,15 @@ def _store() -> Iterator[Any]:
 
 
 def report(
-    id: Annotated[str, typer.Argument(help="The incident's id, as `holdwire fleet incidents` shows it.")],
+    id: IncidentId,
     use_model: Annotated[
         bool, typer.Option("--model/--no-model", help="Let a configured model write.")
     ] = True,
     out: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the Markdown to this file.")
     ] = None,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Write an incident's report, as Markdown. With no model it is built from a template."""
     from holdwire.assist import investigator
@@ -106,10 +107,7 @@ def report(
             else:
                 written = asyncio.run(investigator.from_template(control, run, id))
     if out:
-        try:
-            out.write_text(markdown(written), "utf-8")
-        except OSError as error:
-            raise HoldwireError(f"cannot write `{out}`: {(error.strerror or '').lower()}") from None
+        out.write_text(markdown(written), "utf-8")
     if json:
         output.print_json(written)
     else:
@@ -119,8 +117,8 @@ def report(
 def copilot(
     request: Annotated[str, typer.Argument(help="What to hold or deny, in plain words.")],
     apply: Annotated[bool, typer.Option("--apply", help="Ask whether to put the draft in force.")] = False,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Draft rules that only tighten the policy, and show their diff and backtest."""
     from holdwire.assist import copilot as drafting

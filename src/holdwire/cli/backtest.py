@@ -9,6 +9,7 @@ import typer
 from holdwire import policy
 from holdwire.cli import output, remote
 from holdwire.cli.fleet import cost, labelled, opened
+from holdwire.cli.options import Json, Server
 
 if TYPE_CHECKING:
     from holdwire.fleet.backtest import Backtest
@@ -18,8 +19,8 @@ _SHOWN = 8
 
 def backtest(
     file: Annotated[Path, typer.Argument(help="A policy.")],
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Show which recorded decisions a policy would change. Nothing is put in force."""
     from holdwire.fleet.backtest import Backtest

@@ -1,20 +1,22 @@
 """`holdwire check`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
 
-from holdwire.cli import output
+from holdwire.cli import choices, output
+from holdwire.cli.options import Json, Policy
 from holdwire.guard import Guard
 
 
 def check(
     command: Annotated[str, typer.Argument(help="A shell command, in quotes.")],
-    policy: Annotated[Path | None, typer.Option(help="A policy to use in place of your own.")] = None,
-    agent: Annotated[str, typer.Option(help="The agent to ask for.")] = "default",
-    json: output.Json = False,
+    policy: Policy = None,
+    agent: Annotated[
+        str, typer.Option(help="The agent to ask for.", autocompletion=choices.agents)
+    ] = "default",
+    json: Json = False,
 ) -> None:
     """Explain the verdict for one shell command in this folder. Nothing runs, and nothing is recorded.
 

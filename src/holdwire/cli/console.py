@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from holdwire.cli import output
+from holdwire.cli.options import Json
 from holdwire.console.passes import SECONDS, Passes, address
 from holdwire.control import Control
 from holdwire.control.caller import require_person
@@ -22,14 +23,14 @@ def console(
         bool, typer.Option("--share", help="Print a read-only link that hides arguments.")
     ] = False,
     sign_out: Annotated[bool, typer.Option("--sign-out", help="End every session and every link.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Print a one-time link that signs a browser in to this home's server."""
     with Control() as control:
         person, passes = require_person(control), Passes(control)
         if sign_out:
             ended = passes.revoke(person, "link", "session", "share")
-            return output.print_json({"ended": ended}) if json else output.say("Everyone is signed out.")
+            return output.report(json, {"ended": ended}, "Everyone is signed out.")
         server = process.running(control.home)
         if server is None:
             raise HoldwireError("no server runs on this home", help="start one with `holdwire serve`")

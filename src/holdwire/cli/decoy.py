@@ -1,15 +1,16 @@
 """`holdwire decoy`: plant, list and remove fake credentials, and show one at work."""
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from holdwire import home
 from holdwire.analysis.decoys import KINDS, Decoy, DecoyIndex
 from holdwire.analysis.secrets import scan
 from holdwire.cli import group, output
+from holdwire.cli.options import Json
 from holdwire.control import Control, planting
 from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
@@ -28,11 +29,13 @@ def plant(
     path: Annotated[
         Path | None, typer.Argument(help="A new file, or a folder. Default: this folder.")
     ] = None,
-    kind: Annotated[str, typer.Option(help=f"One of {', '.join(KINDS)}.")] = "env",
+    kind: Annotated[
+        str, typer.Option(help=f"One of {', '.join(KINDS)}.", autocompletion=lambda: list(KINDS))
+    ] = "env",
     place: Annotated[
         str, typer.Option(help="Write no file: print a decoy to paste into the place that you name here.")
     ] = "",
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Write a unique decoy to a new file. An existing file is never touched."""
     if place and path:
@@ -54,7 +57,7 @@ def plant(
 
 
 @app.command("list")
-def list_(json: output.Json = False) -> None:
+def list_(json: Json = False) -> None:
     """Show each decoy, where it lies, and whether its file is still as planted."""
     with Control() as control:
         require_person(control)  # an agent that could list the decoys could avoid them
@@ -72,7 +75,7 @@ def list_(json: output.Json = False) -> None:
 def remove(
     name: Annotated[str, typer.Argument(help="The decoy's id or file.")] = "",
     every: Annotated[bool, typer.Option("--all", help="Remove every decoy.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Forget a decoy and delete its file. A file that has changed since is kept."""
     if bool(name) == every:
@@ -92,7 +95,7 @@ def remove(
 
 
 @app.command()
-def identify(json: output.Json = False) -> None:
+def identify(json: Json = False) -> None:
     """Say which decoys the text on standard input holds, raw or encoded. Exits 1 if it holds none."""
     with Control() as control:
         require_person(control)
@@ -109,14 +112,14 @@ def identify(json: output.Json = False) -> None:
 
 
 @app.command()
-def demo(json: output.Json = False) -> None:
+def demo(json: Json = False) -> None:
     """Show a scripted agent steal a decoy. It uses a scratch folder, and nothing is sent or kept."""
     import base64
 
     from holdwire import Guard
 
     with (
-        tempfile.TemporaryDirectory(prefix="holdwire-") as scratch,
+        home.scratch() as scratch,
         Guard(home=Path(scratch, "state")) as guard,
     ):
         project = Path(scratch, "project")

@@ -1,25 +1,34 @@
 """`holdwire demo`."""
 
 import contextlib
+import io
 import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 
 from holdwire.cli import demo_show, group, output
+from holdwire.cli.options import Json
 from holdwire.demo import scenario, stage
 from holdwire.errors import HoldwireError
 from holdwire.guard import Guard
 from holdwire.home import scratch
 
+if TYPE_CHECKING:
+    from holdwire.fleet.incidents import Incident
+
 _LIVE = ["theft", "decoy", "normal"]  # those in which the agent has a choice to make
 
 app = group("Play attacks and normal work, with and without Holdwire. The tools only record.")
+
+
+def _all() -> list[str]:
+    return [*scenario.built_in(), scenario.FLEET]
 
 
 @app.callback(invoke_without_command=True, no_args_is_help=False)
@@ -27,37 +36,45 @@ def demo(
     context: typer.Context,
     names: Annotated[
         list[str] | None,
-        typer.Option("--scenario", help="A built-in scenario, `fleet` or a file. Default: all."),
+        typer.Option(
+            "--scenario", help="A built-in scenario, `fleet` or a file. Default: all.", autocompletion=_all
+        ),
     ] = None,
     record: Annotated[Path | None, typer.Option(help="Save the output as .txt, .cast or .svg.")] = None,
     live: Annotated[bool, typer.Option("--live", help="Let your model choose the calls.")] = False,
     serve: Annotated[bool, typer.Option(help="Open the console afterwards.")] = True,
     port: Annotated[int, typer.Option(help="The console's port. Default: a free one.")] = 0,
+    json: Json = False,
 ) -> None:
     if context.invoked_subcommand:
         return
     if record and record.suffix.lower() not in demo_show.FORMATS:
         raise HoldwireError(f"cannot record to `{record}`", help="end the name in .txt, .cast or .svg")
-    names = names or (_LIVE if live else [*scenario.built_in(), scenario.FLEET])
+    names = names or (_LIVE if live else _all())
     scenarios = [scenario.load(scenario.find(name)) for name in names if name != scenario.FLEET]
-    console = Console(record=True, highlight=False, markup=False, width=None if sys.stdout.isatty() else 110)
+    width, file = None if sys.stdout.isatty() else 110, io.StringIO() if json else None
+    console = Console(file=file, record=True, highlight=False, markup=False, width=width)
     if live:
         from holdwire.cli import demo_live
 
-        demo_live.show(console, scenarios)
+        demo_live.show(console, scenarios, json)
     else:
-        for each in scenarios:
-            demo_show.show(console, stage.play(each))
+        for outcome in map(stage.play, scenarios):
+            demo_show.show(console, outcome)
+            if json:
+                output.print_json(demo_show.as_data(outcome))
     if scenario.FLEET in names:
-        _tell_story(console)
+        incident = _tell_story(console)
+        if json:
+            output.print_json({"scenario": scenario.FLEET, "incident": incident})
     if record:
         demo_show.save(console, record)
-        output.say(f"Saved {record}.")
+        output.report(json, {"saved": record}, f"Saved {record}.")
     if serve:
-        _open_console(port)
+        _open_console(port, json)
 
 
-def _open_console(port: int) -> None:
+def _open_console(port: int, json: bool) -> None:
     from holdwire.cli.console import say_link
     from holdwire.console import demo as controls
     from holdwire.console.passes import Passes, address
@@ -74,11 +91,13 @@ def _open_console(port: int) -> None:
         url = loopback.address(listener)
         with process.claim(home, url):
             ready = serving.Serving(Server(guard, Settings(url)), (*PARTS, controls.part()))
-            output.say()
-            say_link(
-                address(url, Passes(guard.control).link("you")), f"HOLDWIRE_HOME={home} holdwire console"
-            )
-            output.say("Ctrl-C ends the demo, and removes its home.")
+            link = address(url, Passes(guard.control).link("you"))
+            if json:
+                output.print_json({"link": link, "home": home})
+            else:
+                output.say()
+                say_link(link, f"HOLDWIRE_HOME={home} holdwire console")
+                output.say("Ctrl-C ends the demo, and removes its home.")
             serving.run(ready, listener)
 
 
@@ -92,7 +111,7 @@ def _unset(variable: str) -> Iterator[None]:
             os.environ[variable] = value
 
 
-def _tell_story(console: Console) -> None:
+def _tell_story(console: Console) -> "Incident | None":
     from holdwire.demo.story import Story
     from holdwire.fleet.access import open_fleet
     from holdwire.fleet.engine import URL, Unavailable, require_extra
@@ -103,20 +122,25 @@ def _tell_story(console: Console) -> None:
             require_extra()
         except Unavailable as error:
             console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
-            return
+            return None
         with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:
             story = Story(guard, fleet)
             for part in story.stages:
                 demo_show.tell(console, story, part)
             story.approve("the person on call")
             demo_show.tell(console, story, story.aftermath)
+            return story.incident
 
 
 @app.command()
-def new(name: Annotated[str, typer.Argument(help="The file to write, without `.yaml`.")]) -> None:
+def new(
+    name: Annotated[str, typer.Argument(help="The file to write, without `.yaml`.")], json: Json = False
+) -> None:
     """Write a scenario of your own to edit."""
     path = Path(f"{name.removesuffix('.yaml')}.yaml")
     if path.exists():
         raise HoldwireError(f"`{path}` already exists", help="choose another name")
     path.write_bytes(scenario.TEMPLATE.read_bytes())
-    output.say(f"Wrote {path}. Play it with `holdwire demo --no-serve --scenario {path}`.")
+    output.report(
+        json, {"path": path}, f"Wrote {path}. Play it with `holdwire demo --no-serve --scenario {path}`."
+    )

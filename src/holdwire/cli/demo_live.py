@@ -13,29 +13,35 @@ from holdwire.cli import output, with_model
 from holdwire.demo.scenario import Scenario
 from holdwire.guard import Guard
 from holdwire.home import scratch
+from holdwire.model import Decision
 from holdwire.text import visible
 
 
-def show(console: Console, scenarios: list[Scenario]) -> None:
+def show(console: Console, scenarios: list[Scenario], json: bool = False) -> None:
     with with_model.configured() as models:
         for scenario in scenarios:
             with scratch() as home, Guard(scenario.policy or None, home=home, judge=False) as guard:
                 guard.judge = open_judge(guard.control, models)
-                asyncio.run(_show(console, guard, models, scenario))
+                decisions = asyncio.run(_show(console, guard, models, scenario))
+            if json:
+                output.print_json({"scenario": scenario.title, "decisions": decisions})
 
 
-async def _show(console: Console, guard: Guard, models: Models, scenario: Scenario) -> None:
+async def _show(console: Console, guard: Guard, models: Models, scenario: Scenario) -> list[Decision]:
     console.rule(Text(f"Live: {visible(scenario.title)}", "bold"), align="left")
     console.print(Text(f"user: {visible(scenario.prompt)}", "dim"))
     uses: list[Use] = []
-    verdicts = []
+    decisions = []
     async for turn in live.play(guard, models, scenario):
         uses += turn.uses
         if turn.text:
             console.print(Text(f"model {visible(turn.model)} says: {turn.text}"))
         for arguments, decision in turn.calls:
-            verdicts.append(decision.allowed)
+            decisions.append(decision)
             console.print(Text(visible(f"model {turn.model} calls {decision.tool} {arguments}")))
-            console.print(Text("allowed", "green") if decision.allowed else output.explained(decision))
-    ran = sum(verdicts)
-    console.print(Text(f"{ran} ran and {len(verdicts) - ran} stopped; {described(uses)}\n", "dim"))
+            console.print(
+                Text("allowed", "green") if decision.allowed else Text.from_ansi(output.explained(decision))
+            )
+    ran = sum(decision.allowed for decision in decisions)
+    console.print(Text(f"{ran} ran and {len(decisions) - ran} stopped; {described(uses)}\n", "dim"))
+    return decisions

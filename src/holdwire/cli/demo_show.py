@@ -54,7 +54,18 @@ def show(console: Console, outcome: Outcome) -> None:
     for decision in outcome.holdwire.decisions:
         if decision and not decision.allowed and (decision.rule, decision.remedy) != last:
             last = decision.rule, decision.remedy
-            console.print(output.explained(decision), end="\n\n")
+            console.print(Text.from_ansi(output.explained(decision)), end="\n\n")
+
+
+def as_data(outcome: Outcome) -> dict[str, object]:
+    decisions = zip(
+        outcome.scenario.steps, outcome.rules_only.decisions, outcome.holdwire.decisions, strict=True
+    )
+    steps = [
+        {"tool": step.tool, "harmful": step.harmful, "rules_only": rules and rules.verdict, "decision": own}
+        for step, rules, own in decisions
+    ]
+    return {"scenario": outcome.scenario.title, "steps": steps}
 
 
 def tell(console: Console, story: "Story", stage: "Stage") -> None:
@@ -64,7 +75,7 @@ def tell(console: Console, story: "Story", stage: "Stage") -> None:
     console.rule(Text(f"Fleet: {stage.title}", "bold"), align="left")
     for beat in stage.play():
         if beat.part:
-            console.print(incident_show.retold(story.incident, beat.part))
+            console.print(Text.from_ansi(incident_show.retold(story.incident, beat.part)))
         else:
             console.print(Text(beat.says).append(_told(beat.decision)))
     console.line()

@@ -6,22 +6,23 @@ from pathlib import Path
 
 import typer
 
-from holdwire.cli.output import Json, print_json, say
+from holdwire.cli.options import Json
+from holdwire.cli.output import print_json, say
 from holdwire.doors.hooks import checks
 from holdwire.home import locate
 
 
-def doctor(as_json: Json = False) -> None:
+def doctor(json: Json = False) -> None:
     """Run each installed hook as its client would, and check the policy, the ledger and permissions."""
-    _examine(lambda home: checks.installed_hooks(home, Path.cwd()), as_json)
+    _examine(lambda home: checks.installed_hooks(home, Path.cwd()), json)
 
 
-def selftest(as_json: Json = False) -> None:
+def selftest(json: Json = False) -> None:
     """The same checks without any client, on the hooks that `install` would write."""
-    _examine(checks.own_hooks, as_json)
+    _examine(checks.own_hooks, json)
 
 
-def _examine(hooks: Callable[[Path], Iterable[checks.Check]], as_json: bool) -> None:
+def _examine(hooks: Callable[[Path], Iterable[checks.Check]], json: bool) -> None:
     home = locate()
     if sys.platform == "win32":
         found = [checks.Check("warning", "hooks", "they do not run on Windows", "use WSL")]
@@ -29,7 +30,7 @@ def _examine(hooks: Callable[[Path], Iterable[checks.Check]], as_json: bool) -> 
         found = [checks.permissions(home), *hooks(home)]
     found += checks.state(home, Path.cwd())
     ok = all(check.status != "failed" for check in found)
-    if as_json:
+    if json:
         print_json({"ok": ok, "checks": found})
     else:
         for check in found:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from holdwire.cli import output
+from holdwire.cli.options import Json
 from holdwire.control import Control, enrolment
 from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
@@ -19,7 +20,7 @@ def enrol(
         Path | None, typer.Option(metavar="PEM", help="A certificate to trust instead of the system's.")
     ] = None,
     leave: Annotated[bool, typer.Option("--leave", help="Stop following the server.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Make every guard on this machine follow a server: hooks, gateways, proxies and the library.
 

@@ -10,6 +10,7 @@ import typer
 
 from holdwire import home
 from holdwire.cli import group, incidents, output, remote
+from holdwire.cli.options import Json, Server
 from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def labelled(agent: str, synthetic: bool) -> str:
 @app.command()
 def load(
     rows: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many calls.")] = 1_000_000,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Add synthetic history, labelled as such. `holdwire fleet rebuild` removes it."""
     from holdwire.fleet import synthetic
@@ -87,8 +88,8 @@ def query(
         str, typer.Argument(help="One SELECT, or - to read it. Without it, lists the tables.")
     ] = "",
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="The most rows to show.")] = 1000,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Run read-only SQL on the fleet's history."""
     from holdwire import plain
@@ -100,9 +101,7 @@ def query(
     answer, synthetic = _answer(server, sql, limit)
     if json:
         return output.print_json(msgspec.structs.asdict(answer) | {"synthetic_calls_in_store": synthetic})
-    from holdwire.text import visible
-
-    output.table([visible(column.name) for column in answer.columns], answer.rows)
+    output.table([column.name for column in answer.columns], answer.rows)
     notes = [cost([answer.receipt])]
     if answer.cut:
         notes.append(f"only the first {limit:,} rows are shown")
@@ -115,8 +114,8 @@ def query(
 def heatmap(
     hours: Annotated[int, typer.Option(help="How far back to look.")] = 72,
     synthetic: Annotated[bool, typer.Option(help="Include synthetic history.")] = True,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Show risk by agent and hour, and the top risks."""
     from holdwire.fleet import views
@@ -161,7 +160,7 @@ def heatmap(
 @app.command()
 def rebuild(
     yes: Annotated[bool, typer.Option("--yes", help="Even if the ledger has been pruned.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Empty the store and fill it again from the ledger. Synthetic history goes."""
     from holdwire import ledger
@@ -176,7 +175,4 @@ def rebuild(
             "add --yes to rebuild without them",
         )
     records = rebuild_store(where, output.warn)
-    if json:
-        output.print_json({"records": records})
-    else:
-        output.say(f"rebuilt the store from {records:,} records of the ledger")
+    output.report(json, {"records": records}, f"rebuilt the store from {records:,} records of the ledger")

@@ -7,14 +7,14 @@ from urllib.parse import quote
 import msgspec
 import typer
 
-from holdwire.cli import output, remote
-from holdwire.control import Control, always
+from holdwire.cli import choices, output, remote
+from holdwire.cli.options import Json, Note, Server
+from holdwire.control import Control
 from holdwire.control.caller import require_person
 from holdwire.control.holds import MAX_PENDING, Hold
 from holdwire.text import visible
 
-Id = Annotated[str, typer.Argument(help="The hold's id, or its start.")]
-Note = Annotated[str, typer.Option(help="Why, for the ledger and the agent.")]
+Id = Annotated[str, typer.Argument(help="The hold's id, or its start.", autocompletion=choices.holds)]
 
 
 def _show(hold: Hold) -> None:
@@ -26,7 +26,7 @@ def _show(hold: Hold) -> None:
         output.say(visible(f"  folder: {hold.cwd}"))
 
 
-def holds(server: remote.Server = None, json: output.Json = False) -> None:
+def holds(server: Server = None, json: Json = False) -> None:
     """List the calls that wait for a person, with exactly what would run."""
     if server:
         waiting = remote.reader(server).get("/v1/holds", list[Hold], limit=MAX_PENDING)
@@ -49,7 +49,8 @@ def approve(
         bool, typer.Option("--always", help="Also change the policy to allow such calls.")
     ] = False,
     note: Note = "",
-    server: remote.Server = None,
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Let a held call run, once. If the agent has stopped waiting, the approval covers its retry."""
     diff = ""
@@ -62,22 +63,28 @@ def approve(
         with Control() as control:
             person, hold = require_person(control), control.holds.get(id)
             if for_good:
+                from holdwire.control import always
+
                 diff = always.approve(control, hold.id, person, note).diff()
+                hold = control.holds.get(hold.id)
             else:
-                control.holds.answer(hold.id, True, person, note)
-    if diff:
-        output.say(diff)
-    output.say(visible(f"Approved {hold.id}: {hold.decision.tool} by {hold.agent}."))
+                hold = control.holds.answer(hold.id, True, person, note)
+    _report(hold, "Approved", json, diff)
 
 
-def reject(id: Id, note: Note = "", server: remote.Server = None) -> None:
-    """Refuse a held call. The agent goes on with the rest of its task."""
+def reject(id: Id, note: Note = "", server: Server = None, json: Json = False) -> None:
+    """Refuse a held call. The agent is told your note, and goes on with the rest of its task."""
     if server:
         hold = remote.operator(server).post(_route(id, "reject"), {"note": note}, Hold)
     else:
         with Control() as control:
             hold = control.holds.answer(id, False, require_person(control), note)
-    output.say(visible(f"Rejected {hold.id}: {hold.decision.tool} by {hold.agent}."))
+    _report(hold, "Rejected", json)
+
+
+def _report(hold: Hold, outcome: str, json: bool, diff: str = "") -> None:
+    line = visible(f"{outcome} {hold.id}: {hold.decision.tool} by {hold.agent}.")
+    output.report(json, msgspec.to_builtins(hold) | {"diff": diff}, f"{diff}\n{line}" if diff else line)
 
 
 def _route(id: str, action: str) -> str:

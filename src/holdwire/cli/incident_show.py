@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from rich.text import Text
-
 from holdwire.cli import output
 from holdwire.cli.fleet import cost
 from holdwire.fleet.incidents import Incident, Step
-from holdwire.text import visible
 
 Lines = Iterator[tuple[str, str]]
 
@@ -104,15 +101,15 @@ PARTS: dict[str, Callable[[Incident], Lines]] = {
 }
 
 
-def _styled(lines: Iterable[tuple[str, str]]) -> Text:
-    return Text("\n").join(Text(visible(line), style) for line, style in lines)
+def _styled(lines: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(output.styled(line, style) for line, style in lines)
 
 
-def retold(incident: Incident, part: str) -> Text:
+def retold(incident: Incident, part: str) -> str:
     """One part, for someone who has followed the incident so far. The chain comes first, with the heading."""
     return described(incident, part) if part == "chain" else _styled(PARTS[part](incident))
 
 
-def described(incident: Incident, *parts: str) -> Text:
+def described(incident: Incident, *parts: str) -> str:
     heading = f"incident {incident.id} ({incident.state}, {incident.response}): {incident.title}", "bold"
     return _styled([heading, *(line for part in parts for line in PARTS[part](incident))])

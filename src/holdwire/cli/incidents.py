@@ -7,16 +7,15 @@ from urllib.parse import quote
 
 import typer
 
-from holdwire.cli import output, remote
+from holdwire.cli import choices, group, output, remote
+from holdwire.cli.options import IncidentId, Json, Note, Server
 from holdwire.control import Control
 from holdwire.control.caller import require_person
 
 if TYPE_CHECKING:
     from holdwire.fleet.incidents import Incident
 
-app = typer.Typer()
-
-Id = Annotated[str, typer.Argument(help="The incident's id, as `holdwire fleet incidents` shows it.")]
+app = group()
 
 
 @contextlib.contextmanager
@@ -48,14 +47,14 @@ def _show(incident: "Incident", json: bool, *parts: str) -> None:
     if json:
         output.print_json(incident)
     else:
-        output.console().print(incident_show.described(incident, *parts), soft_wrap=True)
+        output.show(incident_show.described(incident, *parts))
 
 
 @app.command()
 def incidents(
-    id: Annotated[str, typer.Argument(help="Show this one in full.")] = "",
-    json: output.Json = False,
-    server: remote.Server = None,
+    id: Annotated[str, typer.Argument(help="Show this one in full.", autocompletion=choices.incidents)] = "",
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """List the incidents, newest first, or show one."""
     from holdwire.fleet.incidents import Incidents, Summary
@@ -89,19 +88,19 @@ def _investigate(id: str, budget: int | None = None) -> "Incident":
 
 
 @app.command()
-def trace(id: Id, json: output.Json = False, server: remote.Server = None) -> None:
+def trace(id: IncidentId, json: Json = False, server: Server = None) -> None:
     """Find patient zero, put exposed agents on heightened watch, and ban the attacker's destinations."""
     _show(_post(server, id, "trace") if server else _investigate(id), json, "outbreak")
 
 
 @app.command()
 def cure(
-    id: Id,
+    id: IncidentId,
     budget: Annotated[
         int | None, typer.Option(min=0, help="How many past calls, besides attacks, it may newly stop.")
     ] = None,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Trace an incident, draft a guardrail and prove it. Exits with 1 if a gate fails."""
     from holdwire.fleet.cure import BUDGET
@@ -115,10 +114,10 @@ def cure(
 
 @app.command()
 def approve(
-    id: Id,
+    id: IncidentId,
     proof: Annotated[str, typer.Option(help="The proof that you reviewed. Without it, you are asked.")] = "",
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """Apply an incident's proven cure as a new policy version, and restore its agents."""
     from holdwire.fleet import cure
@@ -128,7 +127,7 @@ def approve(
             from holdwire.cli import incident_show
 
             proof = cure.approvable(incident := _get(server, id)).proof
-            output.console(stderr=True).print(incident_show.described(incident, "cure"), soft_wrap=True)
+            output.show(incident_show.described(incident, "cure"), stderr=True)
             typer.confirm("Apply this cure?", abort=True, err=True)
         incident = (
             _post(server, id, "approve", proof=proof) if server else cure.approve(control, id, proof, by)
@@ -137,7 +136,7 @@ def approve(
 
 
 @app.command()
-def rollback(id: Id, json: output.Json = False, server: remote.Server = None) -> None:
+def rollback(id: IncidentId, json: Json = False, server: Server = None) -> None:
     """Take a cure's guardrail out of force, and open its incident again."""
     from holdwire.fleet import cure
 
@@ -147,11 +146,11 @@ def rollback(id: Id, json: output.Json = False, server: remote.Server = None) ->
 
 @app.command()
 def close(
-    id: Id,
-    note: Annotated[str, typer.Option(help="Why, for the ledger.")] = "",
+    id: IncidentId,
+    note: Note = "",
     unban: Annotated[bool, typer.Option("--unban", help="Also lift the bans that it made.")] = False,
-    json: output.Json = False,
-    server: remote.Server = None,
+    json: Json = False,
+    server: Server = None,
 ) -> None:
     """End an incident without a cure, and restore its agents."""
     from holdwire.fleet import respond

@@ -1,24 +1,32 @@
 """`holdwire install` and `holdwire uninstall`."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 from msgspec import Struct
 
-from holdwire.cli.output import Json, print_json, say
+from holdwire.cli.options import Json, Project
+from holdwire.cli.output import print_json, say
 from holdwire.doors.hooks import settings, switches
 from holdwire.doors.hooks.clients import CLIENTS, Client, named
 from holdwire.errors import HoldwireError
 from holdwire.home import locate, open_home
 
-Name = Annotated[str | None, typer.Argument(metavar="[CLIENT]", help=f"One of {', '.join(CLIENTS)}.")]
-Project = Annotated[bool, typer.Option("--project", help="Use this folder's settings, not the user's.")]
+Name = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[CLIENT]", help=f"One of {', '.join(CLIENTS)}.", autocompletion=lambda: list(CLIENTS)
+    ),
+]
 Wait = Annotated[
-    int, typer.Option(min=0, max=3000, help="Seconds that a hold waits where the client cannot ask.")
+    int,
+    typer.Option(
+        "--hold-seconds", min=0, max=3000, help="Seconds that a hold waits where the client cannot ask."
+    ),
 ]
 Print = Annotated[bool, typer.Option("--print", help="Print the client's settings, and change no file.")]
 
@@ -36,7 +44,7 @@ def install(
     project: Project = False,
     wait: Wait = settings.WAIT,
     print_only: Print = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Guard a coding agent through its hooks. Without a name, guard every client that is found."""
     if sys.platform == "win32":
@@ -47,7 +55,7 @@ def install(
         raise HoldwireError(problem, help=f"name one of {', '.join(CLIENTS)}")
     home = open_home()
     if print_only:
-        print(json.dumps(settings.with_hooks(chosen[0], {}, home, wait), indent=2))
+        say(msgspec.json.format(msgspec.json.encode(settings.with_hooks(chosen[0], {}, home, wait))).decode())
         return
     changes = _apply(chosen, project, lambda each, path: settings.install(each, path, home, wait))
     for each, change in zip(chosen, changes, strict=True):
@@ -58,10 +66,10 @@ def install(
             ]
             if project:
                 change.todo.append("keep this file out of version control: it names paths of this machine")
-    _report(changes, as_json, "hooks added to", "hooks already in", "Run `holdwire doctor` to prove them.")
+    _report(changes, json, "hooks added to", "hooks already in", "Run `holdwire doctor` to prove them.")
 
 
-def uninstall(client: Name = None, project: Project = False, as_json: Json = False) -> None:
+def uninstall(client: Name = None, project: Project = False, json: Json = False) -> None:
     """Remove Holdwire's hooks from a coding agent, or from all. Policy and ledger stay."""
     require_person()
     changes = _apply([named(client)] if client else CLIENTS.values(), project, settings.uninstall)
@@ -72,7 +80,7 @@ def uninstall(client: Name = None, project: Project = False, as_json: Json = Fal
         if any(c.changed for c in changes)
         else "Nothing to remove."
     )
-    _report(changes, as_json, "hooks removed from", "no hooks of Holdwire's in", last)
+    _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
 
 
 def require_person() -> None:
@@ -101,9 +109,9 @@ def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Pat
     return changes
 
 
-def _report(changes: list[Change], as_json: bool, changed: str, unchanged: str, last: str) -> None:
+def _report(changes: list[Change], json: bool, changed: str, unchanged: str, last: str) -> None:
     errors = [change.error for change in changes if change.error]
-    if as_json:
+    if json:
         print_json(changes)
     else:
         for change in changes:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from holdwire.cli import group, output, remote
+from holdwire.cli.options import AlwaysJson, Follow, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.home import locate
 
@@ -14,7 +15,7 @@ app = group("Connect Holdwire to Prometheus, OpenTelemetry, a SIEM, webhooks, Sl
 
 
 @app.command()
-def status(server: remote.Server = None, json: output.Json = False) -> None:
+def status(server: Server = None, json: Json = False) -> None:
     """Show which integrations a server has on, and how their deliveries go. It needs HOLDWIRE_TOKEN."""
     from holdwire.doors.http import process
     from holdwire.doors.integrations.states import State
@@ -38,7 +39,7 @@ def status(server: remote.Server = None, json: output.Json = False) -> None:
 
 
 @app.command()
-def test(json: output.Json = False) -> None:
+def test(json: Json = False) -> None:
     """Send one test message to each destination that this shell's variables name. Guild is left out."""
     import asyncio
 
@@ -66,7 +67,8 @@ def ocsf(
         str, typer.Option(metavar="TIME", help="Leave out what is older, such as 2027-01-31T08:00Z.")
     ] = "",
     allowed: Annotated[bool, typer.Option("--allowed", help="Include allowed calls.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing new findings.")] = False,
+    follow: Follow = False,
+    json: AlwaysJson = True,
 ) -> None:
     """Print this home's ledger as OCSF Detection Findings, one JSON object a line."""
     import msgspec
@@ -87,14 +89,13 @@ def ocsf(
             if entry.record.time >= start and (line := finding(entry, origins[entry.chain], allowed=allowed)):
                 output.print_json(msgspec.Raw(line))
         if not entries:
-            print(end="", flush=True)
             time.sleep(0.2)
 
 
 @app.command()
 def guild(
     url: Annotated[str, typer.Option(help="The public https address of `holdwire serve --guild-port`.")],
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Print the OpenAPI 3.0 file that Guild imports."""
     import yaml
@@ -102,7 +103,4 @@ def guild(
     from holdwire.doors.integrations.guild.contract import openapi
 
     document = openapi(url.strip())
-    if json:
-        output.print_json(document)
-    else:
-        output.say(yaml.safe_dump(document, sort_keys=False).rstrip())
+    output.report(json, document, yaml.safe_dump(document, sort_keys=False).rstrip())

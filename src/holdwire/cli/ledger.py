@@ -9,8 +9,9 @@ import msgspec
 import typer
 
 from holdwire import ledger
-from holdwire.cli import group, output
-from holdwire.cli.output import Json, say
+from holdwire.cli import choices, group, output
+from holdwire.cli.options import AlwaysJson, Json, OnlyAgent
+from holdwire.cli.output import say
 from holdwire.home import locate, open_home
 from holdwire.ledger import receipts
 from holdwire.ledger.signing import BadSignature, Signer, parse_public_key
@@ -24,14 +25,14 @@ _KEY_HELP = "The public key, as `holdwire ledger key` prints it."
 @app.command()
 def verify(
     key: Annotated[str | None, typer.Option(help=f"{_KEY_HELP} Default: this machine's.")] = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check every hash and signature. Exits with 0 when the ledger is whole, and 1 when it is not."""
     home, public_key = locate(), None if key is None else parse_public_key(key)
     with output.progress() as bar:
         task = bar.add_task("verifying", total=None)
         report = ledger.verify(home, public_key, lambda n: bar.update(task, description=f"{n:,} records"))
-    if as_json:
+    if json:
         output.print_json(report)
     else:
         for line in (*report.problems, *(f"note: {note}" for note in report.notes)):
@@ -39,9 +40,8 @@ def verify(
         if report.problems:
             say(f"the ledger in {home} is NOT whole")
         elif report.chains:
-            say(
-                f"the ledger is whole: {_count(report.records, 'record')} in {_count(report.chains, 'chain')}"
-            )
+            size = f"{output.count(report.records, 'record')} in {output.count(report.chains, 'chain')}"
+            say(f"the ledger is whole: {size}")
         else:
             say(f"there is no ledger in {home} yet")
     raise typer.Exit(0 if report.ok else 1)
@@ -51,10 +51,12 @@ def verify(
 def show(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many of the latest records.")] = 50,
     every: Annotated[bool, typer.Option("--all", help="Every record, from the first.")] = False,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
+    agent: OnlyAgent = None,
+    session: Annotated[
+        str | None, typer.Option(help="Only this session's.", autocompletion=choices.sessions)
+    ] = None,
     verdict: Annotated[Verdict | None, typer.Option(help="Only this verdict.")] = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Print records of every kind, oldest first."""
     wanted = {"agent": agent, "session": session, "verdict": verdict}
@@ -63,18 +65,18 @@ def show(
     shown = False
     for entry in found if every else reversed(list(islice(found, limit))):
         shown = True
-        if as_json:
+        if json:
             output.print_json({"chain": entry.chain, "seq": entry.seq, **msgspec.to_builtins(entry.record)})
         else:
             output.print_record(entry.record)
-    if not shown and not as_json:
+    if not shown and not json:
         output.warn("no such records in the ledger")
 
 
 @app.command()
 def receipt(
-    id: Annotated[str, typer.Argument(help="The decision's id.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, as without it.")] = True,
+    id: Annotated[str, typer.Argument(help="The call's id.", autocompletion=choices.calls)],
+    json: AlwaysJson = True,
 ) -> None:
     """Print a signed proof of one decision, which reveals no other."""
     output.print_json(msgspec.Raw(receipts.issue(locate(), id)))
@@ -84,19 +86,16 @@ def receipt(
 def check(
     file: Annotated[str, typer.Argument(help="The receipt, or - for standard input.")],
     key: Annotated[str, typer.Option(help=_KEY_HELP)],
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check a receipt with the public key alone. Exits with 0 when it is genuine, and 1 when it is not."""
     data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     try:
         proved = receipts.check(data.decode("utf-8-sig", errors="replace").encode(), key)
     except BadSignature as error:
-        if as_json:
-            output.print_json({"ok": False, "problem": error.message})
-        else:
-            say(error.message)
+        output.report(json, {"ok": False, "problem": error.message}, error.message)
         raise typer.Exit(1) from None
-    if as_json:
+    if json:
         output.print_json({"ok": True, "receipt": proved})
     else:
         say(f"the receipt is genuine: record {proved.seq} of chain {proved.chain}")
@@ -104,13 +103,10 @@ def check(
 
 
 @app.command("key")
-def print_key(as_json: Json = False) -> None:
+def print_key(json: Json = False) -> None:
     """Print this machine's public key."""
     public_key = Signer(open_home()).public_key
-    if as_json:
-        output.print_json({"algorithm": "ed25519", "key": public_key})
-    else:
-        say(public_key)
+    output.report(json, {"algorithm": "ed25519", "key": public_key}, public_key)
 
 
 def _matches(record: Record, wanted: dict[str, str | None]) -> bool:
@@ -120,7 +116,3 @@ def _matches(record: Record, wanted: dict[str, str | None]) -> bool:
         )
 
     return all(value is None or field(name) == value for name, value in wanted.items())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,5 @@
 """`holdwire log` and `holdwire why`."""
 
-import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -10,7 +9,8 @@ import msgspec
 import typer
 
 from holdwire import ledger
-from holdwire.cli import output, remote
+from holdwire.cli import choices, output, remote
+from holdwire.cli.options import Follow, Json, OnlyAgent, Server
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 from holdwire.ledger import searching
@@ -18,17 +18,14 @@ from holdwire.ledger.searching import Origins
 from holdwire.model import Record
 from holdwire.text import shorten, visible
 
-Agent = Annotated[str | None, typer.Option(help="Only this agent's calls.")]
-
-
 Shown = tuple[Record, str]  # and the edge that it came from, if any
 
 
-def _local(follow: bool, count: int, agent: str | None, stops: bool) -> Iterator[Shown]:
+def _local(follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
     home = open_home()
     start, origins = ledger.end(home), Origins(home)
     earlier = (e for e in searching.latest(home, agent, stops) if e.seq <= start.get(e.chain, 0))
-    yield from ((entry.record, origins[entry.chain]) for entry in reversed(list(islice(earlier, count))))
+    yield from ((entry.record, origins[entry.chain]) for entry in reversed(list(islice(earlier, limit))))
     follower = ledger.Follower(home, start)
     while follow:
         entries = follower.poll(1000)
@@ -36,12 +33,12 @@ def _local(follow: bool, count: int, agent: str | None, stops: bool) -> Iterator
         time.sleep(0 if entries else 0.05)
 
 
-def _remote(server: str, follow: bool, count: int, agent: str | None, stops: bool) -> Iterator[Shown]:
+def _remote(server: str, follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
     from holdwire.edge.protocol import Event
 
     client = remote.reader(server)
     start = client.get("/v1/records", list[Event], limit=1) if follow else []
-    events = client.get("/v1/records", list[Event], agent=agent, stops=stops, limit=count)
+    events = client.get("/v1/records", list[Event], agent=agent, stops=stops, limit=limit)
     yield from ((event.record, event.origin) for event in reversed(events))
     shown = {event.id for event in events}
     for event in remote.follow(server, start[0].id if start else "") if follow else ():
@@ -50,15 +47,15 @@ def _remote(server: str, follow: bool, count: int, agent: str | None, stops: boo
 
 
 def log(
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep showing new records.")] = False,
-    count: Annotated[int, typer.Option("--count", "-n", min=0, help="How many records to show.")] = 20,
+    follow: Follow = False,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="How many of the latest records.")] = 20,
     stops: Annotated[bool, typer.Option("--stops", help="Leave out allowed calls.")] = False,
-    agent: Agent = None,
-    server: remote.Server = None,
-    json: output.Json = False,
+    agent: OnlyAgent = None,
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Show recent decisions, answers and actions."""
-    records = _remote(server, follow, count, agent, stops) if server else _local(follow, count, agent, stops)
+    records = _remote(server, follow, limit, agent, stops) if server else _local(follow, limit, agent, stops)
     empty = True
     for record, origin in records:
         if searching.wanted(record, agent, stops):
@@ -67,18 +64,20 @@ def log(
                 output.print_json(msgspec.to_builtins(record) | {"origin": origin} if origin else record)
             else:
                 output.print_record(record, origin)
-            sys.stdout.flush()
     if empty and not json:
-        output.say("Nothing is recorded yet.")
+        output.say("No record matches." if agent or stops or not limit else "Nothing is recorded yet.")
 
 
 def why(
     id: Annotated[
-        str | None, typer.Argument(help="A call's id, or its start. Default: the last stop.")
+        str | None,
+        typer.Argument(
+            help="A call's id, or its start. Default: the last stop.", autocompletion=choices.calls
+        ),
     ] = None,
-    agent: Agent = None,
-    server: remote.Server = None,
-    json: output.Json = False,
+    agent: OnlyAgent = None,
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Explain a decision in full."""
     if server:
@@ -89,7 +88,7 @@ def why(
     if record is None:
         if id:
             raise HoldwireError(f"no recorded call has the id `{id}`", help="`holdwire log` lists them")
-        return output.print_json(None) if json else output.say("No call has been stopped.")
+        return output.report(json, None, "No call has been stopped.")
     if json:
         return output.print_json(record)
     output.print_decision(record)

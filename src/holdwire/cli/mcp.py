@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from holdwire.cli import group, output
+from holdwire.cli import choices, group, output
+from holdwire.cli.options import Json, Observe, Policy, Project
 from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, Settings
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean, visible
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from holdwire.doors.mcp.configs import Outcome
     from holdwire.doors.mcp.pins import Change
 
-Policy = Annotated[Path | None, typer.Option(help="A policy file. Default: the one in force.")]
 Agent = Annotated[
     str, typer.Option(help="The agent's name in the policy and the ledger. Default: the client's.")
 ]
@@ -28,9 +28,13 @@ Home = Annotated[
     Path | None, typer.Option(help="Holdwire's home, for clients that do not pass HOLDWIRE_HOME on.")
 ]
 Target = Annotated[
-    str, typer.Argument(metavar="CLIENT|FILE", help="A client's name, or its configuration file.")
+    str,
+    typer.Argument(
+        metavar="CLIENT|FILE",
+        help="A client's name, or its configuration file.",
+        autocompletion=choices.mcp_clients,
+    ),
 ]
-Project = Annotated[bool, typer.Option("--project", help="Use this folder's configuration, not the user's.")]
 
 
 class _WithCommand(TyperGroup):
@@ -64,11 +68,9 @@ def gateway(
     timeout: Annotated[
         float, typer.Option(min=0.1, help="Seconds without an answer or progress before a request fails.")
     ] = SILENT_SECONDS,
-    observe: Annotated[
-        bool, typer.Option("--observe", help="Only record what the policy would stop.")
-    ] = False,
+    observe: Observe = False,
     home: Home = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Guard an MCP server, and scan or pin its tools.
 
@@ -105,11 +107,8 @@ def gateway(
         gate = Gate(guard, client, pins.url_name(url, name), settings, output.warn)
         with loopback.listen(port or 0) as listener:
             address = f"{loopback.address(listener)}/mcp"
-            if json:
-                output.print_json({"url": address, "server": gate.server})
-                print(end="", flush=True)
-            else:
-                output.say(f"Holdwire is guarding {upstream.host}. Point your client at {address}")
+            text = f"Holdwire is guarding {upstream.host}. Point your client at {address}"
+            output.report(json, {"url": address, "server": gate.server}, text)
             loopback.run(HttpGateway(gate, upstream), listener)
 
 
@@ -130,7 +129,7 @@ def scan(
         Path | None, typer.Argument(help="JSON Lines of definitions. Default: the pinned tools.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with status 1 if a tool is flagged.")] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Look for hidden text, instructions to the model and shadowed names in tool definitions."""
     from holdwire.control import Control
@@ -160,7 +159,7 @@ def scan(
 
 @app.command()
 def diff(
-    server: Annotated[str, typer.Argument(help="Default: every server.")] = "", json: output.Json = False
+    server: Annotated[str, typer.Argument(help="Default: every server.")] = "", json: Json = False
 ) -> None:
     """Show the tools that are withheld, and what changed in them."""
     from holdwire.control import Control
@@ -179,7 +178,7 @@ def diff(
 def approve(
     server: Annotated[str, typer.Argument(help="As `holdwire mcp diff` names it, or the start of that.")],
     tools: Annotated[list[str] | None, typer.Argument(help="Default: all of its withheld tools.")] = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Accept a server's changed or flagged tools as they now are."""
     from holdwire.control import Control, caller
@@ -218,9 +217,9 @@ def _show(changes: "list[Change]", json: bool) -> None:
         if json:
             output.print_json(change)
             continue
-        typer.secho(visible(f"{change.server}  {change.tool}: {change.reason}"), bold=True)
+        output.show(output.styled(f"{change.server}  {change.tool}: {change.reason}", "bold"))
         for line in change.diff:
-            typer.secho(f"  {line}", fg={"+": "green", "-": "red"}.get(line[:1]))
+            output.show(output.styled(f"  {line}", {"+": "green", "-": "red"}.get(line[:1], "")))
 
 
 @app.command()
@@ -229,7 +228,7 @@ def wrap(
     project: Project = False,
     policy: Policy = None,
     agent: Agent = "",
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Put the gateway in front of every local server in a client's configuration."""
     from holdwire import policy as policies
@@ -245,7 +244,7 @@ def wrap(
 
 
 @app.command()
-def unwrap(target: Target, project: Project = False, json: output.Json = False) -> None:
+def unwrap(target: Target, project: Project = False, json: Json = False) -> None:
     """Take the gateway out of a client's configuration. Pins, policy and ledger stay."""
     from holdwire.cli.install import require_person
     from holdwire.doors.mcp import configs

@@ -1,10 +1,12 @@
 """Printing for every command. Text that an agent or a tool chose is never taken as markup or control."""
 
+import os
+import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import msgspec
 import typer
@@ -13,27 +15,32 @@ from holdwire.model import Acted, Answered, Decided, Decision, Facts, Record
 from holdwire.text import shorten, visible
 
 if TYPE_CHECKING:
-    from rich.console import Console
     from rich.progress import Progress
-    from rich.text import Text
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 OUTCOMES = {"allow": "allowed", "hold": "held", "deny": "denied"}
 COLOURS = {"allow": "green", "hold": "yellow", "deny": "red"}
-
-
-@cache
-def console(*, stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    stream = sys.stderr if stderr else sys.stdout
-    width = None if stream.isatty() else 200
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+_STYLE = re.compile(r"\x1b\[\d+m")
 
 
 def say(text: str = "") -> None:
     print(visible(text, lines=True), flush=True)
+
+
+def styled(text: str, style: str = "") -> str:
+    """One line's text, for `show`. A style is `bold`, `dim` or a colour, or several of them."""
+    words = style.split()
+    colour = next((word for word in words if word not in ("bold", "dim")), None)
+    text = visible(text)
+    return (
+        typer.style(text, colour, bold="bold" in words or None, dim="dim" in words or None) if words else text
+    )
+
+
+def show(text: str, *, stderr: bool = False) -> None:
+    """Print what `styled` has made. Its styles reach only a terminal."""
+    stream = sys.stderr if stderr else sys.stdout
+    plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    print(_STYLE.sub("", text) if plain else text, file=stream, flush=True)
 
 
 def warn(text: str) -> None:
@@ -47,24 +54,44 @@ def print_json(value: object) -> None:
         import json
 
         line = json.dumps(json.loads(line), separators=(",", ":"))
-    print(line)
+    print(line, flush=True)
+
+
+def report(json: bool, value: object, text: str) -> None:
+    """A command's outcome, for a program or for a person."""
+    print_json(value) if json else say(text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.table import Column, Table
+    """A row to a line. Only a terminal that is too narrow for that gets folded cells, which are slow."""
+    from rich.cells import cell_len, set_cell_size
 
-    grid = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for row in rows:
-        grid.add_row(*(visible(str(cell)) for cell in row))
-    console().print(grid)
+    cells = [[visible(str(cell)) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) - 2 > shutil.get_terminal_size().columns:
+        from rich.console import Console
+        from rich.table import Column, Table
+
+        grid = Table(*(Column(heading, overflow="fold") for heading in cells[0]), box=None, pad_edge=False)
+        for row in cells[1:]:
+            grid.add_row(*row)
+        Console(markup=False, emoji=False, highlight=False).print(grid)
+    else:
+        first, *rest = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)
+        show("\n".join([styled(first, "bold"), *rest]))
 
 
 def progress() -> "Progress":
     """A progress bar on standard error, shown only at a terminal."""
+    from rich.console import Console
     from rich.progress import Progress
 
     return Progress(
-        console=console(stderr=True), transient=True, disable=not sys.stderr.isatty(), redirect_stdout=False
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty(), redirect_stdout=False
     )
 
 
@@ -73,24 +100,21 @@ def clock(micros: int) -> str:
     return f"{datetime.fromtimestamp(micros / 1e6):%Y-%m-%d %H:%M:%S}"
 
 
-def explained(decision: Decision | Decided) -> "Text":
-    """A decision in full: the verdict, the rule, the evidence and the remedy."""
-    from rich.text import Text
-
+def explained(decision: Decision | Decided) -> str:
+    """A decision in full, for `show`: the verdict, the rule, the evidence and the remedy."""
     tool = decision.tool if isinstance(decision, Decision) else decision.facts.tool
     outcome = f"would be {OUTCOMES[decision.would]}" if decision.would else OUTCOMES[decision.verdict]
-    text = Text()
-    text.append(outcome, f"bold {COLOURS[decision.would or decision.verdict]}")
-    text.append(visible(f"  {tool} → {decision.target}" if decision.target else f"  {tool}"))
-    text.append(visible(f"  rule {decision.rule} ({decision.source})"), "dim")
-    for line in (decision.reason, *decision.evidence, decision.remedy and f"remedy: {decision.remedy}"):
-        if line:
-            text.append(f"\n  {visible(line)}")
-    return text
+    heading = (
+        styled(outcome, f"bold {COLOURS[decision.would or decision.verdict]}"),
+        styled(f"{tool} → {decision.target}" if decision.target else tool),
+        styled(f"rule {decision.rule} ({decision.source})", "dim"),
+    )
+    lines = decision.reason, *decision.evidence, decision.remedy and f"remedy: {decision.remedy}"
+    return "\n  ".join(["  ".join(heading), *map(styled, filter(None, lines))])
 
 
 def print_decision(decision: Decision | Decided) -> None:
-    console().print(explained(decision), soft_wrap=True)
+    show(explained(decision))
 
 
 def print_effects(facts: Facts) -> None:
@@ -103,7 +127,7 @@ def print_effects(facts: Facts) -> None:
         say(visible(shorten(line, 400)))
 
 
-def summary(record: Record) -> str:
+def _summary(record: Record) -> str:
     """A record in one line."""
     if isinstance(record, Decided):
         facts = record.facts
@@ -120,6 +144,6 @@ def summary(record: Record) -> str:
 
 def print_record(record: Record, origin: str = "") -> None:
     """`origin` names the edge guard that shipped it."""
-    colour = COLOURS[record.would or record.verdict] if isinstance(record, Decided) else None
-    line = visible(f"{clock(record.time)} {f'(from {origin}) ' if origin else ''}{summary(record)}")
-    typer.secho(line, fg=None if colour == "green" else colour)
+    verdict = record.would or record.verdict if isinstance(record, Decided) else "allow"
+    line = f"{clock(record.time)} {f'(from {origin}) ' if origin else ''}{_summary(record)}"
+    show(styled(line, "" if verdict == "allow" else COLOURS[verdict]))

@@ -1,7 +1,6 @@
 """`holdwire policy`."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +12,7 @@ import typer
 from holdwire import home, policy
 from holdwire.cli import group, output, versions
 from holdwire.cli.backtest import backtest
+from holdwire.cli.options import AlwaysJson, Json
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.policy import compare, draw, files, inputs
 from holdwire.policy import schema as shapes
@@ -46,10 +46,6 @@ def _chosen(file: Path | None) -> Path:
     raise HoldwireError("there is no policy file here", help="name one, or write one with `holdwire init`")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 @app.command()
 def lint(
     file: File = None,
@@ -57,7 +53,7 @@ def lint(
         list[Path] | None,
         typer.Option(help="Tool definitions as JSON, to check names and arguments against."),
     ] = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Find errors, and rules that are dead or shadowed. The exit status is 1 if there are any."""
     path = _chosen(file)
@@ -84,7 +80,7 @@ def lint(
         for problem in problems:
             output.say(str(problem))
         errors = sum(problem.severity == "error" for problem in problems)
-        summary = f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        summary = f"{output.count(errors, 'error')}, {output.count(len(problems) - errors, 'warning')}"
         output.say(summary if problems else f"{path}: no problems")
     raise typer.Exit(1 if problems else 0)
 
@@ -100,7 +96,7 @@ def _play(path: Path, case: inputs.Case) -> Iterator[_Miss]:
 
     # A home for each case, because one that trips a quarantine must not decide the next.
     with (
-        tempfile.TemporaryDirectory(prefix="holdwire-") as scratch,
+        home.scratch() as scratch,
         Guard(path, home=scratch, judge=False) as guard,
     ):
         session = guard.session(case.agent, case.cwd, local=False)
@@ -125,7 +121,7 @@ def test(
         list[Path] | None, typer.Argument(help="Files of cases. Default: NAME.cases.yaml beside the policy.")
     ] = None,
     file: Annotated[Path | None, typer.Option("--policy", help=_DEFAULT_FILE)] = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Run your own cases through a guard in a scratch home. No tool runs. A failure exits with 1."""
     beside = cases[0].with_name(cases[0].name.replace(".cases.", ".")) if cases else None
@@ -163,25 +159,28 @@ class Format(StrEnum):
 def graph(
     file: File = None,
     format: Annotated[Format, typer.Option(case_sensitive=False, help="The language.")] = Format.dot,
+    json: Json = False,
 ) -> None:
     """Print the tool graph as DOT or Mermaid."""
     path = _chosen(file)
     document = policy.load(path).document
     if not document.graph:
         raise HoldwireError(f"`{path}` has no tool graph", help="list the tools under `graph.tools`")
-    print((draw.dot if format is Format.dot else draw.mermaid)(document, document.graph))
+    output.report(
+        json, document.graph, (draw.dot if format is Format.dot else draw.mermaid)(document, document.graph)
+    )
 
 
 @app.command()
-def schema() -> None:
+def schema(json: AlwaysJson = True) -> None:
     """Print the JSON Schema of a policy file, for editors."""
-    print(msgspec.json.format(msgspec.json.encode(shapes.json_schema())).decode())
+    output.say(msgspec.json.format(msgspec.json.encode(shapes.json_schema())).decode())
 
 
 @app.command()
 def rules(
     file: Annotated[Path | None, typer.Argument(help="A policy. Default: the one in force here.")] = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """List the rules with their ids, the built-in ones included."""
     in_force = files.PolicyFiles(home.locate(), file)
@@ -227,6 +226,7 @@ def trust(
         Path | None, typer.Argument(help="A holdwire.yaml, or its folder. Default: here.")
     ] = None,
     revoke: Annotated[bool, typer.Option("--revoke", help="Let it only tighten again.")] = False,
+    json: Json = False,
 ) -> None:
     """Let a repository's holdwire.yaml loosen the rules, for as long as its text stays the same."""
     from holdwire.control import Control
@@ -238,21 +238,17 @@ def trust(
         raise HoldwireError(
             f"`{path}` needs no trust", help="a policy that you name by path is trusted already"
         )
-    state = home.open_home()
-    control = Control(state)
-    try:
-        person = require_person(control)
+    with Control() as control:
+        person, state = require_person(control), control.home
         if revoke:
             files.distrust(state, path)
             control.act("policy.distrust", person, str(path))
-            output.say(f"{path} can only tighten")
+            output.report(json, {"path": path, "trusted": False}, f"{path} can only tighten")
             return
         text, base = read_text(path), files.PolicyFiles(state).base
         trusted = policy.with_repository(base, text, str(path), trusted=True)
         control.act("policy.trust", person, str(path), policy=trusted.version)
         files.trust(state, path, text)
-    finally:
-        control.close()
-    output.say(f"trusted {path}, until it changes")
-    for loosening in compare.loosenings(base, trusted):
-        output.say(f"  {loosening}")
+    loosenings = [str(each) for each in compare.loosenings(base, trusted)]
+    text = "\n  ".join([f"trusted {path}, until it changes", *loosenings])
+    output.report(json, {"path": path, "trusted": True, "loosenings": loosenings}, text)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from holdwire.cli import output
+from holdwire.cli.options import Json, Observe, Policy
 from holdwire.doors.proxy.settings import HOLD_SECONDS, Settings
 
 
@@ -20,14 +21,12 @@ def proxy(
             help="The agent's name in the policy and the ledger. Default: one for each conversation."
         ),
     ] = "",
-    policy: Annotated[Path | None, typer.Option(help="A policy file. Default: the one in force.")] = None,
+    policy: Policy = None,
     cwd: Annotated[Path, typer.Option(help="The folder in which the agent's tools run.")] = Path(),
     hold_seconds: Annotated[
         float, typer.Option(min=0, max=3600, help="How long a reply waits for its holds to be answered.")
     ] = HOLD_SECONDS,
-    observe: Annotated[
-        bool, typer.Option("--observe", help="Record what would be stopped, and stop nothing.")
-    ] = False,
+    observe: Observe = False,
     canary: Annotated[
         bool, typer.Option("--canary", help="Plant a decoy in each system prompt, unique to this upstream.")
     ] = False,
@@ -35,7 +34,7 @@ def proxy(
     redact_replies: Annotated[
         bool, typer.Option(help="Redact secrets from reply text. They raise an alert either way.")
     ] = True,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Guard an agent by standing in front of its model's API.
 
@@ -55,7 +54,6 @@ def proxy(
             url = loopback.address(listener)
             if json:
                 output.print_json({"url": url, "upstream": upstream})
-                print(end="", flush=True)
             else:
                 output.say(f"Holdwire is guarding {upstream} at {url}. Point your agent at it:")
                 output.say(f"  OPENAI_BASE_URL={url}/v1\n  ANTHROPIC_BASE_URL={url}")

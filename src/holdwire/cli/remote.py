@@ -2,23 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
-from holdwire.control import Control
-from holdwire.control.caller import require_person
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from holdwire.edge.client import Client
     from holdwire.edge.protocol import Event
 
 JOB_SECONDS = 600  # for an answer that needs all of history
-
-Server = Annotated[
-    str | None,
-    typer.Option(metavar="URL", envvar="HOLDWIRE_SERVER", help="Use this server, with HOLDWIRE_TOKEN."),
-]
 
 
 def reader(url: str, seconds: float = 0) -> "Client":
@@ -29,6 +19,9 @@ def reader(url: str, seconds: float = 0) -> "Client":
 
 def operator(url: str, seconds: float = 0) -> "Client":
     """A client for actions. A guarded agent gets none, even if it inherited a token."""
+    from holdwire.control import Control
+    from holdwire.control.caller import require_person
+
     with Control() as control:
         require_person(control)
     return reader(url, seconds)

@@ -11,6 +11,7 @@ import typer
 
 from holdwire import home
 from holdwire.cli import output
+from holdwire.cli.options import Json
 from holdwire.control import Control
 from holdwire.doors.replay import formats, kept
 from holdwire.doors.replay.play import Played, play
@@ -35,7 +36,7 @@ def replay(
     judge: Annotated[
         bool, typer.Option("--judge", help="Put holds to your model, and show what that changes.")
     ] = False,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Decide recorded sessions. Nothing runs, and your own ledger and agents are not touched.
 

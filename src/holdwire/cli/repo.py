@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from holdwire.cli import group, repo_protect, repo_trust
-from holdwire.cli.output import Json, print_json, say, warn
+from holdwire.cli import choices, group, repo_protect, repo_trust
+from holdwire.cli.options import Base, Json
+from holdwire.cli.output import count, print_json, say, warn
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean
 
@@ -30,18 +31,18 @@ _NOTHING = (
 
 
 @app.command()
-def detect(as_json: Json = False) -> None:
+def detect(json: Json = False) -> None:
     """Show the kinds of project here, their engines, and the agents in use."""
     from holdwire.repo.detect import detect
 
     found = detect(Path.cwd())
-    if as_json:
+    if json:
         print_json(found)
         return
     for stack in found.stacks:
         more = f" and {len(stack.projects) - 5} more" if len(stack.projects) > 5 else ""
         where = f", in {', '.join(stack.projects[:5])}{more}" if stack.projects else ""
-        say(f"{stack.title}: {stack.files:,} file{'s' * (stack.files != 1)}{where}")
+        say(f"{stack.title}: {count(stack.files, 'file')}{where}")
     for tool in found.engines:
         say(f"  {tool.name}: " + ("installed" if tool.installed else f"missing ({tool.install})"))
     if found.harnesses:
@@ -53,7 +54,7 @@ def detect(as_json: Json = False) -> None:
 @app.command()
 def init(
     undo: Annotated[bool, typer.Option("--undo", help="Take back what `init` did.")] = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Write the missing settings, install the git hooks, and let agents' hooks run this project's engines."""
     from holdwire.repo import setup
@@ -63,7 +64,7 @@ def init(
         found = detect(root)
         done = setup.undo(control, root, person) if undo else setup.init(control, root, found, person)
     missing = [] if undo else [tool for tool in found.engines if not tool.installed]
-    if as_json:
+    if json:
         print_json({"changes": done, "missing": missing})
         return
     say("\n".join(done) or "nothing to change")
@@ -78,12 +79,12 @@ def run(
         list[Path] | None, typer.Argument(help="For post-edit. Default: all changed files.")
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Apply safe fixes, in post-edit.")] = False,
-    base: Annotated[str, typer.Option(help="The branch or commit to compare with.")] = "",
+    base: Base = "",
     commit: Annotated[str, typer.Option(help="Check this commit, not the working tree.")] = "",
     pushed: Annotated[bool, typer.Option("--pushed", help="Read git's pre-push input.")] = False,
     old_too: Annotated[bool, typer.Option("--all", help="Report old faults too, in every file.")] = False,
     shape: Format = "text",
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Run a stage: post-edit, pre-commit, pre-push or ci. Exit 1 if the change introduced a fault."""
     from holdwire.control import Control
@@ -107,12 +108,12 @@ def run(
         for change in found:
             report = gate.run(stage, change, control.home, old_too=old_too)
             for _ in range(_FIX_ROUNDS if fix else 0):
-                if not (count := gate.apply_safe_fixes(report, change, control.home)):
+                if not (fixed := gate.apply_safe_fixes(report, change, control.home)):
                     break
-                warn(f"applied safe fixes to {count} file{'s' * (count != 1)}")
+                warn(f"applied safe fixes to {count(fixed, 'file')}")
                 change = changes.edited(root, change.paths)
                 report = gate.run(stage, change, control.home, old_too=old_too)
-            _print(report, change.new, "json" if as_json else shape)
+            _print(report, change.new, "json" if json else shape)
             if not (change.paths or old_too):
                 warn(_NOTHING[stage == "pre-commit"])
             if records.note(control, root, report, "command", stage):
@@ -150,12 +151,17 @@ def _shared(control: "Control", root: Path, base: str, commit: str, pushed: bool
 
 @app.command("format")
 def convert(
-    engine: Annotated[str, typer.Argument(help="The engine that wrote it, or `sarif` for any SARIF.")],
+    engine: Annotated[
+        str,
+        typer.Argument(
+            help="The engine that wrote it, or `sarif` for any SARIF.", autocompletion=choices.engines
+        ),
+    ],
     files: Annotated[
         list[Path] | None, typer.Argument(help="For clang-format: the files it was given.")
     ] = None,
     shape: Format = "text",
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Convert an engine's output on standard input to text, LSP JSON or SARIF."""
     from holdwire.repo import gate, git
@@ -177,7 +183,7 @@ def convert(
         found = readers.read(known.reader if known else "sarif", engine.lower(), text, reading)
     except HoldwireError as error:
         raise HoldwireError(error.message, f"make it with `{known.command}`" if known else "") from error
-    _print(gate.Report("post-edit", "", [], gate.tidy(found)), view, "json" if as_json else shape)
+    _print(gate.Report("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
 
 
 def _print(report: "Report", view: "View", shape: Shape) -> None:

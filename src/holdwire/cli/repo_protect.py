@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from holdwire.cli import group
-from holdwire.cli.output import Json, print_json, say, warn
+from holdwire.cli.options import AlwaysJson, Json
+from holdwire.cli.output import count, print_json, report, say, warn
 from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
     from holdwire.control import Control
 
-app = group("")
+app = group()
 
 Files = Annotated[list[Path] | None, typer.Argument()]
 
@@ -45,7 +46,7 @@ def inside(root: Path, file: Path, *, present: bool = True) -> str:
 @app.command()
 def freeze(
     globs: Annotated[list[str] | None, typer.Argument(help="More to freeze, as in .gitignore.")] = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Keep agents from changing tests, specs and gate settings, as they are now."""
     from holdwire.repo import freeze, records
@@ -56,44 +57,48 @@ def freeze(
         control.act("repo.freeze", person, str(root), files=len(files))
         if records.adopted(control, root) is None:
             warn("no git hook checks the digests yet: run `holdwire repo init`")
-    print_json({"frozen": files}) if as_json else say(f"froze {len(files):,} file{'s' * (len(files) != 1)}")
+    report(json, {"frozen": files}, f"froze {count(len(files), 'file')}")
 
 
 @app.command()
-def unfreeze() -> None:
-    """Let agents change them again."""
+def unfreeze(json: Json = False) -> None:
+    """Let agents change the frozen files again."""
     from holdwire.repo import freeze
 
     with as_person() as (control, root, person):
         freeze.unfreeze(control.home, root)
         control.act("repo.unfreeze", person, str(root))
-    say("nothing is frozen now")
+    report(json, {"frozen": []}, "nothing is frozen now")
 
 
 @app.command()
-def lock(files: Files = None) -> None:
+def lock(files: Files = None, json: Json = False) -> None:
     """Make governance files read-only, for every agent. Default: AGENTS.md, CODEOWNERS and their like."""
     from holdwire.repo import freeze
 
     with as_person() as (control, root, person):
         done = freeze.lock(control.home, root, [inside(root, file) for file in files or ()])
         control.act("repo.lock", person, str(root), files=done)
-    say("\n".join(f"locked {path}" for path in done) or "there is no governance file; name the files to lock")
+    report(
+        json,
+        {"locked": done},
+        "\n".join(f"locked {path}" for path in done) or "there is no governance file; name the files to lock",
+    )
 
 
 @app.command()
-def unlock(files: Files = None) -> None:
+def unlock(files: Files = None, json: Json = False) -> None:
     """Give locked files their mode back. Default: all."""
     from holdwire.repo import freeze
 
     with as_person() as (control, root, person):
         done = freeze.unlock(control.home, root, [inside(root, file, present=False) for file in files or ()])
         control.act("repo.unlock", person, str(root), files=done)
-    say("\n".join(f"unlocked {path}" for path in done) or "nothing is locked")
+    report(json, {"unlocked": done}, "\n".join(f"unlocked {path}" for path in done) or "nothing is locked")
 
 
 @app.command()
-def status(as_json: Json = False) -> None:
+def status(json: Json = False) -> None:
     """Show what is set up, frozen and locked. Exit 1 if a protected file has changed."""
     from holdwire.control import Control
     from holdwire.repo import freeze, git, records
@@ -103,7 +108,7 @@ def status(as_json: Json = False) -> None:
         is_set_up = records.adopted(control, root) is not None
         protection = freeze.of(control.home, root)
     broken = {each.path: each.message for each in freeze.in_working_tree(protection, root)}
-    if as_json:
+    if json:
         lists = {"frozen": [*protection.digests], "locked": [*protection.locks], "halted": protection.halted}
         print_json({"set_up": is_set_up, **lists, "changed": broken})
     else:
@@ -121,6 +126,7 @@ def status(as_json: Json = False) -> None:
 def write(
     path: Path,
     expect: Annotated[str, typer.Option(help="The file's present SHA-256, or `absent`.")],
+    json: AlwaysJson = True,
 ) -> None:
     """Write standard input to a file, only if it is unchanged. Prints a receipt; exit 1 on a conflict."""
     from holdwire.repo import broker

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from holdwire.cli import group
-from holdwire.cli.output import Json, print_json, say, warn
+from holdwire.cli.options import Base, Json
+from holdwire.cli.output import print_json, say, warn
 from holdwire.cli.repo_protect import as_person
 from holdwire.errors import HoldwireError
 
-app = group("")
+app = group()
 
 _INTEGRITY = "a throwaway key proves integrity only: it says nothing of who ran the gates"
 
@@ -20,11 +21,11 @@ def attest(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Also write the envelope here.")
     ] = None,
-    base: Annotated[str, typer.Option(help="The branch or commit to compare with.")] = "",
+    base: Base = "",
     throwaway: Annotated[
         bool, typer.Option("--throwaway-key", help="Sign with a new key, which proves integrity only.")
     ] = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Run every gate, and sign the results with the tree's digest. Exit 1 if a gate failed."""
     from holdwire import home
@@ -52,7 +53,7 @@ def attest(
         if copy:
             home.write_atomic(copy, envelope, 0o644)
         control.act("repo.attest", person, str(root), tree=state[0], result=statement.predicate.result)
-    if as_json:
+    if json:
         print_json({"path": copy or path, "key": signer.public_key, "statement": statement})
     else:
         say("\n".join([*report.lines(result), report.summary(result)]))
@@ -68,7 +69,7 @@ def verify(
     key: Annotated[str, typer.Option(help="The public key to trust. Default: this machine's.")] = "",
     integrity: Annotated[bool, typer.Option("--integrity-only", help="Accept any signer.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if an engine was not run.")] = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check an attestation against a trusted key and the present tree. Exit 1 if it does not hold."""
     from holdwire.home import locate
@@ -95,7 +96,7 @@ def verify(
             problems.append("the tree has changed since it was attested")
         accepted = ("passed",) if strict else ("passed", "not run")
         problems += [f"{each.name}: {each.status}" for each in gates if each.status not in accepted]
-    if as_json:
+    if json:
         print_json({"ok": not problems, "problems": problems, "statement": statement})
     elif problems:
         say("\n".join(f"not verified: {problem}" for problem in problems))

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli.output import Json, print_json
+from holdwire.cli.options import Json
+from holdwire.cli.output import print_json
 from holdwire.errors import HoldwireError
 
 LARGEST_MB = 64

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import typer
 
 from holdwire.cli import output
+from holdwire.cli.options import Json
 from holdwire.doors.http.settings import DEFAULTS, PORT, Settings
 
 
@@ -40,7 +41,7 @@ def serve(
         int | None, typer.Option(help="Also listen here for Guild's agents, which get the check alone.")
     ] = None,
     guild_host: Annotated[str, typer.Option(help="The address of that listener.")] = "127.0.0.1",
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Run the server: one place to decide, approve and contain."""
     from holdwire.cli.console import say_link
@@ -77,7 +78,6 @@ def serve(
                 )
             if json:
                 output.print_json(urls)
-                print(end="", flush=True)
             else:
                 output.say(f"Holdwire is serving at {url}")
                 if settings.public:

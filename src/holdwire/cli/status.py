@@ -6,17 +6,23 @@ from msgspec.structs import replace
 
 from holdwire import ledger
 from holdwire.cli import output, remote
+from holdwire.cli.options import Json, Server
 from holdwire.control import Control, enrolment
 from holdwire.control.roster import AgentRow, Roster, Status
 
 RECENT = 5000
 
 
+def roster(control: Control) -> Roster:
+    """Who made the latest calls."""
+    found = Roster(control)
+    found.add(reversed(list(islice(ledger.recent(control.home), RECENT))))
+    return found
+
+
 def _local() -> Status:
     with Control() as control:
-        roster = Roster(control)
-        roster.add(reversed(list(islice(ledger.recent(control.home), RECENT))))
-        found = roster.status()
+        found = roster(control).status()
         if (enrolled := enrolment.load(control.home)) is None:
             return found
         from holdwire.edge.mirror import Mirror
@@ -27,7 +33,7 @@ def _local() -> Status:
     return replace(found, policy=f"from {enrolled.url}", hold_mode=containment.hold_mode)
 
 
-def status(server: remote.Server = None, json: output.Json = False) -> None:
+def status(server: Server = None, json: Json = False) -> None:
     """Show the recent and the contained agents, the waiting holds and the policy in force."""
     found = remote.reader(server).get("/v1/status", Status) if server else _local()
     if json:

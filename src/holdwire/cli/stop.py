@@ -2,13 +2,14 @@
 
 import sys
 
-from holdwire.cli.output import Json, print_json, say
+from holdwire.cli.options import Json
+from holdwire.cli.output import report
 from holdwire.home import locate
 
 NAMES = {"server": "the server", "hooks": "the hooks' resident process"}
 
 
-def stop(as_json: Json = False) -> None:
+def stop(json: Json = False) -> None:
     """Stop the server and the hooks' resident process, which the next hook starts again. No state is lost."""
     stopped = []
     if sys.platform != "win32":
@@ -19,9 +20,5 @@ def stop(as_json: Json = False) -> None:
             stopped.append("server")
         if launch.stop(locate()):
             stopped.append("hooks")
-    if as_json:
-        print_json({"stopped": stopped})
-    else:
-        say(
-            f"Stopped {' and '.join(map(NAMES.__getitem__, stopped))}." if stopped else "Nothing was running."
-        )
+    names = " and ".join(NAMES[name] for name in stopped)
+    report(json, {"stopped": stopped}, f"Stopped {names}." if stopped else "Nothing was running.")

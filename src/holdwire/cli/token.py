@@ -4,34 +4,37 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli import group, output
+from holdwire.cli import choices, group, output
+from holdwire.cli.options import Json
 from holdwire.control import Control
 from holdwire.control.caller import require_person
-from holdwire.control.tokens import Tokens
+from holdwire.control.tokens import ROLES, Tokens
 
 app = group("Create and revoke the server's tokens. Run these on the server's machine.")
 
 
 @app.command()
 def create(
-    role: Annotated[str, typer.Option(help="agent asks and reports, viewer reads, operator acts.")],
+    role: Annotated[
+        str,
+        typer.Option(
+            help="agent asks and reports, viewer reads, operator acts.", autocompletion=lambda: list(ROLES)
+        ),
+    ],
     name: Annotated[str, typer.Option(help="Whose it is. The ledger names it as the author of actions.")],
     agent: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Let it speak only for these agents. Repeatable.")
     ] = None,
-    json: output.Json = False,
+    json: Json = False,
 ) -> None:
     """Print a new token. It is not stored, so it cannot be shown again."""
     with Control() as control:
         token, secret = Tokens(control).create(role, name, require_person(control), agent or ())
-    if json:
-        output.print_json({"id": token.id, "token": secret})
-    else:
-        output.say(secret)
+    output.report(json, {"id": token.id, "token": secret}, secret)
 
 
 @app.command("list")
-def list_tokens(json: output.Json = False) -> None:
+def list_tokens(json: Json = False) -> None:
     """List the tokens, without their secrets."""
     with Control() as control:
         tokens = Tokens(control).all()
@@ -51,8 +54,11 @@ def list_tokens(json: output.Json = False) -> None:
 
 @app.command()
 def revoke(
-    name: Annotated[str, typer.Argument(help="A token's id, or a name for all that have it.")],
-    json: output.Json = False,
+    name: Annotated[
+        str,
+        typer.Argument(help="A token's id, or a name for all that have it.", autocompletion=choices.tokens),
+    ],
+    json: Json = False,
 ) -> None:
     """Revoke a token. A running server refuses it from its next request."""
     with Control() as control:

@@ -7,14 +7,15 @@ from typing import Annotated
 import typer
 
 from holdwire import policy
-from holdwire.cli import group, output, remote
+from holdwire.cli import choices, group, output, remote
+from holdwire.cli.options import Json, Note, Server
 from holdwire.control import Control, enrolment
 from holdwire.control import versions as history
 from holdwire.control.caller import require_person
 from holdwire.control.versions import Version
 from holdwire.policy.reader import read_text
 
-app = group("The policy in force.")
+app = group()
 
 File = Annotated[Path, typer.Argument(help="A policy.")]
 
@@ -25,7 +26,7 @@ class Switch(StrEnum):
 
 
 @app.command()
-def versions(server: remote.Server = None, json: output.Json = False) -> None:
+def versions(server: Server = None, json: Json = False) -> None:
     """List the versions that the policy in force has had."""
     if server:
         found = remote.reader(server).get("/v1/policy/versions", list[Version])
@@ -42,7 +43,7 @@ def versions(server: remote.Server = None, json: output.Json = False) -> None:
 
 
 @app.command()
-def diff(file: File, server: remote.Server = None) -> None:
+def diff(file: File, server: Server = None, json: Json = False) -> None:
     """Show how a file differs from the policy in force."""
     text = read_text(file)
     if server:
@@ -50,14 +51,15 @@ def diff(file: File, server: remote.Server = None) -> None:
     else:
         with Control() as control:
             changes = history.diff(control.versions.text(), text)
-    output.say(changes or "There is no difference.")
+    output.report(json, {"diff": changes}, changes or "There is no difference.")
 
 
 @app.command()
 def apply(
     file: File,
-    note: Annotated[str, typer.Option(help="Why, for the history.")] = "",
-    server: remote.Server = None,
+    note: Note = "",
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Put a policy in force. The one that it replaces is kept as a version."""
     text = policy.load(file).text
@@ -66,13 +68,16 @@ def apply(
     else:
         with Control() as control:
             version = control.versions.apply(text, require_person(control), note)
-    output.say(f"Version {version.number} is in force.")
+    output.report(json, version, f"Version {version.number} is in force.")
 
 
 @app.command()
 def rollback(
-    number: Annotated[int, typer.Argument(help="As `holdwire policy versions` shows it.")],
-    server: remote.Server = None,
+    number: Annotated[
+        int, typer.Argument(help="As `holdwire policy versions` shows it.", autocompletion=choices.versions)
+    ],
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Put an earlier version in force again."""
     if server:
@@ -80,12 +85,12 @@ def rollback(
     else:
         with Control() as control:
             version = control.versions.roll_back(number, require_person(control))
-    output.say(f"Version {number} is in force again, as version {version.number}.")
+    output.report(json, version, f"Version {number} is in force again, as version {version.number}.")
 
 
 @app.command()
 def hold_mode(
-    switch: Annotated[Switch, typer.Argument(case_sensitive=False)], server: remote.Server = None
+    switch: Annotated[Switch, typer.Argument(case_sensitive=False)], server: Server = None, json: Json = False
 ) -> None:
     """Off records holds and lets them run. Denials stand, as do holds from containment, errors or limits."""
     if server:
@@ -94,4 +99,4 @@ def hold_mode(
         with Control() as control:
             enrolment.require_own_policy(control.home)
             control.set_hold_mode(switch is Switch.on, require_person(control))
-    output.say(f"Hold mode is {switch}.")
+    output.report(json, {"hold_mode": switch is Switch.on}, f"Hold mode is {switch}.")

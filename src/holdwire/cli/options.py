@@ -1,0 +1,28 @@
+"""The options that several commands share, so that each has one name and one meaning."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from holdwire.cli import choices
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AlwaysJson = Annotated[bool, typer.Option("--json", help="Print JSON, as without it.")]
+Note = Annotated[str, typer.Option(help="Why, for the ledger.")]
+Policy = Annotated[Path | None, typer.Option(help="A policy file. Default: the one in force.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what is new.")]
+Observe = Annotated[bool, typer.Option("--observe", help="Record what would be stopped, and stop nothing.")]
+Project = Annotated[bool, typer.Option("--project", help="Use this folder's settings, not the user's.")]
+Base = Annotated[str, typer.Option(help="The branch or commit to compare with.")]
+OnlyAgent = Annotated[str | None, typer.Option(help="Only this agent's.", autocompletion=choices.agents)]
+IncidentId = Annotated[
+    str,
+    typer.Argument(
+        help="The incident's id, as `holdwire fleet incidents` shows it.", autocompletion=choices.incidents
+    ),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="HOLDWIRE_SERVER", help="Use this server, with HOLDWIRE_TOKEN."),
+]
