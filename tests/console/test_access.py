@@ -79,7 +79,7 @@ def test_a_token_signs_in_with_its_role_until_it_is_revoked(rig):
 def test_a_share_link_reaches_no_write_and_no_api(rig):
     rig.check("get_weather", {"city": "Oslo"})
     guest, _ = signed_in(rig, Passes(rig.control).share("ana"))
-    for method, path, roles in routes(rig.server):
+    for method, path, roles in routes():
         if roles and (method != "GET" or path.startswith("/v1")):
             assert guest.request(method, path).status_code == 403, path
     found = [guest.get("/console/live/calls", params={"q": word}).text for word in ("weather", "oslo")]

@@ -4,11 +4,11 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from litestar import Response, get
-from litestar.params import FromPath
+from starlette.responses import Response
 
 from holdwire.doors.http.access import OPEN
 from holdwire.doors.http.refusals import Refusal
+from holdwire.doors.http.routing import get
 
 _FOLDER = Path(__file__).parent / "static"
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -30,8 +30,8 @@ def address(name: str) -> str:
     return f"/static/{_version()}/{name}"
 
 
-@get("/static/{version:str}/{name:str}", roles=OPEN)
-async def asset(version: FromPath[str], name: FromPath[str]) -> Response[bytes]:
+@get("/static/{version}/{name}", roles=OPEN)
+async def asset(version: str, name: str) -> Response:
     if name not in files():
         raise Refusal(404, f"the console has no file `{name}`")
     keep = "max-age=31536000, immutable" if version == _version() else "no-store"

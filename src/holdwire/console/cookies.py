@@ -7,15 +7,17 @@ at sign-in, and lives in the storage of the console's own origin. That stops for
 
 import hmac
 
-from litestar.datastructures import Cookie
+from starlette.responses import Response
+from starlette.types import Scope
 
 from holdwire.console.passes import SECONDS, Kind, Pass, Passes, digest
 from holdwire.control.tokens import Token
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.server import Server
-from holdwire.doors.wire.asgi import Scope, header
+from holdwire.doors.wire.asgi import header
 
 KEY_HEADER = b"x-holdwire-key"
+MASKS = "holdwire.masks"  # in a request's scope: its route hides arguments from a share link
 # A share comes first, so that an operator can try their link, and leave it again.
 KINDS: tuple[Kind, ...] = ("share", "session")
 
@@ -31,11 +33,11 @@ def secret_of(scope: Scope, kind: Kind) -> str:
     return next((pair.removeprefix(start) for pair in pairs if pair.startswith(start)), "")
 
 
-def cookie(scope: Scope, kind: Kind, secret: str) -> Cookie:
+def give(response: Response, scope: Scope, kind: Kind, secret: str) -> None:
     """With no secret, it removes the cookie."""
     secure = scope["scheme"] == "https" or header(scope["headers"], b"origin").startswith("https:")
     age = SECONDS[kind] if secret else 0
-    return Cookie(_name(scope, kind), value=secret, max_age=age, httponly=True, secure=secure, samesite="lax")
+    response.set_cookie(_name(scope, kind), secret, age, httponly=True, secure=secure, samesite="lax")
 
 
 def pass_of(server: Server, scope: Scope) -> Pass | None:
@@ -54,7 +56,7 @@ def token_of(server: Server, scope: Scope) -> Token | None:
     reading = scope.get("method") == "GET"
     if found.kind == "share":
         # Only the console's own routes know how to hide arguments.
-        if not (reading and scope["route_handler"].opt.get("masks")):
+        if not (reading and scope.get(MASKS)):
             raise Refusal(403, "a share link only reads the console", "sign in to act")
     elif not (reading or hmac.compare_digest(digest(header(scope["headers"], KEY_HEADER)), found.key)):
         raise Refusal(403, "the request lacks this session's key", "sign in again with `holdwire console`")

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from litestar import post
-
+from holdwire.control.tokens import Token
 from holdwire.demo import backdrop, story
-from holdwire.doors.http.access import ACT, Caller
+from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
 from holdwire.doors.http.parts import Part
 from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.server import Served, Server, repeating
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server, repeating
 from holdwire.errors import HoldwireError
 from holdwire.fleet import synthetic
 from holdwire.fleet.engine import require_extra
@@ -91,13 +91,13 @@ class Director:
             await asyncio.sleep(self._pause)
 
 
-@post("/console/demo/play", roles=ACT, status_code=200, include_in_schema=False)
-async def play(server: Served, token: Caller) -> None:
+@post("/console/demo/play", roles=ACT)
+async def play(server: Server, token: Token) -> None:
     await server.shared["demo"].play(token.name)
 
 
-@post("/console/demo/reset", roles=ACT, status_code=200, include_in_schema=False)
-async def reset(server: Served, token: Caller) -> None:
+@post("/console/demo/reset", roles=ACT)
+async def reset(server: Server, token: Token) -> None:
     await server.shared["demo"].reset(token.name)
 
 
@@ -120,4 +120,4 @@ def part(pause: float = 0.8, calls: int = HISTORY) -> Part:
             yield
         await director.stop()
 
-    return Part((play, reset), staging)
+    return Part((play, reset), staging, documented=False)

@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from litestar import Response
 from markupsafe import Markup, escape
+from starlette.responses import Response
 
 from holdwire import __version__
 from holdwire.console import assets, wording
@@ -61,5 +61,5 @@ def render(template: str, /, **names: Any) -> Markup:
     return Markup(_environment().get_template(f"{template}.html").render(names))
 
 
-def html(markup: str, status: int = 200) -> Response[str]:
-    return Response(str(markup), status_code=status, media_type="text/html", headers=HEADERS)
+def html(markup: str) -> Response:
+    return Response(markup, media_type="text/html", headers=HEADERS)

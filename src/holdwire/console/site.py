@@ -2,24 +2,24 @@
 
 import asyncio
 import time
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import urlencode
 
-from litestar import Request, Response, Router, get
-from litestar.exceptions import HTTPException
-from litestar.params import FromPath
-from litestar.response import Redirect, Stream
 from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response, StreamingResponse
 
 from holdwire.console import assets, rendering, signing_in, stream
 from holdwire.console.pages import evidence, fleet, frame, holds, incident, live, playbook, policy
 from holdwire.console.view import Region, View
+from holdwire.control.tokens import Token
 from holdwire.doors.http import refusals
-from holdwire.doors.http.access import READ, Caller, authenticate
+from holdwire.doors.http.access import READ, authenticate
 from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.server import Served
+from holdwire.doors.http.routing import get
+from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
-
-Asked = Request[Any, Any, Any]
 
 
 class Page(NamedTuple):
@@ -49,9 +49,18 @@ async def _region(view: View, name: str) -> Markup:
         return rendering.render("frame/problem", problem=refusals.explain(error)[1])
 
 
-@get([each.path for each in PAGES.values()], roles=READ, masks=True)
-async def page(server: Served, token: Caller, request: Asked) -> Response[str]:
-    name = next(name for name, each in PAGES.items() if each.path == request.url.path.rstrip("/"))
+def _refuse(request: Request, error: Exception) -> Response:
+    """Someone who opens a page without having signed in is shown the way."""
+    answer = refusals.answer(error)
+    if answer.status_code == 401 and "html" in request.headers.get("accept", ""):
+        return RedirectResponse(f"/sign-in?{urlencode({'next': request.scope['path']})}", 303)
+    return answer
+
+
+_shown = partial(get, roles=READ, masks=True, refuse=_refuse)
+
+
+async def page(name: str, server: Server, token: Token, request: Request) -> Response:
     await server.feed.catch_up()
     view = View(server, token, {**request.query_params, "page": name})
     position = stream.position(view)
@@ -62,39 +71,23 @@ async def page(server: Served, token: Caller, request: Asked) -> Response[str]:
     return rendering.html(rendering.render(f"{name}/page", **names, demo=demo))
 
 
-@get("/console/{owner:str}/{name:str}", roles=READ, masks=True)
-async def region(
-    server: Served, token: Caller, request: Asked, owner: FromPath[str], name: FromPath[str]
-) -> Response[str]:
+@_shown("/console/{owner}/{name}")
+async def region(server: Server, token: Token, request: Request, owner: str, name: str) -> Response:
     if f"{owner}/{name}" not in REGIONS:
         raise Refusal(404, f"the console has no region `{owner}/{name}`")
     await server.feed.catch_up()
     return rendering.html(await _region(View(server, token, dict(request.query_params)), f"{owner}/{name}"))
 
 
-@get("/console/stream", roles=READ, masks=True)
-async def news(server: Served, token: Caller, request: Asked) -> Stream:
-    view, scope = View(server, token, dict(request.query_params)), signing_in.scope_of(request)
+@_shown("/console/stream")
+async def news(server: Server, token: Token, request: Request) -> StreamingResponse:
+    view, scope = View(server, token, dict(request.query_params)), request.scope
     view.number("until")  # refuses a bad one while an error can still be sent
     after = request.headers.get("last-event-id") or view.get("after")
     events = stream.events(view, after, lambda: authenticate(server, scope) == token)
-    return Stream(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
-
-
-def _refuse(request: Asked, error: Exception) -> Response[Any]:
-    """Someone who opens a page without having signed in is shown the way."""
-    answer = refusals.answer(request, error)
-    if answer.status_code == 401 and request.method == "GET" and "html" in request.headers.get("accept", ""):
-        return Redirect("/sign-in", status_code=303, query_params={"next": request.url.path})
-    return answer
+    return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
 
 _ACTIONS = (route for each in (frame, policy, playbook, fleet, evidence) for route in each.ROUTES)
-ROUTES = (
-    Router(
-        "/",
-        route_handlers=[page, region, news, assets.asset, *signing_in.ROUTES, *_ACTIONS],
-        exception_handlers={Exception: _refuse, HTTPException: _refuse},
-        include_in_schema=False,
-    ),
-)
+_PAGES = (_shown(each.path)(partial(page, name)) for name, each in PAGES.items())
+ROUTES = (*_PAGES, region, news, assets.asset, *signing_in.ROUTES, *_ACTIONS)

@@ -1,12 +1,11 @@
 import re
 
 import pytest
-from litestar.routes import HTTPRoute
+from openapi_spec_validator import validate
 
 from holdwire.control import Control
 from holdwire.control.tokens import ROLES, Tokens
-from holdwire.doors.http.access import roles_of
-from holdwire.doors.http.app import create_app
+from holdwire.doors.http.parts import PARTS
 from tests.doors.http.rig import serving
 from tests.support import KEY, LARGE, stored
 
@@ -21,15 +20,12 @@ FOR_AGENTS = re.compile(
 FOR_VIEWERS = re.compile(r"GET .*|POST /v1/(policy/(diff|backtest)|fleet/(calls|query))")
 
 
-def routes(server):
-    for route in create_app(server).rest.routes:
-        for handler in route.route_handlers if isinstance(route, HTTPRoute) else ():
-            for method in handler.http_methods:
-                yield method, re.sub(r"\{.*?\}", "x", route.path), roles_of(handler)
+def routes():
+    return [(r.method, re.sub(r"\{.*?\}", "x", r.path), r.roles) for part in PARTS for r in part.routes]
 
 
 def test_every_route_with_every_role_and_with_none(rig):
-    found = list(routes(rig.server))
+    found = routes()
     callers = {role: getattr(rig, role) for role in ROLES} | {None: rig.nobody, "": rig.client("holdwire_0")}
     for method, path, roles in found:
         route = f"{method} {path}"
@@ -111,6 +107,30 @@ def test_each_token_has_its_own_limits(home, monkeypatch):
         assert [status(rig.agent, "c"), status(rig.agent, "c"), status(rig.operator, "d")] == [200, 429, 200]
         monkeypatch.setattr("holdwire.doors.http.limits.monotonic", lambda: 1000.0)
         assert [status(rig.agent, session) for session in "xy"] == [200, 200]
+
+
+def test_a_bad_address_is_refused_with_its_cause(rig):
+    for method, path, status, cause in [
+        ("GET", "/v1/holds?limit=0", 400, "limit"),
+        ("GET", "/v1/holds?show=some", 400, "show"),
+        ("GET", "/v1/holds/x?wait=nan", 400, "wait"),
+        ("GET", "/v1/holds/x?id=y", 404, "`x`"),
+        ("GET", "/v1/records?stops=maybe", 400, "stops"),
+        ("POST", "/v1/bans", 400, "truncated"),
+        ("POST", "/v1/holds/x/reject", 404, "`x`"),
+        ("DELETE", "/v1/bans", 405, "GET or POST"),
+        ("GET", "/v2", 404, "no route"),
+    ]:
+        response = rig.operator.request(method, path)
+        assert (response.status_code, response.headers["cache-control"]) == (status, "no-store"), path
+        assert cause in response.json()["error"]
+
+
+def test_the_openapi_document_is_valid(rig):
+    document = rig.read("/openapi.json")
+    validate(document)
+    wanted = document["paths"]["/v1/holds/{id}"]["get"]["parameters"]
+    assert [(each["name"], each["in"]) for each in wanted] == [("id", "path"), ("wait", "query")]
 
 
 def test_the_docs_name_every_route_and_load_nothing(rig):

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from litestar import post
 
 from holdwire.console import recent
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
 from holdwire.doors.http.access import ACT
 from holdwire.doors.http.routes import assist
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.doors.integrations.routes import states
 from holdwire.doors.integrations.states import State
 from holdwire.doors.replay import kept
@@ -107,8 +107,8 @@ async def ledger(view: View) -> Names:
     return {"verified": task.result() if task.done() else None}
 
 
-@post("/console/verify", roles=ACT, status_code=200)
-async def verify(server: Served) -> None:
+@post("/console/verify", roles=ACT)
+async def verify(server: Server) -> None:
     _verification(server, 0)
 
 

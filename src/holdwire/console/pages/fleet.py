@@ -2,17 +2,17 @@
 
 import asyncio
 
-from litestar import post
-from litestar.params import JSONBody
 from msgspec import Struct
 
 from holdwire.analysis.decoys import Decoy
 from holdwire.console import masking
 from holdwire.console.view import Names, View
-from holdwire.doors.http.access import ACT, Caller
+from holdwire.control.tokens import Token
+from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
 from holdwire.doors.http.refusals import Problem
-from holdwire.doors.http.server import Served
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.doors.mcp.pins import Pins
 from holdwire.errors import HoldwireError
 from holdwire.fleet import views
@@ -87,8 +87,8 @@ async def bans(view: View) -> Names:
     return {"bans": [] if view.masked else list(banned.items())[: -MAX_LISTED - 1 : -1], "total": len(banned)}
 
 
-@post("/console/pins", roles=ACT, status_code=200)
-async def approve_tool(server: Served, token: Caller, data: JSONBody[Approval]) -> None:
+@post("/console/pins", roles=ACT)
+async def approve_tool(server: Server, token: Token, data: Approval) -> None:
     Pins(server.control).approve(data.server, data.tool, data.digest, token.name)
 
 

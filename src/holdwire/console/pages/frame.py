@@ -1,12 +1,14 @@
 """What every page has: the counts beside its links, the demo's banner, and share links."""
 
-from litestar import Response, post
+from starlette.responses import Response
 
 from holdwire.console import rendering
 from holdwire.console.passes import SECONDS, Passes, address
 from holdwire.console.view import Names, View
-from holdwire.doors.http.access import ACT, Caller
-from holdwire.doors.http.server import Served
+from holdwire.control.tokens import Token
+from holdwire.doors.http.access import ACT
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
 from holdwire.fleet.incidents import Incidents
 
@@ -23,14 +25,14 @@ async def story(view: View) -> Names:
     return {"says": director.says, "playing": director.is_playing, "opened": opened}
 
 
-@post("/console/share", roles=ACT, status_code=200)
-async def share(server: Served, token: Caller) -> Response[str]:
+@post("/console/share", roles=ACT)
+async def share(server: Server, token: Token) -> Response:
     path = address("", Passes(server.control).share(token.name))
     return rendering.html(rendering.render("frame/share", path=path, hours=SECONDS["share"] // 3600))
 
 
-@post("/console/unshare", roles=ACT, status_code=200)
-async def unshare(server: Served, token: Caller) -> int:
+@post("/console/unshare", roles=ACT)
+async def unshare(server: Server, token: Token) -> int:
     return Passes(server.control).revoke(token.name, "share")
 
 

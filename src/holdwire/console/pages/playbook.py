@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated, NamedTuple
 
-from litestar import Response, post
-from litestar.params import JSONBody
 from msgspec import Meta, Struct
 from msgspec.structs import replace
+from starlette.responses import Response
 
 from holdwire import home
 from holdwire.console import recent, rendering
@@ -19,6 +18,7 @@ from holdwire.doors.http.access import ACT
 from holdwire.doors.http.routes.calls import Name
 from holdwire.doors.http.routes.containment import Reason
 from holdwire.doors.http.routes.policy import Text
+from holdwire.doors.http.routing import post
 from holdwire.errors import HoldwireError
 from holdwire.guard import Guard
 from holdwire.model import Answered, Decided, Decision, Record, Verdict
@@ -122,8 +122,8 @@ def match(sentence: str, tools: Sequence[str]) -> list[str]:
     return steps[:MAX_STEPS]
 
 
-@post("/console/match", roles=ACT, status_code=200)
-async def matched(data: JSONBody[Sentence]) -> list[str]:
+@post("/console/match", roles=ACT)
+async def matched(data: Sentence) -> list[str]:
     if steps := await asyncio.to_thread(match, data.sentence, data.tools):
         return steps
     raise HoldwireError("no word of that sentence is in a tool's name", "pick the tools instead")
@@ -144,8 +144,8 @@ def _play(playbook: Playbook, graph: Graph | None) -> list[Decision]:
     return decisions
 
 
-@post("/console/playbook", roles=ACT, status_code=200)
-async def play(data: JSONBody[Playbook]) -> Response[str]:
+@post("/console/playbook", roles=ACT)
+async def play(data: Playbook) -> Response:
     spec = (await asyncio.to_thread(parse, data.text)).document.graph
     decisions = await asyncio.to_thread(_play, data, spec)
     drawing = spec and await _lit(spec, [Move(each.tool, each.verdict) for each in decisions])

@@ -3,21 +3,22 @@
 import asyncio
 
 import msgspec
-from litestar import Response, post
-from litestar.params import JSONBody
 from msgspec import Struct
+from starlette.responses import Response
 
 from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
 from holdwire.console.view import Names, View
+from holdwire.control.tokens import Token
 from holdwire.control.versions import EMPTY, diff
-from holdwire.doors.http.access import ACT, Caller
+from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.routes import assist
 from holdwire.doors.http.routes.containment import Reason
 from holdwire.doors.http.routes.policy import Text
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.fleet.backtest import backtest as replay_history
 from holdwire.fleet.incidents import digest
 from holdwire.policy import Policy, lint
@@ -70,33 +71,33 @@ async def copilot(view: View) -> Names:
     return {"status": await assist.status(view.server), "longest": MAX_REQUEST}
 
 
-@post("/console/copilot", roles=ACT, status_code=200)
-async def ask_copilot(server: Served, data: JSONBody[assist.AskCopilot]) -> Response[str]:
+@post("/console/copilot", roles=ACT)
+async def ask_copilot(server: Server, data: assist.AskCopilot) -> Response:
     draft = await assist.draft_policy(server, data.request)
     return rendering.html(
         rendering.render("policy/draft", draft=draft, rules=msgspec.to_builtins(draft.rules))
     )
 
 
-@post("/console/lint", roles=ACT, status_code=200)
-async def problems(data: JSONBody[Draft]) -> list[Problem]:
+@post("/console/lint", roles=ACT)
+async def problems(data: Draft) -> list[Problem]:
     return (await asyncio.to_thread(lint, data.text))[:MAX_PROBLEMS]
 
 
-@post("/console/review", roles=ACT, status_code=200)
-async def review(server: Served, data: JSONBody[Draft]) -> Response[str]:
+@post("/console/review", roles=ACT)
+async def review(server: Server, data: Draft) -> Response:
     change = await asyncio.to_thread(diff, server.control.versions.text(), data.text)
     return rendering.html(rendering.render("policy/review", diff=change))
 
 
-@post("/console/backtest", roles=ACT, status_code=200)
-async def backtest(server: Served, data: JSONBody[Draft]) -> Response[str]:
+@post("/console/backtest", roles=ACT)
+async def backtest(server: Server, data: Draft) -> Response:
     report = await history(server).run(replay_history, data.text)
     return rendering.html(rendering.render("policy/backtest", report=report))
 
 
-@post("/console/apply", roles=ACT, status_code=200)
-async def apply(server: Served, token: Caller, data: JSONBody[Draft]) -> int:
+@post("/console/apply", roles=ACT)
+async def apply(server: Server, token: Token, data: Draft) -> int:
     """Apply a draft, unless that would undo a change made since the editor opened, such as a cure."""
     control = server.control
 

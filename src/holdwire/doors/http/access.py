@@ -1,19 +1,17 @@
-"""Who may call what. A route says `roles=...`, and one that does not is for operators only."""
+"""Who may call what. Every route names its roles."""
 
 import ipaddress
 from functools import lru_cache
-from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from litestar.di import NamedDependency
-from litestar.params import SkipValidationMarker
+from starlette.types import Scope
 
 from holdwire.console import cookies
 from holdwire.control.tokens import ROLES, Role, Token
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.server import Server
 from holdwire.doors.http.settings import Settings
-from holdwire.doors.wire.asgi import Scope, header
+from holdwire.doors.wire.asgi import header
 from holdwire.doors.wire.loopback import is_loopback
 
 Roles = tuple[Role, ...]
@@ -23,8 +21,6 @@ ANY: Roles = ROLES
 ASK: Roles = ("agent", "operator")
 READ: Roles = ("viewer", "operator")
 ACT: Roles = ("operator",)
-
-Caller = Annotated[NamedDependency[Token], SkipValidationMarker()]  # a route's argument `token`
 
 
 def authenticate(server: Server, scope: Scope) -> Token | None:
@@ -48,11 +44,6 @@ def admit(server: Server, scope: Scope, roles: Roles) -> Token:
         raise Refusal(403, f"the role `{token.role}` may not do this", f"it needs {' or '.join(roles)}")
     server.limits.count_request(token)
     return token
-
-
-def roles_of(handler: Any) -> Roles:
-    roles: Roles = handler.opt.get("roles", ACT)
-    return roles
 
 
 def require_valid(server: Server, token: Token) -> None:

@@ -1,62 +1,79 @@
-"""Putting the server together."""
+"""The ASGI application: it checks a request's site and size, finds its route, and runs the services."""
 
 import contextlib
 from collections.abc import AsyncIterator, Iterable
-from typing import Any
 
-from litestar import Litestar, Request
-from litestar.datastructures import ResponseHeader
-from litestar.di import Provide
-from litestar.exceptions import HTTPException
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
+from starlette import routing
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
-from holdwire import __version__
-from holdwire.control.tokens import Token
 from holdwire.doors.http import refusals
-from holdwire.doors.http.access import admit, roles_of
-from holdwire.doors.http.front import Front
-from holdwire.doors.http.parts import PARTS, Part
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.access import check_site
+from holdwire.doors.http.parts import Part
+from holdwire.doors.http.refusals import Refusal
+from holdwire.doors.http.routing import Route
+from holdwire.doors.http.server import Server
+from holdwire.doors.wire.asgi import header
 
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 
 
-def create_app(server: Server, parts: Iterable[Part] = PARTS) -> Front:
-    """The ASGI application. Its services run for its lifespan."""
-    parts = list(parts)
+class App:
+    def __init__(self, server: Server, parts: Iterable[Part]) -> None:
+        self._server, self._parts = server, list(parts)
+        server.shared["api"] = [route for part in self._parts if part.documented for route in part.routes]
+        paths: dict[str, dict[str, Route]] = {}
+        for part in self._parts:
+            for route in part.routes:
+                paths.setdefault(route.path, {})[route.method] = route
+        fixed_first = sorted(paths, key=lambda path: "{" in path)
+        self._router = routing.Router(
+            [routing.Route(path, _Resource(server, paths[path])) for path in fixed_first],
+            redirect_slashes=False,
+            default=_Resource(server, {}),
+            lifespan=self._services,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["path"] = scope["path"].rstrip("/") or "/"
+        await self._router(scope, receive, send)
 
     @contextlib.asynccontextmanager
-    async def services(_: Litestar) -> AsyncIterator[None]:
+    async def _services(self, _: object) -> AsyncIterator[None]:
         async with contextlib.AsyncExitStack() as stack:
-            for part in parts:
+            for part in self._parts:
                 if part.service:
-                    await stack.enter_async_context(part.service(server))
+                    await stack.enter_async_context(part.service(self._server))
             yield
 
-    async def admit_request(connection: Any, handler: Any) -> None:
-        if roles := roles_of(handler):
-            connection.scope["auth"] = admit(server, connection.scope, roles)
 
-    async def give_server() -> Server:
-        return server
+class _Resource:
+    """The routes of one path, by method. Every request ends at one of these."""
 
-    # Asking for `server` has Litestar resolve the two in turn, and not in a task each.
-    async def give_token(request: Request[Any, Token, Any], server: Served) -> Token:
-        return request.auth
+    def __init__(self, server: Server, routes: dict[str, Route]) -> None:
+        self._server, self._routes = server, routes
 
-    rest = Litestar(
-        [route for part in parts for route in part.routes],
-        guards=[admit_request],
-        dependencies={"server": Provide(give_server), "token": Provide(give_token)},
-        exception_handlers={Exception: refusals.answer, HTTPException: refusals.answer},
-        lifespan=[services],
-        request_max_body_size=server.settings.max_body,
-        response_headers=[ResponseHeader(name=name, value=value) for name, value in _HEADERS.items()],
-        logging_config=None,
-        # Litestar's own pages load scripts from other sites, so `routes/about.py` renders the docs.
-        openapi_config=OpenAPIConfig(
-            "Holdwire", __version__, use_handler_docstrings=True, render_plugins=[JsonRenderPlugin()]
-        ),
-    )
-    return Front(server, rest)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self._answer(Request(scope, receive))
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        await response(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        settings = self._server.settings
+        try:
+            check_site(settings, request.scope)
+            if int(header(request.scope["headers"], b"content-length") or 0) > settings.max_body:
+                message = f"the request is larger than {settings.max_body:,} bytes"
+                raise Refusal(413, message, "send less, or raise --max-body")
+            if not self._routes:
+                raise Refusal(404, "no route has that path", "see /docs")
+        except Refusal as error:
+            return refusals.answer(error)
+        if route := self._routes.get(request.method):
+            return await route.answer(self._server, request)
+        response = refusals.answer(Refusal(405, f"that path takes {' or '.join(self._routes)}", "see /docs"))
+        response.headers["allow"] = ", ".join(self._routes)
+        return response

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from holdwire.console import site
 from holdwire.doors.http import history, immune
@@ -18,14 +18,16 @@ from holdwire.doors.http.routes import (
     incidents,
     policy,
 )
+from holdwire.doors.http.routing import Route
 from holdwire.doors.http.server import Server, upkeep
 from holdwire.doors.integrations import hub
 from holdwire.doors.integrations import routes as integrations
 
 
 class Part(NamedTuple):
-    routes: Sequence[Any] = ()  # Litestar handlers or routers
+    routes: Sequence[Route] = ()
     service: Callable[[Server], AbstractAsyncContextManager[object]] | None = None
+    documented: bool = True  # its routes are in the OpenAPI document
 
 
 PARTS = (
@@ -40,5 +42,5 @@ PARTS = (
     Part(fleet.ROUTES, history.keeping),
     Part(incidents.ROUTES, immune.defending),
     Part(assist.ROUTES, assist.service),
-    Part(site.ROUTES),
+    Part(site.ROUTES, documented=False),
 )

@@ -1,12 +1,10 @@
 """How every error is answered: a status and `{error, help}`."""
 
 import logging
-from typing import Any
 
 import msgspec
-from litestar import Response
-from litestar.exceptions import HTTPException
 from msgspec import Struct
+from starlette.responses import Response
 
 from holdwire import plain, rulings
 from holdwire.control.database import Unavailable
@@ -45,10 +43,6 @@ _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503:
 def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, HTTPException):
-        faults = error.extra if isinstance(error.extra, list) else []
-        causes = "; ".join(f"`{fault.get('key')}`: {fault.get('message')}" for fault in faults)
-        return Refusal(error.status_code, causes or error.detail.lower(), "see /docs")
     if isinstance(error, msgspec.DecodeError | UnicodeError):
         return Refusal(400, f"cannot read the request: {error}", "see /docs")
     if isinstance(error, RecursionError):
@@ -64,11 +58,10 @@ def _as_refusal(error: Exception) -> Refusal:
 def explain(error: Exception) -> tuple[int, Problem, dict[str, str]]:
     """The status, the body and the headers. Messages quote the request, so they are redacted."""
     refusal = _as_refusal(error)
-    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(refusal.status)
     message, help = rulings.explain(refusal)
-    return refusal.status, Problem(message, plain.text(help)), headers or {}
+    return refusal.status, Problem(message, plain.text(help)), _HEADERS.get(refusal.status, {})
 
 
-def answer(_: Any, error: Exception) -> Response[Problem]:
+def answer(error: Exception) -> Response:
     status, problem, headers = explain(error)
-    return Response(problem, status_code=status, headers=headers, media_type="application/json")
+    return Response(msgspec.json.encode(problem), status, headers, "application/json")

@@ -4,10 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Annotated, Any
-
-from litestar.di import NamedDependency
-from litestar.params import SkipValidationMarker
+from typing import Any
 
 from holdwire import rulings
 from holdwire.control.roster import Roster
@@ -70,9 +67,6 @@ class Server:
         self.closing = True
         self.changed.ring()
         self.backlog.bell.ring()
-
-
-Served = Annotated[NamedDependency[Server], SkipValidationMarker()]  # a route's argument `server`
 
 
 @contextlib.asynccontextmanager

@@ -12,7 +12,7 @@ from typing import Any
 
 import uvicorn
 
-from holdwire.doors.http.app import create_app
+from holdwire.doors.http.app import App
 from holdwire.doors.http.parts import PARTS, Part
 from holdwire.doors.http.server import Server
 from holdwire.doors.http.shortcut import Shortcut
@@ -25,7 +25,7 @@ class Serving(uvicorn.Server):
 
     def __init__(self, server: Server, parts: Iterable[Part] = PARTS, **settings: Any) -> None:
         quiet = loopback.server(
-            create_app(server, parts),
+            App(server, parts),
             http=partial(Shortcut, server),
             lifespan="on",
             log_config=None,

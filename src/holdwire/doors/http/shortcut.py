@@ -1,7 +1,7 @@
 """Answering check, prompt and observe straight from the HTTP parser.
 
 A task, ASGI messages and a framework cost about as much as a decision. So an ordinary request to one of these
-routes is answered here, by the functions that its Litestar route calls. One that is large or chunked, waits
+routes is answered here, by the functions that its ordinary route calls. One that is large or chunked, waits
 for a hold or for the judge, or queues behind another goes the usual way.
 """
 

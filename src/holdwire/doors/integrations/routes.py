@@ -2,10 +2,11 @@
 
 import asyncio
 
-from litestar import Response, get
+from starlette.responses import Response
 
 from holdwire.doors.http.access import READ
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import get
+from holdwire.doors.http.server import Server
 from holdwire.doors.integrations.hub import hub
 from holdwire.doors.integrations.metrics import exposition
 from holdwire.doors.integrations.states import State
@@ -16,19 +17,19 @@ def states(server: Server) -> list[State]:
 
 
 @get("/v1/integrations", roles=READ)
-async def integrations(server: Served) -> list[State]:
+async def integrations(server: Server) -> list[State]:
     """Which integrations are on, and how their deliveries go."""
     return states(server)
 
 
 @get("/metrics", roles=READ, media_type="text/plain")
-async def metrics(server: Served) -> Response[str]:
+async def metrics(server: Server) -> Response:
     """Prometheus metrics. Counters start at zero when the server does."""
     found = hub(server)
     sending = [state for state in found.states() if state.on and state.name not in found.served]
     text = await asyncio.to_thread(exposition, list(found.counts.families()), server.control, sending)
     found.served["prometheus"][1].succeed()
-    return Response(text.decode(), media_type="text/plain; version=0.0.4")
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 ROUTES = (integrations, metrics)

@@ -5,8 +5,6 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from litestar import get, post
-from litestar.params import FromPath, JSONBody
 from msgspec import Meta, Struct
 
 from holdwire.assist import copilot, investigator, settings
@@ -16,12 +14,14 @@ from holdwire.assist.report import Report, markdown
 from holdwire.assist.reviews import Review, Reviews
 from holdwire.assist.status import Status
 from holdwire.assist.status import status as status_of
+from holdwire.control.tokens import Token
 from holdwire.control.versions import Version
 from holdwire.doors.http import judging
-from holdwire.doors.http.access import ACT, READ, Caller
+from holdwire.doors.http.access import ACT, READ
 from holdwire.doors.http.history import history
 from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import get, post
+from holdwire.doors.http.server import Server
 from holdwire.fleet.incidents import Incidents
 
 
@@ -73,52 +73,52 @@ async def draft_policy(server: Server, request: str) -> copilot.Draft:
 
 
 @get("/v1/model", roles=READ)
-async def model_status(server: Served) -> Status:
+async def model_status(server: Server) -> Status:
     """The configured models, and the day's tokens and cost."""
     return await status(server)
 
 
-@get("/v1/reviews/{id:str}", roles=READ)
-async def review(server: Served, id: FromPath[str]) -> Review:
+@get("/v1/reviews/{id}", roles=READ)
+async def review(server: Server, id: str) -> Review:
     """What the judge said about a held call or an alert."""
     if found := await asyncio.to_thread(Reviews(server.control).get, id):
         return found
     raise Refusal(404, "the judge has reviewed nothing with that id")
 
 
-@get("/v1/incidents/{id:str}/reviews", roles=READ)
-async def incident_reviews(server: Served, id: FromPath[str]) -> list[Review]:
+@get("/v1/incidents/{id}/reviews", roles=READ)
+async def incident_reviews(server: Server, id: str) -> list[Review]:
     """What the judge said about an incident and its held calls."""
     incident = await asyncio.to_thread(Incidents(server.control).get, id)
     return await asyncio.to_thread(Reviews(server.control).of_incident, incident)
 
 
-@get("/v1/incidents/{id:str}/report", roles=READ)
-async def report(server: Served, id: FromPath[str]) -> Report:
+@get("/v1/incidents/{id}/report", roles=READ)
+async def report(server: Server, id: str) -> Report:
     """Its report, with the prose that a model last wrote or else the template's. No model is asked."""
     return await read_report(server, id)
 
 
-@get("/v1/incidents/{id:str}/report.md", roles=READ, media_type="text/markdown")
-async def report_as_markdown(server: Served, id: FromPath[str]) -> str:
+@get("/v1/incidents/{id}/report.md", roles=READ, media_type="text/markdown")
+async def report_as_markdown(server: Server, id: str) -> str:
     """The same report as Markdown."""
     return markdown(await read_report(server, id))
 
 
-@post("/v1/incidents/{id:str}/report", roles=ACT, status_code=200)
-async def investigate(server: Served, token: Caller, id: FromPath[str]) -> Report:
+@post("/v1/incidents/{id}/report", roles=ACT)
+async def investigate(server: Server, token: Token, id: str) -> Report:
     """Write its report anew, with the model if there is one."""
     return await write_report(server, id, token.name)
 
 
-@post("/v1/copilot", roles=ACT, status_code=200)
-async def ask_copilot(server: Served, data: JSONBody[AskCopilot]) -> copilot.Draft:
+@post("/v1/copilot", roles=ACT)
+async def ask_copilot(server: Server, data: AskCopilot) -> copilot.Draft:
     """Turn plain words into rules that only tighten, with a diff and a backtest. Nothing is applied."""
     return await draft_policy(server, data.request)
 
 
-@post("/v1/copilot/apply", roles=ACT, status_code=200)
-async def apply_draft(server: Served, token: Caller, data: JSONBody[ApplyDraft]) -> Version:
+@post("/v1/copilot/apply", roles=ACT)
+async def apply_draft(server: Server, token: Token, data: ApplyDraft) -> Version:
     """Put a reviewed draft in force, as a new policy version."""
     return await asyncio.to_thread(copilot.apply, server.control, data.rules, data.base, token.name)
 

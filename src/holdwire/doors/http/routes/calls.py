@@ -1,15 +1,15 @@
 """The three routes that an agent calls. `shortcut.py` answers them through the same functions, sooner."""
 
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
-from litestar import Request, post
-from litestar.params import JSONBody
 from msgspec import Meta, Struct
+from starlette.requests import Request
 
 from holdwire.control.holds import InboxFull
 from holdwire.control.tokens import Token
-from holdwire.doors.http.access import ASK, Caller, require_agent, require_valid
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.access import ASK, require_agent, require_valid
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.model import Decision, Source, Verdict
 from holdwire.session import MAX_NAME, Session
 
@@ -138,22 +138,20 @@ def _checked(d: Decision, hold: str | None) -> Checked:
     return Checked(d.id, d.verdict, d.rule, d.source, d.reason, d.remedy, d.evidence, d.target, d.would, hold)
 
 
-@post("/v1/check", roles=ASK, status_code=200, operation_id="check")
-async def check_call(
-    server: Served, token: Caller, data: JSONBody[Check], request: Request[Any, Any, Any]
-) -> Checked:
+@post("/v1/check", roles=ASK)
+async def check_call(server: Server, token: Token, data: Check, request: Request) -> Checked:
     """Decide a call before it runs. Run it only on `allow`. A denial is also answered with 200."""
-    return await check(server, token, data, cast(Decision | None, request.scope.get(HELD)))
+    return await check(server, token, data, request.scope.get(HELD))
 
 
-@post("/v1/prompt", roles=ASK, status_code=200, operation_id="prompt")
-async def note_prompt(server: Served, token: Caller, data: JSONBody[Prompt]) -> Noted:
+@post("/v1/prompt", roles=ASK)
+async def note_prompt(server: Server, token: Token, data: Prompt) -> Noted:
     """Report what the user or the system said."""
     return prompt(server, token, data)
 
 
-@post("/v1/observe", roles=ASK, status_code=200, operation_id="observe")
-async def note_result(server: Served, token: Caller, data: JSONBody[Observe]) -> Noted:
+@post("/v1/observe", roles=ASK)
+async def note_result(server: Server, token: Token, data: Observe) -> Noted:
     """Report what a call returned."""
     return observe(server, token, data)
 

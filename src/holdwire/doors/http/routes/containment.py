@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from litestar import get, post
-from litestar.params import FromQuery, JSONBody, QueryParameter
 from msgspec import Meta, Struct
 
 from holdwire.control import Mark
 from holdwire.control.roster import MAX_SESSIONS, AgentRow, SessionRow, Status
-from holdwire.doors.http.access import ACT, ASK, READ, Caller, require_agent
+from holdwire.control.tokens import Token
+from holdwire.doors.http.access import ACT, ASK, READ, require_agent
 from holdwire.doors.http.routes.calls import Name, Noted
-from holdwire.doors.http.server import Served
+from holdwire.doors.http.routing import get, post
+from holdwire.doors.http.server import Server
 from holdwire.model import Standing
 
 Reason = Annotated[str, Meta(max_length=2000)]
@@ -43,21 +43,21 @@ class HoldMode(Struct, frozen=True):
 
 
 @get("/v1/status", roles=READ)
-async def status(server: Served) -> Status:
+async def status(server: Server) -> Status:
     """The agents, the number of waiting holds and the hold mode."""
     await server.feed.catch_up()
     return server.roster.status()
 
 
 @get("/v1/agents", roles=READ)
-async def agents(server: Served) -> dict[str, AgentRow]:
+async def agents(server: Server) -> dict[str, AgentRow]:
     """Recent and contained agents, by name."""
     await server.feed.catch_up()
     return server.roster.agents()
 
 
-@post("/v1/agents/standing", roles=ACT, status_code=200)
-async def set_standing(server: Served, token: Caller, data: JSONBody[SetStanding]) -> Noted:
+@post("/v1/agents/standing", roles=ACT)
+async def set_standing(server: Server, token: Token, data: SetStanding) -> Noted:
     """Quarantine an agent, put it on heightened watch, or restore it to normal."""
     server.control.set_standing(data.agent, data.standing, token.name, data.reason)
     await server.watch()
@@ -66,17 +66,17 @@ async def set_standing(server: Served, token: Caller, data: JSONBody[SetStanding
 
 @get("/v1/sessions", roles=READ)
 async def sessions(
-    server: Served,
-    agent: FromQuery[str | None] = None,
-    limit: Annotated[int, QueryParameter(ge=1, le=MAX_SESSIONS)] = 200,
+    server: Server,
+    agent: str | None = None,
+    limit: Annotated[int, Meta(ge=1, le=MAX_SESSIONS)] = 200,
 ) -> list[SessionRow]:
     """Recent sessions of every door, latest first."""
     await server.feed.catch_up()
     return server.roster.sessions(agent, limit)
 
 
-@post("/v1/sessions/end", roles=ASK, status_code=200)
-async def end_session(server: Served, token: Caller, data: JSONBody[EndSession]) -> Noted:
+@post("/v1/sessions/end", roles=ASK)
+async def end_session(server: Server, token: Token, data: EndSession) -> Noted:
     """Free a session's memory. If it calls again, it still has its taint."""
     require_agent(token, data.agent)
     server.control.act("session.end", token.name, data.session, agent=data.agent)
@@ -85,8 +85,8 @@ async def end_session(server: Served, token: Caller, data: JSONBody[EndSession])
     return Noted(True)
 
 
-@post("/v1/sessions/kill", roles=ACT, status_code=200)
-async def kill_session(server: Served, token: Caller, data: JSONBody[KillSession]) -> Noted:
+@post("/v1/sessions/kill", roles=ACT)
+async def kill_session(server: Server, token: Token, data: KillSession) -> Noted:
     """Deny every further call of a session."""
     server.control.kill(data.session, token.name, data.reason)
     await server.watch()
@@ -94,13 +94,13 @@ async def kill_session(server: Served, token: Caller, data: JSONBody[KillSession
 
 
 @get("/v1/bans", roles=READ)
-async def bans(server: Served) -> dict[str, Mark]:
+async def bans(server: Server) -> dict[str, Mark]:
     """The hosts, addresses and accounts that no agent may reach."""
     return server.control.banned.all()
 
 
-@post("/v1/bans", roles=ACT, status_code=200)
-async def set_ban(server: Served, token: Caller, data: JSONBody[SetBan]) -> Noted:
+@post("/v1/bans", roles=ACT)
+async def set_ban(server: Server, token: Token, data: SetBan) -> Noted:
     """Ban a host, address or account, or lift its ban."""
     if data.banned:
         server.control.ban(data.destination.lower(), token.name, data.reason)
@@ -111,8 +111,8 @@ async def set_ban(server: Served, token: Caller, data: JSONBody[SetBan]) -> Note
     return Noted(True)
 
 
-@post("/v1/hold-mode", roles=ACT, status_code=200)
-async def set_hold_mode(server: Served, token: Caller, data: JSONBody[HoldMode]) -> HoldMode:
+@post("/v1/hold-mode", roles=ACT)
+async def set_hold_mode(server: Server, token: Token, data: HoldMode) -> HoldMode:
     """Off records holds and lets them run. Denials stand, as do holds from containment, errors or limits."""
     server.control.set_hold_mode(data.on, token.name)
     return data

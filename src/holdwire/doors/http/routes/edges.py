@@ -14,17 +14,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import msgspec
-from litestar import post
-from litestar.params import JSONBody
 from msgspec.structs import replace
 
 from holdwire.analysis.decoys import Decoy
 from holdwire.control import STRICTNESS, Mark
 from holdwire.control.holds import LIFETIME, Hold
 from holdwire.control.tokens import Token
-from holdwire.doors.http.access import ASK, Caller, require_agent, require_valid
+from holdwire.doors.http.access import ASK, require_agent, require_valid
 from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import post
+from holdwire.doors.http.server import Server
 from holdwire.edge.protocol import VERSION, Ask, News, Orders, Reply, Report, Shipment, Taken
 from holdwire.ledger import shipping
 from holdwire.ledger.signing import Signer
@@ -156,8 +155,8 @@ def _edges(server: Server) -> Edges:
     return edges
 
 
-@post("/v1/edge/orders", roles=ASK, status_code=200)
-async def orders(server: Served, token: Caller, data: JSONBody[Ask]) -> News:
+@post("/v1/edge/orders", roles=ASK)
+async def orders(server: Server, token: Token, data: Ask) -> News:
     """For edge guards: the policy, decoys, containment and answers, as soon as they change."""
     deadline = time.monotonic() + data.wait
     await server.watch()
@@ -169,14 +168,14 @@ async def orders(server: Served, token: Caller, data: JSONBody[Ask]) -> News:
         await server.changed.wait(left)
 
 
-@post("/v1/edge/report", roles=ASK, status_code=200)
-async def report(server: Served, token: Caller, data: JSONBody[Report]) -> Taken:
+@post("/v1/edge/report", roles=ASK)
+async def report(server: Server, token: Token, data: Report) -> Taken:
     """For edge guards: holds that wait there, and agents that were contained there."""
     return _edges(server).take_report(token, data)
 
 
-@post("/v1/edge/ledger", roles=ASK, status_code=200)
-async def ledger(server: Served, token: Caller, data: JSONBody[Shipment]) -> Taken:
+@post("/v1/edge/ledger", roles=ASK)
+async def ledger(server: Server, token: Token, data: Shipment) -> Taken:
     """For edge guards: signed lines of their ledger, which are verified and stored once."""
     return await _edges(server).take_shipment(token, data)
 

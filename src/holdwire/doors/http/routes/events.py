@@ -6,16 +6,16 @@ from itertools import islice
 from typing import Annotated
 
 import msgspec
-from litestar import get
-from litestar.params import FromQuery, HeaderParameter, QueryParameter
-from litestar.response import Stream
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
 
 from holdwire.control.tokens import Token
-from holdwire.doors.http.access import READ, Caller
+from holdwire.doors.http.access import READ
 from holdwire.doors.http.backlog import Item
 from holdwire.doors.http.feed import BATCH
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import get
+from holdwire.doors.http.server import Server
 from holdwire.doors.wire import sse
 from holdwire.edge.protocol import Event
 from holdwire.ledger import searching
@@ -23,7 +23,7 @@ from holdwire.ledger import searching
 KEEP_ALIVE_SECONDS = 15
 MAX_COUNT = 10_000
 
-Count = Annotated[int, QueryParameter(ge=0, le=MAX_COUNT)]
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 
 
 class _Line(Struct):
@@ -35,7 +35,7 @@ _decode = msgspec.json.Decoder(_Line).decode
 
 @get("/v1/records", roles=READ)
 async def records(
-    server: Served, agent: FromQuery[str | None] = None, stops: FromQuery[bool] = False, limit: Count = 100
+    server: Server, agent: str | None = None, stops: bool = False, limit: Count = 100
 ) -> list[Event]:
     """The latest decisions, answers and actions, newest first. `stops` leaves out allowed calls."""
     found = await asyncio.to_thread(lambda: list(islice(searching.latest(server.home, agent, stops), limit)))
@@ -43,30 +43,28 @@ async def records(
 
 
 @get("/v1/why", roles=READ)
-async def why(
-    server: Served, id: FromQuery[str | None] = None, agent: FromQuery[str | None] = None
-) -> searching.Explained:
+async def why(server: Server, id: str | None = None, agent: str | None = None) -> searching.Explained:
     """The decision whose id starts with `id`, or else the last stop, with its answer."""
     return await asyncio.to_thread(searching.explain, server.home, id, agent)
 
 
 @get("/v1/events", roles=READ, media_type="text/event-stream")
 async def events(
-    server: Served,
-    token: Caller,
+    server: Server,
+    token: Token,
+    request: Request,
     last: Count = 0,
-    after: FromQuery[str] = "",
-    resumed: Annotated[str, HeaderParameter(name="Last-Event-ID")] = "",
-) -> Stream:
+    after: str = "",
+) -> StreamingResponse:
     """Every new record, as server-sent events whose data is `{id, origin, record}`.
 
-    It begins after the event `Last-Event-ID` or `after`, or else with the `last` so many records. The event
-    `gap` says that records were missed. A reader that falls too far behind is disconnected.
+    It begins after the event that the header `Last-Event-ID` or `after` names, or else with the `last` so
+    many records. The event `gap` says that some were missed. A reader that falls far behind is disconnected.
     """
     await server.feed.catch_up()
-    backlog, id = server.backlog, resumed or after
+    backlog, id = server.backlog, request.headers.get("last-event-id") or after
     position = backlog.after(id) if id else backlog.last(last)
-    return Stream(_stream(server, token, position), media_type="text/event-stream")
+    return StreamingResponse(_stream(server, token, position), media_type="text/event-stream")
 
 
 async def _stream(server: Server, token: Token, position: int | None) -> AsyncIterator[bytes]:

@@ -5,19 +5,18 @@ import contextlib
 import time
 from typing import Annotated, Literal
 
-from litestar import get, post
-from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from holdwire.control import always
 from holdwire.control.holds import MAX_PENDING, Hold, UnknownHold
 from holdwire.control.tokens import Token
-from holdwire.doors.http.access import ACT, ANY, READ, Caller, require_valid
+from holdwire.doors.http.access import ACT, ANY, READ, require_valid
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.routes.calls import MAX_WAIT
 from holdwire.doors.http.routes.containment import Reason
 from holdwire.doors.http.routes.policy import Difference
-from holdwire.doors.http.server import Served, Server
+from holdwire.doors.http.routing import get, post
+from holdwire.doors.http.server import Server
 
 
 class Answer(Struct, frozen=True):
@@ -30,9 +29,9 @@ class Approval(Answer, frozen=True):
 
 @get("/v1/holds", roles=READ)
 async def holds(
-    server: Served,
-    show: FromQuery[Literal["pending", "all"]] = "pending",
-    limit: Annotated[int, QueryParameter(ge=1, le=MAX_PENDING)] = 1000,
+    server: Server,
+    show: Literal["pending", "all"] = "pending",
+    limit: Annotated[int, Meta(ge=1, le=MAX_PENDING)] = 1000,
 ) -> list[Hold]:
     """The waiting holds, oldest first, or all holds, newest first."""
     inbox = server.control.holds
@@ -49,12 +48,12 @@ def _readable(server: Server, token: Token, id: str) -> Hold:
     raise Refusal(404, f"no hold has the id `{id}`", "`holdwire holds` lists them")
 
 
-@get("/v1/holds/{id:str}", roles=ANY)
+@get("/v1/holds/{id}", roles=ANY)
 async def hold(
-    server: Served,
-    token: Caller,
-    id: FromPath[str],
-    wait: Annotated[float, QueryParameter(ge=0, le=MAX_WAIT)] = 0,
+    server: Server,
+    token: Token,
+    id: str,
+    wait: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = 0,
 ) -> Hold:
     """One hold, after up to `wait` seconds for its answer. Once it is approved, check the call again."""
     found, deadline = _readable(server, token, id), time.monotonic() + wait
@@ -65,10 +64,8 @@ async def hold(
     return found
 
 
-@post("/v1/holds/{id:str}/approve", roles=ACT, status_code=200)
-async def approve(
-    server: Served, token: Caller, id: FromPath[str], data: JSONBody[Approval | None] = None
-) -> Hold:
+@post("/v1/holds/{id}/approve", roles=ACT)
+async def approve(server: Server, token: Token, id: str, data: Approval | None = None) -> Hold:
     """Let that exact call run once. Of several answers the first counts, and the others get 409."""
     if data and data.always:
         await asyncio.to_thread(always.approve, server.control, id, token.name, data.note)
@@ -76,17 +73,15 @@ async def approve(
     return server.control.holds.answer(id, True, token.name, data.note if data else "")
 
 
-@get("/v1/holds/{id:str}/always", roles=READ)
-async def proposal(server: Served, id: FromPath[str]) -> Difference:
+@get("/v1/holds/{id}/always", roles=READ)
+async def proposal(server: Server, id: str) -> Difference:
     """The change that approving with `always` would make to the policy."""
     change = await asyncio.to_thread(always.propose, server.control, server.control.holds.get(id))
     return Difference(change.diff())
 
 
-@post("/v1/holds/{id:str}/reject", roles=ACT, status_code=200)
-async def reject(
-    server: Served, token: Caller, id: FromPath[str], data: JSONBody[Answer | None] = None
-) -> Hold:
+@post("/v1/holds/{id}/reject", roles=ACT)
+async def reject(server: Server, token: Token, id: str, data: Answer | None = None) -> Hold:
     """Deny a held call."""
     return server.control.holds.answer(id, False, token.name, data.note if data else "")
 

@@ -3,14 +3,14 @@
 import asyncio
 from typing import Annotated, Literal
 
-from litestar import get, post
-from litestar.params import FromPath, FromQuery, JSONBody
 from msgspec import Meta, Struct
 
+from holdwire.control.tokens import Token
 from holdwire.doors.http import immune
-from holdwire.doors.http.access import ACT, READ, Caller
+from holdwire.doors.http.access import ACT, READ
 from holdwire.doors.http.routes.containment import Reason
-from holdwire.doors.http.server import Served
+from holdwire.doors.http.routing import get, post
+from holdwire.doors.http.server import Server
 from holdwire.fleet import cure, respond
 from holdwire.fleet.incidents import Incident, Incidents, Summary
 
@@ -31,50 +31,44 @@ class CloseIncident(Struct, frozen=True):
 
 
 @get("/v1/incidents", roles=READ)
-async def incidents(
-    server: Served, only: FromQuery[Literal["open", "cured", "closed"] | None] = None
-) -> list[Summary]:
+async def incidents(server: Server, only: Literal["open", "cured", "closed"] | None = None) -> list[Summary]:
     """Newest first."""
     every = await asyncio.to_thread(Incidents(server.control).all)
     return [each for each in every if only in (None, each.state)]
 
 
-@get("/v1/incidents/{id:str}", roles=READ)
-async def incident(server: Served, id: FromPath[str]) -> Incident:
+@get("/v1/incidents/{id}", roles=READ)
+async def incident(server: Server, id: str) -> Incident:
     """Its attack chain, timeline, outbreak and cure."""
     return await asyncio.to_thread(Incidents(server.control).get, id)
 
 
-@post("/v1/incidents/{id:str}/trace", roles=ACT, status_code=200)
-async def trace_incident(server: Served, token: Caller, id: FromPath[str]) -> Incident:
+@post("/v1/incidents/{id}/trace", roles=ACT)
+async def trace_incident(server: Server, token: Token, id: str) -> Incident:
     """Find patient zero, put exposed agents on heightened watch, and ban the attacker's destinations."""
     return await immune.trace_incident(server, id, token.name)
 
 
-@post("/v1/incidents/{id:str}/cure", roles=ACT, status_code=200)
-async def draft_cure(server: Served, token: Caller, id: FromPath[str], data: JSONBody[DraftCure]) -> Incident:
+@post("/v1/incidents/{id}/cure", roles=ACT)
+async def draft_cure(server: Server, token: Token, id: str, data: DraftCure) -> Incident:
     """Trace it, draft a guardrail and put that through the four gates. The policy does not change."""
     return await immune.draft_cure(server, id, token.name, data.budget)
 
 
-@post("/v1/incidents/{id:str}/approve", roles=ACT, status_code=200)
-async def approve_cure(
-    server: Served, token: Caller, id: FromPath[str], data: JSONBody[ApproveCure]
-) -> Incident:
+@post("/v1/incidents/{id}/approve", roles=ACT)
+async def approve_cure(server: Server, token: Token, id: str, data: ApproveCure) -> Incident:
     """Apply a proven cure as a new policy version, and restore the agents."""
     return await asyncio.to_thread(cure.approve, server.control, id, data.proof, token.name)
 
 
-@post("/v1/incidents/{id:str}/rollback", roles=ACT, status_code=200)
-async def roll_back_cure(server: Served, token: Caller, id: FromPath[str]) -> Incident:
+@post("/v1/incidents/{id}/rollback", roles=ACT)
+async def roll_back_cure(server: Server, token: Token, id: str) -> Incident:
     """Take a cure's guardrail out of force, and open the incident again."""
     return await asyncio.to_thread(cure.roll_back, server.control, id, token.name)
 
 
-@post("/v1/incidents/{id:str}/close", roles=ACT, status_code=200)
-async def close_incident(
-    server: Served, token: Caller, id: FromPath[str], data: JSONBody[CloseIncident]
-) -> Incident:
+@post("/v1/incidents/{id}/close", roles=ACT)
+async def close_incident(server: Server, token: Token, id: str, data: CloseIncident) -> Incident:
     """End an incident without a cure, and restore its agents. `unban` also lifts its bans."""
     return await asyncio.to_thread(respond.close, server.control, id, token.name, data.note, unban=data.unban)
 

@@ -3,15 +3,15 @@
 import asyncio
 from typing import Annotated
 
-from litestar import get, post
-from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
+from holdwire.control.tokens import Token
 from holdwire.control.versions import Version
 from holdwire.control.versions import diff as diff_of
-from holdwire.doors.http.access import ACT, READ, Caller
+from holdwire.doors.http.access import ACT, READ
 from holdwire.doors.http.routes.containment import Reason
-from holdwire.doors.http.server import Served
+from holdwire.doors.http.routing import get, post
+from holdwire.doors.http.server import Server
 
 Text = Annotated[str, Meta(max_length=4 << 20)]
 Number = Annotated[int, Meta(ge=1, le=10**9)]
@@ -45,7 +45,7 @@ class RollBack(Struct, frozen=True):
 
 
 @get("/v1/policy", roles=READ)
-async def in_force(server: Served) -> InForce:
+async def in_force(server: Server) -> InForce:
     """The policy that decides now."""
     server.guard.refresh()
     policies = server.guard.policies
@@ -53,13 +53,13 @@ async def in_force(server: Served) -> InForce:
 
 
 @get("/v1/policy/versions", roles=READ)
-async def versions(server: Served) -> list[Version]:
+async def versions(server: Server) -> list[Version]:
     """Every text that the policy has had, oldest first."""
     return server.control.versions.all()
 
 
-@post("/v1/policy/diff", roles=READ, status_code=200)
-async def diff(server: Served, data: JSONBody[Compare]) -> Difference:
+@post("/v1/policy/diff", roles=READ)
+async def diff(server: Server, data: Compare) -> Difference:
     """A unified diff to `text` or version `number`, from version `against` or the policy in force."""
     server.guard.refresh()
     history = server.control.versions
@@ -68,14 +68,14 @@ async def diff(server: Served, data: JSONBody[Compare]) -> Difference:
     return Difference(await asyncio.to_thread(diff_of, old, new))
 
 
-@post("/v1/policy", roles=ACT, status_code=200)
-async def apply(server: Served, token: Caller, data: JSONBody[Apply]) -> Version:
+@post("/v1/policy", roles=ACT)
+async def apply(server: Server, token: Token, data: Apply) -> Version:
     """Put a policy in force, here and at every edge guard. A bad one is refused whole."""
     return await asyncio.to_thread(server.control.versions.apply, data.text, token.name, data.note)
 
 
-@post("/v1/policy/rollback", roles=ACT, status_code=200)
-async def roll_back(server: Served, token: Caller, data: JSONBody[RollBack]) -> Version:
+@post("/v1/policy/rollback", roles=ACT)
+async def roll_back(server: Server, token: Token, data: RollBack) -> Version:
     """Put an earlier version in force again, as a new version."""
     return await asyncio.to_thread(server.control.versions.roll_back, data.number, token.name)
 
