@@ -1,6 +1,7 @@
 # ruff: noqa: E501 (a case is easier to read on one line)
 
 import pytest
+from msgspec.structs import astuple
 
 from holdwire.errors import HoldwireError
 from holdwire.repo import checks, settings
@@ -135,7 +136,10 @@ ROWS = [
     (".github/workflows/a.yml", f"jobs:\n  run:\n    env:\n      T: {TITLE}\n", ""),
     ("action.yml", f'runs:\n  steps: [{{"run": "echo {TITLE}"}}]\n', "workflow.injection"),
     ("a.py", "def f(llm_output):\n    exec(llm_output)\n", "agent.output-executed"),
-    ("a.png", f"\0{KEY} recieve", ""),
+    ("a.db", f"\0{KEY} recieve", "secret.hard-coded"),
+    ("vendor/a/b.py", f"import absent  # noqa recieve\nkey = '{KEY}'\n", "secret.hard-coded"),
+    ("vendor/a/tests/b.py", f"key = '{KEY}'\n", "secret.hard-coded?"),
+    ("app.min.js", f"try{{f('{KEY}')}}catch{{}}", "secret.hard-coded"),
 ]  # fmt: skip
 
 
@@ -152,6 +156,17 @@ def test_each_check_finds_its_fault_and_no_other_however_the_file_is_saved(repo)
                 each.tags[0].startswith("OWASP-LLM") for each in found if each.rule.startswith("agent.")
             )
     assert wrong == []
+
+
+def test_a_commit_cannot_bring_a_secret_in_vendored_code_or_in_utf_16(repo):
+    old = {"vendor/old.py": f"key = '{KEY}'\n", settings.FILE: "version: 1\nignore: [made/]\n"}
+    text = f"\ufeff# é\r\n$key = '{KEY}'\r\n"
+    new = {f"{codec}.ps1": text.encode(codec) for codec in ("utf-16-be", "utf-16-le", "utf-8")}
+    new |= {"vendor/new.py": f"import os\n# key: '{KEY}'\n", "made/a.txt": KEY}
+    report = repo.commit(old).stage(new | {"vendor/old.py": f"\nkey = '{KEY}'\n"}).pre_commit()
+    assert [(each.path, *astuple(each.span)[:2], each.rule) for each in report.diagnostics] == [
+        (path, 2, 9, "secret.hard-coded") for path in list(new)[:4]
+    ]
 
 
 def test_a_misspelt_setting_is_refused_with_its_place(repo):

@@ -1,7 +1,7 @@
 """What a check reports, and the arithmetic of places in a file."""
 
 from bisect import bisect_right
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
@@ -46,10 +46,12 @@ class Diagnostic(Struct, frozen=True):
 
 
 class Document:
-    """A file's content. Offsets are into `data`, which is without its BOM."""
+    """A file's content. Offsets are into `data`, which is UTF-8 without a BOM."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            content = content.decode("utf-16", "replace").encode()
         self.data = content.removeprefix(BOM_UTF8)
         self.bom = content[: len(content) - len(self.data)]
         self._lines: dict[int, str] = {}

@@ -21,7 +21,7 @@ from holdwire.repo.checks.imports import is_manifest
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
 from holdwire.repo.engines.table import ENGINES, STAGES, Engine, Stage
-from holdwire.repo.settings import FILE, Settings, load
+from holdwire.repo.settings import FILE, Settings, is_vendored, load
 from holdwire.repo.view import View
 
 SECONDS: dict[Stage, int] = {"post-edit": 20, "pre-commit": 300, "pre-push": 1800, "ci": 1800}
@@ -87,7 +87,8 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
             found = running.run(job, executable, view, SECONDS[stage], begun.set)
         finally:
             begun.set()
-        return judged(found, before, (*job.engine.settings, *job.engine.reads, job.engine.name))
+        own = (each for each in found if not is_vendored(each.path))
+        return judged(own, before, (*job.engine.settings, *job.engine.reads, job.engine.name))
 
     def built_in(state: View, files: list[str]) -> Iterable[Diagnostic]:
         return checks.run(state, files, settings)
@@ -95,10 +96,10 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
     results: list[tuple[Outcome, list[Diagnostic]]] = []
     started, begun = [], threading.Event()
     with ThreadPoolExecutor(max(os.cpu_count() or 1, 4)) as pool:
-        for engine, jobs in _jobs(stage, view, paths, settings):
+        for engine, jobs in _jobs(stage, view, _own(paths), settings):
             programs = list(filter(None, (running.program(engine, view.root, job.folder) for job in jobs)))
             if len(programs) < len(jobs):
-                needed = bool(running.claimed(engine, view, changed))
+                needed = bool(running.claimed(engine, view, _own(changed)))
                 detail = f"it is not installed: {engine.install}"
                 results.append((Outcome(engine.name, "not run", detail=detail, needed=needed), []))
             else:
@@ -107,9 +108,9 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
         if started:  # the built-in checks would keep the interpreter from the thread that starts an engine
             begun.wait()
         # A file that has not changed has nothing new, unless what it may import has.
-        own = paths if old_too or (everything and any(map(is_manifest, changed))) else changed
-        found = judged(built_in(view, own), built_in, _STEERING)
-        results.insert(0, (_outcome("built-in", len(own), found), found))
+        read = paths if old_too or (everything and any(map(is_manifest, _own(changed)))) else changed
+        found = judged(built_in(view, read), built_in, _STEERING)
+        results.insert(0, (_outcome("built-in", len(read), found), found))
         if (broken := freeze.broken(home, change, whole=stage != "post-edit")) is not None:
             results.insert(1, (_outcome("freeze", 0, broken), broken))
         for name, count, futures in started:
@@ -120,6 +121,10 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
                 results.append((Outcome(name, "error", detail=redact(error.message)), []))
     diagnostics = tidy(each for _, found in results for each in found)
     return Report(stage, change.base, [outcome for outcome, _ in results], diagnostics)
+
+
+def _own(paths: list[str]) -> list[str]:
+    return [path for path in paths if not is_vendored(path)]
 
 
 def _jobs(

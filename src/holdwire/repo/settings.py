@@ -42,7 +42,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     boundaries: tuple[Boundary, ...] = ()
 
     def ignores(self, path: str) -> bool:
-        return bool(matcher(_VENDORED + self.ignore)(path))
+        return bool(self.ignore and matcher(self.ignore)(path))
 
     def level(self, rule: str) -> Level | None:
         """The last entry that names a rule, or its engine or family, stands."""
@@ -50,6 +50,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             if fnmatchcase(rule, glob) or rule.startswith((glob + "/", glob + ".")):
                 return level
         return None
+
+
+def is_vendored(path: str) -> bool:
+    """Whether it is another project's code, or minified. Such a file is read only for secrets."""
+    return bool(matcher(_VENDORED)(path))
 
 
 def load(view: View) -> Settings:

@@ -16,7 +16,7 @@ from holdwire.repo.checks import (
 )
 from holdwire.repo.checks.source import Source, TooLarge
 from holdwire.repo.diagnostic import Diagnostic, Span
-from holdwire.repo.settings import Settings
+from holdwire.repo.settings import Settings, is_vendored
 from holdwire.repo.view import View
 
 MAX_BYTES = 1 << 20  # a larger file is generated, and is read only for secrets
@@ -33,7 +33,8 @@ def run(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic
     manifests = imports.Manifests(view)
     for path in filter(view.is_plain, paths):
         source = Source(view.document(path), view, settings, manifests.above)
-        if b"\0" in source.data[:8000]:
+        if is_vendored(path) or b"\0" in source.data[:8000]:
+            yield from secrets.known(source)
             continue
         yield from secrets.check(source)
         try:

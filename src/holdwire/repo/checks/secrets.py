@@ -8,6 +8,7 @@ from holdwire.analysis.secrets import UNSCANNED, is_fixture, scan
 from holdwire.analysis.secrets.names import is_placeholder, is_secret_name
 from holdwire.repo.checks.source import PROSE, Source
 from holdwire.repo.diagnostic import Diagnostic, Severity
+from holdwire.repo.settings import is_vendored
 
 _ASSIGNED = re.compile(rb"([A-Za-z_]\w{0,60})['\"]?\s*(?::\s*\w+\s*)?(?::?=|:)\s*(['\"])\Z")
 _LITERAL = re.compile(rb"""['"]([^\s'"\\{}<>():,]{16,200}+)(?=['"])""")
@@ -16,19 +17,29 @@ _TEST = re.compile(r"(?:^|[/._])(?:test|spec)[._][^/]*$")
 _RUN = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
-    taken = set()
+def known(source: Source) -> Iterator[Diagnostic]:
+    """Secrets in a format that the scanner knows. Those in another project's tests and prose are its own."""
+    severity: Severity = "warning" if is_vendored(source.path) and _is_example(source) else "error"
     for secret in scan(source.data):
         if secret.about is UNSCANNED:
             message = "the file has too many candidates for the secret scanner"
             yield source.report(0, 0, "secret.unscanned", message, "list it under `ignore`", subject="all")
         else:
-            taken.add(source.document.span(secret.start, secret.end).line)
-            yield _report(source, secret.start, secret.end, secret.kind, secret.value, "error")
-    # A key of no known format shows by its name. In tests and prose, such a value is most often made up.
-    made_up = (
+            yield _report(source, secret.start, secret.end, secret.kind, secret.value, severity)
+
+
+def _is_example(source: Source) -> bool:
+    return (
         source.kind in PROSE or is_fixture(f"/root/{source.path}", "/root") or bool(_TEST.search(source.path))
     )
+
+
+def check(source: Source) -> Iterator[Diagnostic]:
+    found = list(known(source))
+    yield from found
+    taken = {each.span.line for each in found}
+    # A key of no known format shows by its name. In tests and prose, such a value is most often made up.
+    made_up = _is_example(source)
     for match in _LITERAL.finditer(source.data):
         named = _looks_random(match[1]) and _ASSIGNED.search(source.before(match.start(1))[-100:])
         if (
