@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import Row, median, p99, scratch_home, timings
-from holdwire.analysis.secrets import scrub
+from holdwire.analysis.secrets.hiding import scrub_record
 from holdwire.ledger import Follower, Ledger, verify
 from holdwire.model import Decided, Effect, Facts, Target
 
@@ -28,7 +28,7 @@ def _decision(number: int, body: str = "Thanks, the invoice is paid and the tick
 
 def _one_chain(home: Path) -> Iterator[Row]:
     ledger = Ledger(home)
-    taken = timings(lambda record: ledger.append(record, scrub), map(_decision, range(RECORDS)))
+    taken = timings(lambda record: ledger.append(record, scrub_record), map(_decision, range(RECORDS)))
     ledger.close()
     yield Row(
         f"append with redaction, median of {RECORDS:,}",
@@ -51,13 +51,13 @@ def _one_chain(home: Path) -> Iterator[Row]:
 
     for size in (10_000, 100_000):
         records = [_decision(0, "the invoice is paid " * (size // 20))] * 200
-        micros = median(timings(lambda record: ledger.append(record, scrub), records))
+        micros = median(timings(lambda record: ledger.append(record, scrub_record), records))
         yield Row(f"append with redaction, {size // 1000} kB of arguments", f"{micros:.0f} µs")
     ledger.close()
 
 
 def _write_one(home: Path) -> None:
-    Ledger(home).append(_decision(0), scrub)
+    Ledger(home).append(_decision(0), scrub_record)
 
 
 def _short_lived(home: Path) -> Row:

@@ -59,7 +59,8 @@ def measure(corpus: Path | None) -> Iterator[Row]:
                 f"scan for secrets and 10 decoys: {name}", f"{speed:.0f} MB/s", "200 MB/s", speed >= 200
             )
         record = max((guard.home / "ledger").rglob("*.jsonl")).read_bytes().splitlines()[-1]
-        yield Row("scrub a clean ledger record", f"{median(timings(trail.scrub, [record] * 2000)):.1f} µs")
+        scrub = session.memory.scrub_record
+        yield Row("scrub a clean ledger record", f"{median(timings(scrub, [record] * 2000)):.1f} µs")
     for shape in ("prose", "base64 of text", "near-secrets"):
         with scratch_home():
             code = f"from bench.secrets import _huge; _huge({shape!r})"

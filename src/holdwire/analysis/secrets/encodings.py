@@ -12,6 +12,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
+from holdwire.analysis.secrets.matcher import Matcher
+
 LONGEST_RUN = 1 << 20
 _SHORT_RUN = 256
 _LOOK_BACK = 128
@@ -63,15 +67,24 @@ class Radix:
         return places
 
     @cached_property
-    def _patterns(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes], re.Pattern[bytes]]:
+    def _patterns(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
         gap = rb"(?:[%s]|%s)?" % (self._gaps, _LINE_BREAK)
         group = b"".join(gap + place for place in self._places(range(0x80)))
         letters = re.escape(self._letters)
         return (
             re.compile(self.pattern + rb"\Z"),
             re.compile(rb"(?:%s)*+(?:%s[%s]){0,%d}+=*" % (group, gap, letters, self._width - 1)),
-            re.compile(rb"[%s%s\r\n\\]*" % (letters, self._gaps)),
         )
+
+    @cached_property
+    def _outsiders(self) -> Matcher:
+        return Matcher([rb"[^%s%s\r\n\\]" % (re.escape(self._letters), self._gaps)])
+
+    def _loose_end(self, data: bytes, start: int) -> int:
+        """How far letters and gaps reach, whatever they spell."""
+        stop = min(start + LONGEST_RUN, len(data))
+        outsider = self._outsiders.first(data, start, stop)
+        return outsider[1] - 1 if outsider else stop
 
     def _bare(self, text: bytes) -> bytes:
         return (_LINE_ESCAPES.sub(b"", text) if b"\\" in text else text).translate(None, self._others)
@@ -82,7 +95,7 @@ class Radix:
 
     def run(self, data: bytes, sign: int, tried: dict[str, int]) -> Run:
         """The run whose first groups end at `sign`. `tried` marks how far the quick way has failed."""
-        first, strict, loose = self._patterns
+        first, strict = self._patterns
         start = next(first.finditer(data, max(0, sign - 2 * self._size), sign)).start()
         before = data[max(0, start - _LOOK_BACK) : start]
         before = before[len(before.rstrip(self._letters + self._gaps + b"\r\n\\")) :]
@@ -91,7 +104,7 @@ class Radix:
         end = _reach(strict, data, start, _SHORT_RUN)
         if end - start > _SHORT_RUN // 2:
             if start >= tried.get(self.name, 0):
-                end = _reach(loose, data, start, LONGEST_RUN)
+                end = self._loose_end(data, start)
                 text = self._bytes(self._bare(data[start:end]))
                 if _is_text(text[:-8]):
                     return Run(lead + text, start, end, len(lead), start - len(before))
@@ -136,11 +149,11 @@ def _reach(pattern: re.Pattern[bytes], data: bytes, start: int, most: int) -> in
 
 
 _BASE64 = string.ascii_uppercase + string.ascii_lowercase + string.digits
-_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def _base64(letters: bytes) -> bytes:
-    return binascii.a2b_base64(letters.translate(_URL_SAFE))
+    # msgspec decodes three times as fast as `binascii`.
+    return msgspec.convert(letters.replace(b"-", b"+").replace(b"_", b"/").decode(), bytes)
 
 
 # Text of this many bytes shows in base64 and hex however it is aligned.

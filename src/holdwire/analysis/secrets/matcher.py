@@ -42,13 +42,15 @@ class Matcher:
             pass
         return found
 
-    def first(self, data: bytes, at: int = 0) -> tuple[int, int] | None:
-        """The number and end of the first match from `at` on, for patterns shorter than `_OVERLAP`."""
+    def first(self, data: bytes, start: int = 0, stop: int | None = None) -> tuple[int, int] | None:
+        """The number and end of the first match in a stretch, for patterns shorter than `_OVERLAP`."""
+        stop = len(data) if stop is None else stop
         # Hyperscan works through its whole input before it reports, so give it a little at a time.
-        size = 2048
+        at, size = start, 2048
         while True:
-            if found := self.ends(data[at : at + size], 1):
+            end = min(at + size, stop)
+            if found := self.ends(data[at:end], 1):
                 return found[0][0], at + found[0][1]
-            if at + size >= len(data):
+            if end == stop:
                 return None
-            at, size = at + size - _OVERLAP, 8192
+            at, size = end - _OVERLAP, 8192 + (end - start) // 16
