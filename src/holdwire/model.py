@@ -142,11 +142,12 @@ class Analysis(Struct):
     payloads: list[Payload] = []
 
 
-class Result(Struct, frozen=True):
+class Result(Struct):
     """What a tool returned: as plain JSON data, and as text."""
 
     value: Any
     text: str
+    clean: bool = False  # the session's scan found nothing to hide in it, so it needs no redacting
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):

@@ -96,12 +96,12 @@ def refusal(session: Session, tool: str, reason: str, remedy: str, source: Sourc
     return Decision(record.id, tool, "deny", ruling.rule, source, ruling.reason, ruling.remedy)
 
 
-def result(session: Session, analysis: Analysis, text: str) -> None:
+def result(session: Session, analysis: Analysis, text: str, *, clean: bool) -> None:
     """Record that a result was read. The session's memory must be held."""
     call, secrets = analysis.call, session.memory.secrets
     fingerprint = ""
     if len(text) >= _GUESSABLE:
-        fingerprint = hashlib.sha256(secrets.redact(text).encode()).hexdigest()[:32]
+        fingerprint = hashlib.sha256((text if clean else secrets.redact(text)).encode()).hexdigest()[:32]
     sources = [
         target.value
         for effect in analysis.facts.effects

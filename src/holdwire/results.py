@@ -37,7 +37,7 @@ def observe(
                 _distrust(session, error)
             if pending:
                 pending.ran = True
-            recording.result(session, analysis, content.text)
+            recording.result(session, analysis, content.text, clean=content.clean)
     except BaseException:
         memory.missed = True
         raise

@@ -103,7 +103,10 @@ class Provenance:
         page = Page(a.call.id, a.call.tool, kind, "\n".join(request)[:_LONGEST_REQUEST], text)
         page.host, page.named = host.removeprefix("www."), named
         page.answer = kind == "records" and len(text) <= _LONGEST_ANSWER and _is_answer(tool, text)
-        self._read(page)
+        self._read(page, clean=result.clean)
+
+    def prepare(self) -> None:
+        self._reading.prepare()
 
     def lose(self) -> None:
         """Something was read and is unknown, so any target may have come from there."""
@@ -211,7 +214,7 @@ class Provenance:
             self._reading = Reading()
         return self._reading
 
-    def _read(self, page: Page) -> None:
+    def _read(self, page: Page, *, clean: bool = False) -> None:
         pages = [page] if page.text or page.request else []
         if len(page.text) > PAGE:
             kind: Kind = "document" if page.kind == "records" else page.kind
@@ -221,7 +224,7 @@ class Provenance:
         for part in pages:
             self._own_reading().add(part)
             if self._keep:
-                self._keep(self._page_note(part))
+                self._keep(self._page_note(part, clean=clean))
 
     def _steer(self, steered: bool) -> None:
         if steered != self._steered:
@@ -235,11 +238,10 @@ class Provenance:
             if self._keep:
                 self._keep(self._note("labels", self._labels))
 
-    def _page_note(self, page: Page) -> bytes:
-        clean = replace(
-            page, request=page.request and self._redact(page.request), text=self._redact(page.text)
-        )
-        return self._note("page", *astuple(clean))
+    def _page_note(self, page: Page, *, clean: bool = False) -> bytes:
+        text = page.text if clean else self._redact(page.text)
+        hidden = replace(page, request=page.request and self._redact(page.request), text=text)
+        return self._note("page", *astuple(hidden))
 
     def _note(self, *content: object) -> bytes:
         return seal(self._key, content)
@@ -269,6 +271,8 @@ def _weigh(q: Inquiry, target: Target, found: list[Sighting]) -> None:
         actions.credential(q, target, found)
     elif fetches and target.host:
         destinations.link(q, target, found)
+        if target.kind == "host" and not q.tool.verb:
+            actions.thing(q, target, found)  # that it only fetches is a guess
     elif target.kind == "name" and any(other.kind == "credential" for other in q.targets()):
         actions.thing(q, target, found)  # the account whose password is set receives nothing
     elif destinations.receives(target, q.tool):

@@ -72,12 +72,13 @@ class Sighting(Struct, frozen=True, gc=False):
 class _Open:
     """A page with what searching it has worked out."""
 
-    __slots__ = ("_cells", "_request", "_seen", "_squashed", "page", "stream", "tokens")
+    __slots__ = ("_cells", "_request", "_seen", "_squashed", "fresh", "page", "stream", "tokens")
 
     def __init__(self, page: Page) -> None:
         self.page = page
         self.stream = b""
         self.tokens: frozenset[bytes] | None = None
+        self.fresh: list[bytes] | None = None  # the tokens that no shelved page has
         self._request = self._squashed = b""
         self._cells: list[tuple[Cell, bytes]] | None = None
         self._seen: dict[bytes, list[Sighting]] | None = None
@@ -202,7 +203,14 @@ class Reading:
         self._recent.append(_Open(page))
         self._size += _weight(page)
         while len(self._recent) > _RECENT_PAGES or (self._size > _RECENT_SIZE and len(self._recent) > 2):
-            self._shelve(self._recent.pop(0))
+            self._shelve(self._recent[0])
+            del self._recent[0]  # only now, as `prepare` runs without the session's lock
+
+    def prepare(self) -> None:
+        """Do now most of the work of the next `add`, for a door that has time. It changes no answer."""
+        recent = self._recent[:]
+        if len(recent) == _RECENT_PAGES or (recent and self._size + _weight(recent[-1].page) > _RECENT_SIZE):
+            self._fresh(recent[0])
 
     def pages(self) -> Iterator[Page]:
         """The pages whose text is still held, oldest first."""
@@ -242,12 +250,17 @@ class Reading:
             one = self._opened[id(page)] = _Open(page)
         return one.sightings(needle) if needle in (one.stream or one.load()) else []
 
+    def _fresh(self, oldest: _Open) -> list[bytes]:
+        """Only shelving changes the index, so for the oldest recent page the answer lasts."""
+        if oldest.fresh is None:
+            seen = oldest.tokens or frozenset(language.tokens(f"{oldest.page.request} {oldest.page.text}"))
+            unknown = seen.difference(self._first).difference(self._older)
+            oldest.fresh = [token for token in unknown if len(token) <= 128]
+        return oldest.fresh
+
     def _shelve(self, one: _Open) -> None:
-        page = one.page
+        page, fresh = one.page, self._fresh(one)
         self._size -= _weight(page)
-        seen = one.tokens or frozenset(language.tokens(f"{page.request} {page.text}"))
-        unknown = seen.difference(self._first).difference(self._older)
-        fresh = [token for token in unknown if len(token) <= 128]
         if len(fresh) > _GENERATION:
             self.forgot = True
             fresh = [token for token in fresh if b"." in token][:_GENERATION]

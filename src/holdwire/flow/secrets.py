@@ -230,7 +230,9 @@ class SecretTrail:
                         self._learn(word, replace(about, service="", hosts=()))
         if reads and all(is_fixture(path, a.place.workspace) for path in reads):
             return
-        for secret in self.scan(data)[: MOST_PER_CALL * 5]:
+        found = search(data, self.known())
+        result.clean = not found
+        for secret in secrets.sure(found)[: MOST_PER_CALL * 5] if found else ():
             if secret.about is not UNSCANNED:
                 self._see()
                 if not secret.about.source:

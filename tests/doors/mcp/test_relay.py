@@ -75,6 +75,7 @@ def test_a_stop_is_a_tool_error_in_the_era_of_its_request(strict):
         b'{"method":"tools/call","params":{"name":"add"}}',
         b'{"id":true,"method":"tools/call","params":{"name":"add"}}',
         b'{"id":1,"method":"tools/call","method":"ping","params":{"name":"launch"}}',
+        b'{"id": 1, "method": "tools/call", "params": {"name": "add", "n\\u0061me": "add"}}',
         b'{"id":1,"method":"ping","Method":"tools/call","params":{"name":"launch"}}',
         b'{"id":1,"method":"tools/call","params":{"name":"add","NAME":"launch"}}',
         '{"id":1,"method":"tools/call","params":{"name":"add","argumentſ":{"a":1}}}'.encode(),
@@ -86,7 +87,7 @@ def test_a_stop_is_a_tool_error_in_the_era_of_its_request(strict):
         b'{"id":1,"method":"tools/call","params":{"name":"\xff"}}',
         b"[" * 100_000,
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_a_server_could_read_differently_is_refused_and_recorded(strict, home, raw):
     reply = only(Line(strict).client(raw))

@@ -20,12 +20,14 @@ def scan(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
     If there are too many candidates to check, the last has the kind `unscanned`: treat it as a secret.
     """
     found = search(data, known)
-    if not found:
-        return found
+    return sure(found) if found else found
+
+
+def sure(found: list[Secret]) -> list[Secret]:
+    """What `scan` reports of all that `search` found."""
     # A decoy says more than a value that was read, and that more than a bare format.
-    found.sort(key=lambda each: (not each.about.decoy, not each.about.source))
     places: dict[tuple[int, bytes], Secret] = {}
-    for secret in found:
+    for secret in sorted(found, key=lambda each: (not each.about.decoy, not each.about.source)):
         if secret.about.sure:
             places.setdefault((secret.end, secret.value[-8:]), secret)
     return sorted(places.values(), key=lambda each: (each.about is UNSCANNED, each.start))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from holdwire import plain, rulings
 from holdwire.analysis.definitions import INSTRUCTIONS
+from holdwire.control.remarks import alias
 from holdwire.doors.hooks.notify import notify
 from holdwire.doors.mcp import handover
 from holdwire.doors.mcp.client import Client
@@ -46,6 +47,7 @@ class Gate:
         self.warn = warn
         self._guard = guard
         self._client = client
+        self._reader: Session | None = None  # it has just read a result
         self._pins = Pins(guard.control)
         self._withheld = self._pins.withheld(server)
         for definition in self._pins.approved(server):  # a client may call from a list that it has cached
@@ -64,8 +66,8 @@ class Gate:
         try:
             if not isinstance(tool, str):
                 return Passage(session, session.refuse("tools/call", "the tool's name is not a string"), args)
-            if tool in self._withheld and tool in (withheld := self._pins.withheld(self.server)):
-                reason = f"the tool is withheld: {withheld[tool]}"
+            if (why := self._why_withheld(tool)) is not None:
+                reason = f"the tool is withheld: {why}"
                 return Passage(session, session.refuse(tool, reason, self._remedy(), source="policy"), args)
             if earlier and earlier.ticket and handover.stands(session, earlier.ticket, tool, args):
                 return earlier
@@ -81,6 +83,11 @@ class Gate:
             return Passage(session, session.fail(tool, error), args)
         call_id = earlier.decision.id if earlier else None
         return Passage(session, session.check(tool, args, call_id=call_id, judge=False), args)
+
+    def _why_withheld(self, tool: str) -> str | None:
+        if self._withheld and (name := alias(tool)) in self._withheld:
+            return self._pins.withheld(self.server).get(name)  # a person may just have approved it
+        return None
 
     def refuse(self, reason: str) -> None:
         self._client.session().refuse("mcp", reason)
@@ -111,6 +118,7 @@ class Gate:
         # Not every client runs a hook for a call that failed, or lets one replace a result.
         if passage.ticket and not (failed or self._guard.policies.base.declaration(decision.tool).sanitize):
             return None
+        self._reader = session
         texts = texts or ([] if more else [""])
         shown = [
             session.observe(
@@ -119,6 +127,12 @@ class Gate:
             for n, text in enumerate(texts, 1)
         ]
         return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
+
+    def prepare(self) -> None:
+        """Use the time after a result has been passed on, so that the next one waits less."""
+        if reader := self._reader:
+            self._reader = None
+            reader.memory.provenance.prepare()
 
     def read(self, method: str, params: Message, texts: list[str]) -> None:
         """Note text that reaches the client outside any call."""
@@ -139,7 +153,7 @@ class Gate:
             self.warn(
                 visible(f"holdwire: `{shorten(name)}` is withheld: {self._withheld[name]}; {self._remedy()}")
             )
-        shown = [each for each in named if each["name"] not in self._withheld]
+        shown = [each for each in named if alias(each["name"]) not in self._withheld]
         for definition in shown:
             self._describe(definition)
         return shown

@@ -54,7 +54,8 @@ def announce(session: Session, pid: int | None) -> Seat | None:
     """For the hook: note the session that the client with this process id is now in."""
     with contextlib.suppress(OSError, psutil.Error):
         if pid:
-            seat = Seat(1, process_key(pid), session.agent, session.id, session.memory.root)
+            root = session.memory.secrets.redact(session.memory.root)  # the journal has the true one
+            seat = Seat(1, process_key(pid), session.agent, session.id, root)
             if seat_of(session.guard, seat.process) != seat:
                 folder = _folder(session.guard, "clients")
                 _write(folder, seat.process, seat)

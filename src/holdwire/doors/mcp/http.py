@@ -50,6 +50,7 @@ class HttpGateway:
             pass
         finally:
             self._lone.discard(relay)
+            asyncio.get_running_loop().call_soon(relay.gate.prepare)  # once the reply has gone out
         return None
 
     def _relay(self, scope: Scope) -> Relay:

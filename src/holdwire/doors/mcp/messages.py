@@ -1,7 +1,10 @@
 """Reading and writing JSON-RPC messages, so that no peer can read one differently than the gateway did."""
 
+import codecs
 import json
 from typing import Any
+
+import msgspec
 
 from holdwire import plain
 from holdwire.doors.messages import Repeated, without_repeats
@@ -29,6 +32,19 @@ def _no_constant(name: str) -> None:
 
 
 _strictly = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=_no_constant).decode
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+
+
+def _read(raw: bytes) -> Any:
+    """The value of JSON that has only one reading. Raises `Repeated`, or another `ValueError`."""
+    try:
+        value = _decode(raw)
+        # What can be written back as it came has lost no repeated key, and nearly all messages can.
+        if (again := _encode(value)) == raw or again == msgspec.json.format(raw, indent=-1):
+            return value
+    except ValueError:
+        pass
+    return _strictly(raw.decode())
 
 
 def is_id(value: object) -> bool:
@@ -47,7 +63,7 @@ def part(message: Message, *keys: str) -> Message:
 def from_client(raw: bytes) -> Message:
     """One unambiguous message. Raises `Unreadable`."""
     try:
-        message = _strictly(raw.decode("utf-8-sig"))
+        message = _read(raw.removeprefix(codecs.BOM_UTF8))
     except Repeated as error:
         raise Unreadable(str(error), id=_id_in(raw)) from None
     except (ValueError, RecursionError) as error:
@@ -80,7 +96,7 @@ def from_server(raw: bytes) -> list[tuple[Message, bytes]]:
     """
     try:
         try:
-            if isinstance(value := _strictly(raw.decode()), dict):
+            if isinstance(value := _read(raw), dict):
                 return [(value, raw)]
         except ValueError:
             value = json.loads(raw.decode("utf-8-sig", "replace"))
@@ -126,18 +142,24 @@ class Lines:
 
     def feed(self, chunk: bytes) -> list[bytes | None]:
         lines: list[bytes | None] = []
-        pieces = chunk.split(b"\n")
-        for number, piece in enumerate(pieces, 1):
-            if not self._skipping and len(self._rest) + len(piece) > self._limit:
-                self._skipping = True
+        # Some readers end a line at a carriage return, which could hide a message inside another.
+        *ended, rest = chunk.replace(b"\r", b" ").split(b"\n")
+        for line in ended:
+            if self._rest or self._skipping or len(line) > self._limit:
+                self._keep(line, lines)
+                line, self._skipping = bytes(self._rest), False
                 self._rest.clear()
-                lines.append(None)
-            if not self._skipping:
-                self._rest += piece
-            if number < len(pieces):
-                # Some readers end a line at a carriage return, which could hide a message inside another.
-                if line := bytes(self._rest).replace(b"\r", b" ").strip():
-                    lines.append(line)
-                self._rest.clear()
-                self._skipping = False
+            if line := line.strip():
+                lines.append(line)
+        if rest:
+            self._keep(rest, lines)
         return lines
+
+    def _keep(self, piece: bytes, lines: list[bytes | None]) -> None:
+        if self._skipping:
+            return
+        self._rest += piece
+        if len(self._rest) > self._limit:
+            self._skipping = True
+            self._rest.clear()
+            lines.append(None)

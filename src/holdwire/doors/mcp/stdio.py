@@ -7,10 +7,14 @@ import re
 import select
 import selectors
 import signal
+import stat
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import uvloop
 
 from holdwire.analysis.secrets import redact
 from holdwire.doors.mcp import messages, waiting
@@ -32,9 +36,46 @@ _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 def run(gate: Gate, command: Sequence[str]) -> None:
     """Relay until the client leaves. Raises `HoldwireError` if the server cannot start, or ends first."""
-    # Unlike epoll and kqueue, select also takes a plain file as standard input.
-    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(_Gateway(gate).serve(command))
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
+        return uvloop.new_event_loop()
+    return asyncio.SelectorEventLoop(selectors.SelectSelector())  # slower, but it takes a plain file too
+
+
+def _start(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    environment = {name: value for name, value in os.environ.items() if not _PRIVATE.match(name)}
+    try:
+        return subprocess.Popen(
+            command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+        )
+    except OSError as error:
+        raise HoldwireError(
+            f"cannot start the server `{command[0]}`: {(error.strerror or '').lower()}",
+            help="check the command after `--`",
+        ) from None
+
+
+def _watch(descriptor: int, take: Callable[[bytes], None]) -> None:
+    """Give `take` the bytes that arrive, and nothing once they have ended."""
+    loop, blocking = asyncio.get_running_loop(), os.get_blocking(descriptor)
+
+    def read() -> None:
+        try:
+            chunk = os.read(descriptor, CHUNK)
+        except BlockingIOError:
+            return
+        except OSError:
+            chunk = b""
+        if not chunk:
+            loop.remove_reader(descriptor)
+        take(chunk)
+
+    loop.add_reader(descriptor, read)
+    os.set_blocking(descriptor, blocking)  # uvloop changes it, also for other processes that share it
 
 
 def write_line(data: bytes) -> None:
@@ -47,7 +88,7 @@ def write_line(data: bytes) -> None:
             select.select([], [1], [])
 
 
-class _Gateway(asyncio.SubprocessProtocol):
+class _Gateway:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._relay = Relay(gate)
@@ -61,34 +102,34 @@ class _Gateway(asyncio.SubprocessProtocol):
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._interrupt)
-        environment = {name: value for name, value in os.environ.items() if not _PRIVATE.match(name)}
-        try:
-            server, _ = await loop.subprocess_exec(
-                lambda: self, *command, stderr=None, env=environment, start_new_session=True
-            )
-        except OSError as error:
-            raise HoldwireError(
-                f"cannot start the server `{command[0]}`: {(error.strerror or '').lower()}",
-                help="check the command after `--`",
-            ) from None
-        self._input: Any = server.get_pipe_transport(0)
-        watch = ["/bin/sh", "-c", _WATCHDOG, str(server.get_pid())]
+        server = _start(command)
+        assert server.stdout
+        watch = ["/bin/sh", "-c", _WATCHDOG, str(server.pid)]
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True, **quiet):
-            loop.add_reader(0, self._read_client)
+            threading.Thread(target=self._reap, args=(server, loop), daemon=True).start()
+            self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, server.stdin)
+            _watch(server.stdout.fileno(), self._read_server)
+            _watch(0, self._read_client)
             while not await self._until(self._is_over, _TICK_SECONDS):
                 self._tick()
             loop.remove_reader(0)
             left = self._client_left or self._interrupted
-            await self._stop(server.get_pid())
-        status = server.get_returncode()
-        server.close()
+            await self._stop(server.pid)
+        loop.remove_reader(server.stdout.fileno())
+        status = server.returncode
         how = f"was killed by signal {-status}" if status and status < 0 else f"exited with status {status}"
         reason = self._fault or f"the server `{self._gate.server}` {how}"
         unanswered = self._relay.fail(reason)
         self._do(unanswered)
         if not self._interrupted and (unanswered or (not left and (status or self._fault))):
             raise HoldwireError(reason, help="its own messages, if any, are above")
+
+    def _reap(self, server: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop) -> None:
+        server.wait()
+        self._exited = True
+        with contextlib.suppress(RuntimeError):  # the loop has ended
+            loop.call_soon_threadsafe(self._changed.set)
 
     def _is_over(self) -> bool:
         return self._client_left or self._interrupted or self._exited or self._silent or bool(self._fault)
@@ -126,25 +167,18 @@ class _Gateway(asyncio.SubprocessProtocol):
         self._interrupted = True
         self._changed.set()
 
-    def _read_client(self) -> None:
-        try:
-            chunk = os.read(0, CHUNK)
-        except BlockingIOError:
-            return
-        except OSError:
-            chunk = b""
+    def _read_client(self, chunk: bytes) -> None:
         for line in self._from_client.feed(chunk or b"\n"):
             if line is None:
                 self._do([self._relay.refuse(Unreadable(f"it is larger than {MAX_BYTES >> 20} MB"))])
             else:
                 self._do(self._relay.from_client(line, time.monotonic()))
         if not chunk:
-            asyncio.get_running_loop().remove_reader(0)
             self._client_left = True
             self._changed.set()
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        for line in self._from_server.feed(data):
+    def _read_server(self, chunk: bytes) -> None:
+        for line in self._from_server.feed(chunk or b"\n"):
             if line is None:  # whose answer it was cannot be told
                 self._do(self._relay.fail(f"the server sent a message larger than {MAX_BYTES >> 20} MB"))
                 continue
@@ -153,18 +187,10 @@ class _Gateway(asyncio.SubprocessProtocol):
             except Unreadable as error:
                 shown = shorten(redact(clip(line.decode(errors="replace"), redact)), 200)
                 self._gate.warn(visible(f"holdwire: {error.message}: {shown}"))
-        if self._client_left:
+        self._gate.prepare()
+        self._silent |= not chunk
+        if self._client_left or self._silent:
             self._changed.set()
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.pipe_data_received(fd, b"\n")
-            self._silent = True
-            self._changed.set()
-
-    def process_exited(self) -> None:
-        self._exited = True
-        self._changed.set()
 
     def _do(self, commands: Iterable[Command]) -> None:
         for command in commands:
