@@ -16,7 +16,7 @@ MAX_HOURS = 24 * 31
 MAX_AGENTS = 200
 MAX_PAGE = 500
 
-Time = Annotated[int, Meta(ge=0, le=LATEST, description="Microseconds since the Unix epoch.")]
+Time = Annotated[int, Meta(ge=0, le=LATEST + 1, description="Microseconds since the Unix epoch.")]
 
 _HOLDS, _DENIALS = "sumIf(calls, outcome = 'hold')", "sumIf(calls, outcome = 'deny')"
 _RISK = "sum(calls * multiIf(source = 'decoy', 10, outcome = 'deny', 3, outcome = 'hold', 1, 0))"
