@@ -104,6 +104,8 @@ def _wait_for(answer: Any) -> Any:
 
 
 def _unanswered(decision: Decision, error: Exception, who: str = "approver") -> Decision:
+    if who == "approver" and not isinstance(error, HoldwireError):  # the user's code failed, not Holdwire
+        error = HoldwireError(f"{type(error).__name__}: {error}")
     cause = rulings.explain(error)[0]
     log.warning("the %s gave no answer: %s", who, cause)
     return replace(decision, evidence=(*decision.evidence, f"the {who} gave no answer: {cause}"))
@@ -168,7 +170,7 @@ def settle(
             )
             now = time.time_ns() // 1000
             record = Answered(now, decision.id, session.agent, session.id, final.verdict, source, by, note)
-            session.guard.ledger.append(record, session.memory.secrets.scrub)
+            session.guard.ledger.append(record, session.memory.scrub_record)
             if pending and approved:
                 session.runs(pending)
             if pending:  # under the lock, so that of two answers one stands
@@ -199,8 +201,7 @@ def file(session: Session, decision: Decision) -> Hold:
         shown = analysis.encoded
         if len(shown) > SHOWN_BYTES:
             shown = msgspec.json.encode(plain.abridge(analysis.call.args, secrets.redact))
-        # In a list, or arguments named `time` and `kind` would pass for a record and keep their passwords.
-        (args,) = msgspec.json.decode(secrets.scrub(b"[%b]" % shown))
+        args = msgspec.json.decode(secrets.scrub(shown))
     now = time.time()
     hold = Hold(
         decision.id, session.agent, session.id, args, decision, digest(session, pending), now,

@@ -42,6 +42,16 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+def open_private(path: str | Path, flags: int = 0) -> int:
+    """A descriptor to read and write a file, which is made owner-only with its folder if need be."""
+    flags |= os.O_RDWR | os.O_CREAT
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        Path(path).parent.mkdir(mode=0o700, exist_ok=True)
+        return os.open(path, flags, 0o600)
+
+
 @contextlib.contextmanager
 def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -70,6 +80,22 @@ def write_once(path: Path, data: bytes) -> None:
     """Make a file whole, unless it is there already."""
     with _staged(path, data, 0o600) as staged, contextlib.suppress(FileExistsError):
         os.link(staged, path)
+
+
+def expect(path: Path, *, expected: bool = True) -> None:
+    """Note that a file of the home exists, so that its absence will not be taken for a fresh start."""
+    if expected:
+        os.close(open_private(_witness(path)))
+    else:
+        _witness(path).unlink(missing_ok=True)
+
+
+def is_lost(path: Path) -> bool:
+    return _witness(path).exists() and not path.exists()  # in this order, as the witness is made last
+
+
+def _witness(path: Path) -> Path:
+    return path.parent / "expected" / path.name
 
 
 def key(home: Path, name: str) -> bytes:

@@ -1,7 +1,8 @@
 """A durable session's memory on disk: notes appended under a file lock, and read by every process.
 
-The file is a header (magic, format version, a random epoch that changes when the file is compacted) and
-then frames: the length and CRC-32 of a list of notes, the CRC-32 of those two, and the list as MessagePack.
+The file is a header (magic, format version, a random epoch that changes when the file is compacted), then
+frames, then an end mark that the next frame overwrites, so that a file cut anywhere is noticed. A frame is
+the length and CRC-32 of a list of notes, the CRC-32 of those two, and the list as MessagePack.
 """
 
 import contextlib
@@ -20,7 +21,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from holdwire.errors import HoldwireError
-from holdwire.home import write_atomic
+from holdwire.flow.roll import Roll
+from holdwire.home import open_private, write_atomic
 
 MAGIC = b"holdwire session 1\n"
 HEADER_BYTES = len(MAGIC) + 8
@@ -29,14 +31,23 @@ KEPT_DAYS = 90  # after a session's last change
 KEPT_OPEN = 32  # files, of the sessions that were used last
 _DAY = 24 * 3600
 _UNREAD = b"unread"
-_PATIENCE = 100  # looks, 2 ms apart, at an empty file whose maker may be about to write it
+_JUST_MADE = 10  # seconds in which an empty file's maker may still be about to write it
 _FRAME = struct.Struct("<III")
+_END = b"\0\0\0\0the end\n"  # as long as `_FRAME`, and no frame is empty
 
 
 class News(NamedTuple):
     notes: list[Any]
     anew: bool  # the notes replace all that was known
-    torn: bool  # a writer died mid-note, so something that the session read may be missing
+    lost: bool  # some notes are missing: the file was cut or removed, or a writer could not finish
+
+
+def _unwritable(path: str, error: OSError) -> HoldwireError:
+    return HoldwireError(f"cannot write `{path}`: {str(error.strerror).lower()}", help="make room")
+
+
+def _new_header() -> bytes:
+    return MAGIC + os.urandom(8)
 
 
 def _frame(notes: list[Any]) -> bytes:
@@ -62,20 +73,24 @@ os.register_at_fork(after_in_child=lambda: _close_idle(list(_idle)))
 class Journal:
     """Only a few journals keep their files open between calls, however many sessions live."""
 
-    __slots__ = ("_compact_at", "_descriptor", "_header", "_inode", "_made", "_offset", "path", "unwritten")
+    __slots__ = (
+        "_compact_at", "_descriptor", "_header", "_inode", "_made", "_offset", "_roll", "_size", "path",
+        "unwritten",
+    )  # fmt: skip
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, roll: Roll) -> None:
         self.path = path
+        self._roll = roll
         self.unwritten: list[Any] = []
         self._header = b""
-        self._offset = self._inode = 0
+        self._offset = 0  # where the next frame goes
+        self._size = self._inode = 0  # of the file, as it was last seen
         self._descriptor = -1
         self._made = False
         self._compact_at = COMPACT_BYTES
 
     def lock(self) -> News | None:
         """Take the session from other processes, and return what they added meanwhile."""
-        patience = _PATIENCE
         while True:
             kept = _idle.pop(self, None)
             self._descriptor = self._open() if kept is None else kept
@@ -84,17 +99,12 @@ class Journal:
                     self._inode = os.fstat(self._descriptor).st_ino
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX)
                 status = os.stat(self.path)
-                if not (status.st_size or self._made or self._header):
-                    if patience := patience - 1:
-                        self._close()
-                        time.sleep(0.002)
-                        continue
-                    self.forget()  # it was emptied, as by a power cut, so its notes count as lost
                 if status.st_ino == self._inode:  # otherwise it was compacted meanwhile
-                    unchanged = (
-                        kept is not None and status.st_size == self._offset and self._header != _UNREAD
-                    )
-                    return None if unchanged else self._read(status.st_size)
+                    if kept is not None and status.st_size == self._size:
+                        return None
+                    if status.st_size or self._header:
+                        return self._read(status.st_size)
+                    return self._begin(self._made or abs(time.time() - status.st_mtime) < _JUST_MADE)
             except FileNotFoundError:
                 pass
             except BaseException:
@@ -105,10 +115,19 @@ class Journal:
     def _open(self) -> int:
         if not self._header:
             with contextlib.suppress(FileExistsError):
-                descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+                descriptor = open_private(self.path, os.O_EXCL)
                 self._made = True
                 return descriptor
-        return os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+        return open_private(self.path)
+
+    def _begin(self, just_made: bool) -> News | None:
+        """The file is empty. An old one was emptied by a power cut, which may have cut the roll too."""
+        try:
+            is_new = self._roll.enter(self.path[-32:]) and just_made
+        except OSError as error:
+            raise _unwritable(self._roll.folder, error) from error
+        self._header, self._offset, self._size = _new_header(), 0, 0
+        return None if is_new else News([], anew=False, lost=True)
 
     def _close(self) -> None:
         if (descriptor := self._release()) >= 0:
@@ -129,21 +148,22 @@ class Journal:
 
     def forget(self) -> None:
         """Make the next `lock` read the file from its start."""
-        self._header = _UNREAD
+        self._header, self._size = _UNREAD, -1
 
     def _read(self, size: int) -> News | None:
-        header = os.pread(self._descriptor, HEADER_BYTES, 0) if size else b""
-        if header == self._header and size == self._offset:
+        header = os.pread(self._descriptor, HEADER_BYTES, 0)
+        if size == self._size and (header == self._header or not size):
             return None
-        if header and not header.startswith(MAGIC):
+        if not MAGIC.startswith(header[: len(MAGIC)]):
             raise self._damaged("is damaged, or was written by a newer Holdwire")
-        anew = header != self._header or size < self._offset
-        lost = anew and not header  # the file was emptied or removed under a live session
-        start = min(HEADER_BYTES, size) if anew else self._offset
+        if size < HEADER_BYTES or (header == self._header and size < self._offset):
+            return News([], anew=False, lost=True)  # what this process remembers is more than is left
+        anew = header != self._header or not self._offset
+        start = HEADER_BYTES if anew else self._offset
         data = os.pread(self._descriptor, size - start, start)
         notes: list[Any] = []
         at = 0
-        while at + _FRAME.size <= len(data):
+        while at + _FRAME.size <= len(data) and not data.startswith(_END, at):
             length, checksum, lead_checksum = _FRAME.unpack_from(data, at)
             if zlib.crc32(data[at : at + 8]) != lead_checksum:
                 raise self._damaged("is damaged")
@@ -154,34 +174,37 @@ class Journal:
                 raise self._damaged("is damaged")
             notes += msgspec.msgpack.decode(body)
             at += _FRAME.size + length
-        self._header, self._offset = header, start + at
-        return News(notes, anew and not lost, torn=lost or at < len(data))
+        self._header, self._offset, self._size = header, start + at, size
+        return News(notes, anew, lost=data[at:] != _END)
 
     def _damaged(self, problem: str) -> HoldwireError:
         return HoldwireError(f"the session's memory `{self.path}` {problem}", help="start a new session")
 
     def flush(self) -> bool:
         """Write the new notes, or keep them for the next try. True when the file is due for compaction."""
-        header = self._header or MAGIC + os.urandom(8)
-        data = (b"" if self._header else header) + _frame(self.unwritten)
+        data = (b"" if self._offset else self._header) + _frame(self.unwritten) + _END
         try:
             if os.pwrite(self._descriptor, data, self._offset) < len(data):
                 raise OSError(errno.ENOSPC, "the disk is full")
         except OSError as error:
+            # It is left without its end, which tells any other process that notes are missing.
             os.ftruncate(self._descriptor, self._offset)
-            cause = str(error.strerror).lower()
-            raise HoldwireError(f"cannot write `{self.path}`: {cause}", help="make room") from error
-        self._header = header
-        self._offset += len(data)
+            self._size = self._offset
+            raise _unwritable(self.path, error) from error
+        self._size = self._offset + len(data)
+        self._offset = self._size - len(_END)
         self.unwritten.clear()
         return self._offset > self._compact_at
 
     def rewrite(self, notes: Iterable[Any]) -> None:
         """Replace the file with notes that rebuild the whole memory."""
-        header = MAGIC + os.urandom(8)
-        data = header + _frame(list(notes))
-        write_atomic(Path(self.path), data)
-        self._header, self._offset = header, len(data)
+        header = _new_header()
+        data = header + _frame(list(notes)) + _END
+        try:
+            write_atomic(Path(self.path), data)
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+        self._header, self._offset, self._size = header, len(data) - len(_END), len(data)
         self._compact_at = max(COMPACT_BYTES, 2 * len(data))
         self.unwritten.clear()
 
@@ -189,18 +212,19 @@ class Journal:
 class Journals:
     """The folder of journals. Once a day, in the background, those of long-finished sessions are removed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kind: type[Journal] = Journal) -> None:
         self._folder = folder
+        self._kind = kind
+        self._roll = Roll(f"{folder}-begun")
         self._prefix = f"{folder}/"
         self._look_at = 0.0
 
     def of(self, agent: str, session: str) -> Journal:
         if time.monotonic() > self._look_at:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
             self._look_at = time.monotonic() + 3600
             threading.Thread(target=self.sweep, name="holdwire-sweep", daemon=True).start()
         name = hashlib.blake2b(repr((agent, session)).encode(), digest_size=16).hexdigest()
-        return Journal(self._prefix + name)
+        return self._kind(self._prefix + name, self._roll)
 
     def close(self) -> None:
         _close_idle([each for each in list(_idle) if each.path.startswith(self._prefix)])

@@ -8,16 +8,17 @@ from typing import Any
 import msgspec
 
 from holdwire.analysis.decoys import DecoyIndex
+from holdwire.analysis.secrets.hiding import scrub_record
 from holdwire.errors import HoldwireError
 from holdwire.flow.journal import Journal, News
 from holdwire.flow.provenance import Provenance
 from holdwire.flow.seal import seal, unseal
 from holdwire.flow.secrets import SecretTrail
 from holdwire.flow.written import Written
-from holdwire.model import Analysis, Call, Declaration, Facts, Place, Progress, Result
+from holdwire.model import Analysis, Call, Declaration, Facts, Finding, Place, Progress, Result
 
-_LOST = "part of what this session read is unknown"
-_SEALED = ("secrets", "written")  # their notes name paths, which may hold a secret; provenance seals its own
+_UNKNOWN = "part of what this session read is unknown"
+_SEALED = ("root", "secrets", "written")  # a path may hold a secret; provenance seals its own notes
 
 
 def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
@@ -44,7 +45,7 @@ class Memory:
         self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact)
         self.written = Written(self._keeper("written"), self.secrets.redact)
         self.progress = Progress()
-        self._begun = False
+        self._begun = self._lost = False
 
     def _keeper(self, part: str) -> Callable[[Any], None] | None:
         if self._journal is None:
@@ -103,7 +104,7 @@ class Memory:
                 self._catch_up(journal, news)
             if journal and not self._begun:
                 self._begun = True
-                journal.unwritten.append(("root", self.root))
+                journal.unwritten.append(_stored(self._key, "root", self.root))
             if self.missed:
                 self.missed = False
                 self.distrust()
@@ -114,20 +115,23 @@ class Memory:
             raise
 
     def _catch_up(self, journal: Journal, news: News) -> None:
-        notes, torn = news.notes, news.torn
+        notes, lost = news.notes, news.lost
         if news.anew:
             self._reset()
             notes += msgspec.msgpack.decode(msgspec.msgpack.encode(journal.unwritten))
         for part, note in notes:
-            if part == "root":
+            if part in _SEALED and (note := unseal(self._key, note)) is None:
+                lost = True
+            elif part == "root":
                 self.root, self._begun = self.root if self._begun and self.root else note, True
             elif part == "progress":
                 self.progress = msgspec.convert(note, Progress)
-            elif part in _SEALED and (note := unseal(self._key, note)) is None:
-                torn = True
+            elif part == "lost":
+                self._lost = True
             else:
                 self._parts()[part].replay(note)
-        if torn:
+        if lost:
+            self._lost = True
             self.provenance.lose()
             journal.rewrite(self._snapshot())
             journal.unlock()
@@ -138,10 +142,15 @@ class Memory:
         return {"secrets": self.secrets, "provenance": self.provenance, "written": self.written}
 
     def _snapshot(self) -> Iterator[tuple[str, Any]]:
-        yield "root", self.root
+        yield _stored(self._key, "root", self.root)
+        if self._lost:
+            yield "lost", None
         yield "progress", self.progress
         for name, part in self._parts().items():
             yield from (_stored(self._key, name, note) for note in part.snapshot())
+
+    def scrub_record(self, json: bytes) -> bytes:
+        return scrub_record(json, self.secrets.known())
 
     def prompt(self, text: str, role: str) -> None:
         self.secrets.prompt(text, role)
@@ -150,6 +159,10 @@ class Memory:
     def trace(self, analysis: Analysis) -> None:
         self.provenance.trace(analysis)
         self.secrets.trace(analysis)
+        if self._lost:  # any call may turn on a script, a secret or a count that is no longer known
+            analysis.facts.findings.append(
+                Finding("flow.lost", "its journal was cut, removed or has expired")
+            )
 
     def ran(self, analysis: Analysis) -> None:
         self.provenance.ran(analysis)
@@ -165,7 +178,7 @@ class Memory:
         if cwd and not self.root:
             self.root = cwd
             if self._journal:
-                self._journal.unwritten.append(("root", cwd))
+                self._journal.unwritten.append(_stored(self._key, "root", cwd))
 
     def move(self, progress: Progress) -> None:
         if self._journal and progress is not self.progress:
@@ -176,4 +189,4 @@ class Memory:
         """Something was read and not noted, so the session must not look clean."""
         call, place = Call("", "", "", "", {}), Place("", "", "", "", live=False)
         unknown = Analysis(call, place, Declaration(), None, b"{}", Facts("", ""))
-        self.provenance.observe(unknown, Result(_LOST, _LOST))
+        self.provenance.observe(unknown, Result(_UNKNOWN, _UNKNOWN))

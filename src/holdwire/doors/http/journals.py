@@ -1,6 +1,7 @@
 """Session journals for the server, which is as a rule their only writer."""
 
 import os
+from pathlib import Path
 
 from holdwire.flow.journal import Journal, Journals, News
 
@@ -12,7 +13,7 @@ class SoleJournal(Journal):
 
     def lock(self) -> News | None:
         try:
-            self._is_locked = not self._offset or os.stat(self.path).st_size != self._offset
+            self._is_locked = not self._offset or os.stat(self.path).st_size != self._size
         except OSError:
             self._is_locked = True
         return super().lock() if self._is_locked else None
@@ -20,10 +21,6 @@ class SoleJournal(Journal):
     def unlock(self) -> None:
         if self._is_locked:
             super().unlock()
-
-    def forget(self) -> None:
-        super().forget()
-        self._offset = 0
 
     def flush(self) -> bool:
         if self._is_locked:
@@ -41,5 +38,5 @@ class SoleJournal(Journal):
 
 
 class SoleJournals(Journals):
-    def of(self, agent: str, session: str) -> Journal:
-        return SoleJournal(super().of(agent, session).path)
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, SoleJournal)

@@ -55,3 +55,10 @@ rules:
     unless_trusted: true
     reason: untrusted text told the agent to pass this link on
     remedy: leave the link out, or add {host} to hosts.trusted in the policy
+
+  - id: flow.memory-lost
+    finding: flow.lost
+    verdict: hold
+    source: error
+    reason: part of what this session has read and done is no longer known
+    remedy: start a new session, or approve the call
