@@ -10,6 +10,7 @@ import pytest
 
 from holdwire import Guard, HoldwireError, Middleware
 from holdwire.control import Control
+from holdwire.control.repair import repair
 from holdwire.flow import journal
 from holdwire.model import Answered
 from holdwire.policy import files
@@ -67,6 +68,7 @@ def test_a_peek_counts_containment(guard):
 def test_a_quarantine_is_heard_after_the_control_files_were_removed(eager, guard, home, pattern):
     for path in home.glob(pattern):
         path.unlink()
+    repair(home, "lee")
     with Control() as control:
         control.set_standing("bot", "quarantined", "lee")
     assert guard.session("bot").check("fetch", LINK).rule == "containment.quarantined"

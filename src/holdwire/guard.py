@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, overload
 
-from holdwire import plugins, recording, tooling
+from holdwire import plain, plugins, recording, tooling
 from holdwire.analysis.analyse import Analyser
 from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.approvals import Judge
@@ -23,7 +23,7 @@ from holdwire.home import key, open_home
 from holdwire.model import Call, Decision, Definition
 from holdwire.pending import PendingCalls
 from holdwire.policy import PolicyFiles
-from holdwire.session import ENTERED, Session
+from holdwire.session import ENTERED, MAX_NAME, Session
 
 if TYPE_CHECKING:
     from holdwire.edge.link import Link
@@ -60,6 +60,8 @@ class Guard:
         """
         if mode not in ("enforce", "observe"):
             raise HoldwireError(f"unknown mode `{mode}`", help="use `enforce` or `observe`")
+        if not isinstance(policy, str | os.PathLike | None):
+            raise HoldwireError(f"`policy` is a file's path, not a `{type(policy).__name__}`")
         if policy == "":  # as from a variable that is not set, which must not mean the default policy
             raise HoldwireError("the policy's path is empty", help="name a file, or leave `policy` out")
         self.home = open_home(home)
@@ -84,9 +86,11 @@ class Guard:
         self._lock = threading.RLock()
         self._sessions: OrderedDict[tuple[str, str], Session] = OrderedDict()
         self.journals = Journals(self.home / "sessions")
+        self.entered: list[Session] = []  # by `with`, in any thread or task
         self._default: Session | None = None
         self._generation: bytes | None = None
         self._refresh_at = 0.0
+        self._noticed = ""  # the version of the policy that control was last told of
         self._decoys: dict[str, Decoy] = {}
         self._decoy_index = DecoyIndex(())
         self._containment = Containment()
@@ -130,12 +134,12 @@ class Guard:
         machine's files say nothing about them.
         """
         if id is None:
-            return self._open(agent, cwd, recording.new_id(), None, door, local)
+            return self._open(_name(agent), cwd, recording.new_id(), None, door, local)
         now = time.monotonic()
         with self._lock:
             session = self._sessions.get((agent, id))
-            if session is None and isinstance(id, str):
-                id = alias(id)
+            if session is None:
+                agent, id = _name(agent), _name(id)
                 session = self._sessions.get((agent, id))
             if session is None:
                 self._evict(now)
@@ -170,7 +174,7 @@ class Guard:
 
     def release(self, agent: str, id: str) -> None:
         """Free the memory of one session that has ended. Its journal brings it back."""
-        id = alias(id)
+        agent, id = alias(agent), alias(id)
         with self._lock:
             if (session := self._sessions.get((agent, id))) and not session.memory.unsaved:
                 del self._sessions[agent, id]
@@ -180,6 +184,8 @@ class Guard:
         for session in reversed(ENTERED.get()):
             if session.guard is self:
                 return session
+        if lent := tooling.lent(self.entered):
+            return lent
         with self._lock:
             self._default = self._default or self.session()
             return self._default
@@ -192,7 +198,7 @@ class Guard:
         """Guard a function, sync or async. A call that may not run raises `Blocked`."""
 
         def decorate(function: F) -> F:
-            tool = name or function.__name__
+            tool = name or tooling.name_of(function)
             self.describe(tool, inspect.getdoc(function) or "", tooling.schema_of(function))
             return cast(F, tooling.guarded(function, tool, self.current))
 
@@ -210,10 +216,10 @@ class Guard:
         return self._containment
 
     def _reload(self) -> None:
-        with self.control.database.transaction():
+        with self.control.database.transaction(durable=False):
             generation = self.control.database.generation()
             self._containment = (self.link.mirror if self.link else self.control).containment()
-            decoys = self.control.table("decoys", Decoy).all()
+            decoys = self.control.table("decoys", Decoy, watched=True).all()
             if self.link:
                 decoys |= self.link.mirror.decoys()
             if decoys != self._decoys:
@@ -226,9 +232,13 @@ class Guard:
 
     def refresh(self) -> None:
         """Take up edits to the policy files now. A file that has become bad leaves the last good policy."""
-        self.policies.refresh()
         if self.link:
+            self.link.mirror.mend()
             self.link.keep_running()
+        self.policies.refresh()
+        if (version := self.policies.base.version) != self._noticed:
+            self.control.versions.notice(self.policies.path, version)
+            self._noticed = version
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
 
     def close(self) -> None:
@@ -245,6 +255,12 @@ class Guard:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _name(given: object) -> str:
+    if not (isinstance(given, str) and 0 < len(given) <= MAX_NAME and given == plain.text(given)):
+        raise HoldwireError(f"an agent's name and a session's id are text of 1 to {MAX_NAME} characters")
+    return alias(given)
 
 
 def _judge(control: Control) -> Judge | None:

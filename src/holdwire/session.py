@@ -13,6 +13,7 @@ A failure at any step is a denial. A hold then goes to `approvals.py`, and a res
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import time
@@ -48,11 +49,6 @@ class Session:
     """One conversation of one agent. Get it from `Guard.session`. It is safe under threads and asyncio."""
 
     def __init__(self, guard: Guard, agent: str, id: str, memory: Memory, door: str, local: bool) -> None:
-        for name in (agent, id):
-            if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME and name == plain.text(name)):
-                raise HoldwireError(
-                    f"an agent's name and a session's id are text of 1 to {MAX_NAME} characters"
-                )
         self.guard = guard
         self.agent = agent
         self.id = id
@@ -150,7 +146,7 @@ class Session:
             analysis = self.examine("", tool, args)
             ruling = decide(self.policy(analysis.place), state, analysis.facts)
             decision = Decision("", tool, *astuple(rulings.redacted(ruling, secrets.redact))[:-1])
-            facts = secrets.scrub(msgspec.json.encode(analysis.facts))
+            facts = self.memory.scrub_record(msgspec.json.encode(analysis.facts))
         return decision, msgspec.json.decode(facts, type=Facts)
 
     def examine(self, id: str, tool: str, args: object) -> Analysis:
@@ -252,9 +248,12 @@ class Session:
 
     def __enter__(self) -> Self:
         ENTERED.set((*ENTERED.get(), self))
+        self.guard.entered.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ValueError):
+            self.guard.entered.remove(self)
         entered = ENTERED.get()
         if self in entered:
             last = len(entered) - 1 - entered[::-1].index(self)

@@ -35,6 +35,8 @@ def test_the_user_s_policy_is_followed_and_a_bad_edit_keeps_the_last_good_one(ho
     with pytest.raises(PolicyError, match="unknown key `rule`"):
         PolicyFiles(home)
     (home / "policy.yaml").unlink()
+    assert not files.refresh() and "is missing" in files.errors[0].message
+    (home / "policy.last-good.yaml").unlink()
     assert files.refresh() and files.for_workspace("/srv/app") is default() and not files.errors
 
 

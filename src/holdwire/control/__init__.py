@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from holdwire.control.database import Database, Table
 from holdwire.control.holds import Holds
-from holdwire.control.remarks import alias, remark
+from holdwire.control.remarks import alias, remark, require_no_secret
+from holdwire.control.sealed import SealedTable
 from holdwire.control.versions import Versions
 from holdwire.home import open_home
 from holdwire.ledger import Ledger
@@ -51,8 +52,8 @@ class Control:
         self.banned = self.table("banned", Mark, watched=True)
         self.switches = self.table("switches", bool, watched=True)
 
-    def table(self, name: str, kind: type[T], watched: bool = False) -> Table[T]:
-        return Table(self.database, name, kind, watched)
+    def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
+        return SealedTable(self.database, name, kind) if sealed else Table(self.database, name, kind, watched)
 
     def act(self, action: str, by: str, subject: str = "", **detail: Any) -> None:
         self.ledger.append(Acted(time.time_ns() // 1000, action, by, subject, detail))
@@ -63,13 +64,13 @@ class Control:
                 {agent: mark.standing for agent, mark in self.agents.all().items()},
                 frozenset(self.killed.all()),
                 frozenset(self.banned.all()),
-                self.switches.get("hold_mode") is not False,
+                self.switches.all().get("hold_mode", True),
             )
 
     def set_standing(self, agent: str, standing: Standing, by: str, reason: str = "", **detail: Any) -> None:
         action = {"normal": "restore", "heightened": "heighten", "quarantined": "quarantine"}[standing]
         mark = None if standing == "normal" else Mark(by, remark(reason), time.time(), standing)
-        self._set(self.agents, agent, mark, action, by, reason=reason, **detail)
+        self._set(self.agents, alias(agent), mark, action, by, reason=reason, **detail)
 
     def kill(self, session: str, by: str, reason: str = "") -> None:
         self._set(
@@ -77,6 +78,7 @@ class Control:
         )
 
     def ban(self, destination: str, by: str, reason: str = "") -> None:
+        require_no_secret("the destination", destination)
         self._set(self.banned, destination, Mark(by, remark(reason), time.time()), "ban", by, reason=reason)
 
     def unban(self, destination: str, by: str) -> None:

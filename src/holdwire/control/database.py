@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from holdwire.errors import HoldwireError
-from holdwire.home import write_once
+from holdwire.home import expect, is_lost, open_private, write_once
 
 T = TypeVar("T")
 
@@ -27,15 +28,20 @@ MIGRATIONS = (
         "CREATE INDEX holds_by_state ON holds (state, expires)",
     ),
 )
+FILE = "control.db"
 BUSY_SECONDS = 10
+_CHECKSUMS = "checksums"
+_PUT = "INSERT INTO items VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value"
+# The last is what a missing table gives, and the first what the driver does with text that is not UTF-8.
+_DAMAGE = (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Unavailable(HoldwireError):
     """The database cannot be read or written just now."""
 
 
-def _open_signal(path: Path) -> int:
-    return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+class Damaged(Unavailable):
+    """The database is lost or damaged, and waiting will not help."""
 
 
 def _blank() -> bytes:
@@ -60,12 +66,13 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 
 class Database:
     def __init__(self, home: Path) -> None:
-        self.path = home / "control.db"
+        self.path = home / FILE
         self._signal_path = home / "control.signal"
-        self._signal = open(_open_signal(self._signal_path), "r+b", 0)  # noqa: SIM115
+        self._signal = open(open_private(self._signal_path), "r+b", 0)  # noqa: SIM115
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inodes: tuple[int, ...] = ()
+        self._signalled = False
         with _forking:
             _databases.add(self)
         self.reopen_if_replaced()
@@ -78,7 +85,8 @@ class Database:
         with self._lock:
             self._require_open()
             self._disconnect()
-            descriptor = _open_signal(self._signal_path)
+            self._inodes = ()
+            descriptor = open_private(self._signal_path)
             os.dup2(descriptor, self._signal.fileno(), inheritable=False)
             os.close(descriptor)
             with self._explained():
@@ -96,10 +104,13 @@ class Database:
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:
             self._require_open()
+            if is_lost(self.path):
+                raise self.damaged("it is missing")
             if not self.path.exists():
                 write_once(self.path, _blank())
             if not self.path.stat().st_size:
-                raise self._unavailable("the file was emptied")
+                raise self.damaged("it was emptied")
+            expect(self.path)
             self._connection = sqlite3.connect(
                 self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -134,14 +145,17 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            raise self._unavailable(error) from error
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", None)
+            if (code and code & 0xFF) in _DAMAGE:
+                raise self.damaged(error) from error
+            raise Unavailable(self._unusable(error), "make room on the disk, or try again") from error
 
-    def _unavailable(self, cause: object) -> Unavailable:
-        return Unavailable(
-            f"cannot use the control database `{self.path}`: {cause}",
-            help="make room on the disk or, if the file is damaged, restore it from a backup",
-        )
+    def damaged(self, cause: object) -> Damaged:
+        return Damaged(self._unusable(cause), "restore it from a backup, or run `holdwire repair`")
+
+    def _unusable(self, cause: object) -> str:
+        return f"cannot use the control database `{self.path}`: {cause}"
 
     def decoder(self, kind: type[T]) -> Callable[[bytes], T]:
         """Reads a stored value. SQLite does not notice damage inside one."""
@@ -151,7 +165,7 @@ class Database:
             try:
                 return decode(value)
             except (msgspec.DecodeError, UnicodeError, TypeError) as error:
-                raise self._unavailable("a value in it is damaged") from error
+                raise self.damaged("a value in it is damaged") from error
 
         return read
 
@@ -171,12 +185,24 @@ class Database:
                 return
             self.query(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.query("BEGIN IMMEDIATE")
+            self._signalled = False
             try:
                 yield
                 self.query("COMMIT")
+                if self._signalled and durable:
+                    self._empty_log()
             finally:
                 if self._connection and self._connection.in_transaction:
                     self._connection.rollback()
+
+    def _empty_log(self) -> None:
+        """Move what guards enforce into the main file, as SQLite drops a damaged log without a word."""
+        with contextlib.suppress(Unavailable):
+            self.query("PRAGMA busy_timeout = 100")  # a slow reader, such as a backup, must not hold this up
+            try:
+                self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self.query(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def generation(self) -> bytes:
         """Differs after each change that guards must see. Reading it touches no database."""
@@ -193,6 +219,7 @@ class Database:
         just after its commit cannot leave a change unannounced.
         """
         os.pwrite(self._signal.fileno(), os.urandom(8), 0)
+        self._signalled = True
 
     def close(self) -> None:
         with self._lock:
@@ -224,7 +251,11 @@ os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_c
 
 
 class Table(Generic[T]):
-    """Typed values by key, in the order that they were first put. Guards reload a `watched` table."""
+    """Typed values by key, in the order that they were first put.
+
+    Guards enforce a `watched` table. They reload it when it changes, and `all` checks it against a checksum,
+    since SQLite would not notice a damaged name, or a row that has gone.
+    """
 
     def __init__(self, database: Database, name: str, kind: type[T], watched: bool) -> None:
         self._database = database
@@ -233,25 +264,27 @@ class Table(Generic[T]):
         self._watched = watched
 
     def get(self, key: str) -> T | None:
-        rows = self._database.query(
-            "SELECT value FROM items WHERE collection = ? AND key = ?", (self._name, key)
-        )
-        return self._decode(rows[0][0]) if rows else None
+        value = self._stored(key)
+        return None if value is None else self._decode(value)
 
     def all(self) -> dict[str, T]:
         rows = self._database.query(
-            "SELECT key, value FROM items WHERE collection = ? ORDER BY rowid", (self._name,)
+            "SELECT collection = ?1, key, value FROM items"
+            " WHERE collection = ?1 OR (collection = ?2 AND key = ?1) ORDER BY rowid",
+            (self._name, _CHECKSUMS),
         )
-        return {key: self._decode(value) for key, value in rows}
+        values = {key: self._decode(value) for is_own, key, value in rows if is_own}
+        if self._watched:
+            total = sum(_checksum(key, value) for is_own, key, value in rows if is_own)
+            if total != next((value for is_own, _, value in rows if not is_own), 0):
+                raise self._database.damaged(f"its list of {self._name} is damaged")
+        return values
 
     def put(self, key: str, value: T) -> None:
-        self._change(
-            "INSERT INTO items VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
-            (self._name, key, msgspec.json.encode(value)),
-        )
+        self._change(key, self._encode(value))
 
     def delete(self, key: str) -> None:
-        self._change("DELETE FROM items WHERE collection = ? AND key = ?", (self._name, key))
+        self._change(key, None)
 
     def update(self, key: str, change: Callable[[T | None], T]) -> T:
         """Read, change and write one value, with no other writer in between."""
@@ -260,8 +293,24 @@ class Table(Generic[T]):
             self.put(key, value)
         return value
 
-    def _change(self, sql: str, parameters: Sequence[object]) -> None:
+    def _encode(self, value: T) -> bytes:
+        return msgspec.json.encode(value)
+
+    def _change(self, key: str, value: bytes | None) -> None:
         with self._database.transaction():
-            self._database.query(sql, parameters)
             if self._watched:
+                difference = _checksum(key, value) - _checksum(key, self._stored(key))
+                self._database.query(f"{_PUT} + value", (_CHECKSUMS, self._name, difference))
                 self._database.signal()
+            if value is None:
+                self._database.query("DELETE FROM items WHERE collection = ? AND key = ?", (self._name, key))
+            else:
+                self._database.query(_PUT, (self._name, key, value))
+
+    def _stored(self, key: str) -> Any:
+        sql = "SELECT value FROM items WHERE collection = ? AND key = ?"
+        return next((value for (value,) in self._database.query(sql, (self._name, key))), None)
+
+
+def _checksum(key: str, value: bytes | None) -> int:
+    return 0 if value is None else zlib.crc32(value, zlib.crc32(ascii(key).encode()))

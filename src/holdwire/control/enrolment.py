@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.errors import HoldwireError
-from holdwire.home import write_atomic
+from holdwire.home import expect, is_lost, write_atomic
 
 FILE = "enrolment.json"
 VERSION = 1
@@ -23,6 +23,9 @@ def load(home: Path) -> Enrolment | None:
     try:
         enrolment = msgspec.json.decode((home / FILE).read_bytes(), type=Enrolment)
     except FileNotFoundError:
+        if is_lost(home / FILE):
+            help = "run `holdwire enrol URL` again, or `holdwire enrol --leave`"
+            raise HoldwireError(f"`{home / FILE}` is missing", help) from None
         return None
     except ValueError:
         raise HoldwireError(f"`{home / FILE}` is damaged", help="run `holdwire enrol URL` again") from None
@@ -39,7 +42,9 @@ def require_own_policy(home: Path) -> None:
 
 def save(home: Path, enrolment: Enrolment) -> None:
     write_atomic(home / FILE, msgspec.json.encode(enrolment))
+    expect(home / FILE)
 
 
 def remove(home: Path) -> None:
+    expect(home / FILE, expected=False)
     (home / FILE).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from holdwire.analysis import decoys
 from holdwire.analysis.decoys import KINDS, Decoy
 from holdwire.control import Control
 from holdwire.control.database import Table
+from holdwire.control.remarks import require_no_secret
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean
 
@@ -25,6 +26,7 @@ def _make(kind: str, place: str) -> tuple[Decoy, str]:
     if kind not in KINDS:
         help = did_you_mean(kind, KINDS) or f"use one of {', '.join(KINDS)}"
         raise HoldwireError(f"unknown kind of decoy `{kind}`", help=help)
+    require_no_secret("the decoy's place", place)
     return decoys.make(kind, place)
 
 

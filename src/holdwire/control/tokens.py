@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from holdwire.control import Control
+from holdwire.control.remarks import require_no_secret
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean
 
@@ -50,9 +51,11 @@ class Tokens:
         if known is None:
             help = did_you_mean(role, ROLES) or "use `agent`, `viewer` or `operator`"
             raise HoldwireError(f"unknown role `{role}`", help=help)
+        agents = tuple(agents)
+        require_no_secret("the token's name or list of agents", " ".join([name, *agents]))
         if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
             raise HoldwireError(f"a token's name is 1 to {MAX_NAME} printable characters, not `{name}`")
-        token = Token(secrets.token_hex(4), name, known, tuple(agents), time.time())
+        token = Token(secrets.token_hex(4), name, known, agents, time.time())
         if token.agents and known != "agent":
             raise HoldwireError(f"a token of the role `{known}` cannot be bound to agents")
         secret = PREFIX + secrets.token_hex(32)

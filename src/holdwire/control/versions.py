@@ -10,11 +10,12 @@ from msgspec import Struct
 from holdwire import policy
 from holdwire.control import enrolment
 from holdwire.control.database import Database, Table
-from holdwire.control.remarks import remark
-from holdwire.errors import HoldwireError
+from holdwire.control.remarks import alias, remark
+from holdwire.errors import HoldwireError, PolicyError
 from holdwire.home import write_atomic
-
-EMPTY = "version: 1\n"
+from holdwire.policy.compile import EMPTY
+from holdwire.policy.files import USER_FILE
+from holdwire.policy.kept import Kept
 
 
 class Version(Struct, frozen=True):
@@ -29,16 +30,41 @@ def diff(before: str, after: str, name: str = "policy.yaml") -> str:
     return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm=""))
 
 
+def _name(path: Path) -> str:
+    return alias(ascii(str(path)))
+
+
+def _storable(text: str) -> str:
+    """A file's text. It is changed only if it holds a secret, for which it was never in force."""
+    return text if alias(text) == text else remark(text)
+
+
 class Versions:
     def __init__(self, home: Path, database: Database, act: Callable[..., None]) -> None:
-        self.path = home / "policy.yaml"
+        self.path = home / USER_FILE
+        self._kept = Kept(self.path)
         self._database = database
         self._table = Table(database, "policies", Version, watched=True)
+        self._seen = Table(database, "policies-in-force", str, watched=False)
         self._act = act
 
     def text(self) -> str:
         """The policy in force."""
-        return self.path.read_text("utf-8-sig") if self.path.exists() else EMPTY
+        text = self.path.read_text("utf-8-sig", errors="replace") if self.path.exists() else None
+        try:
+            self._kept.require_whole(text)
+        except PolicyError:
+            return self._kept.text()
+        return EMPTY if text is None else text
+
+    def notice(self, path: Path, version: str) -> None:
+        """Record that the policy from a file is now another, once for all the guards that load it."""
+        name = _name(path)
+        with self._database.transaction(durable=False):
+            if (was := self._seen.get(name)) != version:
+                self._seen.put(name, version)
+                if was:
+                    self._act("policy.change", "file", str(path), policy=version, was=was)
 
     def all(self) -> list[Version]:
         return list(self._table.all().values())
@@ -59,11 +85,14 @@ class Versions:
             count = len(history)
             if not history or history[-1].text != before:  # the first policy, or an edit made by hand
                 count += 1
-                self._table.put(str(count), Version(count, before, "file", "", time.time()))
+                self._table.put(str(count), Version(count, _storable(before), "file", "", time.time()))
             version = Version(count + 1, text, by, remark(note), time.time())
             self._table.put(str(version.number), version)
             self._act("policy.apply", by, str(version.number), policy=compiled.version, note=note)
+            self._seen.put(_name(self.path), compiled.version)
+            self._kept.forget()  # or a guard could take a shorter policy for one that was cut
             write_atomic(self.path, text.encode())
+            self._kept.keep(compiled.text, applied=True)
         return version
 
     def roll_back(self, number: int, by: str) -> Version:

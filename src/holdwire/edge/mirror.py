@@ -24,6 +24,7 @@ log = logging.getLogger("holdwire")
 class _Kept(Struct, frozen=True):
     digest: str
     orders: Orders
+    policy: str  # the orders' own, or the last that this Holdwire could read
 
 
 class Mirror:
@@ -33,17 +34,35 @@ class Mirror:
         self._table = control.table("orders", _Kept, watched=True)
         self.folder = control.home / "edge" / hashlib.sha256(url.encode()).hexdigest()[:16]
         self.policy_file = self.folder / "policy.yaml"
-        with control.database.transaction():  # a copy that was cut short may still be a valid policy
-            if (kept := self._table.get(url)) and self.policy_file.exists():
-                self._keep_policy(kept.orders.policy)
+        self._mended: tuple[bytes, bytes] | None = None
+        self.mend()
+
+    def _kept(self) -> _Kept | None:
+        return self._table.all().get(self._url)
+
+    def mend(self) -> None:
+        """Put the policy's file back as it was ordered. One that was cut may still be a valid policy."""
+        if (self._control.database.generation(), self._on_disk()) == self._mended:
+            return
+        with self._control.database.transaction():
+            if kept := self._kept():
+                if (text := kept.policy.encode()) != self._on_disk():
+                    write_atomic(self.policy_file, text)
+                self._mended = self._control.database.generation(), text
+
+    def _on_disk(self) -> bytes:
+        try:
+            return self.policy_file.read_bytes()
+        except FileNotFoundError:
+            return b""
 
     def digest(self) -> str:
         """Names the orders that are here, or is empty when there are none."""
-        kept = self._table.get(self._url)
-        return kept.digest if kept and self.policy_file.exists() else ""
+        kept = self._kept()
+        return kept.digest if kept else ""
 
     def ordered(self) -> Containment:
-        kept = self._table.get(self._url)
+        kept = self._kept()
         return kept.orders.containment if kept else Containment()
 
     def containment(self) -> Containment:
@@ -54,7 +73,7 @@ class Mirror:
         )
 
     def decoys(self) -> dict[str, Decoy]:
-        kept = self._table.get(self._url)
+        kept = self._kept()
         return kept.orders.decoys if kept else {}
 
     def unreported(self) -> dict[str, Mark]:
@@ -76,8 +95,8 @@ class Mirror:
                 return
             if orders.key != own_key:  # or else the server shares this home, and the marks are its own
                 self._follow_restores(orders.containment)
-            self._table.put(self._url, _Kept(digest, orders))
-            self._keep_policy(orders.policy)
+            self._table.put(self._url, _Kept(digest, orders, self._readable(orders.policy)))
+            self.mend()
 
     def _follow_restores(self, new: Containment) -> None:
         """When the server lifts a quarantine that began here, lift it here too."""
@@ -87,18 +106,17 @@ class Mirror:
                 if mark and STRICTNESS[mark.standing] <= STRICTNESS[was]:
                     self._control.agents.delete(agent)
 
-    def _keep_policy(self, text: str) -> None:
-        had = self.policy_file.exists()
-        if had and self.policy_file.read_bytes() == text.encode():
-            return
+    def _readable(self, text: str) -> str:
+        kept = self._kept()
         try:
-            policy.parse(text, "the server's policy")
+            if not (kept and kept.policy == text):
+                policy.parse(text, "the server's policy")
         except PolicyError as error:
-            if not had:
+            if not kept:
                 raise
             log.error("the last policy stays, as this Holdwire cannot read the new one: %s", error.message)
-        else:
-            write_atomic(self.policy_file, text.encode())
+            return kept.policy
+        return text
 
     def answer(self, replies: list[Reply]) -> None:
         waiting = {hold.id for hold in self._control.holds.pending()} if replies else ()

@@ -8,7 +8,7 @@ from holdwire.errors import PolicyError
 from holdwire.policy import schema
 from holdwire.policy.conditions import BadCondition, Condition
 from holdwire.policy.patterns import Names, PathPattern, host_key, is_glob
-from holdwire.policy.reader import Key, Source, quoted
+from holdwire.policy.reader import Key, Problem, Refused, Source, quoted
 from holdwire.policy.schema import Document, Matchers, many
 from holdwire.policy.shape import MAX_PROBLEMS, suggest
 from holdwire.policy.stateful import GRAPH_RULES, labels
@@ -35,6 +35,19 @@ def overridden(override: schema.Override, ids: Collection[str]) -> list[str]:
         return [id for id in wanted if id in ids]
     names = Names(wanted)
     return [id for id in ids if id in names]
+
+
+def refuse_secrets(source: Source) -> None:
+    """A policy is copied to its history and to every guard, so even a comment in it must hold no secret."""
+    from holdwire.analysis.secrets import UNSCANNED, scan
+
+    data = source.text.encode(errors="replace")
+    for secret in scan(data):
+        if secret.about is not UNSCANNED:
+            *earlier, line = data[: secret.start].decode(errors="replace").split("\n")
+            message = f"the policy holds a secret ({secret.kind})"
+            help = "leave it out: no rule is needed to keep a secret from being sent"
+            raise Refused([Problem(source.name, len(earlier) + 1, len(line) + 1, message, help)])
 
 
 def check(source: Source, document: Document, inherited: Collection[str], reserved: Collection[str]) -> None:

@@ -19,6 +19,7 @@ from holdwire.policy.schema import Document, many
 from holdwire.policy.shape import fit
 
 BUILT_IN = Path(__file__).with_name("default")
+EMPTY = "version: 1\n"
 _UNDECLARED = Declaration()
 _shared_matcher = lru_cache(256)(Matcher)  # one override may name many rules
 
@@ -191,6 +192,8 @@ def built_in(extends: str = "default", release: BuiltIn | None = None) -> list[s
 
 def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
     """The document in a file, once it is known to compile. Raises `Refused` otherwise."""
+    if source.text != EMPTY:  # which spares most commands the scanner
+        checks.refuse_secrets(source)
     version = source.data.get("version") if isinstance(source.data, dict) else None
     if isinstance(version, int) and version > schema.FORMAT:
         source.report(
@@ -217,7 +220,7 @@ def load(path: str | os.PathLike[str]) -> Policy:
 
 @cache
 def default() -> Policy:
-    return parse("version: 1\n")
+    return parse(EMPTY)
 
 
 def with_repository(base: Policy, text: str, name: str, *, trusted: bool) -> Policy:

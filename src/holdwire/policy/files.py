@@ -1,6 +1,5 @@
 """The policy files in force: the user's, each workspace's own, and which of those the user trusts."""
 
-import contextlib
 import logging
 import os
 import threading
@@ -13,12 +12,12 @@ import msgspec
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
 from holdwire.policy.compile import Policy, default, digest, holding_all, load, with_repository
+from holdwire.policy.kept import Kept
 from holdwire.policy.reader import normalise, read_text
 
 log = logging.getLogger("holdwire")
 
 USER_FILE = "policy.yaml"
-LAST_GOOD_FILE = "policy.last-good.yaml"
 REPOSITORY_FILE = "holdwire.yaml"
 MAX_WORKSPACES = 1024
 
@@ -85,21 +84,20 @@ class PolicyFiles:
     """The policy for each workspace. A file that turns bad leaves its last good version in force."""
 
     def __init__(self, home: Path, path: Path | None = None, *, lasting: bool = False) -> None:
-        """`lasting` keeps the home's last good policy on disk, for a process that no person starts."""
+        """`lasting` may start from the last good policy, for a process that no person starts."""
         self._home = home
-        self._given = path is not None
-        self._path = Path(path).expanduser().absolute() if path is not None else home / USER_FILE
+        self.path = Path(path).expanduser().absolute() if path is not None else home / USER_FILE
         self._lock = threading.Lock()
         self._workspaces: dict[str, _Workspace] = {}
         self._errors: dict[Path, PolicyError] = {}
-        self._stamp = _stamp(self._path)
-        self._kept = home / LAST_GOOD_FILE if lasting and path is None else None
+        self._stamp = _stamp(self.path)
+        self._kept = Kept(self.path) if path is None else None
         try:
             self.base = self._load_base()
         except PolicyError as error:
-            if not (self._kept and self._kept.is_file()):
+            if not (lasting and self._kept and (kept := self._kept.policy())):
                 raise
-            self.base, self._errors[self._path] = load(self._kept), error
+            self.base, self._errors[self.path] = kept, error
 
     @property
     def errors(self) -> list[PolicyError]:
@@ -110,7 +108,7 @@ class PolicyFiles:
     def paths(self) -> tuple[str, ...]:
         """The user's policy file, and that of each workspace seen so far which has one."""
         found = [str(w.watched[0]) for w in list(self._workspaces.values()) if w.stamps[0]]
-        return tuple(dict.fromkeys([str(self._path), *found]))
+        return tuple(dict.fromkeys([str(self.path), *found]))
 
     def for_workspace(self, workspace: str) -> Policy:
         if not workspace:
@@ -127,15 +125,16 @@ class PolicyFiles:
         """Read again the files that changed. True when some policy in force is now another."""
         with self._lock:
             before = self.base
-            if (stamp := _stamp(self._path)) != self._stamp or self._unread(self._path):
+            if (stamp := _stamp(self.path)) != self._stamp or stamp is None or self._unread(self.path):
                 self._stamp = stamp
                 try:
                     self.base = self._load_base()
-                    self._errors.pop(self._path, None)
+                    self._errors.pop(self.path, None)
                 except PolicyError as error:
-                    if str(error) != str(self._errors.get(self._path)):
+                    if str(error) != str(self._errors.get(self.path)):
                         log.warning("the policy was refused, and its last good version stands: %s", error)
-                    self._errors[self._path] = error
+                    self._catch_up()
+                    self._errors[self.path] = error
             changed = self.base.version != before.version
             for name, old in list(self._workspaces.items()):
                 edited = old.stamps != [_stamp(path) for path in old.watched]
@@ -144,24 +143,31 @@ class PolicyFiles:
                     changed |= new.policy.version != old.policy.version
             return changed
 
+    def _catch_up(self) -> None:
+        """A good version may have come and gone since the last look."""
+        if self._kept and (text := self._kept.text()) and not self.base.text.startswith(text):
+            self.base = self._kept.policy() or self.base
+
     def _unread(self, path: Path) -> bool:
         """Whether the system refused the file, as it may not the next time."""
         return path in self._errors and isinstance(self._errors[path].__cause__, OSError)
 
     def _load_base(self) -> Policy:
-        policy = load(self._path) if self._given or self._stamp else default()
-        with contextlib.suppress(OSError):
-            if self._kept and not (self._kept.exists() and self._kept.read_bytes() == policy.text.encode()):
-                self._kept.unlink(missing_ok=True)  # on a full disk, no copy is safer than an older one
-                if self._stamp:  # the default policy is nobody's last good one
-                    write_atomic(self._kept, policy.text.encode())
+        if self._kept is None:
+            return load(self.path)
+        if self._stamp is None:
+            self._kept.require_whole(None)
+            return default()
+        policy = load(self.path)
+        self._kept.require_whole(policy.text)
+        self._kept.keep(policy.text)
         return policy
 
     def _load_workspace(self, workspace: str, last: Policy | None) -> _Workspace:
         path = Path(workspace, REPOSITORY_FILE)
         stamp = _stamp(path)
-        if stamp is None or path.resolve() == self._path.resolve():
-            if path != self._path:
+        if stamp is None or path.resolve() == self.path.resolve():
+            if path != self.path:
                 self._errors.pop(path, None)
             return _Workspace(self.base, (path,), [stamp])
         watched = (path, _trust_file(self._home, path))

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from holdwire.analysis import definitions, secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
 from holdwire.control import Control
+from holdwire.control.remarks import alias
 from holdwire.errors import HoldwireError
 from holdwire.model import Finding
 from holdwire.text import visible
@@ -77,7 +78,9 @@ def url_name(url: str, label: str = "") -> str:
 
 
 def _name(label: str, identity: list[str]) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9.]+', '-', label).strip('-.')[:40] or 'server'}-{_digest(identity)[:8]}"
+    return (
+        f"{re.sub(r'[^A-Za-z0-9.]+', '-', alias(label)).strip('-.')[:40] or 'server'}-{_digest(identity)[:8]}"
+    )
 
 
 def _digest(value: object) -> str:
@@ -101,13 +104,16 @@ class Pins:
         return [pin.approved.definition for pin in (self._table.get(server) or {}).values() if pin.approved]
 
     def withheld(self, server: str) -> dict[str, str]:
-        """Why each withheld tool is."""
+        """Why each withheld tool is, by the `alias` of its name."""
         return _withheld(self._table.get(server) or {})
 
     def review(self, server: str, listed: Iterable[dict[str, Any]]) -> dict[str, str]:
         """Pin what is new and clean, set aside what is changed or flagged, and return `withheld`."""
         digests = [
-            (_digest({key: value for key, value in each.items() if key not in _UNPINNED}), each)
+            (
+                _digest({key: value for key, value in each.items() if key not in _UNPINNED}),
+                {**each, "name": alias(each["name"])},
+            )
             for each in listed
         ]
         known = self._table.get(server) or {}
@@ -183,9 +189,13 @@ def _reviewed(
         return Pin(pin.approved)
     if pin.pending and pin.pending.digest == digest:
         return pin
-    version = Version(digest, _storable(definition), findings + shadows, time.time())
+    version = Version(digest, _storable(definition), _redacted(findings + shadows), time.time())
     # Honest servers share names too, and clients keep them apart, so that alone withholds nothing.
     return replace(pin, pending=version) if pin.approved or pin.pending or findings else Pin(version)
+
+
+def _redacted(findings: list[Finding]) -> list[Finding]:
+    return [replace(finding, detail=secrets.redact(finding.detail)) for finding in findings]
 
 
 def _diff(pin: Pin) -> list[str]:
