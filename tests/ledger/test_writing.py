@@ -69,10 +69,10 @@ def test_a_process_that_just_exits_signs_even_what_it_writes_last(home):
     assert_sealed(home, 3)
 
 
-def test_cryptography_is_not_imported_on_the_way_to_a_first_record(home):
+def test_libsodium_is_not_imported_on_the_way_to_a_first_record(home):
     write(home, "a")
     code = "import holdwire.ledger.writing as w; w.SIGN_AFTER = 99; add('b')"
-    assert run(code + "; print('cryptography' in sys.modules)") == "False\n"
+    assert run(code + "; print('nacl' in sys.modules)") == "False\n"
 
 
 def test_short_lived_forks_reuse_one_chain_beside_their_parents(home):

@@ -2,34 +2,42 @@
 
 import hashlib
 import os
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, lru_cache
+from types import ModuleType
+from typing import Any
 
 from msgspec import msgpack
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+_NONCE = _TAG = 32  # bytes, in AEGIS-256
 
-_NONCE = 12
+
+@cache
+def _sodium() -> ModuleType:
+    """Imported on first use, to keep it out of start-up."""
+    import nacl.bindings
+
+    return nacl.bindings
 
 
 @lru_cache(maxsize=8)
-def _cipher(key: bytes) -> "AESGCM":
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
-    return AESGCM(hashlib.sha256(b"holdwire provenance 1" + key).digest())
+def _derived(key: bytes) -> bytes:
+    return hashlib.sha256(b"holdwire provenance 1" + key).digest()
 
 
 def seal(key: bytes, value: Any) -> bytes:
     nonce = os.urandom(_NONCE)
-    return nonce + _cipher(key).encrypt(nonce, msgpack.encode(value), None)
+    sealed: bytes = _sodium().crypto_aead_aegis256_encrypt(msgpack.encode(value), None, nonce, _derived(key))
+    return nonce + sealed
 
 
 def unseal(key: bytes, sealed: bytes) -> Any:
     """The value, or None when it was sealed under another key or has been changed."""
-    from cryptography.exceptions import InvalidTag
+    from nacl.exceptions import CryptoError
 
-    try:
-        return msgpack.decode(_cipher(key).decrypt(sealed[:_NONCE], sealed[_NONCE:], None))
-    except InvalidTag:
+    if len(sealed) < _NONCE + _TAG:
         return None
+    try:
+        opened = _sodium().crypto_aead_aegis256_decrypt(sealed[_NONCE:], None, sealed[:_NONCE], _derived(key))
+    except CryptoError:
+        return None
+    return msgpack.decode(opened)

@@ -17,7 +17,7 @@ from holdwire.errors import HoldwireError
 from holdwire.home import KEY_BYTES, key
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+    from nacl.signing import SigningKey, VerifyKey
 
 T = TypeVar("T")
 VERSION = 1
@@ -45,12 +45,12 @@ class _Versioned(Struct):
     v: int
 
 
-def _key_types() -> "tuple[type[Ed25519PrivateKey], type[Ed25519PublicKey]]":
-    """Imported on first use, to keep `cryptography` out of start-up."""
+def _key_types() -> "tuple[type[SigningKey], type[VerifyKey]]":
+    """Imported on first use, to keep libsodium out of start-up."""
     with _importing:
-        from cryptography.hazmat.primitives.asymmetric import ed25519
+        from nacl import signing
 
-    return ed25519.Ed25519PrivateKey, ed25519.Ed25519PublicKey
+    return signing.SigningKey, signing.VerifyKey
 
 
 def _message(purpose: str, data: bytes) -> bytes:
@@ -75,19 +75,19 @@ class Signer:
         self._seed = key(home, "signing")
 
     @cached_property
-    def _private(self) -> "Ed25519PrivateKey":
-        return _key_types()[0].from_private_bytes(self._seed)
+    def _private(self) -> "SigningKey":
+        return _key_types()[0](self._seed)
 
     @cached_property
     def public_key(self) -> str:
         """As 64 hexadecimal digits."""
-        return self._private.public_key().public_bytes_raw().hex()
+        return bytes(self._private.verify_key).hex()
 
     def sign(self, purpose: str, data: bytes) -> str:
-        return self._private.sign(_message(purpose, data)).hex()
+        return self._private.sign(_message(purpose, data)).signature.hex()
 
     def sign_dsse(self, payload_type: str, payload: bytes) -> bytes:
-        return self._private.sign(_dsse_message(payload_type, payload))
+        return self._private.sign(_dsse_message(payload_type, payload)).signature
 
     def document(self, purpose: str, body: object) -> bytes:
         """One line of JSON that holds `body`, signed. `open_document` reads it."""
@@ -103,12 +103,12 @@ def own_public_key(home: Path) -> str | None:
 
 def _holds(public_key: str, message: bytes, signature: str) -> bool:
     public = _key_types()[1]
-    from cryptography.exceptions import InvalidSignature
+    from nacl.exceptions import BadSignatureError
 
     try:
         raw = bytes.fromhex(signature)
-        public.from_public_bytes(bytes.fromhex(public_key)).verify(raw, message)
-    except (InvalidSignature, ValueError):
+        public(bytes.fromhex(public_key)).verify(message, raw)
+    except (BadSignatureError, ValueError):
         return False
     return raw.hex() == signature
 
