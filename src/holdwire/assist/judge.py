@@ -180,9 +180,9 @@ def _case(session: Session, pending: Pending) -> tuple[dict[str, Any], bool]:
             "findings": [finding.kind for finding in facts.findings],
             "session_has_read": facts.labels,
         }
-        # In the shape of a record, a password among the arguments is also hidden wherever it is repeated.
-        record = {"time": 0, "kind": "case", "args": case["arguments"], "case": case}
-        case = msgspec.json.decode(memory.secrets.scrub(msgspec.json.encode(record)))["case"]
+        # As a record, so that a password among the arguments is also hidden wherever it is repeated.
+        record = msgspec.json.encode({"args": case["arguments"], "case": case})
+        case = msgspec.json.decode(memory.scrub_record(record))["case"]
         case = msgspec.json.decode(memory.secrets.scrub(msgspec.json.encode(case)))
     shown = {name: _bounded(part) for name, part in case.items()}
     return shown, whole and shown["arguments"] == analysis.call.args

@@ -10,7 +10,7 @@ from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
 from holdwire.console.view import Names, View
 from holdwire.control.tokens import Token
-from holdwire.control.versions import EMPTY, diff
+from holdwire.control.versions import diff
 from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
 from holdwire.doors.http.refusals import Refusal
@@ -22,6 +22,7 @@ from holdwire.doors.http.server import Server
 from holdwire.fleet.backtest import backtest as replay_history
 from holdwire.fleet.incidents import digest
 from holdwire.policy import Policy, lint
+from holdwire.policy.compile import EMPTY
 from holdwire.policy.reader import Problem
 
 MAX_VERSIONS = 12
