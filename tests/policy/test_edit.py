@@ -33,7 +33,7 @@ def test_an_edit_keeps_the_layout(before, after, ending):
 @pytest.mark.parametrize("value", ["a: b", "*", "x\ny: 1", "'\"", "null", "007", "é\u2028😀", "# a", "a]}"])
 def test_any_text_stays_one_value(value):
     text = "version: 1\nrules:\n- id: a\n  verdict: deny\n  reason: |\n    two\n    lines\n\ndefault: allow\n"
-    assert parse(add_rule(text, id="b", tool=value, verdict="deny")).document.rules[1].tool == value
+    assert parse(add_rule(text, id="b", target=value, verdict="deny")).document.rules[1].target == value
 
 
 def test_an_edit_that_would_go_wrong_is_refused():

@@ -53,6 +53,8 @@ def refuse_secrets(source: Source) -> None:
 def check(source: Source, document: Document, inherited: Collection[str], reserved: Collection[str]) -> None:
     """Report every error. Overrides may name the `inherited` rules, and no rule may have a `reserved` id."""
     for key, entry in entries(document):
+        for name in ("agent", "tool", "via", "target", "path"):
+            _each(source, (*key, name), getattr(entry, name), partial(_as_meant, name))
         _each(source, (*key, "host"), entry.host, host_key)
         _each(source, (*key, "path"), entry.path, partial(PathPattern, broad=True))
         _each(source, (*key, "when"), entry.when or (), Condition)
@@ -82,6 +84,16 @@ def _each(source: Source, key: Key, values: str | tuple[str, ...], attempt: Call
         except PolicyError as error:
             word = error.word if isinstance(error, BadCondition) else ""
             source.report((*key, number), error.message, error.help, word=word)
+
+
+def _as_meant(matcher: str, value: str) -> None:
+    """Refuse what pasting from a page or a document brings along, as the rule would never match."""
+    is_name = matcher not in ("target", "path")
+    if value != value.strip() or not (value if is_name else value[:1] + value[-1:]).isprintable():
+        help = "type it again, as it would never match"
+        raise PolicyError(f"{quoted(ascii(value)[1:-1])} has a stray space or an invisible character", help)
+    if value.startswith(tuple("\u201c\u201e\u2018")):
+        raise PolicyError(f"{quoted(value)} is in typographic quotes", 'use `"`')
 
 
 def _trusted_host(pattern: str) -> None:

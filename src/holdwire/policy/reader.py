@@ -18,6 +18,11 @@ Key = tuple[str | int, ...]  # the way from the top of a file to one value
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUOTE = "put a value in quotes when it starts with one of * ! @ & % or holds `: `"
+_SLIPS = (
+    ("\t", "indent with spaces, not tabs"),
+    ("\xa0", "replace the no-break space here with a plain one"),
+    ("```", "remove the Markdown fence around the policy"),
+)
 # YAML 1.2's scalars, so that `no`, `on`, `1:30` and dates stay the text that was typed.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
@@ -141,8 +146,8 @@ class Source:
                         self._fail(event.start_mark, "a second document begins", "remove this `---`")
                     documents.append(self._value(first, ()))
         except yaml.MarkedYAMLError as error:
-            line = self.text.split("\n")[error.problem_mark.line :][:1] if error.problem_mark else []
-            help = "indent with spaces, not tabs" if "\t" in "".join(line) else _QUOTE
+            before = self.text.split("\n")[: error.problem_mark.line + 1] if error.problem_mark else []
+            help = next((help for sign, help in _SLIPS if sign in "".join(before[-2:])), _QUOTE)
             self._fail(error.problem_mark, f"not valid YAML: {error.problem}", help)
         except yaml.reader.ReaderError as error:
             line_number = self.text.encode(errors="surrogatepass").count(b"\n", 0, error.position) + 1
