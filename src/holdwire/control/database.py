@@ -22,6 +22,7 @@ T = TypeVar("T")
 MIGRATIONS = (
     (
         "CREATE TABLE items (collection TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (collection, key))",
+        "CREATE TABLE checksums (collection TEXT PRIMARY KEY, total INTEGER NOT NULL) WITHOUT ROWID",
         "CREATE TABLE holds (id TEXT PRIMARY KEY, digest TEXT NOT NULL, state TEXT NOT NULL,"
         " expires REAL NOT NULL, value BLOB NOT NULL)",
         "CREATE INDEX holds_by_digest ON holds (digest)",
@@ -30,8 +31,6 @@ MIGRATIONS = (
 )
 FILE = "control.db"
 BUSY_SECONDS = 10
-_CHECKSUMS = "checksums"
-_PUT = "INSERT INTO items VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value"
 # The last is what a missing table gives, and the first what the driver does with text that is not UTF-8.
 _DAMAGE = (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -149,7 +148,9 @@ class Database:
             code = getattr(error, "sqlite_errorcode", None)
             if (code and code & 0xFF) in _DAMAGE:
                 raise self.damaged(error) from error
-            raise Unavailable(self._unusable(error), "make room on the disk, or try again") from error
+            raise Unavailable(
+                self._unusable(error), "make room on the disk, or restore it from a backup"
+            ) from error
 
     def damaged(self, cause: object) -> Damaged:
         return Damaged(self._unusable(cause), "restore it from a backup, or run `holdwire repair`")
@@ -268,16 +269,14 @@ class Table(Generic[T]):
         return None if value is None else self._decode(value)
 
     def all(self) -> dict[str, T]:
-        rows = self._database.query(
-            "SELECT collection = ?1, key, value FROM items"
-            " WHERE collection = ?1 OR (collection = ?2 AND key = ?1) ORDER BY rowid",
-            (self._name, _CHECKSUMS),
+        (_, _, total), *rows = self._database.query(  # one statement, so that both are from one moment
+            "SELECT 0, '', (SELECT total FROM checksums WHERE collection = ?1)"
+            " UNION ALL SELECT rowid, key, value FROM items WHERE collection = ?1 ORDER BY 1",
+            (self._name,),
         )
-        values = {key: self._decode(value) for is_own, key, value in rows if is_own}
-        if self._watched:
-            total = sum(_checksum(key, value) for is_own, key, value in rows if is_own)
-            if total != next((value for is_own, _, value in rows if not is_own), 0):
-                raise self._database.damaged(f"its list of {self._name} is damaged")
+        values = {key: self._decode(value) for _, key, value in rows}
+        if self._watched and (total or 0) != sum(_checksum(key, value) for _, key, value in rows):
+            raise self._database.damaged(f"its list of {self._name} is damaged")
         return values
 
     def put(self, key: str, value: T) -> None:
@@ -300,12 +299,18 @@ class Table(Generic[T]):
         with self._database.transaction():
             if self._watched:
                 difference = _checksum(key, value) - _checksum(key, self._stored(key))
-                self._database.query(f"{_PUT} + value", (_CHECKSUMS, self._name, difference))
+                self._database.query(
+                    "INSERT INTO checksums VALUES (?1, ?2) ON CONFLICT DO UPDATE SET total = total + ?2",
+                    (self._name, difference),
+                )
                 self._database.signal()
             if value is None:
                 self._database.query("DELETE FROM items WHERE collection = ? AND key = ?", (self._name, key))
             else:
-                self._database.query(_PUT, (self._name, key, value))
+                self._database.query(
+                    "INSERT INTO items VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
+                    (self._name, key, value),
+                )
 
     def _stored(self, key: str) -> Any:
         sql = "SELECT value FROM items WHERE collection = ? AND key = ?"
@@ -313,4 +318,4 @@ class Table(Generic[T]):
 
 
 def _checksum(key: str, value: bytes | None) -> int:
-    return 0 if value is None else zlib.crc32(value, zlib.crc32(ascii(key).encode()))
+    return zlib.crc32(value, zlib.crc32(ascii(key).encode())) if isinstance(value, bytes) else 0
