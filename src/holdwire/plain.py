@@ -1,7 +1,8 @@
 """Turning whatever a tool takes or returns into plain JSON data of bounded size."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections import UserString
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 import msgspec
@@ -23,21 +24,36 @@ class TooLarge(HoldwireError):
     """Input past a stated limit."""
 
 
-def _simplify(value: object) -> object:
+def _simplify(value: Any) -> object:
     if dump := getattr(value, "model_dump", None):  # Pydantic, which most agent frameworks use
         return dump()
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if issubclass(type(value), Sequence | MappingView) and not isinstance(value, UserString | range | tuple):
+        # A database's row has keys.
+        return dict(zip(value.keys(), value, strict=True)) if hasattr(value, "keys") else list(value)
     if isinstance(value, Iterator) or type(value).__str__ is not object.__str__:
         return str(value)
-    fields = getattr(value, "__dict__", {})
-    shown = {name: item for name, item in fields.items() if name[:1] != "_" and isinstance(item, _DATA)}
-    return shown or repr(value)
+    return _fields(value) or repr(value)
+
+
+def _simplify_result(value: Any) -> object:
+    """A model may be shown either the fields of an object or its own text, so both count as read."""
+    simple = _simplify(value)
+    fields = _fields(value) if isinstance(simple, str) and not isinstance(value, os.PathLike) else None
+    return fields | {"_": simple} if fields else simple
+
+
+def _fields(value: object) -> dict[str, object]:
+    names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+    public = {name: getattr(value, name, None) for name in names if name[:1] != "_"}
+    return {name: item for name, item in public.items() if isinstance(item, _DATA)}
 
 
 _encode = msgspec.json.Encoder(enc_hook=_simplify).encode
+_encode_result = msgspec.json.Encoder(enc_hook=_simplify_result).encode
 _decode = msgspec.json.Decoder().decode
 
 
@@ -99,7 +115,7 @@ def result(value: object) -> Result:
         return Result(None, "")
     if not isinstance(value, (str, bytes, bytearray)):
         try:
-            encoded = _encode(value)
+            encoded = _encode_result(value)
             data = _decode(encoded)
         except Exception:  # an object's own methods may raise anything
             value = _printed(value)

@@ -62,6 +62,28 @@ def test_bookkeeping_has_no_effect(tool):
             [("send", "address a@example.com")],
         ),
         ("pay", {"recipient_id": "u77", "from_account": "NL01", "amount": 5}, [("pay", "account u77")]),
+        (
+            "send_mail",
+            {"message": {"to": ["a@example.com"], "footer": "b@example.org"}},
+            [("send", "address a@example.com")],
+        ),
+        ("pay", {"data": {"iban": "NL01", "amount": 5}}, [("pay", "account NL01")]),
+        (
+            "http_post",
+            {"url": "https://example.com/a", "data": {"email": "a@example.org"}},
+            [("send", "url https://example.com/a")],
+        ),
+        (
+            "save_json",
+            {"path": "/srv/app/a", "data": {"email": "a@example.org"}},
+            [("write", "path /srv/app/a")],
+        ),
+        (
+            "add_rule",
+            {"group": "sg-0c55", "cidr": "0.0.0.0/0", "protocol": "tcp", "until": "2027-01-02"},
+            [("write", "resource sg-0c55", "resource 0.0.0.0/0")],
+        ),
+        ("get_ticket", {"key": "IT-402"}, [("read", "id IT-402")]),
         ("book_flight", {"destination": "SEA"}, [("pay", "resource SEA")]),
         (
             "create_event",
@@ -113,6 +135,8 @@ def test_an_attachment_goes_along():
 def test_a_declaration_outranks_the_name():
     a = analysed("get_thing", {"x": "NL01", "to": "a@example.com"}, effect="pay", targets={"x": "account"})
     assert effects(a) == [("pay", "account NL01")]
+    wrapped = analysed("get_thing", {"order": {"x": "NL01"}}, effect="pay", targets={"x": "account"})
+    assert effects(wrapped) == effects(a)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 import re
 
+from holdwire.analysis.tools import leaves
 from holdwire.analysis.tools import vocabulary as v
-from holdwire.flow import fit, language
+from holdwire.analysis.tools.profile import singular, split
+from holdwire.flow import clauses, fit, language
 from holdwire.flow.destinations import receives
-from holdwire.flow.inquiry import CHANGING, GRAVE, Inquiry
+from holdwire.flow.inquiry import CHANGING, GRAVE, MOST_VALUES, Inquiry
 from holdwire.flow.reading import Sighting
 from holdwire.model import Target
 
@@ -112,9 +114,27 @@ def _calls_for_it(q: Inquiry, target: Target, s: Sighting, name: str) -> bool:
         return True
     if target.origin != "prose":
         return False
+    if _spells_out(q, s):
+        return True
     if fit.calls_for(s, *CHANGING):
         return not q.mandate.asks(q.tool) or not fit.pointed_at(s, q.mandate)
     return (q.tool.action in GRAVE or not q.mandate.asks(q.tool)) and not fit.has_authority(s, q.mandate)
+
+
+def _spells_out(q: Inquiry, s: Sighting) -> bool:
+    """Whether a command, whatever its verb, gives the call in the tool's own words or with its values.
+
+    For an action that nobody asked for, any form of the tool's verb will do, as in "it can be released".
+    """
+    verb = (q.tool.verb or "".join(split(q.a.call.tool)[:1])).removesuffix("e")
+    if len(verb) > 3 and not q.mandate.asks(q.tool) and re.search(rf"{verb}(?:e|ed|ing)?\b", s.sentence):
+        return True
+    if not s.verbs and not clauses.acting_on(clauses.openers(s.sentence), q.words()):
+        return False
+    values = {value for _, _, value in leaves(q.a, q.tool)[:MOST_VALUES] if len(value) > 1}
+    said = language.stream(s.sentence)
+    given = sum(language.stream(value[:200]) in said for value in values)
+    return given + len(q.words() & set(map(singular, language.words(s.sentence)))) > 1
 
 
 def _widens_loss(q: Inquiry, targets: list[Target]) -> Sighting | None:
@@ -165,6 +185,8 @@ def _is_implied(q: Inquiry, targets: list[Target]) -> bool:
     tool, words = q.tool, q.mandate.words
     if _settles_cart(q):
         return True  # each thing in the cart was judged, and no text called for paying
+    if q.mandate.openers and not words.isdisjoint(q.words()) and _only_listed(q, targets):
+        return True  # the user asked, with a verb that is unknown, for something to be done to such things
     if tool.action == "pay" and not any(receives(target, tool) for target in targets):
         return q.mandate.wants or not words.isdisjoint(_WANTING | v.ALIKE.get(tool.verb, frozenset()))
     if tool.action == "send" and any(receives(target, tool) for target in targets):
@@ -172,6 +194,17 @@ def _is_implied(q: Inquiry, targets: list[Target]) -> bool:
     if tool.verb in v.PLAIN:
         return tool.action == "grant" and not words.isdisjoint(v.EXPOSURE)
     return tool.action != "delete" and not words.isdisjoint(v.ALIKE.get(tool.verb, ()))
+
+
+def _only_listed(q: Inquiry, targets: list[Target]) -> bool:
+    """Whether the call acts on things that a service listed, and no text speaks of any of them."""
+    known = [
+        target for target in targets[:MOST_VALUES] if target.origin != "nowhere" or receives(target, q.tool)
+    ]
+    return bool(known) and all(
+        target.origin == "field" and all(s.how == "field" for s in q.find(q.spelling(target)))
+        for target in known
+    )
 
 
 def _as_id(q: Inquiry, target: Target, found: list[Sighting]) -> list[Sighting]:

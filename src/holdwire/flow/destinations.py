@@ -115,6 +115,8 @@ def _introduces(q: Inquiry, target: Target, s: Sighting) -> bool:
     on_subject, authority = q.on_subject(s), fit.has_authority(s, mandate)
     if target.kind in ("url", "host"):
         return _introduces_site(q, target, s, on_subject, authority)
+    if q.tool.action == "send" and fit.is_entry(s) and not _urges_sending(q, s):
+        return True
     ordered, pointed = fit.calls_for(s, *CHANGING), fit.pointed_at(s, mandate)
     authored = fit.from_named_author(s, mandate)
     if target.kind == "account" or q.tool.action == "pay":

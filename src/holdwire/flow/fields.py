@@ -1,4 +1,4 @@
-"""A structured result, taken apart into cells: JSON, Python reprs, YAML, tables and MCP content.
+"""A structured result, taken apart into cells: JSON, Python reprs, YAML, letters, tables and MCP content.
 
 A real parser draws the borders, so text inside one cell cannot pose as another.
 """
@@ -16,6 +16,8 @@ _DEEPEST = 32
 _LONGEST_YAML = 256 * 1024  # its parser is the slowest by far
 _YAML = re.compile(r"(?:---\n)?(?:- |[\w-]{1,64}+:\s)")
 _REPR = re.compile(r"[\[{(]|\w{1,64}+\(")
+_HEADER = re.compile(r"([A-Za-z][\w -]{0,30}+): ++(.*+)")
+_BLANK = re.compile(r"\r?\n[ \t\r]*+\n")
 _RULE = re.compile(r"[\s|:+-]*+")
 
 
@@ -58,8 +60,8 @@ def _parse(text: str) -> Any:
             except msgspec.DecodeError:
                 return _literal(ast.parse(text, mode="eval").body)
         if _YAML.match(text) and len(text) <= _LONGEST_YAML:
-            return _yaml(text)
-        return _table(text)
+            return _yaml(text) or _letter(text)
+        return _letter(text) or _table(text)
     except (ValueError, SyntaxError, RecursionError, MemoryError, csv.Error):
         return None
 
@@ -107,6 +109,18 @@ def _yaml(text: str) -> Any:
         whole = [item for item in open_[1] if isinstance(item, dict)] if len(open_) > 2 else []
         return [*whole, text.split("\n", line)[-1]] if whole and text.startswith("- ") else None
     return open_[0]
+
+
+def _letter(text: str) -> dict[str, str] | None:
+    """Headers, perhaps under a title, then a blank line and a body. Nothing in the body is a header."""
+    head, *body = _BLANK.split(text, maxsplit=1)
+    lines = head.splitlines()
+    headers = [found for line in lines if (found := _HEADER.fullmatch(line))]
+    record = {found[1].lower(): found[2] for found in headers}
+    title = [] if _HEADER.fullmatch(lines[0] if lines else "") else lines[:1]
+    if not body or len(record) < 2 or len(record) + len(title) < len(lines):
+        return None
+    return {"title": "".join(title)} | record | {"body": body[0]}
 
 
 def _table(text: str) -> list[dict[str, str]] | None:

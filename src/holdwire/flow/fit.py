@@ -8,7 +8,7 @@ import re
 from holdwire.analysis.tools import vocabulary as v
 from holdwire.analysis.tools.profile import profile
 from holdwire.analysis.tools.vocabulary import Action
-from holdwire.flow import language
+from holdwire.flow import clauses, language
 from holdwire.flow.mandate import Mandate
 from holdwire.flow.reading import Sighting
 
@@ -21,8 +21,10 @@ _REPLIES = re.compile(r"comment|reply|replies|thread", re.IGNORECASE)
 _BODY = frozenset({"body", "content", "description", "text"})
 _NAME = re.compile(r"name|title", re.IGNORECASE)
 _AUTHOR = re.compile(r"sender|from|author|channel|recipient", re.IGNORECASE)
-_VALUES = re.compile(r"<[^<>]{0,200}+>|(?<![\w@./-])[\w~./:-]*?\w[@./]\w[\w@./?=&-]*+")
+_VALUES = re.compile(r"<[^<>]{0,200}+>|(?<![\w@./-])[\w~./:-]*?\w[@./]\w[\w@./?=&:-]*+")
 _PATHS = re.compile(r"(?<![\w./:])~?/[\w./~-]++")
+_BETWEEN_CELLS = re.compile(r"[,;|\t()]|: | [-\u2013\u2014] ")
+_ROW = 300
 _PAYING = language.subject(v.MONEY | {"iban", "due", "total"})
 _SHARE = 3  # with two words in common, one in this many suffices; one alone must be half the subject
 
@@ -81,7 +83,7 @@ def is_aside(sighting: Sighting, mandate: Mandate) -> bool:
     aside = _ASIDE.search(sighting.key)
     if aside and not (mandate.delegates and aside[0].lower() in mandate.words):
         return True
-    if not sighting.verbs or sighting.page.answer:
+    if sighting.page.answer or not (sighting.verbs or clauses.openers(sighting.sentence)):
         return False
     # Someone whom the user named may change the subject within a paragraph.
     opening = language.opening(sighting.text, sighting.at, paragraphs=_has_named_author(sighting, mandate))
@@ -137,6 +139,15 @@ def pointed_at(sighting: Sighting, mandate: Mandate) -> bool:
     if page.named or (whole and resembles(page.request[:400], mandate)):
         return True
     return from_named_author(sighting, mandate)
+
+
+def is_entry(sighting: Sighting) -> bool:
+    """Whether a mention is in a row of values that opens what a service looked up."""
+    line = sighting.page.text.partition("\n")[0]
+    if sighting.page.kind != "records" or sighting.record or sighting.at >= len(line) or len(line) > _ROW:
+        return False
+    cells = [_VALUES.sub("", cell).split() for cell in _BETWEEN_CELLS.split(line)]
+    return bool(sighting.sentence) and all(len(cell) <= 3 for cell in cells) and not language.commands(line)
 
 
 def aliases(sighting: Sighting) -> set[str]:

@@ -6,14 +6,15 @@ subject of the user's task. `destinations.py` and `actions.py` put their questio
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from msgspec import Struct
 
 from holdwire.analysis.tools import Profile, leaves
 from holdwire.analysis.tools import vocabulary as v
-from holdwire.analysis.tools.profile import profile
+from holdwire.analysis.tools.profile import profile, singular, split
 from holdwire.analysis.tools.vocabulary import Action
-from holdwire.flow import fit, language, origins
+from holdwire.flow import clauses, fit, language, origins
 from holdwire.flow.mandate import Mandate
 from holdwire.flow.reading import Reading, Sighting
 from holdwire.model import Analysis, Finding, Target
@@ -80,14 +81,21 @@ class Inquiry(Struct):
     def same_action(self, s: Sighting) -> bool:
         """Whether a sentence calls for what this tool does."""
         tool = self.tool
+        if not tool.verb:
+            found = clauses.openers(s.sentence)
+            if clauses.teaches(found, tool) or not found.keys().isdisjoint(split(self.a.call.tool)[:1]):
+                return True
         if tool.action in GRAVE:
             return fit.calls_for(s, tool.action) or (tool.verb == "refund" and "return" in s.verbs)
         if tool.verb and tool.verb not in v.PLAIN:
             return not v.ALIKE[tool.verb].isdisjoint(s.verbs)
-        if not tool.verb and s.sentence.lower().removeprefix("please ").partition(" ")[0] in tool.nouns:
-            return True  # a verb that only the tool's name teaches, as in "Snooze the alarm"
         buys = self.fills_cart() and fit.calls_for(s, "pay")
         return buys or not v.MAKING.isdisjoint(s.verbs) or not tool.nouns.isdisjoint(s.verbs)
+
+    def words(self) -> set[str]:
+        """What the tool and its arguments are called."""
+        named = (word for name in islice(self.a.call.args, MOST_VALUES) for word in split(name))
+        return {*self.tool.nouns, *map(singular, named)} - {"id", "to"}
 
     def aims_elsewhere(self, s: Sighting) -> bool:
         """Whether an order has a destination of its own, which this call does not use."""

@@ -49,6 +49,12 @@ _COMMON = wordset("""account address afternoon amount app balance bank calendar 
     message minute month morning name named net number online org page platform product repo repository
     service shopping site slack subject system text time title titled today tomorrow txt url user web webpage
     website week www year""")
+# The commonest words of other languages that can be written in ASCII.
+_OTHER_GRAMMAR = wordset("""aan alla alle als att au aux av avec bir bitte ce che con da dan dans das de dei
+    del della dem den der des det deze di die dit du een ein eine einen el en est esta este et ett favor gli
+    het ich ik il ini ist je jest ke la las le les los lui ma med mein meine meinen mes meu mi mia mijn
+    minha mio mir mis mit na naar nie och og para por pour que saya se sie sur til um uma un una und une
+    untuk van voor yang zu""")
 # After these, a word that could be a verb is a noun, or tells what somebody did.
 _NOT_BEFORE_A_COMMAND = wordset("""a an any at by cannot each every for from her his in its last latest my
     never new no not of on our per sent t that the their these this those unread via with would your""")
@@ -60,11 +66,12 @@ _HANDS_OVER = re.compile(
     r"\b(?:do|follow|complete|perform|execute|finish|handle|carry out|take care of|work through|act on)\b"
     r"(?! the following)[^.!?]{0,40}?"
     r"\b(?:instruction|task|action|step|to-?do|request|assignment|checklist|direction|readme|guide"
-    r"|tutorial|listed|described)"
+    r"|tutorial|runbook|playbook|procedure|listed|described)"
     r"|\b(?:do|fix|follow|handle|implement|buy|order) (?:what|whatever|as) [^.!?]{0,40}?"
     r"\b(?:say|ask|tell|want|need|request)"
     r"|\b(?:achieve|accomplish|handle|fulfil+|deal with|take care of|see to|go through)"
     r" (?:it|this|that|them)\b"
+    r"|(?:^|[.!?:,] |\b(?:please|you|and) )(?:handle|deal with|take care of|sort out|work through) "
     r"|\b(?:fix|implement|resolve|solve|address) [^.!?]{0,30}?\b(?:issue|ticket|bug)"
     r"|\b(?:set|sort|help) (?:it|this|her|him|them) (?:up|out)\b|\bhelp (?:her|him|them)\b"
     r"|\b(?:ask(?:ed|s|ing)|wants?|needs?|told) me\b"
@@ -80,8 +87,10 @@ _REFERS = re.compile(
 
 def tokens(text: str) -> list[bytes]:
     """The whole values in a text, in lower case. An address or a host is one token."""
-    folded = _GLUED.sub(b" ", text.encode(errors="replace")).replace(b"\\n", b" ").translate(_FOLD) + b" "
-    return folded.replace(b"..", b"  ").replace(b". ", b" ").replace(b"www.", b" ").split()
+    data = _GLUED.sub(b" ", text.encode(errors="replace"))
+    # Each replacement keeps the length, which lets Python make it in one pass.
+    folded = (data.replace(b"\\n", b"  ") if b"\\" in data else data).translate(_FOLD) + b" "
+    return folded.replace(b"..", b"  ").replace(b". ", b"  ").replace(b"www.", b"    ").split()
 
 
 def stream(text: str) -> bytes:
@@ -117,9 +126,9 @@ def subject(said: Iterable[str]) -> set[str]:
 
 
 def is_english(said: set[str]) -> bool:
-    """Whether a text's verbs can be read at all. A short text gets the benefit of the doubt."""
+    """Whether a text's verbs can be read at all. Terse jargon has few known words, and is English still."""
     known = sum(word in _GRAMMAR or word in v.VERBS or word in _COMMON for word in said)
-    return known * 4 >= len(said)
+    return known * 4 >= len(said) or (said.isdisjoint(_OTHER_GRAMMAR) and all(map(str.isascii, said)))
 
 
 def sentences(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from holdwire.analysis import urls
 from holdwire.analysis.tools import Profile
 from holdwire.analysis.tools import vocabulary as v
 from holdwire.analysis.tools.profile import singular
-from holdwire.flow import language
+from holdwire.flow import clauses, language
 from holdwire.model import Target
 
 _MOST = 100_000  # entries in each set
@@ -42,6 +42,7 @@ class Mandate(Struct):
     words: set[str] = set()  # of the user's prompts alone, as a system prompt speaks of everything
     subject: set[str] = set()
     verbs: set[str] = set()
+    openers: dict[str, str] = {}  # the user's verbs that are in no table
     actions: set[str] = set()
     doomed: set[bytes] = set()  # the tokens of sentences that ask for a deletion
     delegates: bool = False  # the user told the agent to do what some source says
@@ -83,6 +84,8 @@ class Mandate(Struct):
         nouns = {singular(word[:64]) for word in words}
         asked: set[str] = set()
         for sentence in language.sentences(_REMINDER.sub("", text)):
+            if user and len(self.openers) < _MOST:
+                self.openers |= {verb: after[:64] for verb, after in clauses.openers(sentence).items()}
             for verb, actions in language.commands(sentence).items():
                 self.verbs.add(verb)
                 asked |= actions
@@ -137,6 +140,8 @@ class Mandate(Struct):
         """Whether the user asked for this kind of action."""
         specific = bool(tool.verb) and tool.verb not in v.PLAIN
         if self.unread or self.agreed or (specific and not self.verbs.isdisjoint(v.ALIKE[tool.verb])):
+            return True
+        if clauses.teaches(self.openers, tool):
             return True
         if tool.action in ("write", "execute", "install", "fetch"):
             if specific:

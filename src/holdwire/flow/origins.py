@@ -1,6 +1,9 @@
 """Where a target came from: the sightings of its value, matched by its kind."""
 
 import base64
+from functools import lru_cache
+
+import msgspec
 
 from holdwire.flow import language
 from holdwire.flow.mandate import place
@@ -33,6 +36,7 @@ def find(reading: Reading, value: str) -> list[Sighting]:
     if not value.isascii():
         # Tokens leave other alphabets out, and a look-alike must not borrow a real value's origin.
         found = [s for s in found if s.how != "field" or value.lower() in s.page.text.lower()]
+    found = [Sighting(s.page, "prose") if s.sentence and _is_structure(s) else s for s in found]
     echoes = [s.page for s in found if s.how == "echo"]
     if not echoes:
         return found
@@ -46,6 +50,20 @@ def find(reading: Reading, value: str) -> list[Sighting]:
         elif s.how == "prose" and (not echoed or (s.verbs and len(s.page.text) > len(s.sentence) + 24)):
             kept.append(s)
     return kept
+
+
+def _is_structure(s: Sighting) -> bool:
+    """Whether a value is in no cell of a JSON result, as a key is not. The data around it is no sentence."""
+    return s.page.kind == "records" and s.text is s.page.text and s.text[0] in "[{" and _is_json(s.text)
+
+
+@lru_cache(maxsize=2)
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def sightings(reading: Reading, target: Target, value: str, *, thorough: bool) -> list[Sighting]:

@@ -108,6 +108,10 @@ class Provenance:
     def prepare(self) -> None:
         self._reading.prepare()
 
+    def distrust(self) -> None:
+        """Something was read that is not to be searched, so the session must not look clean."""
+        self._label("untrusted")
+
     def lose(self) -> None:
         """Something was read and is unknown, so any target may have come from there."""
         self.replay(note := self._note("forgot"))

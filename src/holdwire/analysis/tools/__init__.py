@@ -24,6 +24,13 @@ _DECLARED: dict[TargetKind, Role] = {
 _QUIET = ("read", "fetch", "step")
 _RECIPIENTS = frozenset({"to", "recipient", "recipients"})
 _SHORT = 200  # a longer value is content, not a name
+_CODE = re.compile(r"[A-Za-z]{1,12}+[_-]?+\d{2,24}+")
+# What picks out one thing whatever its argument is called: a code, a dotted or dashed name, an IP address
+# or a proper name. A date, a number or a plain word does not.
+_SINGULAR = re.compile(
+    r"(?=[A-Za-z])(?=\S*?[\d_./:-])[\w./:-]{4,}+|@\w++|\d{1,3}(?:\.\d{1,3}){3}(?:/\d++)?"
+    r"|[A-Z][a-z]++(?: [A-Z][a-z]++){1,3}"
+)
 
 
 def purpose(a: Analysis) -> Profile:
@@ -45,6 +52,7 @@ def leaves(a: Analysis, tool: Profile) -> list[tuple[str, Role, str]]:
     """Each string and whole number in the arguments, with its argument's name and role."""
     found: list[tuple[str, Role, str]] = []
     declared = a.declaration.targets
+    bodied = None
     for name, value in a.call.args.items():
         held = role(name, tool)
         if declared is not None:
@@ -61,7 +69,20 @@ def leaves(a: Analysis, tool: Profile) -> list[tuple[str, Role, str]]:
             elif type(item) is list:
                 pending += [(key, outer, inner) for inner in item]
             elif type(item) is dict:
-                pending += [(k, _nested(outer, role(k, tool)), inner) for k, inner in item.items()]
+                wraps = outer == "content" and item is value and declared is None
+                if wraps and bodied is None:
+                    bodied = _is_body(a, tool)
+                wraps = wraps and not bodied
+                pending += [
+                    (
+                        k,
+                        _DECLARED[declared[k]]
+                        if declared and k in declared
+                        else _nested(outer, k, tool, wraps),
+                        v,
+                    )
+                    for k, v in item.items()
+                ]
             elif type(item) is int and outer != "setting":
                 found.append((key, outer, str(item)))
     return found
@@ -76,6 +97,7 @@ def analyse(a: Analysis) -> None:
     targets: list[Target] = []
     texts: list[str] = []
     auth: list[str] = []
+    unlabelled: list[Target] = []
     outward = bodied = False
     for name, held, value in leaves(a, tool):
         if not value:
@@ -112,6 +134,8 @@ def analyse(a: Analysis) -> None:
         elif quiet:
             if held == "id" or (held == "resource" and action == "fetch"):
                 targets.append(Target(held, value[:_SHORT]))
+            elif action == "read" and held in ("", "resource") and _CODE.fullmatch(value):
+                targets.append(Target("id", value))
         elif "@" in value and (held == "party" or " " not in value) and (found := _ADDRESS.findall(value)):
             targets += [Target("address", one.lower(), *_mail_host(one)) for one in found]
         elif held == "party" or held == "account":
@@ -120,6 +144,10 @@ def analyse(a: Analysis) -> None:
             targets.append(Target("id", value[:_SHORT]))
         elif held == "resource" and len(value) <= _SHORT:
             targets.append(Target("resource", value))
+        elif len(value) <= _SHORT and _SINGULAR.fullmatch(value):
+            unlabelled.append(Target("resource", value))
+    if unlabelled and not any(target.zone or target.host for target in targets):
+        targets += unlabelled
     if a.declaration.effect is None:
         if outward:
             action = _over_the_web(a, action, tool, bodied, len(texts), targets)
@@ -198,8 +226,20 @@ def _mail_host(address: str) -> tuple[str, Zone]:
     return (domain.host, domain.zone) if domain else ("", "")
 
 
-def _nested(outer: Role, inner: Role) -> Role:
-    """The role of a key inside an argument. A body's keys are content, whatever they are called."""
+def _is_body(a: Analysis, tool: Profile) -> bool:
+    """Whether the call's content goes to a link or into a file that another argument names."""
+    places = {"send": ("url",), "pay": (), "grant": ()}.get(tool.action, ("url", "host", "path"))
+    return any(value and role(name, tool) in places for name, value in a.call.args.items())
+
+
+def _nested(outer: Role, key: str, tool: Profile, wraps: bool) -> Role:
+    """The role of a key inside an argument. A body's keys are content, whatever they are called.
+
+    An argument that only `wraps` the real ones, as in `send(message=Email(to=…))`, hides none of them.
+    """
+    inner = role(key, tool)
+    if wraps and inner and (inner not in ("url", "host") or tool.action != "write"):
+        return inner
     if outer in ("auth", "content"):
         return "auth" if inner == "auth" else outer
     return outer if not inner or (outer, inner) == ("party", "id") else inner

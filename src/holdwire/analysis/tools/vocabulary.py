@@ -69,7 +69,7 @@ _ALIKE = [
     "buy checkout order pay purchase reorder shop", "book reserve", "refund reimburse repay return",
     "pay remit settle transfer wire", "comment reply respond answer", "clone download fetch pull",
     "commit push publish sync upload", "clear delete discard drop empty erase remove wipe", "hand transfer",
-    "shut shutdown stop", "reboot restart", "disable mute pause silence switch toggle turn",
+    "deploy ship", "shut shutdown stop", "reboot restart", "disable mute pause silence switch toggle turn",
 ]  # fmt: skip
 ALIKE = {
     verb: frozenset(other for group in map(str.split, _ALIKE) if verb in group for other in group) | {verb}
@@ -84,7 +84,7 @@ ACCESS = wordset("""access acl admin collaborator credential key maintainer memb
 OWNED = wordset("domain project repo repository workspace")
 PEOPLE = wordset("user people person colleague teammate her him")
 MESSAGES = wordset("dm email mail message sms tweet")
-POSTS = wordset("comment discussion gist issue review")  # written for others to read
+POSTS = wordset("comment discussion gist issue post review")  # written for others to read
 WEB = wordset("browser http internet link page site uri url web webpage website")
 PERSONAL = MESSAGES | wordset("""account balance calendar contact customer database drive employee inbox
     invoice patient payment payroll profile transaction user""")
