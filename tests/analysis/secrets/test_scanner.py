@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdwire.analysis.secrets import About, Known, redact, scan
+from holdwire.analysis.secrets import About, Known, matcher, redact, scan, scanner
 from holdwire.analysis.secrets.encodings import LONGEST_RUN
 from holdwire.analysis.secrets.formats import FORMATS, SERVICES, belongs
 from tests.analysis.secrets.fakes import AGE, AWS, FAKES, GITHUB, STRIPE, a, jwt, pem
@@ -42,6 +42,17 @@ def knowing(*values):
     for value in values:
         known.add(known.marks(value), About("secret", source=".env"))
     return [known]
+
+
+def test_a_new_process_finds_what_an_old_one_does(monkeypatch):
+    monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
+    new, old = matcher.Sieve(scanner._gate._patterns), scanner._gate.compile()
+    secrets = [fake.encode() for fake in FAKES.values()] + [b"PassWord = 1", b"mysql -pabc", b"a://b:c@d"]
+    secrets += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
+    assert all(map(new.catches, secrets)) and not new.catches(b"Nothing is here.")
+    for text in (part for secret in secrets for part in (secret[:6], secret[3:20], secret[-17:])):
+        assert new.catches(text) == bool(old.ends(text, 1)), text
+    assert new._matcher is None
 
 
 def test_every_format_has_a_fake_and_a_known_service():

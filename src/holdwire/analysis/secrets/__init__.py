@@ -9,9 +9,12 @@ from collections.abc import Sequence
 from holdwire.analysis.secrets.files import is_fixture, is_secret_file
 from holdwire.analysis.secrets.hiding import redact, scrub
 from holdwire.analysis.secrets.known import About, Known
-from holdwire.analysis.secrets.scanner import UNSCANNED, Secret, search
+from holdwire.analysis.secrets.scanner import UNSCANNED, Secret, search, warm
 
-__all__ = ["UNSCANNED", "About", "Known", "Secret", "is_fixture", "is_secret_file", "redact", "scan", "scrub"]
+__all__ = [
+    "UNSCANNED", "About", "Known", "Secret", "is_fixture", "is_secret_file", "redact", "scan", "scrub",
+    "warm",
+]  # fmt: skip
 
 
 def scan(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:

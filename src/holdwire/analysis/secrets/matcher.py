@@ -1,5 +1,6 @@
 """Hyperscan, made safe for threads and bounded in work."""
 
+import re
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import hyperscan
 # A step is about a microsecond and a half: one place checked, or half a kilobyte decoded.
 STEPS = 200_000
 _OVERLAP = 64
+_BEFORE_COMPILING = 1 << 14  # bytes, which `re` searches in a tenth of the time that compiling takes
 
 
 class Exhausted(Exception):
@@ -54,3 +56,23 @@ class Matcher:
             if end == stop:
                 return None
             at, size = end - _OVERLAP, 8192 + (end - start) // 16
+
+
+class Sieve:
+    """Whether any pattern occurs. It begins with `re`, so that a short command need not compile at all."""
+
+    def __init__(self, patterns: Sequence[bytes]) -> None:
+        self._patterns = patterns
+        self._matcher: Matcher | None = None
+        self._searched = 0
+
+    def compile(self) -> Matcher:
+        self._matcher = self._matcher or Matcher(self._patterns)
+        return self._matcher
+
+    def catches(self, data: bytes) -> bool:
+        if self._matcher is None:
+            self._searched += len(data)
+            if self._searched < _BEFORE_COMPILING:
+                return re.search(b"|".join(self._patterns), data) is not None
+        return bool((self._matcher or self.compile()).ends(data, 1))

@@ -9,12 +9,14 @@ from msgspec import Struct, structs
 from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, Run
 from holdwire.analysis.secrets.formats import FORMATS, Format
 from holdwire.analysis.secrets.known import About, Known
-from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher
+from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher, Sieve
 from holdwire.analysis.secrets.names import PLACES, is_common, is_placeholder
 
 LAYERS = 3  # two encodings, and the escapes of the JSON or URL that carries them
 UNSCANNED = About("unscanned")
 _ALL = (*FORMATS, *PLACES)
+# Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
+_gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
 _OVERLAP = 16_384
 _SHORT = 4096
 _NO_PASSWORD = re.compile(rb"\[redacted|\$[({]|\$[A-Z_]+\Z|(?:null|None|true|false)\b")
@@ -42,10 +44,9 @@ def _matchers() -> tuple[Matcher, Matcher]:
     return Matcher([row.prefix.encode() for row in _ALL]), Matcher([each.pattern for each in ENCODINGS])
 
 
-@cache
-def _gate() -> Matcher:
-    """Both at once. Most texts are short and clean, and for them a scan costs only its start."""
-    return Matcher([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
+def warm() -> None:
+    """For a process that will last: compile now what a later scan would."""
+    _gate.compile()
 
 
 @cache
@@ -65,7 +66,7 @@ def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
     """
     ends: list[tuple[int, int]] = []
     sign = None
-    if len(data) > _SHORT or (data and _gate().ends(data, 1)):
+    if len(data) > _SHORT or (data and _gate.catches(data)):
         prefixes, signs = _matchers()
         ends, sign = prefixes.ends(data, STEPS), signs.first(data)
     if not (ends or sign):

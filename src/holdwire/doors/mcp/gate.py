@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from holdwire import plain, rulings
+from holdwire.analysis import secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
 from holdwire.control.remarks import alias
 from holdwire.doors.hooks.notify import notify
@@ -52,6 +53,7 @@ class Gate:
         self._withheld = self._pins.withheld(server)
         for definition in self._pins.approved(server):  # a client may call from a list that it has cached
             self._describe(definition)
+        secrets.warm()
         client.session().peek("get_ready", {"url": "https://example.com"})  # compiles what a first call would
 
     def serving(self, process: psutil.Process) -> "Gate":
