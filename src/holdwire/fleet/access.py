@@ -7,6 +7,7 @@ the home's key before anything is unpickled.
 
 import contextlib
 import fcntl
+import gc
 import os
 import shutil
 import time
@@ -40,6 +41,7 @@ class Here:
     """The store, open in this process. The caller holds the lock."""
 
     def __init__(self, home: Path) -> None:
+        gc.set_threshold(50_000, 20, 100)  # ingest and replay make many objects, and no cycles
         try:
             self.store = Store(home)
         except Unavailable:

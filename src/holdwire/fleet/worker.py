@@ -5,7 +5,6 @@ worker ends when its standard input does, so it never outlives its server.
 """
 
 import contextlib
-import gc
 import logging
 import os
 import shutil
@@ -89,7 +88,6 @@ def _work(home: Path, folder: str) -> None:
 
 def main(home: Path) -> None:
     os.nice(NICENESS)
-    gc.set_threshold(50_000, 20, 100)  # ingest and replay make many objects, and no cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     folder = tempfile.mkdtemp(prefix="holdwire-")  # a home's path may be too long for a socket
 
