@@ -8,7 +8,7 @@ first seen, so a search costs the same however long the session is.
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, filterfalse, pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -253,9 +253,9 @@ class Reading:
     def _fresh(self, oldest: _Open) -> list[bytes]:
         """Only shelving changes the index, so for the oldest recent page the answer lasts."""
         if oldest.fresh is None:
-            seen = oldest.tokens or frozenset(language.tokens(f"{oldest.page.request} {oldest.page.text}"))
-            unknown = seen.difference(self._first).difference(self._older)
-            oldest.fresh = [token for token in unknown if len(token) <= 128]
+            seen = oldest.tokens or language.tokens(f"{oldest.page.request} {oldest.page.text}")
+            unknown = set(filterfalse(self._first.__contains__, seen))
+            oldest.fresh = [token for token in unknown if token not in self._older and len(token) <= 128]
         return oldest.fresh
 
     def _shelve(self, one: _Open) -> None:
