@@ -33,7 +33,8 @@ Approver = Callable[[Call, Decision], bool | Awaitable[bool]]
 
 REFRESH_SECONDS = 1.0  # how soon an edit to a policy file takes effect
 CACHED_SESSIONS = 20_000
-IDLE_SECONDS = 30 * 60
+IDLE_SECONDS = 5 * 60
+FEW_SESSIONS = 8  # stay however idle they are, as a long one is slow to read back
 _UNATTENDED = ("hook", "mcp")  # a client starts these doors, so nobody would see them refuse to
 
 
@@ -166,9 +167,9 @@ class Guard:
         """Free the memory of sessions that nobody asks for. Their journals bring them back."""
         while self._sessions:
             name, oldest = next(iter(self._sessions.items()))
-            if oldest.memory.unsaved or (
-                len(self._sessions) < CACHED_SESSIONS and now - oldest.opened < IDLE_SECONDS
-            ):
+            count = len(self._sessions)
+            is_idle = count > FEW_SESSIONS and now - oldest.opened >= IDLE_SECONDS
+            if oldest.memory.unsaved or not (is_idle or count >= CACHED_SESSIONS):
                 return
             del self._sessions[name]
 

@@ -7,6 +7,7 @@ import pytest
 from holdwire import Guard, HoldwireError
 from holdwire.doors.http.journals import SoleJournals
 from holdwire.flow import journal
+from holdwire.guard import FEW_SESSIONS
 from holdwire.home import open_private
 from tests.support import KEY, stored
 
@@ -54,6 +55,13 @@ def test_eviction_forgets_nothing(guard, monkeypatch):
     guard.session("bot", id="two")
     assert guard.session("bot", id="one") is not first
     assert verdicts(guard) == ["allow", "hold"]
+
+
+def test_idle_sessions_are_freed_but_for_a_few(guard, monkeypatch):
+    monkeypatch.setattr("holdwire.guard.IDLE_SECONDS", 0)
+    sessions = [guard.session("bot", id=str(number)) for number in range(20)]
+    assert guard.session("bot", id=str(20 - FEW_SESSIONS)) is sessions[-FEW_SESSIONS]
+    assert guard.session("bot", id="10") is not sessions[10]
 
 
 def test_compaction_forgets_nothing(monkeypatch):

@@ -15,9 +15,8 @@ from holdwire.flow.provenance import Provenance
 from holdwire.flow.seal import seal, unseal
 from holdwire.flow.secrets import SecretTrail
 from holdwire.flow.written import Written
-from holdwire.model import Analysis, Call, Declaration, Facts, Finding, Place, Progress, Result
+from holdwire.model import Analysis, Finding, Progress, Result
 
-_UNKNOWN = "part of what this session read is unknown"
 _SEALED = ("root", "secrets", "written")  # a path may hold a secret; provenance seals its own notes
 
 
@@ -187,6 +186,4 @@ class Memory:
 
     def distrust(self) -> None:
         """Something was read and not noted, so the session must not look clean."""
-        call, place = Call("", "", "", "", {}), Place("", "", "", "", live=False)
-        unknown = Analysis(call, place, Declaration(), None, b"{}", Facts("", ""))
-        self.provenance.observe(unknown, Result(_UNKNOWN, _UNKNOWN))
+        self.provenance.distrust()

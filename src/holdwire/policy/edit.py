@@ -40,10 +40,6 @@ def trust_host(text: str, host: str) -> str:
     return _append(text, ("hosts", "trusted"), host_key(host))
 
 
-def deny_host(text: str, host: str) -> str:
-    return _append(text, ("hosts", "deny"), host_key(host))
-
-
 def allow_always(text: str, facts: Facts) -> str:
     """Lift every hold that this policy's rules put on a call, for this agent, tool and target only."""
     for _ in range(MAX_OVERRIDES + 1):
