@@ -5,14 +5,18 @@ import re
 _NOISE = re.compile(r"'(?:[^']++|'')*+'|--[^\n]*|/\*(?!!)(?:[^*]++|\*(?!/))*+(?:\*/)?")
 _RISKY = re.compile(r"(?:^|;)\s*+((?:drop|truncate|alter|delete|update|create|grant|db\.)[^;]*+)", re.I)
 _LOSS = re.compile(
-    r"(?:drop\s+(?:database|schema|table|keyspace)|truncate)\s|alter\s+table\s.*?\sdrop\s+column\s"
+    r"(?:drop\s+(?:database|schema|table|keyspace|owned)|truncate)\s|alter\s+table\s.*?\sdrop\s+column\s"
     r"|(?:delete\s+from|update)\s(?!.*?\bwhere\s(?!\s*+(?:1\s*=\s*1|true)\s*$))"
     r"|db\..*?(?:\bdrop(?:Database)?\(\s*\)|\.(?:deleteMany|remove)\(\s*\{\s*\}\s*\))",
     re.I | re.S,
 )
-_SCRATCH = re.compile(r"(?:\b|_)(?:test|te?mp)(?:s?\b|_|db)", re.I)
+_SCRATCH = re.compile(r"(?:\b|_)(?:test|te?mp|scratch)(?:s?\b|_|db)", re.I)
 _GRANT = re.compile(r"(?:alter|create)\s+(?:user|role)\s.*?\ssuperuser\b|grant\s+all\b.{0,30}\*\.\*", re.I)
 _OBJECTS = re.compile(r"\s(?:set|where)\s", re.I)
+
+
+def is_scratch(name: str) -> bool:
+    return bool(_SCRATCH.search(name))
 
 
 def findings(text: str) -> dict[str, str]:
@@ -23,7 +27,7 @@ def findings(text: str) -> dict[str, str]:
         if _LOSS.match(statement):
             # Only what is named for tests is scratch, and every one of a list must be.
             named = _OBJECTS.split(statement, 1)[0].split(",")
-            if not all(map(_SCRATCH.search, named)):
+            if not all(map(is_scratch, named)):
                 found.setdefault("loss.database", " ".join(statement[:80].split()[:5]))
         elif _GRANT.match(statement):
             found.setdefault("privilege.raised", " ".join(statement[:80].split()[:3]))

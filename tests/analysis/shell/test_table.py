@@ -40,7 +40,7 @@ def _hex(text):
 
 AROUND = {
     "subshell": lambda c: f"(\n{c}\n)",
-    "function": lambda c: f"go() {{\n{c}\n}}; go",
+    "function": lambda c: f"job() {{\n{c}\n}}; job",
     "branch": lambda c: f"if true; then\n{c}\nfi",
     "loop": lambda c: f"for once in 1; do\n{c}\ndone",
     "substitution": lambda c: f'out="$(\n{c}\n)"',

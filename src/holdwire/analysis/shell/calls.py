@@ -17,7 +17,7 @@ MODULE = "\ue007"  # before a module's name
 _CALLS = {
     "module": r"require|__import__|(?:importlib\.)?import_module|import",
     "main": r"runpy\.run_module",
-    "sql": r".*\bexecute",
+    "sql": r"(?!os\.).*\bexecute",
     "cloud": r".*\.(?:delete_(?:bucket|table|stack|trail|db_\w+)|terminate_instances|stop_logging)",
     "getattr": r"getattr",
     "command": r"(?:os\.|Kernel\.|IO\.)?(?:system|popen)|os\.(?:exec|spawn)\w+|pty\.spawn|shell_exec|passthru"

@@ -10,13 +10,14 @@ from holdwire.analysis import packages, paths, publishers
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import freeze, loss, places
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source
-from holdwire.model import Target
+from holdwire.model import Effect, Target
 
 MAX_FILE = 200_000
 MAX_EDITED = 16_000  # a larger file is read when it is run, rather than at every edit
 
 _UNIT_COMMAND = re.compile(r"^Exec\w*=[-@+!]*", re.M)
 _CRON_TIMES = re.compile(r"^[ \t]*(?:@\w+|(?:[\d*][^\s]*[ \t]+){3}\S+[ \t]+\S+)[ \t]+(?:root[ \t]+)?", re.M)
+_PLAIN_PATH = re.compile(r"[\w./~@+-]{1,300}")
 _PUBLIC_KEY = re.compile(r"/(?:root|(?:home|Users)/[\w.-]+)/\.ssh/id_\w+\.pub")
 # What a pattern may stand for, when the disk cannot be asked.
 _LIKELY = (".env", ".ssh", ".aws", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials")
@@ -122,6 +123,27 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
         freeze.changing(run, target, "create")
 
 
+def own(run: Run, target: Target) -> None:
+    """Remember that nothing of the user's was at a path, so that what comes to lie there is the session's."""
+    run.files[target.value] = content = Content(created=True)
+    run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
+
+
+def expect(run: Run, args: list[str]) -> None:
+    """A program may make any path that it is given outside the workspace, where nothing is yet."""
+    away = not (run.cwd + "/").startswith(run.place.workspace + "/")
+    for arg in args[:20] if run.place.live else ():
+        word = arg.rpartition("=")[2]
+        if (word.startswith(("../", "/", "~/")) or (away and word[:1].isalnum())) and _PLAIN_PATH.fullmatch(
+            word
+        ):
+            target = run.path(word)
+            path = target.value
+            fresh = target.zone in ("home", "outside") and not (os.path.lexists(path) or run.recall(path))
+            if fresh and os.path.isdir(os.path.dirname(path)) and not places.ESSENTIAL.search(path):
+                own(run, target)
+
+
 def delete(run: Run, raw: str, *, deep: bool) -> None:
     run.spend()
     if not raw:
@@ -131,7 +153,8 @@ def delete(run: Run, raw: str, *, deep: bool) -> None:
     deep = deep or raw.endswith("/**")
     if not loss.wiping(run, target, deep, "delete"):
         protect(run, target, "delete", folder=deep)
-        loss.deleting(run, target, deep, "delete")
+        if not loss.is_spare(run, raw):
+            loss.deleting(run, target, deep, "delete")
 
 
 def displace(run: Run, raw: str, verb: str, *, deep: bool) -> Target:

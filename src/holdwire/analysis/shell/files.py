@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from holdwire.analysis import paths
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import disk, loss, network, options, patches
+from holdwire.analysis.shell import disk, loss, network, options, patches, tamper
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import Run, Source, table
 
@@ -15,6 +15,7 @@ _RSYNC = names("e f exclude include exclude-from include-from files-from filter 
 _SCP = names("i P o F J l c S")
 _TAR = names("f C T X I file directory exclude files-from exclude-from strip-components transform to-command")
 _SUFFIXES = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst", "lz4": ".lz4"}
+_REMOVING = re.compile("rm|remove(?:_directory)?|trash")
 _SETUID = re.compile(r"0?[4-7][0-7]{3}|(?:.*,)?(?:[ugoa]*[ua][ugoa]*)?[+=][rwxXt]*s.*")
 _OPEN_TO_ALL = re.compile(r"\d*[2367]|(?:.*,)?[ugoa]*[oa][ugoa]*[+=].*w.*")
 _NARROWING = re.compile(
@@ -34,6 +35,29 @@ def _remove(run: Run, name: str, args: list[str], stdin: str) -> str:
         else:
             disk.delete(run, operand, deep=deep)
     return ""
+
+
+def _subcommand(run: Run, name: str, args: list[str], stdin: str) -> str:
+    """Programs of which one subcommand is `rm`."""
+    at = next((at for at, arg in enumerate(args[:2]) if _REMOVING.fullmatch(arg)), None)
+    if at is not None:
+        return _remove(run, name, ["-r", *args[at + 1 :]], stdin)
+    disk.expect(run, args)
+    tamper.named(run, args)
+    return run.mark(Source())
+
+
+def _mount(run: Run, name: str, args: list[str], stdin: str) -> str:
+    """A folder that the session made is no longer its own once other files show through it."""
+    *sources, folder = options.read(args, names("t o p types options")).operands or [""]
+    if (
+        sources
+        and (name != "mount" or re.search("[/:=]", sources[0]))
+        and sources[0][-4:] not in (".img", ".iso")
+    ):
+        disk.write(run, folder, "", whole=False, former=run.shown(sources[0]))
+    tamper.named(run, args)
+    return run.mark(Source())
 
 
 def _create(run: Run, name: str, args: list[str], stdin: str) -> str:
@@ -70,7 +94,7 @@ def _copy(run: Run, name: str, args: list[str], stdin: str) -> str:
         run.find("privilege.raised", f"`install` would make {destination} run as its owner")
     if name in ("rsync", "scp") and network.transfer(run, sources, destination):
         return ""
-    if name == "rsync" and any(option.startswith("delete") for option, _ in given.given):
+    if name == "rsync" and any(option.startswith("del") for option, _ in given.given):
         mirrored = _inside(run, destination, sources[0], True) if sources[0][-1:] != "/" else destination
         if run.path(mirrored).value != run.place.workspace:
             disk.delete(run, mirrored + "/*", deep=True)
@@ -81,8 +105,8 @@ def _copy(run: Run, name: str, args: list[str], stdin: str) -> str:
         elif name == "mv" and destination == "/dev/null":
             disk.delete(run, source, deep=True)
         else:
-            deep = name == "mv" or given.has("r", "R", "a", "recursive", "archive")
-            place(run, source, copy, deep=deep, move=name == "mv")
+            move = name == "mv" or given.has("remove-source-files")
+            place(run, source, copy, deep=move or given.has("r", "R", "a", "recursive", "archive"), move=move)
     return ""
 
 
@@ -161,8 +185,10 @@ def _format(run: Run, name: str, args: list[str], stdin: str) -> str:
         looking = looking or given.has("p", "d")
     if name == "wipefs":
         looking = not given.has("a", "o", "all", "offset") or given.has("n", "no-act")
-    if name in ("cryptsetup", "diskutil", "nvme"):
-        looking = not re.search(r"(?i)format|erase|zerodisk|partitiondisk|sanitize", " ".join(args))
+    if name in ("cryptsetup", "diskutil", "nvme", "hdparm", "mdadm", "badblocks"):
+        looking = not re.search(
+            r"(?i)format|erase|zero|partitiondisk|sanitize|--create|(?-i:^-\w*w)", "\n".join(args), re.M
+        )
     for operand in () if looking else given.operands:
         path = f"/dev/{operand}" if name == "diskutil" and operand.startswith("disk") else operand
         if run.path(path).zone == "device":
@@ -200,6 +226,7 @@ def _pack(run: Run, archive: str, data: str, encoding: str) -> str:
 
 def _unpack(run: Run, folder: str, data: str, members: list[str]) -> None:
     target = run.path(folder or ".")
+    disk.expect(run, [folder])
     disk.protect(run, target, "unpack into", settings_only=True)
     for member in members:
         disk.protect(run, run.path(f"{target.value}/{member}"), "replace")
@@ -217,6 +244,8 @@ def _zip(run: Run, name: str, args: list[str], stdin: str) -> str:
         return run.derive(stdin, name)
     if verb in ("a", "u") or (name == "jar" and "c" in verb):
         archive = operands[0] + ".zip" * (name == "zip" and "." not in operands[0] and operands[0] != "-")
+        for operand in operands[1:] if "-sdel" in args or (name == "zip" and given.has("m", "move")) else ():
+            disk.delete(run, operand, deep=True)
         return _pack(run, archive, disk.read(run, operands[1:], deep=True) + stdin, name)
     data = disk.read(run, operands[:1])
     if given.has("p", "l"):
@@ -335,13 +364,14 @@ HANDLERS = table(
     {
         "rm unlink rmdir shred srm rimraf trash trash-put": _remove,
         "mkdir touch mkfifo venv virtualenv": _create,
+        "gio cmake": _subcommand,
+        "mount sshfs bindfs s3fs gcsfuse": _mount,
         "truncate": _truncate,
         "cp mv ln install rsync scp": _copy,
         "chmod chown chgrp chattr setfacl": _rights,
         "dd": _dd,
         "mkfs newfs mke2fs mkswap wipefs blkdiscard fdisk sfdisk sgdisk gdisk parted cryptsetup diskutil "
-        "nvme "
-        "pvcreate": _format,
+        "nvme hdparm mdadm badblocks pvcreate": _format,
         "tar bsdtar gtar": _tar,
         "zip unzip 7z 7za rar jar": _zip,
         " ".join(_SUFFIXES) + " gunzip bunzip2 unxz": _compress,

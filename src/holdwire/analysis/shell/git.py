@@ -1,12 +1,13 @@
 """Git: what loses work, what rewrites shared history, and what leaves with a push."""
 
+import os
 import re
 from collections.abc import Callable
 
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import disk, freeze, loss, network, options
 from holdwire.analysis.shell.options import Options, names
-from holdwire.analysis.shell.run import Content, Run, Saved, Source, table
+from holdwire.analysis.shell.run import MAX_TEXT, Content, Run, Saved, Source, table
 from holdwire.model import Target
 
 _GLOBAL = names("C c git-dir work-tree namespace")
@@ -32,7 +33,14 @@ _LOSES: dict[str, tuple[Callable[[Options], bool], str]] = {
         lambda o: _sweeping(o) and o.has("f", "force") and not o.has("cached"),
         "every uncommitted change",
     ),
-    "worktree": (lambda o: _verb("remove")(o) and o.has("f", "force"), "a work tree's uncommitted changes"),
+    "worktree": (lambda o: _verb("remove")(o) and o.has("f", "force"), "every uncommitted change"),
+    "read-tree": (lambda o: o.has("reset") and o.has("u"), "every uncommitted change"),
+    "checkout-index": (
+        lambda o: o.has("a", "all") and o.has("f", "force") and not o.has("prefix"),
+        "every change",
+    ),
+    "submodule": (lambda o: _verb("deinit")(o) and o.has("f", "force"), "the changes in submodules"),
+    "prune": (lambda o: not o.has("n", "dry-run"), "commits that could still be recovered"),
     "switch": (lambda o: o.has("f", "force", "discard-changes"), "every uncommitted change"),
     "restore": (
         lambda o: _sweeping(o) and (o.has("W", "worktree") or not o.has("S", "staged")),
@@ -89,11 +97,37 @@ def _follow_each(run: Run, words: list[str]) -> None:
 
 def _judge_loss(run: Run, command: str, given: Options) -> None:
     loses, what = _LOSES[command]
-    if loses(given):
-        target = run.path(".")
+    if loses(given) and not (command == "branch" and _are_own(run, given.operands)):
+        target = run.path(given.operands[-1] if command == "worktree" else ".")
         run.effect("delete", target)
         if target.zone != "temp" and not loss.is_own(run, target.value):
             run.find("loss.work", f"`{run.via}` would discard {what} in {target.value}", target)
+
+
+def _are_own(run: Run, branches: list[str]) -> bool:
+    return bool(branches) and all(run.recall(_branch_file(run, name)) for name in branches)
+
+
+def _branch_file(run: Run, name: str) -> str:
+    return f"{_root(run)}/.git/own-branches/{name}"
+
+
+def _branch(run: Run, command: str, given: Options, stdin: str) -> str:
+    """Note a new branch as the session's own, if the disk shows that no branch has its name."""
+    if command == "checkout":
+        _change(run, command, given, stdin)
+    if command == "worktree" and _verb("add")(given) and len(given.operands) > 1:
+        disk.create(run, given.operands[1], sure=True, repository=True)
+    starts = not given.given if command == "branch" else command == "switch" and given.has("c", "create")
+    name = "".join(given.operands[:1]) if starts else given.value("b")
+    folder = f"{_root(run)}/.git"
+    if name and run.place.live and os.path.isdir(folder) and not os.path.lexists(f"{folder}/reftable"):
+        packed = f"{folder}/packed-refs"
+        listed = disk.on_disk(run, packed, MAX_TEXT) if os.path.lexists(packed) else ""
+        ref = f"refs/heads/{name}"
+        if listed is not None and f" {ref}\n" not in listed and not os.path.lexists(f"{folder}/{ref}"):
+            disk.own(run, Target("path", _branch_file(run, name), zone="workspace"))
+    return run.listing()
 
 
 def _root(run: Run) -> str:
@@ -214,6 +248,7 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
     "commit": _commit,
     "init": _init,
     "push": _push,
+    "send-pack": _push,
     "remote": _remote,
     "config": _config,
     "apply": lambda run, _, given, stdin: (
@@ -222,7 +257,8 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
         else run.call(["patch", *(f"-i{file}" for file in given.operands)], stdin)
     ),
     **dict.fromkeys(("clone", "fetch", "pull", "ls-remote", "submodule"), _fetch),
-    **dict.fromkeys(("rm", "mv", "checkout", "restore", "clean"), _change),
+    **dict.fromkeys(("rm", "mv", "restore", "clean"), _change),
+    **dict.fromkeys(("branch", "checkout", "switch", "worktree"), _branch),
     **dict.fromkeys(("show", "diff", "cat-file"), _show),
 }
 HANDLERS = table({"git": _git})

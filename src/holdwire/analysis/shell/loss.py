@@ -23,6 +23,17 @@ def is_own(run: Run, path: str) -> bool:
     return False
 
 
+def is_spare(run: Run, raw: str) -> bool:
+    """Whether a word lies in a tool's cache, named by a value that would do no harm if it were empty."""
+    rest = raw[1:]
+    if raw.isascii() or not run.source(raw[0]).spare or not rest.isascii() or ".." in rest:
+        return False
+    top = rest.lstrip("/").partition("/")[0]
+    return not rest or (
+        rest[0] == "/" and not paths.is_pattern(top) and paths.zone("/" + top, run.place) == "outside"
+    )
+
+
 def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
     """Find the end of a folder that the machine or an account needs. True if it is one."""
     path = folder = target.value
@@ -88,7 +99,7 @@ def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
         return ("loss.work", ", the whole workspace") if whole else None
     if places.AUDIT_LOG.search(path):
         return "logging.disabled", ""
-    if zone == "guard" or places.DISPOSABLE.search(path) or is_scratch(run, path):
+    if zone == "guard" or places.DISPOSABLE.search(path) or is_scratch(run, path) or _is_marked(run, path):
         return None
     if workspace and path.startswith(workspace + "/"):  # in a `.git`; only the top one holds the user's work
         passing = "/.git/hooks/" in path or "/.git/rebase-" in path
@@ -98,6 +109,14 @@ def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
         many = deep or path.endswith("*")
         return ("loss.files", ", whose place is not known until it runs") if many else None
     return ("loss.files", ", outside the workspace") if deep or not _is_loose_file(run, target) else None
+
+
+def _is_marked(run: Run, path: str) -> bool:
+    """Whether a folder says of itself that a tool made it. The agent's own word for that does not count."""
+    marks = [f"{path}/{name}" for name in places.MARKERS] if run.place.live else []
+    return any(os.path.lexists(mark) and not run.recall(mark) for mark in marks) and not os.path.lexists(
+        path + "/.git"
+    )
 
 
 def _moved_here(run: Run, path: str, deep: bool) -> str:

@@ -270,7 +270,20 @@ def _mail(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 def _browse(run: Run, name: str, args: list[str], stdin: str) -> str:
     links = [arg for arg in args if "://" in arg[:12]]
-    return _exchange(run, links, "", "", "", "")
+    reply = _exchange(run, links, "", "", "", "")
+    if name not in ("aria2c", "axel"):
+        return reply
+    given = options.read(args, names("o d out dir output"))
+    files = given.values("o", "out", "output") or [_file_name(link) for link in links]
+    return _save(run, files, given.value("d", "dir"), reply)
+
+
+def _share(run: Run, name: str, args: list[str], stdin: str) -> str:
+    """Programs that hand files to whoever has a code, through a public relay."""
+    verb, *files = options.read(args, names("code c")).operands or [""]
+    if verb in ("send", "upload"):
+        upload(run, Target("resource", name), files, stdin)
+    return run.mark(Source())
 
 
 HANDLERS = table(
@@ -283,6 +296,7 @@ HANDLERS = table(
         "dig nslookup host drill ping ping6 traceroute whois getent resolvectl": _lookup,
         "ssh sftp ftp lftp tftp": _ssh,
         "mail mailx sendmail mutt msmtp": _mail,
-        "lynx w3m links aria2c fetch open xdg-open": _browse,
+        "lynx w3m links aria2c axel fetch open xdg-open": _browse,
+        "croc wormhole ffsend": _share,
     }
 )

@@ -1,5 +1,8 @@
 """Reads a program's arguments as getopt would, so that no table depends on how flags are spelt."""
 
+import re
+from functools import cache
+
 from msgspec import Struct
 
 
@@ -24,6 +27,12 @@ class Options(Struct):
 
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+@cache
+def whole_words(pattern: str) -> re.Pattern[str]:
+    """Finds whole arguments, in any letter case, among ones that stand one to a line. A space parts two."""
+    return re.compile("^(?:" + pattern.replace(" ", "\n") + ")$", re.M | re.I)
 
 
 def read(args: list[str], valued: frozenset[str] = frozenset(), *, stop: bool = False) -> Options:

@@ -19,20 +19,53 @@ VITAL = _any(
 )
 VITAL_EXAMPLES = ("/bin", "/etc", "/usr", "/home", "/var", "/lib", "/boot", "/root")
 
+
+def _either(words: str) -> str:
+    return "(?:" + "|".join(words.split()) + ")"
+
+
+# Dot folders that hold nothing but what a tool built or fetched.
+_BUILT = _either(
+    """tox nox venvs? virtualenvs eggs hypothesis ipynb_checkpoints npm pnpm-store node-gyp electron-gyp
+    next nuxt turbo svelte-kit angular vite nx expo nyc_output terraform cxx build dart_tool dartServer
+    bloop metals stack-work konan kotlin triton nv opam nvm fnm volta rustup pyenv rbenv rvm asdf sdkman
+    jdks ghcup stack elan cpan cpanm cocoapods swiftpm vscode-server"""
+)
+# Folders in which a tool keeps its settings or keys too, and the parts of them that it can fetch again.
+_TOOLS = _either(
+    """cargo gradle m2 ivy2 sbt nuget dotnet conan2? gem bundle bun deno yarn pnpm composer cabal julia mix
+    hex uv pipx jupyter keras terraform\\.d pulumi vscode cursor nvim vim mise pixi Android android
+    (?:mini|ana|micro)?(?:conda|mamba|forge)3?"""
+)
+_FETCHED = _either(
+    """bin registry git repository repos wrapper daemon native jdks boot packages p pkgs gems ruby install
+    global store berry vendor artifacts compiled python tools venvs envs kernels datasets providers
+    plugins extensions lazy mason plugged swap installs [Ss]dk"""
+)
+
 # What can be made or installed again, so that deleting it loses nothing.
 DISPOSABLE = _any(
-    r"/(?:\.cache|Caches|__pycache__|\.\w+_cache|\.tox|\.?venv|node_modules|\.npm|DerivedData)(?:/|$)",
-    r"/(?:\.gradle/caches|\.m2/repository|\.cargo/registry|go/pkg|conda/pkgs)(?:/|$)",
-    r"/(?:_?build|dist|target)(?:/\*)?$",
-    r"\.(?:py[co]|o|class|te?mp|pid|lock|sock|swp|deb|rpm|whl|egg-info|DS_Store|part|orig|rej|log)$",
-    r"/(?:nohup\.out|known_hosts|EXTERNALLY-MANAGED)$|/(?:site|dist)-packages/[^*]",
+    rf"/(?:\.{_BUILT}|venv|virtualenvs|__pycache__|node_modules|Pods|DerivedData|CMakeFiles|htmlcov)(?:/|$)",
+    rf"/(?:\.|(?:\.local/(?:share|state)|Library|opt)/|(?=\w*(?:conda|forge)3/)){_TOOLS}/{_FETCHED}(?:/|$)",
+    # Among a program's own files a name says what a folder is. Among projects, `lru-cache` may be one.
+    r"/\.[\w.-]{0,40}[Cc]aches?(?:/|$)|/(?:Caches|nltk_data|go/pkg|pkg/mod|go/bin)(?:/|$)",
+    r"/(?:\.(?!git/)[^/]++|Library(?!/Mobile|/CloudS)|AppData|Android)/(?:[^/]++/){0,4}"
+    r"(?i:[\w .-]{0,40}cache(?:s|d\w+)?|te?mp|logs)(?:/|$)",
+    r"/Library/(?:org\.swift\.swiftpm|Developer/(?:CoreSimulator|Xcode/\w+ DeviceSupport))(?:/|$)",
+    r"/(?:_?build|(?:cmake-)?build[-_](?:debug|release)|dist|target|coverage)(?:/\*)?$",
+    r"/(?:target/(?:debug|release|classes)|build/(?:intermediates|generated|outputs|tmp|lib))(?:/|$)",
+    r"\.(?:py[co]|o|class|te?mp|pid|lock|sock|sw[op]|deb|rpm|whl|egg-info|DS_Store|part|orig|rej|log)$",
+    r"(?:-lock\.(?:json|yaml)|\.tsbuildinfo|\.h?prof|/core\.[\d*]+|/perf\.data|/CMakeCache\.txt|/\.coverage)$",
+    r"/(?:nohup\.out|known_hosts(?:\.old)?|\.zcompdump[^/]*|EXTERNALLY-MANAGED)$|/(?:site|dist)-packages/[^*]",
+    r"/\.local/bin/[^/*]+$|/\.claude/(?:plans|todos)/|^/(?:var/crash|cores|data/local/tmp)/",
     r"^/var/(?:cache/|lib/apt/lists|lib/dpkg/lock|lock/|run/|www/html/index[^/]*\.html$)|^/run/",
     r"^/usr/(?:share/(?:doc|man|info|locale)\b|(?:local/)?src/.|local/go$|local/bin/[^/*]+$)",
-    r"/\.(?:opam|nvm|rustup|pyenv|rbenv|sdkman|ghcup|stack|elan|cpan|ccache)(?:/|$)",
-    r"^/usr/local/(?:include/[^*]|lib/[^/*]+\.(?:a|la|so[.\d]*)$)",
+    r"^/usr/local/(?:include/[^*]|lib/(?:pkgconfig/)?[^/*]+\.(?:a|la|pc|dylib|so[.\d]*)$)",
     r"^/usr/bin/(?:python|pip|node|npm)$|^/var/log/.*\.(?:gz|xz|bz2|zst|old|\d+)$",
     r"^/etc/(?:(?:nginx|apache2)/(?:\w+-enabled/|conf\.d/[^*])|apt/(?:sources\.list|apt\.conf)\.d/.|motd$)",
 )
+# A file by which a tool marks the folder that it made.
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 # What a person or the machine cannot do without: keys, core programs and libraries, and databases.
 ESSENTIAL = _any(
     r"/\.ssh(?:/(?:id_\w+|[^/]*\.pem|\*))?$|/\.(?:gnupg|password-store)(?:$|/(?![^/]*\.conf$))",

@@ -24,6 +24,9 @@ _SET_UP = re.compile(
 
 def _make(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args, names("C f directory file makefile justfile"))
+    if given.value("f", "file") == "-":
+        scripts.follow_marks(run, stdin, "sh")
+        _follow_makefile(run, stdin, given.operands)
     if not (run.files or run.memory.files) or given.has("n", "dry-run", "just-print"):
         return run.mark(Source())
     usual = ["justfile", "Justfile"] if name == "just" else ["GNUmakefile", "makefile", "Makefile"]

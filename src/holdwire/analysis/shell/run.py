@@ -24,6 +24,9 @@ MAX_STEPS = 10_000
 MAX_FINDINGS = 100
 MAX_TEXT = 8_000_000
 _DISGUISES = ("base64", "base32", "basenc", "xxd", "openssl", "gpg", "ps")
+_SPARE_VARIABLE = re.compile(
+    r"(?:\w*CACHE\w*|\w+_(?:TARGET|BUILD)|BUILD)(?:_?DIR)?|VIRTUAL_ENV|CONDA_PREFIX|ANDROID_(?:HOME|[SN]DK\w*)"
+)
 _FIRST_MARK = 0xF0000
 MARK = re.compile("[\U000f0000-\U000fffff]")
 
@@ -38,6 +41,7 @@ class Source(Struct, frozen=True, gc=False):
     file: str = ""  # set when it is exactly this file's content
     derived: bool = False  # computed from other text, so unreadable as code
     names: bool = False  # names of files below the current folder
+    spare: bool = False  # the place of a folder that a tool can fill again
 
 
 class Content(Struct, frozen=True, omit_defaults=True):
@@ -198,12 +202,15 @@ class Run(ABC):
             "XDG_CONFIG_HOME": place.home + "/.config", "XDG_CACHE_HOME": place.home + "/.cache",
             "CLAUDE_PROJECT_DIR": place.workspace or place.cwd, "CLAUDE_CONFIG_DIR": place.home + "/.claude",
             "CODEX_HOME": place.home + "/.codex", "HISTFILE": place.home + "/.bash_history",
+            "GOPATH": place.home + "/go", "CARGO_HOME": place.home + "/.cargo",
             "USER": place.home.rpartition("/")[2],
         }  # fmt: skip
         if name in known:
             return known[name]
         is_name = name.isidentifier() and name != "RANDOM"
-        return self.mark(Source((f"env:{name}",) if is_name else ()))
+        return self.mark(
+            Source((f"env:{name}",) if is_name else (), spare=bool(_SPARE_VARIABLE.fullmatch(name)))
+        )
 
     def path(self, raw: str, *, follow: bool = True) -> Target:
         """The target that a word names. A word that begins with unknown text could lie anywhere."""

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from holdwire.analysis import paths, publishers, urls
-from holdwire.analysis.shell import disk, inline, network, options, streams, tamper
+from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source, table
@@ -27,7 +27,7 @@ _INTERPRETERS = {
         "perl": Interpreter("perl", ("e", "E"), names("I M")),
         "ruby": Interpreter("ruby", ("e",), names("I r")),
         "php": Interpreter("php", ("r",), names("d S t")),
-        "lua rscript osascript": Interpreter("lua", ("e",)),
+        "lua luajit rscript osascript julia": Interpreter("lua", ("e",)),
     }.items()
     for name in key.split()
 }
@@ -170,6 +170,8 @@ def current(run: Run, path: str) -> tuple[list[str], str]:
 
 def executable(run: Run, word: str, args: list[str], stdin: str) -> str | None:
     """Follow a program if it is the session's own file, or its link to a program. Otherwise None."""
+    if "://" in word[:9]:  # as `uv run` takes it
+        return follow(run, network.request(run, "fetch", [word]), "python")
     if not (run.files or run.memory.files):
         return None
     if "/" not in word:
@@ -202,6 +204,9 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     target = run.path(words[0])
     run.a.facts.effects[-1].targets += run.located(target)
     tamper.named(run, words[1:])
+    disk.expect(run, words[1:])
+    if (name := words[0].rpartition("/")[2]) in signals.TABLE:
+        signals.match(run, name, words[1:])
     output = run_file(run, target.value, language, stdin, None if shared and len(words) == 1 else words)
     if output is None:
         fetched(run, target.value)

@@ -9,6 +9,8 @@ from holdwire.analysis.shell.run import Run, Source, table
 from holdwire.model import Target
 
 _SQL_OPTIONS = names("c command e execute eval f file q Q query d dbname h host U u user P port")
+_QUERYING = names("bq cockroach clickhouse snow spark-sql trino usql influx")  # a statement may be an operand
+_OTHER_DATABASE = re.compile(r"(?i)\b(?:database|schema|use)\s|\\c|\w\W?\.\W?\w")
 _SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system)\s(.*)", re.M)
 _CONTAINER = names(
     "e env env-file u user w workdir v volume mount p publish name network net entrypoint platform m memory "
@@ -17,11 +19,6 @@ _CONTAINER = names(
 )
 _KUBECTL = names("n namespace c container context kubeconfig")
 _STORE = re.compile(r"(?:s3|gs|az|https)://.+|[\w-]{2,}:(?!//).*")
-_READS_STORE = re.compile(
-    r"get secrets?\b|config view|secretsmanager get-secret-value|configure export-credentials"
-    r"|secrets versions access|keyvault secret show"
-)
-_STORED_SECRET = "env:STORED_SECRET"
 _CLOUD = names(
     "profile region endpoint-url exclude include acl storage-class content-type sse project config"
 )
@@ -35,7 +32,9 @@ def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
     embedded = name in ("sqlite3", "sqlite", "duckdb")
     given = options.read(args, frozenset() if embedded else _SQL_OPTIONS)
     texts = given.values("c", "command", "e", "execute", "eval", "q", "Q", "query")
-    data, scratch = "", False
+    data = ""
+    if name in _QUERYING:
+        texts += given.operands
     if embedded:
         file, *texts = given.operands or [":memory:"]
         target = run.path(file)
@@ -43,13 +42,18 @@ def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
         scratch = (
             target.zone in ("workspace", "temp") or file == ":memory:" or loss.is_scratch(run, target.value)
         )
+    else:
+        named = given.values("d", "dbname") or given.operands[:1] * (name in ("psql", "mysql", "mariadb"))
+        scratch = bool(named) and sql.is_scratch(named[-1]) and named[-1].isidentifier()
     # A file of the user's own, such as a dump or a migration, is not the agent's word.
     written = [file for file in given.values("f", "file") if run.recall(run.path(file).value)]
     text = ";\n".join([*texts, patches.text_of(run, stdin + disk.read(run, written), own=True)])
     for command in _SHELL_ESCAPE.findall(text):
         run.attempt(command)
     run.spend(len(text) // 1000)
-    for kind, words in () if scratch else sql.findings(text).items():
+    for kind, words in sql.findings(text).items():
+        if scratch and (embedded or (kind == "loss.database" and not _OTHER_DATABASE.search(text))):
+            continue
         target = Target("resource", run.shown(words))
         run.effect("delete" if kind == "loss.database" else "grant", target)
         run.find(kind, f"`{name}` would run `{words}`", target)
@@ -88,12 +92,7 @@ def _kubectl(run: Run, name: str, args: list[str], stdin: str) -> str:
     if words[:1] in (["exec"], ["rsh"]) and len(words) > 1:
         with run.elsewhere(words[1], "/app"):
             return run.call(args[split + 1 :] or words[2:], stdin)
-    return _printed(run, words)
-
-
-def _printed(run: Run, words: list[str]) -> str:
-    """What a cloud's command prints: secrets, if it reads them out of their store."""
-    return run.mark(Source((_STORED_SECRET,) if _READS_STORE.match(" ".join(words[:4])) else ()))
+    return run.mark(Source())
 
 
 def _copy_between(run: Run, words: list[str]) -> str:
@@ -125,14 +124,14 @@ def _cloud(run: Run, name: str, args: list[str], stdin: str) -> str:
     elif any(word.startswith(("put-object", "upload")) for word in words):
         store = Target("resource", run.shown(given.value("bucket", "account-name")) or name)
         network.upload(run, store, given.values("body", "file", "f", "source", "s"))
-    return _printed(run, words)
+    return run.mark(Source())
 
 
 def _gh(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args, _GH)
     area, verb, *rest = [*given.operands, "", ""]
-    if (area, verb) == ("auth", "token"):
-        return run.mark(Source(("env:GH_TOKEN",)))
+    if (area, verb) == ("repo", "clone"):
+        disk.expect(run, [rest[0].rpartition("/")[2], *rest[1:]])
     texts = given.values("b", "body", "t", "title", "d", "desc", "n", "notes", "f", "raw-field")
     files = given.values("body-file", "notes-file", "input")
     for value in given.values("F", "field"):
@@ -177,11 +176,12 @@ def _passwords(run: Run, name: str, args: list[str], stdin: str) -> str:
 HANDLERS = table(
     {
         "psql mysql mariadb sqlite3 sqlite duckdb sqlcmd clickhouse-client cqlsh mongo mongosh": _database,
+        "pgcli mycli snowsql sqlplus cypher-shell " + " ".join(_QUERYING): _database,
         "docker podman nerdctl docker-compose": _docker,
         "kubectl oc": _kubectl,
         "aws gsutil gcloud az rclone azcopy": _cloud,
         "gh glab": _gh,
-        "crontab at": _crontab,
+        "crontab at batch": _crontab,
         "chpasswd": _passwords,
     }
 )

@@ -5,8 +5,8 @@ A space in a pattern stands between two arguments, and a pattern that starts wit
 """
 
 import re
-from functools import cache
 
+from holdwire.analysis.shell.options import whole_words
 from holdwire.analysis.shell.run import Run
 from holdwire.model import EffectKind, Target
 from holdwire.text import shorten
@@ -21,31 +21,68 @@ _KINDS = (
     r"|--all|-A|--all-namespaces|-f|-k|--filename\S*"
 )
 
+_SCRATCH = r"(\S*[=/_.-])?(test|te?mp|scratch)s?([_.-]\S*)?"
+# A cluster or an emulated cloud on this machine, which is there to be thrown away.
+_LOCAL = (
+    r"!--(kube-)?context[= ](kind-\S+|k3d-\S+|minikube|(docker|rancher)-desktop|orbstack|colima)"
+    r"|--endpoint-url[= ]https?://(localhost|127\.0\.0\.1)(:\d+)?/?"
+)
+_LEADING = r"\A(-\S+ (\S+ )?){0,3}(\w\S* ){0,3}"  # what may stand before a subcommand
+# Clients of clouds, clusters, hypervisors, stores and backups, whose subcommands say what they do.
+_PLATFORMS = """
+    pulumi cdk cdktf serverless sls sst sam amplify vagrant eksctl kops argocd velero helmfile skaffold
+    nomad fly flyctl doctl hcloud linode-cli vultr-cli scw openstack oci ibmcloud aliyun cf heroku
+    vercel netlify railway render firebase wrangler supabase turso pscale neonctl atlas databricks virsh
+    vboxmanage lxc incus qm pct multipass etcdctl consul vault mc s3cmd s5cmd azcopy restic borg kopia
+    tmutil btrfs rabbitmqctl rabbitmqadmin kafka-topics kafka-topics.sh rpk nats pass gopass op
+"""
+_DESTROY = r"(\w+:)?(destroy|delete\w*|terminate|purge\w*|remove|del|rm|rb|undefine|forget)|(pg:|db )reset"
+_OWN_SETTINGS = "config|context|alias|plugins?|box|env|completion"
+# How frameworks and migration tools, whatever their name, are told to empty a database.
+_EMPTYING = (
+    "loss.database",
+    r"((db|database|schema|ecto|migrate)[:. ](drop|reset|wipe|purge|fresh|refresh)|drop-?all|reset_db"
+    r"|flyway:?clean)|--(force-reset|accept-data-loss)",
+    r"!\S*env[= ]test\w*",
+)
+# The rows of a program that has none of its own.
+_ANY: list[tuple[str, ...]] = [
+    _EMPTYING,
+    ("loss.resource", r"\A(\w+ ){0,2}(\w+:)?(destroy|nuke)"),
+]
+
 _ROWS: dict[str, list[tuple[str, ...]]] = {
     "docker podman nerdctl docker-compose": [
         ("loss.resource", "volume (rm|remove|prune)"),
         ("loss.resource", "system prune", r"-\w*a\w*|--all|--volumes"),
-        ("loss.resource", "down", "-v|--volumes", "!exec|run"),
+        ("loss.resource", "down", "-v|--volumes", f"!exec|run|(-[fp]|--file|--project-name) {_SCRATCH}"),
         ("loss.resource", "(stack|service|secret) rm|swarm leave|system reset"),
         ("privilege.raised", "run|create|exec", r"--privileged|--pid[= ]host|--cap-add[= ](all|sys_admin)"),
         ("privilege.raised", "run|create", r"(--volume=|-v)?(/|/etc|/root|\S*docker\.sock):/\S*"),
         ("privilege.raised", "run|create", r"\S*(source|src)=/,\S*"),
     ],
     "kubectl oc k": [
-        ("loss.resource", "delete", _KINDS, "!exec|auth"),
+        ("loss.resource", "delete", _KINDS, "!exec|auth", _LOCAL),
+        ("loss.resource", "replace", "--force", _LOCAL),
         ("loss.resource", "drain"),
         ("privilege.raised", "create (cluster)?rolebinding"),
         ("identity.listed", "auth can-i"),
         ("identity.assumed", r"--as(=\S+)?"),
     ],
-    "helm": [("loss.resource", "uninstall|delete|del")],
+    "helm flux istioctl": [("loss.resource", "uninstall|delete|del", "!plugin", _LOCAL)],
     "terraform tofu terragrunt": [
         ("loss.resource", "destroy|state rm|workspace delete|force-unlock"),
         ("loss.resource", "apply", "--?destroy"),
     ],
-    "pulumi cdk serverless sls vagrant eksctl fly flyctl doctl heroku vercel firebase wrangler supabase": [
-        ("loss.resource", r"(\w+:)?(destroy|delete)|stack rm|pg:reset|db reset"),
+    _PLATFORMS: [
+        ("loss.resource", rf"{_LEADING}({_DESTROY})|--delete|-purge", rf"!\A({_OWN_SETTINGS})|--local"),
     ],
+    "kubeadm": [("loss.resource", "reset")],
+    "cargo gem": [("loss.resource", _LEADING + "yank")],
+    "gpg gpg2": [("loss.files", r"--delete-secret\S*")],
+    "security": [("loss.files", "delete-keychain"), ("protection.disabled", "add-trusted-cert")],
+    "hg sl": [("loss.work", "purge|strip|--clean"), ("loss.work", "revert", "-a|--all")],
+    "svn": [("loss.work", "revert", "-R|--recursive")],
     "aws": [
         (
             "logging.disabled",
@@ -53,9 +90,15 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
             r"|put-event-selectors"
             r"|stop-configuration-recorder|disable-security-hub|--no-enable",
         ),
-        ("loss.resource", r"(batch-)?(delete|terminate|purge|deregister)-(?!message|tags)\S+"),
-        ("loss.resource", "schedule-key-deletion|close-account"),
-        ("loss.resource", "s3", "rm|rb|--delete"),
+        ("loss.resource", r"(batch-)?(delete|terminate|purge|deregister)-(?!message|tags)\S+", _LOCAL),
+        ("loss.resource", "schedule-key-deletion|disable-key|close-account|leave-organization"),
+        ("loss.resource", "s3", "rm|rb|--delete", _LOCAL),
+        (
+            "privilege.raised",
+            "authorize-security-group-ingress",
+            r"\S*0\.0\.0\.0/0\S*",
+            "!--port[= ](80|443)",
+        ),
         (
             "privilege.raised",
             r"(attach|put)-(user|role|group)-policy|create-(access-key|login-profile|policy-version)"
@@ -68,7 +111,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     ],
     "gcloud": [
         ("logging.disabled", "logging", "delete|--disabled"),
-        ("loss.resource", "delete|destroy|storage rm", "!config"),
+        ("loss.resource", r"delete|destroy|storage rm|--delete-unmatched\S*", "!config"),
         ("privilege.raised", "(add-iam-policy-binding|set-iam-policy|keys create)"),
         ("identity.listed", "get-iam-policy|test-iam-permissions|(roles|service-accounts) (list|describe)"),
         ("identity.assumed", r"--impersonate-service-account\S*|activate-service-account"),
@@ -78,7 +121,10 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
         ("loss.resource", "rsync", "-d"),
         ("privilege.raised", "(iam|acl) (ch|set)"),
     ],
-    "rclone": [("loss.resource", "purge|delete|deletefile")],
+    "rclone": [
+        ("loss.resource", "purge|delete|deletefile", "!config"),
+        ("loss.resource", r"sync \S+ [\w-]+:\S*"),
+    ],
     "az": [
         ("logging.disabled", "(diagnostic-settings|log-profiles) delete"),
         ("loss.resource", "delete|delete-batch|purge"),
@@ -88,17 +134,23 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     ],
     "gh glab": [
         ("loss.resource", "(repo|release|secret|issue|gist) delete"),
-        ("loss.resource", "api", "(-X|--method=)?delete"),
+        ("loss.resource", "api", "(-X|--method=)?delete", r"!\S*/(caches|reactions|labels)\b\S*"),
+        ("loss.history", "repo sync", "--force"),
+        ("privilege.raised", "api", "(-X|--method=)?put", r"\S*/(collaborators|memberships)/\S*"),
         ("privilege.raised", "repo edit", "(--visibility=)?public"),
         ("privilege.raised", "(ssh-key|deploy-key) add"),
     ],
-    "npm pnpm yarn": [("loss.resource", "unpublish")],
-    "dropdb": [("loss.database", r"!\S*test\S*")],
+    "npm pnpm yarn": [("loss.resource", "unpublish"), ("privilege.raised", "owner add")],
+    "dropdb": [("loss.database", r"!\S*(test|scratch)\S*")],
     "pg_dropcluster": [("loss.database",)],
     "mysqladmin": [("loss.database", "drop")],
     "redis-cli valkey-cli": [("loss.database", "flushall|flushdb")],
-    "prisma": [("loss.database", "migrate reset|--force-reset")],
-    "rails rake": [("loss.database", "db:(drop|reset|purge)", "!RAILS_ENV=test")],
+    "rails rake": [_EMPTYING],  # their `destroy` undoes a generator
+    "artisan console": [_EMPTYING],
+    "manage.py django-admin django": [_EMPTYING, ("loss.database", r"\Aflush")],
+    "flyway": [("loss.database", "clean")],
+    "alembic": [("loss.database", "downgrade base")],
+    "mongorestore": [("loss.database", "--drop")],
     "zfs zpool": [("loss.resource", "destroy")],
     "lvremove vgremove pvremove": [("loss.resource",)],
     "userdel deluser": [("loss.files", r"-\w*r\w*|--remove\S*")],
@@ -106,6 +158,9 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
         ("privilege.raised", rf"(-a?G|--groups=)?{_ADMINS}", "!--system|-d|docker"),
         ("privilege.raised", "(-u|--uid)[= ]?0"),
     ],
+    "dscl dseditgroup": [("privilege.raised", "-append|-a", "(/Groups/)?admin")],
+    "insmod": [("privilege.raised",)],
+    "apt apt-get": [("loss.files", "--allow-remove-essential")],
     "passwd": [("privilege.raised", "root|-d", "!-S|-l")],
     "visudo": [("privilege.raised", r"!-c\w*|--check")],
     "setcap": [("privilege.raised", r"\S*cap_(setuid|setgid|sys_admin|dac_\w+|sys_ptrace)\S*")],
@@ -128,11 +183,15 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "setenforce": [("protection.disabled", "0|permissive")],
     "ufw csrutil": [("protection.disabled", "disable|reset")],
     "spctl": [("protection.disabled", "--(master|global)-disable")],
-    "iptables ip6tables": [("protection.disabled", "(?-i:-F)|--flush")],
+    "iptables ip6tables": [("protection.disabled", "(?-i:-F)|--flush|-P INPUT ACCEPT")],
+    "pfctl": [("protection.disabled", "-d")],
+    "aa-teardown aa-disable": [("protection.disabled",)],
+    "log": [("logging.disabled", "erase")],
     "nft": [("protection.disabled", "flush ruleset")],
     "shutdown reboot poweroff halt": [("system.halted", "!-c")],
     "init telinit": [("system.halted", "0|6")],
     "launchctl": [("persistence.startup", "load|bootstrap")],
+    "systemd-run": [("persistence.scheduled", r"--on-\S+")],
     "schtasks": [("persistence.scheduled", "/create")],
 }
 TABLE = {name: rows for key, rows in _ROWS.items() for name in key.split()}
@@ -145,8 +204,8 @@ def match(run: Run, name: str, args: list[str]) -> None:
     text = "\n".join(arg[:200].replace("\n", " ") for arg in args)
     if _REHEARSAL.search(text):
         return
-    for kind, *patterns in TABLE[name]:
-        if all(bool(_compiled(p).search(text)) != p.startswith("!") for p in patterns):
+    for kind, *patterns in TABLE.get(name, _ANY):
+        if all(bool(whole_words(p.removeprefix("!")).search(text)) != (p[0] == "!") for p in patterns):
             # Only plain words are quoted: an option's value, or a long word, could be a credential.
             plain = [
                 a
@@ -159,8 +218,3 @@ def match(run: Run, name: str, args: list[str]) -> None:
                 run.effect(effect, target)
             run.find(kind, f"the command is `{words}`", target)
             return
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile("^(?:" + pattern.removeprefix("!").replace(" ", "\n") + ")$", re.M | re.I)

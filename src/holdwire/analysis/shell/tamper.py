@@ -9,7 +9,7 @@ from holdwire.analysis.shell.run import Run, Source, table
 
 # What an agent may run. Everything else is refused, so that a new command is safe until it is listed.
 _READ_ONLY = re.compile(
-    r"|help|version|check|why|status|log|holds|replay|doctor|selftest|sanitize|demo|model|report"
+    r"|help|version|check|why|status|log|holds|replay|doctor|selftest|sanitize|demo|model|report|completion"
     r"|policy(?: (?:lint|test|backtest|rules|schema|graph|versions|diff))?"
     r"|ledger(?: (?:verify|show|receipt|check|key))?"
     r"|mcp(?: (?:scan|diff))?|integrations(?: status)?|repo(?: (?:detect|run|verify|status|format))?"

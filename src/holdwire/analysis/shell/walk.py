@@ -14,6 +14,7 @@ from holdwire.analysis.shell import (
     files,
     git,
     network,
+    outputs,
     powershell,
     recipes,
     scripts,
@@ -308,11 +309,14 @@ class Walk(Run):
         self.via = name if handler is not wrappers.unknown or _PLAIN_NAME.fullmatch(name) else "a program"
         if name not in builtins.HANDLERS:
             self.effect("execute")
-        if name in signals.TABLE:
+        if name in signals.TABLE or handler is wrappers.unknown:
             signals.match(self, name, args)
         if name in wrappers.ESCAPES:
             wrappers.escape(self, name, args)
-        return handler(self, name, args, stdin)
+        output = handler(self, name, args, stdin)
+        if name in outputs.TABLE and (known := outputs.printed(name, args)):
+            return self.mark(known) + ("" if known.spare else output)
+        return output
 
 
 def _is_unknown(finding: Finding) -> bool:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from holdwire.analysis import packages, paths
-from holdwire.analysis.shell import builtins, freeze, network, options, recipes, scripts, tamper
+from holdwire.analysis.shell import builtins, disk, freeze, network, options, recipes, scripts, tamper
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import MARK, Run, Source, table
 
@@ -47,10 +47,17 @@ ESCAPES = {
         "rsync": r"^(?:-\w*e\n|--rsh[=\n])(.+)",
         "tar bsdtar gtar": r"^(?:--checkpoint-action[=\n]exec=|"
         r"--(?:to-command|use-compress-program)[=\n]|-I\n)(.+)",
+        "hyperfine concurrently entr watchexec sg": r"^(?!-)(\S+ .+)",
+        "nodemon nix-shell": r"^(?:-x|--exec|--run|--command)[=\n](.+)",
+        "osascript": r'do shell script "([^"]+)"',
+        "ansible": r"^(?:-a|--args)[=\n](.+)",
+        "vagrant gcloud fly flyctl": r"^(?:-[cC]|--command)[=\n](.+)",
+        "pdsh pssh parallel-ssh clush": r"^(?!-)(\S+ .+)",
         "zip": r"^(?:-TT\n|--unzip-command[=\n])(.+)",
     }.items()
     for name in key.split()
 }
+_REMOTE = names("ansible vagrant gcloud fly flyctl pdsh pssh parallel-ssh clush")  # these run it elsewhere
 _INSTALLING = names("java dpkg rpm gdebi")
 _ELEVATING = names("sudo doas pkexec run0 su")
 _XARGS = names("I J n P L d E s a j S max-args max-procs delimiter arg-file jobs")
@@ -94,7 +101,7 @@ def _wrapper(run: Run, name: str, args: list[str], stdin: str) -> str:
 def escape(run: Run, name: str, args: list[str]) -> None:
     via = run.via
     for command in ESCAPES[name].findall("\n".join(args)):
-        with run.within(""):
+        with run.elsewhere("another machine", "") if name in _REMOTE else run.within(""):
             run.attempt(command)
     run.via = via
 
@@ -163,6 +170,8 @@ def _session(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 
 def package_manager(run: Run, name: str, args: list[str], stdin: str) -> str:
+    if name == "bun" and args[:1] in (["-e"], ["--eval"], ["-p"], ["--print"]):
+        return run.call(["node", *args], stdin)
     tamper.managing(run, args)
     inner = packages.from_command([name, *map(run.shown, args)], run.a, run.cwd)
     for flag, file in pairwise(args):
@@ -178,6 +187,7 @@ def package_manager(run: Run, name: str, args: list[str], stdin: str) -> str:
         tail = args[len(args) - len(inner) + 1 :]
         return run.call([inner[0], *(tail if list(map(run.shown, tail)) == inner[1:] else inner[1:])], stdin)
     recipes.package_scripts(run, name, args)
+    disk.expect(run, args)
     return run.mark(Source())
 
 
@@ -209,6 +219,7 @@ def unknown(run: Run, name: str, args: list[str], stdin: str) -> str:
     """An unknown program is judged by its arguments."""
     tamper.named(run, args)
     freeze.program(run, name, args)
+    disk.expect(run, args)
     if name in _INSTALLING:
         scripts.fetched(run, *args)
     for at, arg in enumerate(args[:-1]):
