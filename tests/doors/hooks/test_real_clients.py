@@ -124,7 +124,7 @@ def name(request):
 
 
 def test_a_harmless_command_runs_and_a_denied_or_held_one_does_not(name, play, cli, home):
-    assert cli("install", name, "--wait", "0").returncode == 0
+    assert cli("install", name, "--hold-seconds", "0").returncode == 0
     # What a program asks when it wants a person, from a script whose text the guard does not see.
     script = Path.home() / "who.py"
     script.write_text(

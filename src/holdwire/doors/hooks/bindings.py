@@ -29,7 +29,7 @@ class Binding(Struct, frozen=True):
 def bind(control: Control, client: Client, session: str, cwd: str, hook_pid: int, new_turn: bool) -> Binding:
     """The session's binding, with its client marked as guarded. A resumed session has a new process."""
     session = alias(session)
-    table, key = control.table(TABLE, Binding), f"{client.name}:{session}"
+    table, key = control.table(TABLE, Binding, sealed=True), f"{client.name}:{session}"
     known = table.get(key)
     if known and not new_turn and (known.process is None or psutil.pid_exists(known.process)):
         return known
@@ -42,7 +42,7 @@ def bind(control: Control, client: Client, session: str, cwd: str, hook_pid: int
 def _new(control: Control, client: Client, session: str, cwd: str) -> Binding:
     place = paths.place(cwd or "/", str(control.home), True)
     project = place.workspace or place.cwd
-    label = re.sub(r"[^\w.-]+", "-", os.path.basename(project))[:64] or "root"
+    label = re.sub(r"[^\w.-]+", "-", alias(os.path.basename(project)))[:64] or "root"
     # The digest tells apart two projects of one name.
     digest = hashlib.sha256(project.encode(errors="replace")).hexdigest()[:6]
     return Binding(f"{client.name}:{label}-{digest}", session, place.cwd, project)
