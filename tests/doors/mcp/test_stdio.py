@@ -62,6 +62,11 @@ def test_a_dead_server_fails_its_requests(tools):
         assert gateway.process.wait() == 2 and b"exited with status 3" in gateway.process.stderr.read()
 
 
+def test_a_server_that_closes_its_output_is_not_said_to_have_died():
+    with started([*HOLDWIRE, "--", "sh", "-c", "read -r _; exec >&-; sleep 100"]) as gateway:
+        assert "stopped answering, and was ended" in gateway.ask(request(1, "ping"))["error"]["message"]
+
+
 def test_a_hung_server_fails_its_request(tools):
     with started([*HOLDWIRE, "--timeout", 0.1, "--", *scripted(tools)]) as gateway:
         reply = gateway.ask(request(1, "initialize", _meta={"act": "hang"}))

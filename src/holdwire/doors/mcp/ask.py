@@ -10,7 +10,7 @@ import msgspec
 from holdwire import __version__
 from holdwire.doors.mcp import messages
 from holdwire.doors.mcp.client import Client
-from holdwire.doors.mcp.messages import MAX_BYTES, Lines, Message, Unreadable, part
+from holdwire.doors.mcp.messages import Lines, Message, Unreadable, part
 from holdwire.doors.mcp.stdio import CHUNK, write_line
 from holdwire.errors import HoldwireError
 from holdwire.repo import tool as broker
@@ -63,8 +63,6 @@ def run(client: Client) -> None:
 
 def answer(client: Client, line: bytes | None) -> bytes | None:
     try:
-        if line is None:
-            raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
         request = messages.from_client(line)
     except Unreadable as error:
         return messages.error(error.id, error.code, f"a message was refused: {error.message}")
@@ -110,9 +108,7 @@ def _check(client: Client, request: Message) -> bytes:
         return messages.tool_error(request, f"nothing was checked, so do not act: {error}")
     session = client.session()
     decision = session.ask(session.check(question.tool, question.args, cwd=question.cwd), 0)
-    fields = {field: getattr(decision, field) for field in _FIELDS}
-    content = [{"type": "text", "text": decision.message}]
-    return messages.result(request, {"content": content, "structuredContent": fields, "isError": False})
+    return _structured(request, decision.message, {field: getattr(decision, field) for field in _FIELDS})
 
 
 def _write(client: Client, request: Message) -> bytes:
@@ -120,5 +116,9 @@ def _write(client: Client, request: Message) -> bytes:
         receipt = msgspec.to_builtins(broker.call(client.session(), part(request, "params", "arguments")))
     except HoldwireError as error:
         return messages.tool_error(request, str(error))
-    content = [{"type": "text", "text": msgspec.json.encode(receipt).decode()}]
-    return messages.result(request, {"content": content, "structuredContent": receipt, "isError": False})
+    return _structured(request, msgspec.json.encode(receipt).decode(), receipt)
+
+
+def _structured(request: Message, text: str, value: Message) -> bytes:
+    content = [{"type": "text", "text": text}]
+    return messages.result(request, {"content": content, "structuredContent": value, "isError": False})

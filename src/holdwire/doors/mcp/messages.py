@@ -60,8 +60,10 @@ def part(message: Message, *keys: str) -> Message:
     return message
 
 
-def from_client(raw: bytes) -> Message:
-    """One unambiguous message. Raises `Unreadable`."""
+def from_client(raw: bytes | None) -> Message:
+    """One unambiguous message, from one of `Lines` or a request's body. Raises `Unreadable`."""
+    if raw is None:
+        raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
     try:
         message = _read(raw.removeprefix(codecs.BOM_UTF8))
     except Repeated as error:

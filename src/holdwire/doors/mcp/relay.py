@@ -61,9 +61,9 @@ class Relay:
         self.sent: dict[Id, Request] = {}
         self.held: dict[Id, Request] = {}
 
-    def from_client(self, raw: bytes, now: float) -> list[Command]:
+    def from_client(self, raw: bytes | None, now: float) -> list[Command]:
         try:
-            return self.take(messages.from_client(raw), raw, now)
+            return self.take(messages.from_client(raw), raw or b"", now)
         except Unreadable as error:
             return [self.refuse(error)]
 

@@ -115,10 +115,11 @@ class _Gateway:
                 self._tick()
             loop.remove_reader(0)
             left = self._client_left or self._interrupted
-            await self._stop(server.pid)
+            by_itself = await self._stop(server.pid)
         loop.remove_reader(server.stdout.fileno())
         status = server.returncode
         how = f"was killed by signal {-status}" if status and status < 0 else f"exited with status {status}"
+        how = how if by_itself else "stopped answering, and was ended"
         reason = self._fault or f"the server `{self._gate.server}` {how}"
         unanswered = self._relay.fail(reason)
         self._do(unanswered)
@@ -140,7 +141,8 @@ class _Gateway:
             if self._gate.released():
                 self._do([ToClient(messages.notification("notifications/tools/list_changed"))])
 
-    async def _stop(self, group: int) -> None:
+    async def _stop(self, group: int) -> bool:
+        """End the server and its children. Says whether the server had ended by itself."""
         for request in list(self._relay.held.values()):
             self._do(self._relay.settle(request, time.monotonic()))
         self._input.close()
@@ -150,10 +152,12 @@ class _Gateway:
                 min(LAST_ANSWERS_SECONDS, self._gate.settings.silent_seconds),
             )
             await self._until(lambda: self._exited or self._interrupted, GRACE_SECONDS)
+        by_itself = self._exited
         for number in (signal.SIGTERM, signal.SIGKILL):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
             await self._until(lambda: self._exited and self._silent, GRACE_SECONDS)
+        return by_itself
 
     async def _until(self, condition: Callable[[], bool], seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):
@@ -169,10 +173,7 @@ class _Gateway:
 
     def _read_client(self, chunk: bytes) -> None:
         for line in self._from_client.feed(chunk or b"\n"):
-            if line is None:
-                self._do([self._relay.refuse(Unreadable(f"it is larger than {MAX_BYTES >> 20} MB"))])
-            else:
-                self._do(self._relay.from_client(line, time.monotonic()))
+            self._do(self._relay.from_client(line, time.monotonic()))
         if not chunk:
             self._client_left = True
             self._changed.set()
