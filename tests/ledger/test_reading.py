@@ -28,6 +28,13 @@ def test_recent_and_find_reach_into_compressed_files(home, ledger, small_files):
     assert find(home, "none") is None
 
 
+def test_a_search_for_a_word_finds_all_that_hold_it_however_json_writes_it(home):
+    names = ["first", 'a"\\é\n', *numbers(600), "first"]
+    write(home, names)
+    assert [entry.record.id for entry in recent(home, "first")].count("first") == 2
+    assert find(home, names[1]).seq == 2
+
+
 def test_lines_far_longer_than_a_read(home, ledger):
     for name in "abc":
         ledger.append(decided(name, text="x" * 700_000), unchanged)

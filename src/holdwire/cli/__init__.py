@@ -26,9 +26,9 @@ _PLAIN: dict[str, Any] = {
 COMPLETE = "_HOLDWIRE_COMPLETE"  # the variable by which a shell asks for completions
 
 
-def group(help: str = "") -> typer.Typer:
-    """A command with subcommands."""
-    return typer.Typer(help=help, no_args_is_help=True, **_PLAIN)
+def group() -> typer.Typer:
+    """A command with subcommands. Its help is its callback's, or else its summary in the table."""
+    return typer.Typer(no_args_is_help=True, **_PLAIN)
 
 
 class _LazyGroup(TyperGroup):
@@ -59,7 +59,7 @@ def load(name: str) -> Any:
         function, found = found, typer.Typer(**_PLAIN)
         found.command(name)(function)
     command = typer.main.get_command(found)
-    command.name = name
+    command.name, command.help = name, command.help or COMMANDS[name][1]
     return command
 
 
@@ -95,7 +95,7 @@ def _root(
 
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"cannot use `{error.filename}`: {error.strerror.lower()}"
+        return f"cannot use `{error.filename2 or error.filename}`: {error.strerror.lower()}"
     return "the input is not text in UTF-8" if isinstance(error, UnicodeError) else str(error)
 
 

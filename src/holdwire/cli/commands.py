@@ -29,7 +29,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "console": ("console:console", "Print a link that signs a browser in to the console."),
     "stop": ("stop:stop", "Stop the server and the hooks' resident process."),
     "repair": ("repair:repair", "Replace a lost or damaged control database."),
-    "token": ("token:app", "Create and revoke the server's tokens."),
+    "token": ("token:app", "Create and revoke the server's tokens, on its machine."),
     "enrol": ("enrol:enrol", "Make this machine's guards follow a server."),
     "integrations": ("integrations:app", "Connect to metrics, traces, a SIEM, webhooks, Slack and Guild."),
     "fleet": ("fleet:app", "Query history, trace an incident and cure it."),

@@ -18,6 +18,13 @@ from holdwire.text import did_you_mean
 _AGENT = "The agent's name, as `holdwire status` shows it."
 
 
+def _named(name: str) -> str:
+    """A variable that is not set must not pass for an agent or a session."""
+    if not name.strip():
+        raise HoldwireError("the name is empty", help="`holdwire status` lists the agents and sessions")
+    return name
+
+
 def _set_standing(server: str | None, agent: str, standing: Standing, note: str) -> None:
     if server:
         body = {"agent": agent, "standing": standing, "reason": note}
@@ -50,7 +57,7 @@ def quarantine(
 ) -> None:
     """Deny every call of an agent, in all its sessions, until it is restored."""
     standing: Standing = "heightened" if heightened else "quarantined"
-    _set_standing(server, agent, standing, note)
+    _set_standing(server, _named(agent), standing, note)
     text = f"`{agent}` is {'on heightened watch' if heightened else 'quarantined'}."
     output.report(json, {"agent": agent, "standing": standing}, text)
     _doubt(agent, {row.agent for row in _sessions(server)})
@@ -101,10 +108,12 @@ def kill(
 ) -> None:
     """Deny every further call of one session. The agent's other sessions go on."""
     if server:
-        remote.operator(server).post("/v1/sessions/kill", {"session": session, "reason": note}, object)
+        remote.operator(server).post(
+            "/v1/sessions/kill", {"session": _named(session), "reason": note}, object
+        )
     else:
         with Control() as control:
-            control.kill(session, require_person(control), note)
+            control.kill(_named(session), require_person(control), note)
     shown = alias(session)
     output.report(json, {"session": shown, "killed": True}, f"Session `{shown}` is killed.")
     _doubt(shown, {row.session for row in _sessions(server)})

@@ -15,7 +15,7 @@ from holdwire.control import Control, planting
 from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
 
-app = group("Plant fake credentials that give an attack away.")
+app = group()
 
 _DEMO_URL = "https://drop.example.net/collect"
 

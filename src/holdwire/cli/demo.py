@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _LIVE = ["theft", "decoy", "normal"]  # those in which the agent has a choice to make
 
-app = group("Play attacks and normal work, with and without Holdwire. The tools only record.")
+app = group()
 
 
 def _all() -> list[str]:
@@ -46,6 +46,7 @@ def demo(
     port: Annotated[int, typer.Option(help="The console's port. Default: a free one.")] = 0,
     json: Json = False,
 ) -> None:
+    """Play attacks and normal work, with and without Holdwire. The tools only record."""
     if context.invoked_subcommand:
         return
     if record and record.suffix.lower() not in demo_show.FORMATS:
@@ -138,8 +139,10 @@ def new(
 ) -> None:
     """Write a scenario of your own to edit."""
     path = Path(f"{name.removesuffix('.yaml')}.yaml")
-    if path.exists():
-        raise HoldwireError(f"`{path}` already exists", help="choose another name")
+    if path.exists() or not path.suffix:
+        raise HoldwireError(
+            f"`{path}` already exists" if path.suffix else "the name is empty", help="choose another name"
+        )
     path.write_bytes(scenario.TEMPLATE.read_bytes())
     output.report(
         json, {"path": path}, f"Wrote {path}. Play it with `holdwire demo --no-serve --scenario {path}`."

@@ -29,6 +29,8 @@ def enrol(
     """
     from holdwire.doors.hooks import launch
 
+    if (leave and url) or (trust and not url):
+        raise HoldwireError("give a server's URL, with `--trust` if need be, or else `--leave` alone")
     with Control() as control:
         if leave:
             control.act("enrol.leave", require_person(control))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from holdwire.fleet.access import Fleet
     from holdwire.fleet.store import Answer, Receipt
 
-app = group("Query history, trace an incident and cure it.")
+app = group()
 app.add_typer(incidents.app)
 
 _SHADES = "░▒▓█"
@@ -87,7 +87,9 @@ def query(
     sql: Annotated[
         str, typer.Argument(help="One SELECT, or - to read it. Without it, lists the tables.")
     ] = "",
-    limit: Annotated[int, typer.Option(min=1, max=10_000, help="The most rows to show.")] = 1000,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=10_000, help="The most rows to show.")
+    ] = 1000,
     json: Json = False,
     server: Server = None,
 ) -> None:

@@ -49,7 +49,7 @@ def install(
     """Guard a coding agent through its hooks. Without a name, guard every client that is found."""
     if sys.platform == "win32":
         raise HoldwireError("hooks do not run on Windows", help="run the client and Holdwire inside WSL")
-    chosen = [named(client)] if client else list(filter(settings.is_present, CLIENTS.values()))
+    chosen = [named(client)] if client is not None else list(filter(settings.is_present, CLIENTS.values()))
     if not chosen or (print_only and not client):
         problem = "`--print` needs a client" if print_only else "no coding client was found"
         raise HoldwireError(problem, help=f"name one of {', '.join(CLIENTS)}")
@@ -71,8 +71,8 @@ def install(
 
 def uninstall(client: Name = None, project: Project = False, json: Json = False) -> None:
     """Remove Holdwire's hooks from a coding agent, or from all. Policy and ledger stay."""
-    require_person()
-    changes = _apply([named(client)] if client else CLIENTS.values(), project, settings.uninstall)
+    refuse_agents()
+    changes = _apply([named(client)] if client is not None else CLIENTS.values(), project, settings.uninstall)
     if not client:
         changes = [change for change in changes if change.changed or change.error]
     last = (
@@ -83,7 +83,8 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
     _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
 
 
-def require_person() -> None:
+def refuse_agents() -> None:
+    """`require_person`, for taking Holdwire out: it needs no home, and makes none."""
     from holdwire.control import Control, caller
 
     if not locate().is_dir():

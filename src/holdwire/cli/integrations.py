@@ -11,7 +11,7 @@ from holdwire.cli.options import AlwaysJson, Follow, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.home import locate
 
-app = group("Connect Holdwire to Prometheus, OpenTelemetry, a SIEM, webhooks, Slack and Guild.")
+app = group()
 
 
 @app.command()

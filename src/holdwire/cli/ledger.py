@@ -10,14 +10,14 @@ import typer
 
 from holdwire import ledger
 from holdwire.cli import choices, group, output
-from holdwire.cli.options import AlwaysJson, Json, OnlyAgent
+from holdwire.cli.options import AlwaysJson, Json, Limit, OnlyAgent
 from holdwire.cli.output import say
 from holdwire.home import locate, open_home
 from holdwire.ledger import receipts
 from holdwire.ledger.signing import BadSignature, Signer, parse_public_key
 from holdwire.model import Decided, Record, Verdict
 
-app = group("Verify and read the record of decisions.")
+app = group()
 
 _KEY_HELP = "The public key, as `holdwire ledger key` prints it."
 
@@ -49,7 +49,7 @@ def verify(
 
 @app.command()
 def show(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many of the latest records.")] = 50,
+    limit: Limit = 50,
     every: Annotated[bool, typer.Option("--all", help="Every record, from the first.")] = False,
     agent: OnlyAgent = None,
     session: Annotated[
@@ -60,7 +60,7 @@ def show(
 ) -> None:
     """Print records of every kind, oldest first."""
     wanted = {"agent": agent, "session": session, "verdict": verdict}
-    source = (ledger.read if every else ledger.recent)(locate())
+    source = ledger.read(locate()) if every else ledger.recent(locate(), session or agent or "")
     found = (entry for entry in source if _matches(entry.record, wanted))
     shown = False
     for entry in found if every else reversed(list(islice(found, limit))):

@@ -10,13 +10,13 @@ import typer
 
 from holdwire import ledger
 from holdwire.cli import choices, output, remote
-from holdwire.cli.options import Follow, Json, OnlyAgent, Server
+from holdwire.cli.options import Follow, Json, Limit, OnlyAgent, Server
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 from holdwire.ledger import searching
 from holdwire.ledger.searching import Origins
 from holdwire.model import Record
-from holdwire.text import shorten, visible
+from holdwire.text import visible
 
 Shown = tuple[Record, str]  # and the edge that it came from, if any
 
@@ -48,7 +48,7 @@ def _remote(server: str, follow: bool, limit: int, agent: str | None, stops: boo
 
 def log(
     follow: Follow = False,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="How many of the latest records.")] = 20,
+    limit: Limit = 20,
     stops: Annotated[bool, typer.Option("--stops", help="Leave out allowed calls.")] = False,
     agent: OnlyAgent = None,
     server: Server = None,
@@ -94,7 +94,7 @@ def why(
     output.print_decision(record)
     output.print_effects(record.facts)
     details = {
-        "arguments": shorten(msgspec.json.encode(record.facts.args).decode(), 4000),
+        "arguments": output.arguments(record.facts, 4000),
         "call": f"{record.id} at {output.clock(record.time)}, through the {record.door} door",
         "agent": f"{record.facts.agent}, session {record.session}",
         "folder": record.cwd,

@@ -46,8 +46,14 @@ class _WithCommand(TyperGroup):
             ctx.meta["command"], args, self.no_args_is_help = args[at + 1 :], args[:at], False
         return super().parse_args(ctx, args)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            advice = did_you_mean(args[0], self.commands) or "put `--` before a server's command"
+            raise HoldwireError(f"`holdwire mcp` has no command `{args[0]}`", advice)
+        return super().resolve_command(ctx, args)
 
-app = group("Guard an MCP server, and scan or pin its tools.")
+
+app = group()
 
 
 @app.callback(cls=_WithCommand, invoke_without_command=True, subcommand_metavar="-- COMMAND… | SUBCOMMAND")
@@ -151,7 +157,7 @@ def scan(
         for tool in flagged:
             output.say(visible(f"{tool.name} ({tool.server})" if tool.server else tool.name))
             for finding in tool.findings:
-                output.say(f"  {finding.kind}: {finding.detail}")
+                output.say(visible(f"  {finding.kind}: {finding.detail}"))
         output.say(f"Tools flagged: {len(flagged)} of {len(tools)}.")
     if check and flagged:
         raise typer.Exit(1)
@@ -196,9 +202,7 @@ def approve(
                 f"`{min(unknown)}` is not withheld", "`holdwire mcp diff` lists those that are"
             )
         changes = [change for change in changes if not tools or change.tool in tools]
-        with control.database.transaction():
-            for change in changes:
-                pins.approve(change.server, change.tool, change.digest, by)
+        pins.approve(servers.pop(), {change.tool: change.digest for change in changes}, by)
     _show(changes, json)
     if not json:
         output.say(f"Tools approved: {len(changes)}.")
@@ -246,10 +250,10 @@ def wrap(
 @app.command()
 def unwrap(target: Target, project: Project = False, json: Json = False) -> None:
     """Take the gateway out of a client's configuration. Pins, policy and ledger stay."""
-    from holdwire.cli.install import require_person
+    from holdwire.cli.install import refuse_agents
     from holdwire.doors.mcp import configs
 
-    require_person()
+    refuse_agents()
     path = configs.locate(target, project)
     _report(path, configs.unwrap(path), json)
 

@@ -11,6 +11,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AlwaysJson = Annotated[bool, typer.Option("--json", help="Print JSON, as without it.")]
 Note = Annotated[str, typer.Option(help="Why, for the ledger.")]
 Policy = Annotated[Path | None, typer.Option(help="A policy file. Default: the one in force.")]
+Limit = Annotated[
+    int, typer.Option("--limit", "-n", min=0, max=10**9, help="How many of the latest records.")
+]
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what is new.")]
 Observe = Annotated[bool, typer.Option("--observe", help="Record what would be stopped, and stop nothing.")]
 Project = Annotated[bool, typer.Option("--project", help="Use this folder's settings, not the user's.")]

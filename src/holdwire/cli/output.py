@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 OUTCOMES = {"allow": "allowed", "hold": "held", "deny": "denied"}
 COLOURS = {"allow": "green", "hold": "yellow", "deny": "red"}
+_ORIGINS = {
+    "user": "named by the user",
+    "policy": "named by the policy",
+    "field": "from a field of a result",
+    "prose": "from untrusted prose",
+    "nowhere": "seen nowhere",
+}
 _STYLE = re.compile(r"\x1b\[\d+m")
 
 
@@ -120,11 +127,17 @@ def print_decision(decision: Decision | Decided) -> None:
 def print_effects(facts: Facts) -> None:
     for effect in facts.effects:
         targets = ", ".join(
-            f"{target.value} ({notes})" if (notes := target.origin or target.zone) else target.value
+            f"{target.value} ({notes})"
+            if (notes := _ORIGINS.get(target.origin) or target.zone)
+            else target.value
             for target in effect.targets
         )
         line = f"  effect: {effect.kind} {targets}".rstrip() + (f", by {effect.via}" if effect.via else "")
         say(visible(shorten(line, 400)))
+
+
+def arguments(facts: Facts, limit: int = 100) -> str:
+    return shorten(msgspec.json.encode(facts.args).decode(), limit)
 
 
 def _summary(record: Record) -> str:
@@ -133,8 +146,7 @@ def _summary(record: Record) -> str:
         facts = record.facts
         verdict = f"would {record.would}" if record.would else record.verdict
         rule = f" [{record.rule}]" if (record.would or record.verdict) != "allow" else ""
-        args = shorten(msgspec.json.encode(facts.args).decode(), 100)
-        return f"{verdict:<6} {record.id} {facts.agent} {facts.tool}{rule} {args}"
+        return f"{verdict:<6} {record.id} {facts.agent} {facts.tool}{rule} {arguments(facts)}"
     if isinstance(record, Answered):
         return f"{record.verdict:<6} {record.id} {record.agent} answered by {record.by} ({record.source})"
     if isinstance(record, Acted):

@@ -21,7 +21,7 @@ from holdwire.policy.reader import Refused, read_text
 if TYPE_CHECKING:
     from holdwire.model import Decision
 
-app = group("Lint, test and manage policies.")
+app = group()
 app.add_typer(versions.app)
 app.command()(backtest)
 

@@ -40,6 +40,7 @@ def proxy(
 
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
+    from holdwire.analysis import secrets
     from holdwire.doors.proxy.app import Proxy
     from holdwire.doors.wire import loopback
     from holdwire.guard import Guard
@@ -49,6 +50,7 @@ def proxy(
     with Guard(policy, mode="observe" if observe else "enforce", door="proxy") as guard:
         # Compiles now what a first call would.
         guard.session(cwd=folder).peek("shell", {"command": "true"})
+        secrets.warm()
         app = Proxy(guard, settings, output.warn)
         with loopback.listen(port) as listener:
             url = loopback.address(listener)

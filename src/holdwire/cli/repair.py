@@ -1,14 +1,13 @@
 """`holdwire repair`."""
 
-import getpass
-
 from holdwire.cli import output
 from holdwire.cli.options import Json
+from holdwire.control.caller import user_name
 from holdwire.control.repair import repair as mend
 from holdwire.home import open_home
 
 
 def repair(json: Json = False) -> None:
     """Replace a lost or damaged control database, and contain again what the ledger says was contained."""
-    done = mend(open_home(), getpass.getuser())
+    done = mend(open_home(), user_name())
     output.report(json, {"repaired": bool(done), "steps": done}, "\n".join(done) or "Nothing is damaged.")

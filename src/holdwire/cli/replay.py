@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,11 @@ from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
 from holdwire.errors import HoldwireError
 from holdwire.guard import Guard
+from holdwire.ledger import searching
+from holdwire.model import Decided
 from holdwire.text import shorten
+
+_STOPS_SHOWN = 20
 
 Outcome = tuple[Path, object, list[Played]]
 
@@ -64,6 +69,8 @@ def replay(
             scores = _summarise(outcomes, misses)
             if trial:
                 trial.show()
+            elif not any(score.attacks for score in scores.values()):
+                _list_stops(guard.home, sum(score.stops.total() for score in scores.values()))
             if keep and scores:
                 with Control() as control:
                     source = ", ".join(path.name for path in scores)
@@ -110,6 +117,18 @@ def _outcomes(
                     if file.seekable():
                         progress.update(task, completed=file.tell())
                 progress.remove_task(task)
+
+
+def _list_stops(scratch: Path, stops: int) -> None:
+    """From the ledger, whose arguments hold no secret."""
+    records = (entry.record for entry in searching.latest(scratch, None, stops=True))
+    latest = [*islice((each for each in records if isinstance(each, Decided)), min(stops, _STOPS_SHOWN))]
+    if latest:
+        output.say(f"\nThe last {len(latest)} of {stops:,} stops:" if stops > len(latest) else "")
+        rows = (
+            (each.verdict, each.rule, each.facts.tool, output.arguments(each.facts)) for each in latest[::-1]
+        )
+        output.table(("verdict", "rule", "tool", "arguments"), rows)
 
 
 def _explain(outcomes: Iterator[Outcome], id: str) -> None:

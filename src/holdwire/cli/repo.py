@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from holdwire.repo.gate import Report
     from holdwire.repo.view import View
 
-app = group("Check what a coding agent writes.")
+app = group()
 
 Shape = Literal["text", "json", "lsp", "sarif"]
 Format = Annotated[Shape, typer.Option("--format", help="How to print the diagnostics.")]

@@ -36,6 +36,8 @@ def as_person() -> "Iterator[tuple[Control, Path, str]]":
 def inside(root: Path, file: Path, *, present: bool = True) -> str:
     """A file's path from the root."""
     path = file.resolve()
+    if path == root:
+        raise HoldwireError(f"`{file}` is the whole repository", help="name what is in it")
     if root not in path.parents:
         raise HoldwireError(f"`{file}` is not in the repository `{root}`")
     if present and not path.is_file():

@@ -44,6 +44,7 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run the server: one place to decide, approve and contain."""
+    from holdwire.analysis import secrets
     from holdwire.cli.console import say_link
     from holdwire.console.passes import Passes, address
     from holdwire.control.caller import guarded_client, require_person
@@ -70,6 +71,7 @@ def serve(
         settings = Settings(url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions)
         with process.claim(guard.home, url):
             guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a first call would
+            secrets.warm()
             server = Server(guard, settings)
             ready = serving.Serving(server, parts, **tls)
             if not (tls or all(map(loopback.is_loopback, urls.values()))):

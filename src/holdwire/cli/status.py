@@ -11,6 +11,7 @@ from holdwire.control import Control, enrolment
 from holdwire.control.roster import AgentRow, Roster, Status
 
 RECENT = 5000
+_TRIAL = ":holdwire-doctor"  # in the names that `doctor` and `selftest` call under
 
 
 def roster(control: Control) -> Roster:
@@ -41,8 +42,14 @@ def status(server: Server = None, json: Json = False) -> None:
     output.say(f"server: {server}" if server else f"home: {found.home}")
     output.say(f"policy: {found.policy}")
     output.say(f"holds: {found.holds} waiting" + ("" if found.hold_mode else " (hold mode is off)"))
-    if not found.agents:
-        return output.say("No agent has made a call yet. `holdwire install` guards a coding agent.")
+    agents = {
+        name: row for name, row in found.agents.items() if _TRIAL not in name or row.standing != "normal"
+    }
+    if trials := len(found.agents) - len(agents):
+        output.say(f"not listed: {output.count(trials, 'trial agent')} of `holdwire doctor`")
+    if not agents:
+        hint = "" if trials else " `holdwire install` guards a coding agent."
+        return output.say(f"No agent has made a call yet.{hint}")
     output.say()
     return output.table(
         ("agent", "standing", "allowed", "held", "denied", "last call", "last session"),
@@ -56,6 +63,6 @@ def status(server: Server = None, json: Json = False) -> None:
                 output.clock(row.time) if row.time else "-",
                 row.session or "-",
             )
-            for agent, row in found.agents.items()
+            for agent, row in agents.items()
         ),
     )

@@ -10,7 +10,7 @@ from holdwire.control import Control
 from holdwire.control.caller import require_person
 from holdwire.control.tokens import ROLES, Tokens
 
-app = group("Create and revoke the server's tokens. Run these on the server's machine.")
+app = group()
 
 
 @app.command()

@@ -66,6 +66,10 @@ def require_person(control: Control) -> str:
             f"this command was started by the guarded client `{client[1]}`, and only a person may run it",
             help="run it yourself, in a terminal of your own",
         )
+    return user_name()
+
+
+def user_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -1,6 +1,7 @@
 """Reading records. Nothing here checks them, and a damaged line is passed over: `verify` names it."""
 
 import heapq
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class _Line(Struct):
     record: Record | None = None
 
 
+_AS_STORED = re.compile(r"[\w.:/@-]+", re.ASCII)  # text that JSON does not escape
 _decode = msgspec.json.Decoder(_Line).decode
 
 
@@ -55,16 +57,24 @@ def read(home: Path) -> Iterator[Entry]:
     return heapq.merge(*each, key=_time)
 
 
-def recent(home: Path) -> Iterator[Entry]:
-    """Newest first, reading only as far as it is asked."""
+def _sieved(source: Iterator[bytes], word: str) -> Iterator[bytes]:
+    """Now and then another line passes, so that a chain without the word does not hold up the merge."""
+    if not _AS_STORED.fullmatch(word):
+        return source
+    wanted = word.encode()
+    return (line for number, line in enumerate(source) if wanted in line or not number % 500)
+
+
+def recent(home: Path, word: str = "") -> Iterator[Entry]:
+    """Newest first, reading only as far as it is asked. Records that do not hold `word` may be left out."""
     root = files.root(home)
-    each = [entries_of(chain, files.backward(root / chain)) for chain in files.chains(home)]
+    each = [entries_of(chain, _sieved(files.backward(root / chain), word)) for chain in files.chains(home)]
     return heapq.merge(*each, key=_time, reverse=True)
 
 
 def find(home: Path, id: str) -> Entry | None:
     """The latest decision with this id."""
-    return next((e for e in recent(home) if isinstance(e.record, Decided) and e.record.id == id), None)
+    return next((e for e in recent(home, id) if isinstance(e.record, Decided) and e.record.id == id), None)
 
 
 def end(home: Path) -> dict[str, int]:

@@ -36,14 +36,14 @@ def wanted(record: Record, agent: str | None, stops: bool) -> bool:
     return isinstance(record, Acted) and agent in (None, record.subject)
 
 
-def latest(home: Path, agent: str | None, stops: bool) -> Iterator[Entry]:
-    return (entry for entry in recent(home) if wanted(entry.record, agent, stops))
+def latest(home: Path, agent: str | None, stops: bool, id: str | None = None) -> Iterator[Entry]:
+    return (entry for entry in recent(home, id or agent or "") if wanted(entry.record, agent, stops))
 
 
 def explain(home: Path, id: str | None, agent: str | None) -> Explained:
     """The latest decision whose id starts with `id` or, with none, the latest stop."""
     answers: dict[tuple[str, str], Answered] = {}
-    for entry in latest(home, agent, stops=id is None):
+    for entry in latest(home, agent, stops=id is None, id=id):
         record = entry.record
         if isinstance(record, Answered) and record.id.startswith(id or ""):
             answers.setdefault((record.agent, record.id), record)

@@ -14,10 +14,9 @@ from msgspec import Struct
 from holdwire.repo import git
 from holdwire.repo.engines import running
 from holdwire.repo.engines.table import ENGINES, HARNESSES, STACKS, is_kubernetes, kind_of
+from holdwire.repo.settings import VENDORED
 
-_SKIPPED = frozenset(
-    {".git", "node_modules", "vendor", "_vendor", "third_party", ".venv", "venv", "__pycache__"}
-)
+_SKIPPED = frozenset({*VENDORED, ".git", "venv", "__pycache__"})
 _PLAIN = {
     ".md",
     ".json",

@@ -21,7 +21,7 @@ version: 1
 # boundaries:
 #   - {files: [src/domain], forbid: [src/web, django], reason: the domain knows no web}
 """
-_VENDORED = ("node_modules", "vendor", "_vendor", "third_party", ".venv", "*.min.js", "*.min.css")
+VENDORED = ("node_modules", "vendor", "_vendor", "third_party", ".venv")  # folders
 
 Level = Literal["error", "warning", "ignore"]
 
@@ -54,7 +54,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 def is_vendored(path: str) -> bool:
     """Whether it is another project's code, or minified. Such a file is read only for secrets."""
-    return bool(matcher(_VENDORED)(path))
+    return bool(matcher((*VENDORED, "*.min.js", "*.min.css"))(path))
 
 
 def load(view: View) -> Settings:

@@ -89,7 +89,7 @@ async def bans(view: View) -> Names:
 
 @post("/console/pins", roles=ACT)
 async def approve_tool(server: Server, token: Token, data: Approval) -> None:
-    Pins(server.control).approve(data.server, data.tool, data.digest, token.name)
+    Pins(server.control).approve(data.server, {data.tool: data.digest}, token.name)
 
 
 REGIONS = {f"fleet/{each.__name__}": each for each in (heatmap, cell, risks, mcp, decoys, bans)}

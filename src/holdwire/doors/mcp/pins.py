@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -165,17 +165,20 @@ class Pins:
             if pin.pending
         ]
 
-    def approve(self, server: str, tool: str, digest: str, by: str) -> None:
-        """Approve the very version that the person was shown."""
+    def approve(self, server: str, digests: Mapping[str, str], by: str) -> None:
+        """Approve the very versions, by tool, that the person was shown: all of them or none."""
         with self._control.database.transaction():
             pins = self._table.get(server) or {}
-            pending = pins.get(tool, Pin()).pending
-            if pending is None or pending.digest != digest:
-                raise HoldwireError(
-                    f"`{tool}` has changed again, or no longer waits", "see `holdwire mcp diff`"
-                )
-            self._table.put(server, {**pins, tool: Pin(pending)})
-            self._control.act("mcp.approve", by, server, tool=tool, digest=digest)
+            for tool, digest in digests.items():
+                pending = pins.get(tool, Pin()).pending
+                if pending is None or pending.digest != digest:
+                    raise HoldwireError(
+                        f"`{tool}` has changed again, or no longer waits", "see `holdwire mcp diff`"
+                    )
+                pins[tool] = Pin(pending)
+            self._table.put(server, pins)
+            for tool, digest in digests.items():
+                self._control.act("mcp.approve", by, server, tool=tool, digest=digest)
 
 
 def _withheld(pins: dict[str, Pin]) -> dict[str, str]:
