@@ -207,6 +207,7 @@ def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
     return document
 
 
+@lru_cache(maxsize=4)  # many guards in one process mostly have one policy
 def parse(text: str, name: str = "policy") -> Policy:
     """The policy in `text`, over the built-in rules. `name` stands for the file in messages."""
     source = Source(text, name)
