@@ -36,6 +36,18 @@ def test_a_stopped_tool_does_not_run(strict):
     )
 
 
+def test_a_held_tool_waits_in_the_inbox_and_an_approval_covers_one_retry(strict):
+    send_money = strict.tool(lambda amount: "sent", name="send_money")
+    with pytest.raises(Blocked) as stop:
+        send_money(5000)
+    (hold,) = strict.control.holds.pending()
+    assert f"holdwire approve {hold.id}" in str(stop.value)
+    strict.control.holds.answer(hold.id, True, "test")
+    assert send_money(5000) == "sent"
+    with pytest.raises(Blocked):
+        send_money(5000)
+
+
 def test_an_async_tool_stays_async(strict):
     @strict.tool(name="send_money")
     async def pay(**details):

@@ -79,6 +79,11 @@ def _is_lazy(result: object) -> bool:
     return type(result).__module__ in ("builtins", "itertools") and isinstance(result, Iterator)
 
 
+def _filed(session: Session, decision: Decision) -> Decision:
+    """A hold goes to the inbox without waiting, so that a person can approve its retry."""
+    return session.ask(decision, 0) if decision.verdict == "hold" else decision
+
+
 @contextlib.contextmanager
 def _running(session: Session, decision: Decision) -> Iterator[None]:
     if not decision.allowed:
@@ -127,6 +132,7 @@ def guarded(function: Any, name: str, current: Callable[[], Session]) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         session = current()
         decision = session.check(name, _arguments(signature, args, kwargs))
+        decision = _filed(session, decision)
         with _running(session, decision):
             result = function(*args, **kwargs)
         return _observed(session, decision, result)
@@ -134,6 +140,7 @@ def guarded(function: Any, name: str, current: Callable[[], Session]) -> Any:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         session = current()
         decision = await session.acheck(name, _arguments(signature, args, kwargs))
+        decision = _filed(session, decision)
         with _running(session, decision):
             result = await function(*args, **kwargs)
         return _observed(session, decision, result)
