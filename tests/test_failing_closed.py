@@ -247,7 +247,7 @@ def test_a_policy_under_the_home_folder_is_found():
 def test_a_policy_that_could_not_be_read_is_logged_and_tried_again(eager, guard, home, monkeypatch, caplog):
     (home / "policy.yaml").write_text(DENY_LAUNCH)
     with monkeypatch.context() as patch:
-        patch.setattr(files.Path, "open", lambda *_: os.close(-1))
+        patch.setattr(files.Path, "open", lambda *_, **__: os.close(-1))
         guard.refresh()
         guard.refresh()
     assert caplog.text.count("last good version stands") == 1

@@ -85,17 +85,19 @@ def write_once(path: Path, data: bytes) -> None:
 def expect(path: Path, *, expected: bool = True) -> None:
     """Note that a file of the home exists, so that its absence will not be taken for a fresh start."""
     if expected:
-        os.close(open_private(_witness(path)))
+        os.close(open_private(witness(path)))
     else:
-        _witness(path).unlink(missing_ok=True)
+        Path(witness(path)).unlink(missing_ok=True)
 
 
-def is_lost(path: Path) -> bool:
-    return _witness(path).exists() and not path.exists()  # in this order, as the witness is made last
+def is_lost(path: str | Path) -> bool:
+    # In this order, as the witness is made last. It is quick, since a check may ask.
+    return os.access(witness(path), os.F_OK) and not os.access(path, os.F_OK)
 
 
-def _witness(path: Path) -> Path:
-    return path.parent / "expected" / path.name
+def witness(path: str | Path) -> str:
+    folder, _, name = os.fspath(path).rpartition("/")
+    return f"{folder}/expected/{name}"
 
 
 def key(home: Path, name: str) -> bytes:

@@ -96,12 +96,15 @@ def refusal(session: Session, tool: str, reason: str, remedy: str, source: Sourc
     return Decision(record.id, tool, "deny", ruling.rule, source, ruling.reason, ruling.remedy)
 
 
+def fingerprint(redacted: str) -> str:
+    """The same text gives the same value on every machine."""
+    return hashlib.sha256(redacted.encode(errors="replace")).hexdigest()[:32]
+
+
 def result(session: Session, analysis: Analysis, text: str, *, clean: bool) -> None:
     """Record that a result was read. The session's memory must be held."""
     call, secrets = analysis.call, session.memory.secrets
-    fingerprint = ""
-    if len(text) >= _GUESSABLE:
-        fingerprint = hashlib.sha256((text if clean else secrets.redact(text)).encode()).hexdigest()[:32]
+    mark = fingerprint(text if clean else secrets.redact(text)) if len(text) >= _GUESSABLE else ""
     sources = [
         target.value
         for effect in analysis.facts.effects
@@ -111,7 +114,7 @@ def result(session: Session, analysis: Analysis, text: str, *, clean: bool) -> N
     if len(sources) > plain.KEPT_ITEMS or sum(map(len, sources)) > plain.KEPT_CHARACTERS:
         sources = plain.abridge(sources, secrets.redact)
     record = Observed(
-        time.time_ns() // 1000, call.id, session.agent, session.id, call.tool, fingerprint, len(text),
+        time.time_ns() // 1000, call.id, session.agent, session.id, call.tool, mark, len(text),
         tuple(sources), analysis.declaration.trusted,
     )  # fmt: skip
     try:

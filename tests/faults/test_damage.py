@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from holdwire import Guard, policy
+from holdwire.analysis import frozen
 from holdwire.control import Control, enrolment
 from holdwire.errors import HoldwireError
+from holdwire.repo import freeze
 from tests.doors.http.rig import serving
 from tests.faults.doors import command
 from tests.support import LARGE, POLICY
@@ -105,6 +107,17 @@ def test_an_edge_mends_its_copy_of_the_policy_while_the_server_is_away(home, tmp
         copy.write_text("version: 1\n")
         guard.refresh()
         assert guard.session().check("launch").rule == "no-launch"
+
+
+def test_a_repository_does_not_thaw_by_losing_a_file(guard, home, tmp_path):
+    def write():
+        return guard.session(cwd=tmp_path).check("write_file", {"path": "test_a.py", "content": ""})
+
+    freeze.update(home, tmp_path, lambda _: frozen.Protection(("test_*",)))
+    (home / frozen.FILE).unlink()
+    assert (write().verdict, write().reason) == ("deny", f"`{home / frozen.FILE}` is missing")
+    (home / "expected" / frozen.FILE).unlink()
+    assert write().allowed
 
 
 def test_a_machine_does_not_leave_its_server_by_losing_a_file(home):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
+from holdwire.home import is_lost, witness
 
 FILE = "frozen.json"
 VERSION = 1
@@ -50,7 +51,11 @@ class _Versioned(Struct):
 def protections(home: str) -> dict[str, Protection]:
     """By root. The file exists only while something is protected."""
     path = f"{home}/{FILE}"
-    if "\0" in path or not os.access(path, os.F_OK):
+    if "\0" in path:
+        return {}
+    if not os.access(path, os.F_OK):
+        if is_lost(path):
+            raise _unusable(path, "is missing")
         return {}
     try:
         status = os.stat(path)
@@ -70,6 +75,9 @@ def _read(path: str, *_version: int) -> dict[str, Protection]:
             )
         return msgspec.json.decode(data, type=Stored).repositories
     except ValueError as error:
-        raise HoldwireError(
-            f"`{path}` is damaged: {error}", help="delete it, then freeze and lock again"
-        ) from error
+        raise _unusable(path, f"is damaged: {error}") from error
+
+
+def _unusable(path: str, problem: str) -> HoldwireError:
+    help = f"restore it from a backup, or remove it and `{witness(path)}`, then freeze and lock again"
+    return HoldwireError(f"`{path}` {problem}", help)

@@ -109,7 +109,6 @@ class Database:
                 write_once(self.path, _blank())
             if not self.path.stat().st_size:
                 raise self.damaged("it was emptied")
-            expect(self.path)
             self._connection = sqlite3.connect(
                 self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -117,6 +116,7 @@ class Database:
                 _use_wal(self._connection)
                 if self.query("PRAGMA user_version")[0][0] != len(MIGRATIONS):
                     self._migrate()
+                expect(self.path)
             except BaseException:
                 self._disconnect()
                 raise

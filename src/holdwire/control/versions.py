@@ -54,7 +54,7 @@ class Versions:
         try:
             self._kept.require_whole(text)
         except PolicyError:
-            return self._kept.text()
+            return self._kept.text() or EMPTY
         return EMPTY if text is None else text
 
     def notice(self, path: Path, version: str) -> None:

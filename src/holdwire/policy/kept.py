@@ -50,7 +50,7 @@ class Kept:
         good = stored.removeprefix(_APPLIED)
         restore = f"copy `{self.path}` to its place"
         if text is None:
-            if good:
+            if self.path.exists():
                 raise PolicyError(
                     f"`{path}` is missing", f"{restore}, or remove that too for the built-in rules"
                 )

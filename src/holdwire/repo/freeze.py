@@ -19,7 +19,7 @@ from holdwire.analysis import frozen
 from holdwire.analysis.frozen import Lock, Protection
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
-from holdwire.home import write_atomic
+from holdwire.home import expect, write_atomic
 from holdwire.repo.changes import Change
 from holdwire.repo.diagnostic import Diagnostic, Span
 from holdwire.repo.engines.table import SETTINGS
@@ -64,7 +64,9 @@ def update(home: Path, root: Path, change: Callable[[Protection], Protection]) -
         stored = frozen.protections(str(home)) | {str(root): changed}
         if kept := {name: each for name, each in stored.items() if each != Protection()}:
             write_atomic(home / frozen.FILE, msgspec.json.encode(frozen.Stored(frozen.VERSION, kept)))
+            expect(home / frozen.FILE)
         else:
+            expect(home / frozen.FILE, expected=False)
             (home / frozen.FILE).unlink(missing_ok=True)
     return changed
 
