@@ -1,6 +1,5 @@
 """Where poisoned content came from, and where it went: patient zero, then each reader, hop by hop."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -10,6 +9,7 @@ from holdwire.fleet import lookup, schema
 from holdwire.fleet.lookup import Read, SessionKey, session_of
 from holdwire.fleet.store import Store
 from holdwire.model import Decided, Target
+from holdwire.recording import fingerprint
 from holdwire.text import shorten
 
 MAX_HOPS = 12
@@ -68,9 +68,9 @@ def _label(tool: str, sources: tuple[str, ...]) -> str:
 
 def _written(call: Decided, hop: int) -> Iterator[Carrier]:
     tool = call.facts.tool
-    # A result's fingerprint is this digest of its text, so a message that is read back whole is known again.
+    # A message that is read back whole is known again by its fingerprint.
     texts = (value for value in call.facts.args.values() if isinstance(value, str))
-    prints = tuple(hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32] for text in texts)
+    prints = tuple(map(fingerprint, texts))
     for effect in call.facts.effects:
         if effect.kind in ("write", "send"):
             places = [t for t in effect.targets if t.kind in _PLACES and t.zone != "device"]
