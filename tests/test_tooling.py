@@ -6,6 +6,7 @@ import pickle
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 
@@ -46,6 +47,12 @@ def test_a_held_tool_waits_in_the_inbox_and_an_approval_covers_one_retry(strict)
     assert send_money(5000) == "sent"
     with pytest.raises(Blocked):
         send_money(5000)
+
+
+def test_a_decimal_is_a_number_to_a_rule(strict):
+    session = strict.session()
+    amounts = map(Decimal, ["999.99", "1000.01", "NaN"])
+    assert [session.check("send_money", {"amount": n}).verdict for n in amounts] == ["allow", "hold", "deny"]
 
 
 def test_an_async_tool_stays_async(strict):

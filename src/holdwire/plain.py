@@ -52,7 +52,7 @@ def _fields(value: object) -> dict[str, object]:
     return {name: item for name, item in public.items() if isinstance(item, _DATA)}
 
 
-_encode = msgspec.json.Encoder(enc_hook=_simplify).encode
+_encode = msgspec.json.Encoder(enc_hook=_simplify, decimal_format="number").encode
 _encode_result = msgspec.json.Encoder(enc_hook=_simplify_result).encode
 _decode = msgspec.json.Decoder().decode
 
