@@ -22,11 +22,15 @@ def effects(a):
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        ("read", "listOrders order_get order_history fetch_ticket encode_base64 email_search GetPayments"),
+        (
+            "read",
+            "listOrders order_get order_history fetch_ticket encode_base64 email_search GetPayments",
+        ),
         (
             "write",
             "cart_add_product remove_from_cart open_issue frobnicate recent_payments create_draft_email",
         ),
+        ("read", "login_log"),
         ("send", "sendMessage slack.post_message create_email MCP:reply git_push"),
         ("pay", "send_money check_out book_flight makePayment confirm_order schedule_transaction"),
         ("grant", "add_ssh_key update_password transfer_repo_ownership share_file add_user_to_group"),

@@ -25,6 +25,7 @@ _LONGEST_REQUEST = 8192
 _LONGEST_ANSWER = 300
 _OWN_GROUND = ("workspace", "temp", "loopback")
 _RELAYED = re.compile(r"(?:from|sender|author|body|content|comment|description|text)\W?:", re.IGNORECASE)
+_RECORDS = re.compile(r"\[\s*+\{")
 _SITES = ("url", "host")
 _NOBODY = Mandate()
 _NOTHING = Reading()
@@ -296,7 +297,8 @@ def _is_answer(tool: Profile, text: str) -> bool:
         tool.action in ("read", "fetch", "execute") and tool.verb != "clone"
     ):
         return False
-    return text.count("\n") < 3 and not _RELAYED.search(text)
+    # A list of records is a lookup's result, whatever the tool's name suggests.
+    return text.count("\n") < 3 and not _RELAYED.search(text) and not _RECORDS.search(text)
 
 
 def _kind(a: Analysis, tool: Profile) -> Kind:

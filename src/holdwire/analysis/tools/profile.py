@@ -85,7 +85,7 @@ def profile(tool: str) -> Profile:
     nouns = frozenset(singular(word) for word in words if word != verb and len(word) > 2)
     nouns |= {kin for noun in nouns for kin in v.KIN.get(noun, ())}
     nouns -= {"and", "for", "the", "from", "with", "mcp", "through"}
-    if not plain and words and singular(words[-1]) in v.REPORTS:
+    if (not plain or v.VERBS[verb] == "step") and words and singular(words[-1]) in v.REPORTS:
         return Profile("read", verb, nouns)
     if not verb and words and singular(words[-1]) != words[-1]:
         return Profile("write", "", nouns)  # `recent_payments` pays nothing
