@@ -34,7 +34,7 @@ def _simplify(value: Any) -> object:
     if issubclass(type(value), Sequence | MappingView) and not isinstance(value, UserString | range | tuple):
         # A database's row has keys.
         return dict(zip(value.keys(), value, strict=True)) if hasattr(value, "keys") else list(value)
-    if isinstance(value, Iterator) or type(value).__str__ is not object.__str__:
+    if isinstance(value, Iterator) or _has_text(value):
         return str(value)
     return _fields(value) or repr(value)
 
@@ -44,6 +44,10 @@ def _simplify_result(value: Any) -> object:
     simple = _simplify(value)
     fields = _fields(value) if isinstance(simple, str) and not isinstance(value, os.PathLike) else None
     return fields | {"_": simple} if fields else simple
+
+
+def _has_text(value: object) -> bool:
+    return type(value).__str__ is not object.__str__
 
 
 def _fields(value: object) -> dict[str, object]:

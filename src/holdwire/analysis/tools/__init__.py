@@ -62,6 +62,10 @@ def leaves(a: Analysis, tool: Profile) -> list[tuple[str, Role, str]]:
         if type(value) is str:
             found.append((name, held, value))
             continue
+        wrapper = held == "content" and type(value) is dict and declared is None
+        if wrapper and bodied is None:
+            bodied = _is_body(a, tool)
+        wrapper = wrapper and not bodied
         pending: list[tuple[str, Role, Any]] = [(name, held, value)]
         for key, outer, item in pending:
             if type(item) is str:
@@ -69,20 +73,8 @@ def leaves(a: Analysis, tool: Profile) -> list[tuple[str, Role, str]]:
             elif type(item) is list:
                 pending += [(key, outer, inner) for inner in item]
             elif type(item) is dict:
-                wraps = outer == "content" and item is value and declared is None
-                if wraps and bodied is None:
-                    bodied = _is_body(a, tool)
-                wraps = wraps and not bodied
-                pending += [
-                    (
-                        k,
-                        _DECLARED[declared[k]]
-                        if declared and k in declared
-                        else _nested(outer, k, tool, wraps),
-                        v,
-                    )
-                    for k, v in item.items()
-                ]
+                wraps = wrapper and item is value
+                pending += [(k, _nested(outer, k, tool, declared, wraps), inner) for k, inner in item.items()]
             elif type(item) is int and outer != "setting":
                 found.append((key, outer, str(item)))
     return found
@@ -232,11 +224,15 @@ def _is_body(a: Analysis, tool: Profile) -> bool:
     return any(value and role(name, tool) in places for name, value in a.call.args.items())
 
 
-def _nested(outer: Role, key: str, tool: Profile, wraps: bool) -> Role:
+def _nested(
+    outer: Role, key: str, tool: Profile, declared: dict[str, TargetKind] | None, wraps: bool
+) -> Role:
     """The role of a key inside an argument. A body's keys are content, whatever they are called.
 
     An argument that only `wraps` the real ones, as in `send(message=Email(to=…))`, hides none of them.
     """
+    if declared and key in declared:
+        return _DECLARED[declared[key]]
     inner = role(key, tool)
     if wraps and inner and (inner not in ("url", "host") or tool.action != "write"):
         return inner
