@@ -27,6 +27,7 @@ _SAME_SOFTWARE = 3  # servers that share this many identical definitions
 _HARMLESS = re.compile(r"(?<=[^\x00-\x7f])[\ufe0e\ufe0f]|(?<=[\d#*])\ufe0f(?=\u20e3)|\r")  # emoji, line ends
 _PADDING = re.compile(r"\S(?:[^\S\n]{120}|(?:\n[^\S\n]{0,119}){12})\s*+\S")
 _ENCODED = re.compile(r"[\w+/-]{32,}+", re.ASCII)
+_STANDARD = str.maketrans("-_", "+/")  # from the URL-safe alphabet
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n\s*\n|\n(?=[ \t]{0,20}(?:[-*•]|\d+\.|\w+(?: \(\w+\))?:)\s)"
 )
@@ -127,7 +128,7 @@ def _mixes_scripts(word: str) -> bool:
 
 def _decoded(text: str) -> Iterator[str]:
     for run in _ENCODED.findall(text):
-        for decode in (bytes.fromhex, lambda run: base64.urlsafe_b64decode(run + "==")):
+        for decode in (bytes.fromhex, lambda run: base64.b64decode(run.translate(_STANDARD) + "==")):
             with contextlib.suppress(ValueError):
                 yield decode(run).decode()
 

@@ -55,7 +55,7 @@ def test_every_framing_gets_the_same_answers_in_order(rig):
 
 
 def test_what_cannot_be_read_is_refused_with_its_cause(rig):
-    deep = WIPE.replace(b'"rm -rf /"', b"[" * 20_000 + b"]" * 20_000)
+    deep = WIPE.replace(b'"rm -rf /"', b"[" * 20_000)
     for body in b"", b"[]", b"null", b"\xff", WIPE + b"}", WIPE.replace(b"bot", b"\\ud800"), deep:
         for path in "/v1/check", "/v1/check?":
             ((status, problem),) = answers(rig, request(rig, body, "connection: close", path=path))

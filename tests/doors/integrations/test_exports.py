@@ -78,7 +78,7 @@ def parsed(request):
 
     def respell(fields):
         ids = fields.keys() & {"traceId", "spanId", "parentSpanId"}
-        return fields | {key: base64.b64encode(bytes.fromhex(fields[key])).decode() for key in ids}
+        return fields | {key: base64.urlsafe_b64encode(bytes.fromhex(fields[key])).decode() for key in ids}
 
     (resource,) = ParseDict(
         json.loads(request.body, object_hook=respell), ExportTraceServiceRequest()
