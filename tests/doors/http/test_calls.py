@@ -69,6 +69,14 @@ def test_a_declared_source_adds_taint_and_nothing_takes_it_away(rig):
     assert ["untrusted" in r.facts.labels for r in records(rig.home, Decided)] == [False, True, True]
 
 
+def test_a_source_that_is_declared_again_adds_nothing_to_the_journal(rig):
+    sizes = []
+    for _ in range(2):
+        rig.check("get_weather", source="web")
+        sizes.append(sum(path.stat().st_size for path in (rig.home / "sessions").rglob("*")))
+    assert sizes[0] == sizes[1] > 0
+
+
 def test_a_folder_first_named_after_the_prompt_is_the_workspace_even_after_a_restart(rig):
     rig.agent.post("/v1/prompt", json=WHO | {"text": "Clean up"})
     for cwd in "/srv/app", None:
