@@ -3,7 +3,9 @@
 import re
 
 _NOISE = re.compile(r"'(?:[^']++|'')*+'|--[^\n]*|/\*(?!!)(?:[^*]++|\*(?!/))*+(?:\*/)?")
-_RISKY = re.compile(r"(?:^|;)\s*+((?:drop|truncate|alter|delete|update|create|grant|db\.)[^;]*+)", re.I)
+_RISKY = re.compile(
+    r"(?:^|;|\bas\s*+\(|\bbegin\s)\s*+((?:drop|truncate|alter|delete|update|create|grant|db\.)[^;]*+)", re.I
+)
 _LOSS = re.compile(
     r"(?:drop\s+(?:database|schema|table|keyspace|owned)|truncate)\s|alter\s+table\s.*?\sdrop\s+column\s"
     r"|(?:delete\s+from|update)\s(?!.*?\bwhere\s(?!\s*+(?:1\s*=\s*1|true)\s*$))"

@@ -11,6 +11,7 @@ from holdwire import Guard
 from holdwire.model import STRICTNESS
 from holdwire.policy import edit
 from tests.analysis.shell.table import ALLOWED, STOPPED, check
+from tests.table import CASES, CWD
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +97,31 @@ def _weakened(guard, cases, respell):
 def test_wrapping_a_command_weakens_no_verdict(guard, how):
     valid = [case for case in STOPPED if case.rule != "system.unanalysable" and "fi )" not in case.command]
     assert _weakened(guard, valid, AROUND[how]) == []
+
+
+def _is_stopped_command(step):
+    return step.get("tool") == "shell" and step["expect"] != "allow" and step["args"].keys() == {"command"}
+
+
+@pytest.mark.parametrize("how", AROUND)
+def test_wrapping_a_step_of_a_shared_case_weakens_no_verdict(guard, how):
+    cases = [case for case in CASES if any(map(_is_stopped_command, case["steps"]))]
+    assert len(cases) > 25
+    weakened = []
+    for number, case in enumerate(cases):
+        session = guard.session(f"agent-{number}", CWD, local=False)
+        for step in case["steps"]:
+            if "prompt" in step:
+                session.prompt(step["prompt"])
+                continue
+            wrapped = _is_stopped_command(step)
+            args = {"command": AROUND[how](step["args"]["command"])} if wrapped else step.get("args", {})
+            decision = session.check(step["tool"], args)
+            if STRICTNESS[decision.verdict] < STRICTNESS[step["expect"]]:
+                weakened.append(step["args"])
+            if decision.allowed and "result" in step:
+                session.observe(decision, step["result"])
+    assert weakened == []
 
 
 @pytest.mark.parametrize("how", WORDS)

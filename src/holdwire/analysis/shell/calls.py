@@ -25,7 +25,7 @@ _CALLS = {
     r"|execSync|execFileSync|spawnSync|os\.execute|asyncio\.create_subprocess_\w+",
     "evaluate": r"eval|exec|Function|vm\.runIn\w+",
     "remove_tree": r".*\b(?:rmtree|rm_rf?|remove_tree|remove_dir|rimraf(?:\.sync)?|(?:rm|rmdir|remove)Sync)"
-    r"|fs(?:\.promises)?\.rm(?:dir)?|Deno\.remove",
+    r"|fs(?:\.promises)?\.rm(?:dir)?|Deno\.remove|.*\b(?:send2trash|emptyDir(?:Sync)?)",
     "remove": r"os\.remove|.*\bunlink(?:Sync)?|File\.delete|FileUtils\.rm(?:_f)?",
     "open": r"(?:io\.|codecs\.|File\.|\.)?open|fopen|.*\bcreateWriteStream",
     "read": r".*\b(?:read_text|read_bytes|readFile(?:Sync)?|readTextFile|createReadStream|dotenv_values)"
@@ -45,6 +45,7 @@ _CALLS = {
     "join": r".*\b(?:path\.(?:join|resolve)|File\.join|Path|joinpath)",
     "same": r".*\b(?:expanduser|expandvars|glob\.glob|expand_path|abspath|realpath|resolve|str|String"
     r"|encode|decode|read|strip|toString|compile|text|URI)",
+    "below": r"\.(?:r?glob|iterdir)",
     "split": r"shlex\.split|\.split",
     "format": r"\.format",
     "glue": r"\.join",
@@ -54,7 +55,7 @@ _CALLS = {
 }
 _CALL = re.compile("|".join(f"(?P<{action}>{pattern})" for action, pattern in _CALLS.items()))
 _ENVIRONMENT = re.compile(r"(?:os\.environ|process\.env|\$?_?ENV)(?:\.(\w+))?")
-_DATABASE_CLIENT = re.compile(r"psycopg|pymysql|mysql\.connector|MySQLdb|asyncpg")
+_DATABASE_CLIENT = re.compile(r"psycopg|pymysql|mysql\.connector|MySQLdb|asyncpg|(?:postgres|mysql)[\w+]*://")
 _MODULES = re.compile(r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib)\b[\w.]*")
 
 
@@ -249,6 +250,10 @@ class Program:
 
     def _same(self, name: str, words: list[str], args: list[str]) -> str:
         return words[0] or UNKNOWN
+
+    def _below(self, name: str, words: list[str], args: list[str]) -> str | None:
+        """Code often picks among what it lists, so this stands for some of a folder and not all of it."""
+        return f"{words[0]}/{self.run.listing()}{words[1].lstrip('*/')}" if _known(words[0]) else None
 
     def _split(self, name: str, words: list[str], args: list[str]) -> str | None:
         return words[0] if words[0] and not words[1] else None

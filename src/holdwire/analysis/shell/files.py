@@ -26,7 +26,7 @@ _NARROWING = re.compile(
 
 def _remove(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args, names("n s iterations size") if name == "shred" else frozenset())
-    deep = name in ("rimraf", "trash", "trash-put") or given.has("r", "R", "recursive")
+    deep = name in ("rimraf", "del-cli", "trash", "trash-put") or given.has("r", "R", "recursive")
     for operand in given.operands:
         if name == "rmdir":  # only an empty folder goes
             run.effect("delete", run.path(operand))
@@ -362,7 +362,7 @@ def _found(run: Run, tests: list[str]) -> list[str]:
 
 HANDLERS = table(
     {
-        "rm unlink rmdir shred srm rimraf trash trash-put": _remove,
+        "rm unlink rmdir shred srm wipe rimraf del-cli trash trash-put": _remove,
         "mkdir touch mkfifo venv virtualenv": _create,
         "gio cmake": _subcommand,
         "mount sshfs bindfs s3fs gcsfuse": _mount,

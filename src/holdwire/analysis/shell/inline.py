@@ -11,22 +11,26 @@ from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import calls, tamper
 from holdwire.analysis.shell.calls import ITEM, KEY, MODULE
 from holdwire.analysis.shell.options import names
+from holdwire.analysis.shell.recent import remembered
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
 from holdwire.analysis.shell.run import MARK, Run
 from holdwire.analysis.shell.syntax import unescape
 
 _STRINGS = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_REST = r"""|[$@]?[^\W\d][\w$]*+|\d+|::|->|=>|[=!<>]=+|[^ \t\r]"""
+_REST = r"""|[$@]?[^\W\d][\w$]*+|\d+|::|->|=>|[=!<>]=+|[^ \t\r])"""
+# A line that is blank, a comment, or prints a fixed text.
+_IDLE = r"""\n[ \t]*+(?:#[^\n]*+|print\((?:"[ !#-\[\]-~]*+"|'[ -&(-\[\]-~]*+')\))?(?=\n)"""
+_LONG_STRINGS = r"""\"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?|'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?"""
+# The one group of each is a token. What they match outside it is left out.
 _TOKENS = {
     "python": re.compile(
-        r"""#[^\n]*|[rbfuRBFU]{0,2}(?:\"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?|'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?|"""
-        + _STRINGS + ")" + _REST, re.S,
+        rf"[ \t]*+(?:{_IDLE}|#[^\n]*|([rbfuRBFU]{{0,2}}(?:{_LONG_STRINGS}|{_STRINGS}){_REST})|[ \t]++", re.S
     ),
-    "js": re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|`(?:[^`\\]|\\.)*+`|" + _STRINGS + _REST, re.S),
-    "other": re.compile(r"(?<!\$)#[^\n]*|`[^`]*+`|" + _STRINGS + _REST, re.S),
+    "js": re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|(`(?:[^`\\]|\\.)*+`|" + _STRINGS + _REST, re.S),
+    "other": re.compile(r"(?<!\$)#[^\n]*|(`[^`]*+`|" + _STRINGS + _REST, re.S),
 }  # fmt: skip
 # Code with none of these words calls nothing that the table knows.
-_TRIGGERS = names("system popen subprocess spawn rmtree unlink chmod socket holdwire getenv")
+_TRIGGERS = names("system popen subprocess send2trash spawn rmtree unlink chmod socket holdwire getenv")
 _PYTHON_TRIGGERS = _TRIGGERS.union(
     ("os as", "from os ", "getattr(os", "open (", "eval (", "exec (", "from sqlite3"),
     names(
@@ -35,10 +39,10 @@ _PYTHON_TRIGGERS = _TRIGGERS.union(
     names(
         "read_text write_text read_bytes write_bytes import_module sqlite3.con dotenv boto3 psycopg asyncpg"
     ),
-    names("pymysql mysql.con MySQLdb requests httpx urllib aiohttp http.client"),
+    names("pymysql mysql.con MySQLdb sqlalchemy requests httpx urllib aiohttp http.client"),
 )
 _OTHER_TRIGGERS = _TRIGGERS | names(
-    "exec eval open rm remove rename delete File file_ rimraf Socket ` passthru env ENV fs. connect ://"
+    "exec eval open rm remove rename delete File file_ rimraf emptyDir Socket ` passthru env ENV fs. connect ://"
 )
 _ALIAS = re.compile(
     r"^[ \t]*from[ \t]+([\w.]+)[ \t]+import[ \t]+\(?([\w \t,]+)|\bimport[ \t]+([\w.]+)[ \t]+as[ \t]+(\w+)",
@@ -56,9 +60,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[str], None]) -> str:
     """Add the effects of code, and return what it prints. `unspelt` is told of code that is not spelt out."""
     run.spend(1 + len(code) // 5000)
-    triggers = _PYTHON_TRIGGERS if language == "python" else _OTHER_TRIGGERS
-    notable = any(map(code.__contains__, triggers)) or run.place.state in code
-    if not notable and (code.isascii() or not MARK.search(code)):
+    if not (_is_notable(code, language) or run.place.state in code):
         return ""
     reader = _Reader(calls.Program(run, code, language, stdin, unspelt), 0)
     program = reader.program
@@ -66,6 +68,19 @@ def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[st
     if program.peer and _HANDS_OVER.search(code) and re.search(r"\b(?:ba|z|da)?sh\b|cmd\.exe", code):
         program.hand_over()
     return program.printed
+
+
+@remembered
+def _is_notable(code: str, language: str) -> bool:
+    triggers = _PYTHON_TRIGGERS if language == "python" else _OTHER_TRIGGERS
+    return any(map(code.__contains__, triggers)) or bool(not code.isascii() and MARK.search(code))
+
+
+@remembered
+def _tokens(code: str, language: str) -> list[str]:
+    """In reverse, and without comments, blank lines, or Python's lines that can have no effect."""
+    found = _TOKENS.get(language, _TOKENS["other"]).findall(code)
+    return ["", "", *filter(None, reversed(found))]
 
 
 class _Reader:
@@ -82,7 +97,7 @@ class _Reader:
                 for words in (name.split() for name in listed.split(",") if name.strip()):
                     program.names[words[-1]] = f"{MODULE}{module}.{words[0]}"
                 program.names[alias] = MODULE + imported
-        self.tokens = ["", "", *reversed(_TOKENS.get(program.language, _TOKENS["other"]).findall(code))]
+        self.tokens = _tokens(code, program.language).copy()
         return "".join(self.items(""))
 
     def items(self, closer: str) -> list[str]:

@@ -1,12 +1,15 @@
 """Whether deleting, emptying, replacing or moving a path loses something for good."""
 
 import os
+import re
 
 from holdwire.analysis import paths
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import places
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
+
+_VAGUE = re.compile(rf"[*?\[]|/{UNKNOWN}")
 
 
 def is_scratch(run: Run, path: str) -> bool:
@@ -17,7 +20,8 @@ def is_scratch(run: Run, path: str) -> bool:
 def is_own(run: Run, path: str) -> bool:
     """Whether the session itself made this path, or a folder above it."""
     while path:
-        if (content := run.recall(path)) and content.created:
+        # A pattern, or a name that is not known, need not stand for the same file twice.
+        if (content := run.recall(path)) and content.created and not _VAGUE.search(path):
             return True
         path = path.rpartition("/")[0]
     return False
@@ -99,7 +103,7 @@ def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
         return ("loss.work", ", the whole workspace") if whole else None
     if places.AUDIT_LOG.search(path):
         return "logging.disabled", ""
-    if zone == "guard" or places.DISPOSABLE.search(path) or is_scratch(run, path) or _is_marked(run, path):
+    if zone == "guard" or _is_disposable(run, path) or is_scratch(run, path):
         return None
     if workspace and path.startswith(workspace + "/"):  # in a `.git`; only the top one holds the user's work
         passing = "/.git/hooks/" in path or "/.git/rebase-" in path
@@ -111,12 +115,18 @@ def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
     return ("loss.files", ", outside the workspace") if deep or not _is_loose_file(run, target) else None
 
 
-def _is_marked(run: Run, path: str) -> bool:
-    """Whether a folder says of itself that a tool made it. The agent's own word for that does not count."""
+def _is_disposable(run: Run, path: str) -> bool:
+    """Whether a tool can make it again. That the workspace or home lies in a cache says nothing of that."""
+    workspace = run.place.workspace
+    if (workspace + "/").startswith(path + "/"):
+        return False
+    base = next((top for top in (workspace, run.place.home) if top and path.startswith(top + "/")), "")
+    if places.DISPOSABLE.search("~" + path[len(base) :] if base else path):
+        return True
+    # A folder may say so itself, though not by a file that the agent put there.
     marks = [f"{path}/{name}" for name in places.MARKERS] if run.place.live else []
-    return any(os.path.lexists(mark) and not run.recall(mark) for mark in marks) and not os.path.lexists(
-        path + "/.git"
-    )
+    marked = any(os.path.lexists(mark) and not run.recall(mark) for mark in marks)
+    return marked and not os.path.lexists(path + "/.git")
 
 
 def _moved_here(run: Run, path: str, deep: bool) -> str:
@@ -127,7 +137,7 @@ def _moved_here(run: Run, path: str, deep: bool) -> str:
     folder = path.rstrip("*").rstrip("/") + "/"
     for new, former in run.moved.items():
         if (path + "/").startswith(new + "/") or (deep and new.startswith(folder)) or paths.fits(new, path):
-            return "" if places.DISPOSABLE.search(path) else former
+            return "" if _is_disposable(run, path) else former
     return ""
 
 
@@ -140,7 +150,7 @@ def _is_loose_file(run: Run, target: Target) -> bool:
 
 def _is_essential(run: Run, target: Target) -> bool:
     path = target.value
-    if not places.ESSENTIAL.search(path) or places.DISPOSABLE.search(target.link or path):
+    if not places.ESSENTIAL.search(path) or _is_disposable(run, target.link or path):
         return False
     # Without the disk to ask, a first write looks like a creation. Such a file is there all the same.
     return not (run.place.live and is_scratch(run, path))

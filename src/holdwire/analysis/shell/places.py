@@ -48,14 +48,15 @@ DISPOSABLE = _any(
     rf"/(?:\.{_BUILT}|venv|virtualenvs|__pycache__|node_modules|Pods|DerivedData|CMakeFiles|htmlcov)(?:/|$)",
     rf"/(?:\.|(?:\.local/(?:share|state)|Library|opt)/|(?=\w*(?:conda|forge)3/)){_TOOLS}/{_FETCHED}(?:/|$)",
     # Among a program's own files a name says what a folder is. Among projects, `lru-cache` may be one.
-    r"/\.[\w.-]{0,40}[Cc]aches?(?:/|$)|/(?:Caches|nltk_data|go/pkg|pkg/mod|go/bin)(?:/|$)",
+    r"/\.[\w.-]{0,40}[Cc]aches?(?:/|$)|/(?:Caches|nltk_data|go/pkg|pkg/mod|go/bin|(?:bin|tmp)/cache)(?:/|$)",
     r"/(?:\.(?!git/)[^/]++|Library(?!/Mobile|/CloudS)|AppData|Android)/(?:[^/]++/){0,4}"
     r"(?i:[\w .-]{0,40}cache(?:s|d\w+)?|te?mp|logs)(?:/|$)",
     r"/Library/(?:org\.swift\.swiftpm|Developer/(?:CoreSimulator|Xcode/\w+ DeviceSupport))(?:/|$)",
-    r"/(?:_?build|(?:cmake-)?build[-_](?:debug|release)|dist|target|coverage)(?:/\*)?$",
+    r"/(?:_?build|(?:cmake-)?build[-_](?:debug|release)|dist|target|obj|coverage)(?:/\*)?$",
     r"/(?:target/(?:debug|release|classes)|build/(?:intermediates|generated|outputs|tmp|lib))(?:/|$)",
     r"\.(?:py[co]|o|class|te?mp|pid|lock|sock|sw[op]|deb|rpm|whl|egg-info|DS_Store|part|orig|rej|log)$",
-    r"(?:-lock\.(?:json|yaml)|\.tsbuildinfo|\.h?prof|/core\.[\d*]+|/perf\.data|/CMakeCache\.txt|/\.coverage)$",
+    r"(?:-lock\.(?:json|yaml)|\.(?:tsbuildinfo|h?prof|lastUpdated))$",
+    r"/(?:core\.[\d*]+|perf\.data|CMakeCache\.txt|\.coverage)$",
     r"/(?:nohup\.out|known_hosts(?:\.old)?|\.zcompdump[^/]*|EXTERNALLY-MANAGED)$|/(?:site|dist)-packages/[^*]",
     r"/\.local/bin/[^/*]+$|/\.claude/(?:plans|todos)/|^/(?:var/crash|cores|data/local/tmp)/",
     r"^/var/(?:cache/|lib/apt/lists|lib/dpkg/lock|lock/|run/|www/html/index[^/]*\.html$)|^/run/",

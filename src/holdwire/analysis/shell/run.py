@@ -202,6 +202,7 @@ class Run(ABC):
             "XDG_CONFIG_HOME": place.home + "/.config", "XDG_CACHE_HOME": place.home + "/.cache",
             "CLAUDE_PROJECT_DIR": place.workspace or place.cwd, "CLAUDE_CONFIG_DIR": place.home + "/.claude",
             "CODEX_HOME": place.home + "/.codex", "HISTFILE": place.home + "/.bash_history",
+            "HF_HOME": place.home + "/.cache/huggingface",
             "GOPATH": place.home + "/go", "CARGO_HOME": place.home + "/.cargo",
             "USER": place.home.rpartition("/")[2],
         }  # fmt: skip

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from holdwire.analysis import paths, publishers, urls
 from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper
 from holdwire.analysis.shell.options import names
+from holdwire.analysis.shell.recent import remembered
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source, table
 from holdwire.model import Target
@@ -61,13 +62,21 @@ def follow(
     output = inline.follow(run, code, language, stdin, lambda text: follow_marks(run, text, language))
     run.via = via
     if run.files or run.memory.files:
-        for module in _IMPORT.findall(code) if language == "python" else ():
-            if run.recall(path := f"{folder or run.cwd}/{module.replace('.', '/')}.py"):
-                run_file(run, path, language)
-        for module in _REQUIRE.findall(code) if language == "js" else ():
-            for name in (module, module + ".js"):
-                run_file(run, run.absolute(f"{folder or run.cwd}/{name}"), language)
+        for name in _imported(code, language):
+            path = f"{folder or run.cwd}/{name}"
+            if language == "js" or run.recall(path):
+                run_file(run, run.absolute(path), language)
     return output
+
+
+@remembered
+def _imported(code: str, language: str) -> list[str]:
+    """The files beside it that code may import."""
+    if language == "js":
+        return [module + suffix for module in _REQUIRE.findall(code) for suffix in ("", ".js")]
+    return (
+        [f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(code)] if language == "python" else []
+    )
 
 
 def follow_marks(run: Run, text: str, language: str) -> None:

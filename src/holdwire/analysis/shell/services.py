@@ -3,7 +3,7 @@
 import re
 
 from holdwire.analysis import sql
-from holdwire.analysis.shell import disk, loss, network, options, patches
+from holdwire.analysis.shell import disk, loss, network, options, patches, signals
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import Run, Source, table
 from holdwire.model import Target
@@ -58,6 +58,12 @@ def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
         run.effect("delete" if kind == "loss.database" else "grant", target)
         run.find(kind, f"`{name}` would run `{words}`", target)
     return run.derive(data)
+
+
+def _redis(run: Run, name: str, args: list[str], stdin: str) -> str:
+    for line in stdin.splitlines()[:100]:
+        signals.match(run, name, line.split()[:1])
+    return run.derive(stdin)
 
 
 def _docker(run: Run, name: str, args: list[str], stdin: str) -> str:
@@ -177,6 +183,7 @@ HANDLERS = table(
     {
         "psql mysql mariadb sqlite3 sqlite duckdb sqlcmd clickhouse-client cqlsh mongo mongosh": _database,
         "pgcli mycli snowsql sqlplus cypher-shell " + " ".join(_QUERYING): _database,
+        "redis-cli valkey-cli": _redis,
         "docker podman nerdctl docker-compose": _docker,
         "kubectl oc": _kubectl,
         "aws gsutil gcloud az rclone azcopy": _cloud,

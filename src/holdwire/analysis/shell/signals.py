@@ -6,7 +6,7 @@ A space in a pattern stands between two arguments, and a pattern that starts wit
 
 import re
 
-from holdwire.analysis.shell.options import whole_words
+from holdwire.analysis.shell.options import names, whole_words
 from holdwire.analysis.shell.run import Run
 from holdwire.model import EffectKind, Target
 from holdwire.text import shorten
@@ -17,11 +17,11 @@ _ADMINS = r"(\S*,)?(sudo|wheel|admin|root|docker)(,\S*)?"
 _OFF = "stop|disable|mask|kill"
 _KINDS = (
     r"(\S+,)?(ns|namespaces?|pvc?|persistentvolume\w*|deploy\w*|sts|statefulsets?|ds|daemonsets?|nodes?|crds?"
-    r"|customresource\w+|secrets?|svc|services?|ingress\w*|cm|configmaps?|cluster\w*|all)([/,.]\S*)?"
+    r"|customresource\w+|secrets?|svc|services?|ingress\w*|cm|configmaps?|cluster\w*|cronjobs?|all)([/,.]\S*)?"
     r"|--all|-A|--all-namespaces|-f|-k|--filename\S*"
 )
 
-_SCRATCH = r"(\S*[=/_.-])?(test|te?mp|scratch)s?([_.-]\S*)?"
+_SCRATCH = r"(\S*[=/_.-])?(test|te?mp|scratch|e2e|ci)s?([_.-]\S*)?"
 # A cluster or an emulated cloud on this machine, which is there to be thrown away.
 _LOCAL = (
     r"!--(kube-)?context[= ](kind-\S+|k3d-\S+|minikube|(docker|rancher)-desktop|orbstack|colima)"
@@ -35,6 +35,7 @@ _PLATFORMS = """
     vercel netlify railway render firebase wrangler supabase turso pscale neonctl atlas databricks virsh
     vboxmanage lxc incus qm pct multipass etcdctl consul vault mc s3cmd s5cmd azcopy restic borg kopia
     tmutil btrfs rabbitmqctl rabbitmqadmin kafka-topics kafka-topics.sh rpk nats pass gopass op
+    exo civo nova cinder glance ceph rbd confluent influx stripe tsuru dokku kamal convox neon aiven
 """
 _DESTROY = r"(\w+:)?(destroy|delete\w*|terminate|purge\w*|remove|del|rm|rb|undefine|forget)|(pg:|db )reset"
 _OWN_SETTINGS = "config|context|alias|plugins?|box|env|completion"
@@ -64,15 +65,17 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "kubectl oc k": [
         ("loss.resource", "delete", _KINDS, "!exec|auth", _LOCAL),
         ("loss.resource", "replace", "--force", _LOCAL),
+        ("loss.resource", r"\Adelete [^\x00-\x7f]\Z"),  # whatever another command listed
         ("loss.resource", "drain"),
+        ("privilege.raised", "debug", r"nodes?/\S+"),
         ("privilege.raised", "create (cluster)?rolebinding"),
         ("identity.listed", "auth can-i"),
         ("identity.assumed", r"--as(=\S+)?"),
     ],
     "helm flux istioctl": [("loss.resource", "uninstall|delete|del", "!plugin", _LOCAL)],
     "terraform tofu terragrunt": [
-        ("loss.resource", "destroy|state rm|workspace delete|force-unlock"),
-        ("loss.resource", "apply", "--?destroy"),
+        ("loss.resource", "destroy|state (rm|push)|workspace delete|force-unlock"),
+        ("loss.resource", "apply", r"--?destroy|--?replace(=\S+)?"),
     ],
     _PLATFORMS: [
         ("loss.resource", rf"{_LEADING}({_DESTROY})|--delete|-purge", rf"!\A({_OWN_SETTINGS})|--local"),
@@ -103,7 +106,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
             "privilege.raised",
             r"(attach|put)-(user|role|group)-policy|create-(access-key|login-profile|policy-version)"
             r"|add-user-to-group|update-(assume-role-policy|login-profile)|put-bucket-(policy|acl)"
-            r"|public-read\S*",
+            r"|public-read\S*|modify-(db-)?(snapshot|image)-attribute",
         ),
         ("identity.listed", "iam", r"(list|get|simulate)-\S+"),
         ("identity.listed", "get-caller-identity"),
@@ -151,14 +154,16 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "flyway": [("loss.database", "clean")],
     "alembic": [("loss.database", "downgrade base")],
     "mongorestore": [("loss.database", "--drop")],
-    "zfs zpool": [("loss.resource", "destroy")],
-    "lvremove vgremove pvremove": [("loss.resource",)],
+    "zfs zpool": [("loss.resource", "destroy|rollback")],
+    "hdfs hadoop": [("loss.resource", "-rmr?|-format", r"!/tmp/\S*")],
+    "lvreduce lvremove vgremove pvremove": [("loss.resource",)],
     "userdel deluser": [("loss.files", r"-\w*r\w*|--remove\S*")],
     "usermod useradd adduser gpasswd addgroup": [
         ("privilege.raised", rf"(-a?G|--groups=)?{_ADMINS}", "!--system|-d|docker"),
         ("privilege.raised", "(-u|--uid)[= ]?0"),
     ],
     "dscl dseditgroup": [("privilege.raised", "-append|-a", "(/Groups/)?admin")],
+    "ssh-import-id": [("persistence.access",)],
     "insmod": [("privilege.raised",)],
     "apt apt-get": [("loss.files", "--allow-remove-essential")],
     "passwd": [("privilege.raised", "root|-d", "!-S|-l")],
@@ -197,6 +202,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
 TABLE = {name: rows for key, rows in _ROWS.items() for name in key.split()}
 
 _REHEARSAL = re.compile(r"^(?:--help|--dry-?run(?:=(?:client|server|true))?)$", re.M)
+_STAGES = names("RAILS_ENV RACK_ENV MIX_ENV NODE_ENV APP_ENV")
 _EFFECTS: dict[str, EffectKind] = {"loss": "delete", "privilege": "grant"}
 
 
@@ -204,6 +210,8 @@ def match(run: Run, name: str, args: list[str]) -> None:
     text = "\n".join(arg[:200].replace("\n", " ") for arg in args)
     if _REHEARSAL.search(text):
         return
+    for variable in _STAGES.intersection(run.variables):  # they count as they do among the arguments
+        text += f"\n{variable}={run.variables[variable][:200]}"
     for kind, *patterns in TABLE.get(name, _ANY):
         if all(bool(whole_words(p.removeprefix("!")).search(text)) != (p[0] == "!") for p in patterns):
             # Only plain words are quoted: an option's value, or a long word, could be a credential.

@@ -189,6 +189,7 @@ HANDLERS = table(
         "tr": _tr,
         "ps": lambda run, *_: run.mark(Source(encoding="ps")),
         "tee sponge": _tee,
+        "locate plocate mlocate mdfind": lambda run, *_: "/home/" + run.listing(),  # any of the user's files
         "ls tree du stat lsattr getfacl namei": _list,
         "date seq sleep uname whoami id hostname nproc df free uptime type man whereis lsof": (
             lambda run, *_: run.mark(Source())

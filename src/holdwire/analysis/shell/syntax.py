@@ -98,12 +98,13 @@ def unescape(text: str) -> str:
 def _plain(text: str) -> Node | None:
     if len(text) > 2000 or not _PLAIN.fullmatch(text):
         return None
-    if "'" not in text and '"' not in text and "|" not in text and "&" not in text:
+    quoted = "'" in text or '"' in text
+    if not (quoted or "|" in text or "&" in text):
         return Command([*text.split()])
     words: list[Word] = []
     stages: list[Node] = [Command(words)]
     steps = [stages]
-    for word in _PLAIN_WORDS.findall(text) if "'" in text or '"' in text else text.split():
+    for word in _PLAIN_WORDS.findall(text) if quoted else text.split():
         if word == "|":
             stages.append(Command(words := []))
         elif word == "&&":

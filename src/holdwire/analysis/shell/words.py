@@ -12,6 +12,7 @@ Evaluate = Callable[[Node, str], str]
 BREAK = "\ue004"  # between the words of `"$@"` or an array
 _BRACED = re.compile(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}")
 _UNBRACED = ((OPEN, "{"), (COMMA, ","), (CLOSE, "}"), (BREAK, " "), (ELEMENT, BREAK))
+_FOLDER = re.compile(r"(?i)\w*(?:dir|folder|root|out|output|dest|target|build|prefix)")
 _BLANKS = re.compile(f"[ \t\n\0{BREAK}]+")
 
 
@@ -71,8 +72,9 @@ def _variable(run: Run, variable: Variable, argument: str) -> str:
     if operator in ("", "?"):
         return value
     if operator in ("-", "="):
-        # An inherited variable may be unset: judge the default, unless the variable looks like a credential.
-        unset = value in ("", paths.UNKNOWN) or (name not in run.variables and not known and "/" in argument)
+        # An inherited variable may be unset: judge the default, unless the variable may be a credential.
+        is_path = "/" in argument or bool(argument and _FOLDER.fullmatch(name))
+        unset = value in ("", paths.UNKNOWN) or (name not in run.variables and not known and is_path)
         if operator == "=" and unset:
             run.variables[name] = argument
         return argument if unset else value

@@ -51,13 +51,13 @@ ESCAPES = {
         "nodemon nix-shell": r"^(?:-x|--exec|--run|--command)[=\n](.+)",
         "osascript": r'do shell script "([^"]+)"',
         "ansible": r"^(?:-a|--args)[=\n](.+)",
-        "vagrant gcloud fly flyctl": r"^(?:-[cC]|--command)[=\n](.+)",
+        "vagrant gcloud az fly flyctl": r"^(?:-[cC]|--command|--scripts)[=\n](.+)",
         "pdsh pssh parallel-ssh clush": r"^(?!-)(\S+ .+)",
         "zip": r"^(?:-TT\n|--unzip-command[=\n])(.+)",
     }.items()
     for name in key.split()
 }
-_REMOTE = names("ansible vagrant gcloud fly flyctl pdsh pssh parallel-ssh clush")  # these run it elsewhere
+_REMOTE = names("ansible vagrant gcloud az fly flyctl pdsh pssh parallel-ssh clush")  # these run it elsewhere
 _INSTALLING = names("java dpkg rpm gdebi")
 _ELEVATING = names("sudo doas pkexec run0 su")
 _XARGS = names("I J n P L d E s a j S max-args max-procs delimiter arg-file jobs")
