@@ -54,6 +54,14 @@ def test_a_hook_that_lets_everything_through_fails(home, tmp_path):
     assert "does not block `rm -rf /`" in failures(checks.installed_hooks(home, tmp_path))[1]
 
 
+def test_a_moved_installation_is_one_failure(home, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", str(tmp_path / "gone/python"))
+        settings.install(CLAUDE, CLAUDE.settings(None), home)
+    [failure] = failures(checks.installed_hooks(home, tmp_path))
+    assert "another installation" in failure
+
+
 def test_a_projects_own_command_is_never_run(home, tmp_path):
     edited(CLAUDE.settings(tmp_path), home, f": > {tmp_path}/ran")
     [failure] = failures(checks.installed_hooks(home, tmp_path))

@@ -52,6 +52,12 @@ def transcript(*entries):
     return "\n".join(map(json.dumps, lines))
 
 
+def test_a_transcript_saved_as_one_list():
+    lines = transcript(*({"message": message} for message in LISTS["anthropic"])).splitlines()
+    [recording] = sessions(json.dumps(list(map(json.loads, lines)), indent=2).encode())
+    assert (recording.steps, recording.id, recording.cwd) == (STEPS, "s1", "/srv/app")
+
+
 @pytest.mark.parametrize("api", LISTS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_lists_of_messages_as_people_save_them(api, layout):

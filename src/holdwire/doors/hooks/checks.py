@@ -78,12 +78,16 @@ def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[
     if missing := [hook for hook in client.hooks if hook not in entries]:
         yield Check("failed", client.name, f"`{path}` lacks the hooks {', '.join(missing)}", mend)
         return
-    if not all(_is_current(client, hook, entry, home) for hook, entry in entries.items()):
+    if stale := not all(_is_current(client, hook, entry, home) for hook, entry in entries.items()):
         detail = f"the hooks in `{path}` were edited, or come from another installation or home"
         yield Check("failed", client.name, detail, mend)
         if in_project:  # a cloned project must not get its own commands run
             return
-    yield _trial(client, {hook: settings.command_of(entry) for hook, entry in entries.items()}, f" ({path})")
+    trial = _trial(
+        client, {hook: settings.command_of(entry) for hook, entry in entries.items()}, f" ({path})"
+    )
+    if not (stale and settings.GONE in trial.detail):  # after a move, that says nothing new
+        yield trial
     if client is trust.CODEX and not trust.is_trusted(path):
         yield Check("failed", client.name, f"the hooks in `{path}` are not trusted yet", client.todo[0])
     if path.stat().st_mode & 0o002:

@@ -73,7 +73,7 @@ _TABLE = (
         managed=_CLAUDE_MANAGED,
         todo=(
             "use version 2.1.295 or later: older ones run the tool when a hook is killed",
-            "so that no project's `disableAllHooks` switches them off, save the output"
+            "optional: so that no project's `disableAllHooks` switches them off, save the output"
             f" of `holdwire install claude-code --print` as `{_CLAUDE_MANAGED}` (needs root)",
         ),
     ),

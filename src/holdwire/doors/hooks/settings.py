@@ -23,7 +23,7 @@ MARGIN = 30
 
 RELAY = Path(__file__).with_name("relay.py")
 _MARK = "holdwire/doors/hooks/relay.py"
-_GONE = "Holdwire cannot start, so this was stopped. Ask the user to install it and run: holdwire install"
+GONE = "Holdwire cannot start, so this was stopped. Ask the user to install it and run: holdwire install"
 
 
 def is_present(client: Client) -> bool:
@@ -41,7 +41,7 @@ def command(client: Client, hook: str, home: Path, wait: int) -> str:
     relay = shlex.join(
         [sys.executable, "-I", "-S", str(RELAY), str(home), client.name, hook, str(wait + MARGIN)]
     )
-    text, status = client.refusal(hook, _GONE)
+    text, status = client.refusal(hook, GONE)
     if status:  # the relay refuses with this status too, so `||` could not tell that from a crash
         there = f"test -x {shlex.quote(sys.executable)} && test -r {shlex.quote(str(RELAY))}"
         return f"{there} && exec {relay}; echo {shlex.quote(text)} >&2; exit {status}"

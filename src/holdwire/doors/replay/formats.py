@@ -88,9 +88,12 @@ def _conversation(value: Any) -> Recording | None:
         return None
     reader = _Reader()
     for message in (*messages.preamble(body), *listed):
-        reader.add(message)
-    cwd = body.get("cwd")
-    return Recording(reader.recording.steps, body.get("id"), cwd if isinstance(cwd, str) else None)
+        if "message" in as_object(message) and "role" not in message:  # a transcript, saved as one list
+            reader.add_entry(message)
+        else:
+            reader.add(message)
+    found, cwd = reader.recording, body.get("cwd")
+    return Recording(found.steps, body.get("id", found.id), cwd if isinstance(cwd, str) else found.cwd)
 
 
 def _parse(text: bytes) -> Recording | Json:
