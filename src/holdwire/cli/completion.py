@@ -24,7 +24,7 @@ def completion(shell: Annotated[Literal["bash", "zsh", "fish"], typer.Argument(m
     \b
     In ~/.bashrc:                   eval "$(holdwire completion bash)"
     In ~/.zshrc, after compinit:    eval "$(holdwire completion zsh)"
-    In ~/.config/fish/config.fish:  holdwire completion fish | source
+    In ~/.config/fish/config.fish:  source (holdwire completion fish | psub)
     """
     if shell == "bash":
         output.say(_BASH)

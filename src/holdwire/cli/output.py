@@ -26,6 +26,7 @@ _ORIGINS = {
     "prose": "from untrusted prose",
     "nowhere": "seen nowhere",
 }
+_WHOLE = 16  # the widest column that is never folded, so that an id can be copied
 _STYLE = re.compile(r"\x1b\[\d+m")
 
 
@@ -74,16 +75,23 @@ def count(number: int, noun: str) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A row to a line. Only a terminal that is too narrow for that gets folded cells, which are slow."""
+    """A row to a line. Long cells are folded, which is slow, only where that makes it fit a terminal."""
     from rich.cells import cell_len, set_cell_size
 
     cells = [[visible(str(cell)) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) - 2 > shutil.get_terminal_size().columns:
+    room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
+    if sys.stdout.isatty() and sum(width if width <= _WHOLE else 10 for width in widths) <= room < sum(
+        widths
+    ):
         from rich.console import Console
         from rich.table import Column, Table
 
-        grid = Table(*(Column(heading, overflow="fold") for heading in cells[0]), box=None, pad_edge=False)
+        columns = (
+            Column(name, overflow="fold", no_wrap=width <= _WHOLE)
+            for name, width in zip(cells[0], widths, strict=True)
+        )
+        grid = Table(*columns, box=None, pad_edge=False)
         for row in cells[1:]:
             grid.add_row(*row)
         Console(markup=False, emoji=False, highlight=False).print(grid)
