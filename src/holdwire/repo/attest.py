@@ -137,7 +137,7 @@ def unseal(data: bytes, public_key: str | None) -> Statement:
 
 def _decoded(text: str) -> bytes:
     """DSSE allows either alphabet."""
-    return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_")
+    return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
 
 
 def _shelf(home: Path, root: Path) -> Path:
