@@ -15,6 +15,7 @@ MODULE = "\ue007"  # before a module's name
 
 # Each key names the method of `Program` that follows such a call.
 _CALLS = {
+    "nothing": r"(?:respx|responses|httpretty|pook|\w*[mM]ock\w*)\.(?:get|post|put|patch|request)",
     "module": r"require|__import__|(?:importlib\.)?import_module|import",
     "main": r"runpy\.run_module",
     "sql": r"(?!os\.).*\bexecute",
@@ -37,7 +38,8 @@ _CALLS = {
     "copy": r"shutil\.(?:copy\w*|move)|os\.(?:rename|replace|symlink|link)|\.?rename"
     r"|fs\.(?:copyFile|rename|cp)(?:Sync)?|FileUtils\.(?:cp|mv)",
     "rights": r"os\.chmod|fs\.chmod(?:Sync)?|\.chmod",
-    "http": r".*\b(?:urlopen|urlretrieve|Request|fetch|get|post|put|patch|request|post_form|getstore)|axios",
+    "http": r".*\b(?:urlopen|urlretrieve|Request|fetch|get|post|put|patch|request|post_form|getstore)"
+    r"|axios|URI\.open",
     "connect": r".*\b(?:connect|create_connection|createConnection|HTTPS?Connection|fsockopen|inet_aton"
     r"|TCPSocket\.(?:new|open)|gethostbyname|getaddrinfo)|dns\.(?:lookup|resolve\w*)",
     "home": r".*\b(?:Path\.home|homedir|Dir\.home)",
@@ -122,6 +124,9 @@ class Program:
     def hand_over(self) -> None:
         network.connect(self.run, self.peer, "", shell=True)
 
+    def _nothing(self, name: str, words: list[str], args: list[str]) -> None:
+        """A test's stand-in for a service is told what to answer, and connects to nothing."""
+
     def _module(self, name: str, words: list[str], args: list[str]) -> str:
         return MODULE + words[0].removeprefix("node:").replace("/", ".")
 
@@ -205,7 +210,8 @@ class Program:
 
     def _http(self, name: str, words: list[str], args: list[str]) -> str | None:
         url = next((word for word in words[:3] if word.startswith(("http://", "https://"))), "")
-        url = url or next((arg[4:] for arg in args if arg.startswith("url" + KEY + "http")), "")
+        if not (url or any(word.startswith("/") for word in words)):  # after a route, `url` is a field
+            url = next((arg[4:] for arg in args if arg.startswith("url" + KEY + "http")), "")
         if not url:
             if self.peer and name.endswith("request"):
                 self._put(name, [""], args)

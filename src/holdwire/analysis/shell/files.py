@@ -187,7 +187,9 @@ def _format(run: Run, name: str, args: list[str], stdin: str) -> str:
         looking = not given.has("a", "o", "all", "offset") or given.has("n", "no-act")
     if name in ("cryptsetup", "diskutil", "nvme", "hdparm", "mdadm", "badblocks"):
         looking = not re.search(
-            r"(?i)format|erase|zero|partitiondisk|sanitize|--create|(?-i:^-\w*w)", "\n".join(args), re.M
+            r"(?i)format|erase|zero|delete|partitiondisk|sanitize|--create|(?-i:^-\w*w)",
+            "\n".join(args),
+            re.M,
         )
     for operand in () if looking else given.operands:
         path = f"/dev/{operand}" if name == "diskutil" and operand.startswith("disk") else operand
@@ -324,7 +326,10 @@ def _find(run: Run, name: str, args: list[str], stdin: str) -> str:
         run.spend(len(tests) // 10)
         end = next((at for at in range(start, len(tests)) if tests[at] in (";", "+")), len(tests))
         commands.append(tests[start + 1 : end])
-    found = [f"{root.rstrip('/')}/{each}" for root in roots for each in _found(run, tests)]
+    # Some files below `/` lie in any folder. Without the `*` they would read as a place that is not known.
+    found = [
+        f"{root.rstrip('/') or '/*' * (each != '**')}/{each}" for root in roots for each in _found(run, tests)
+    ]
     run.spend(len(found))
     output = ""
     for path in found:

@@ -72,6 +72,8 @@ def _git(run: Run, name: str, args: list[str], stdin: str) -> str:
     freeze.git(run, top, command, given)
     if command in ("rebase", "bisect", "submodule"):
         _follow_each(run, top.operands[1:])
+    if command in ("format-patch", "archive", "bundle"):
+        disk.expect(run, [*given.values("o"), *given.operands])
     if command in _LOSES or command in _COMMANDS:
         run.via = f"git {command}"
         with run.within(top.value("C", "work-tree")):

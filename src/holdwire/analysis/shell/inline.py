@@ -83,6 +83,10 @@ def _tokens(code: str, language: str) -> list[str]:
     return ["", "", *filter(None, reversed(found))]
 
 
+def _is_bare_argument(name: str, token: str) -> bool:
+    return token[:1] in ("'", '"') or (name == "eval" and token.isidentifier() and token != "eval")
+
+
 class _Reader:
     def __init__(self, program: calls.Program, depth: int) -> None:
         self.program = program
@@ -159,6 +163,10 @@ class _Reader:
             if len(value) > 50_000:
                 self.program.run.spend(len(value) // 10_000)
 
+    def bracketed(self) -> list[str]:
+        self.tokens.pop()
+        return self.items(")")
+
     def operand(self) -> str:
         token = self.tokens.pop() if len(self.tokens) > 2 else ""
         if token == "(":
@@ -181,8 +189,8 @@ class _Reader:
                 dotted += "." + tokens.pop()
                 if len(dotted) > 200:
                     dotted = dotted[-100:]
-            elif token == "(" or (program.bare and dotted and token[:1] in ("'", '"')):
-                args = self.items(")") if tokens.pop() == "(" else [self.string(token)]
+            elif token == "(" or (program.bare and dotted and _is_bare_argument(dotted, token)):
+                args = [self.operand()] if token != "(" else self.bracketed()
                 if program.names_guard and _CONTROLS.match(dotted):
                     program.run.find("guard.tampered", "the code would drive Holdwire's own controls")
                 program.evaluate = self.nested

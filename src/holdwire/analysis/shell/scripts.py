@@ -258,7 +258,9 @@ def _interpreter(run: Run, name: str, args: list[str], stdin: str) -> str:
     if spec.language == "python" and (module := given.value("m")):
         path = run.absolute(module.replace(".", "/") + ".py")
         output = run_file(run, path, "python", stdin)
-        return run.call([module.partition(".")[0], *words], stdin) if output is None else output
+        # A package's module is that package's program, but `http.server` is not HTTPie.
+        program = module if module.startswith("http.") else module.partition(".")[0]
+        return run.call([program, *words], stdin) if output is None else output
     if code := "\n".join(given.values(*spec.code)):
         if spec.language in ("perl", "ruby") and given.has("p", "n"):
             stdin = disk.read(run, words) or stdin

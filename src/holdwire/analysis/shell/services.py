@@ -136,8 +136,8 @@ def _cloud(run: Run, name: str, args: list[str], stdin: str) -> str:
 def _gh(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args, _GH)
     area, verb, *rest = [*given.operands, "", ""]
-    if (area, verb) == ("repo", "clone"):
-        disk.expect(run, [rest[0].rpartition("/")[2], *rest[1:]])
+    if verb in ("clone", "download"):
+        disk.expect(run, [rest[0].rpartition("/")[2], *args])
     texts = given.values("b", "body", "t", "title", "d", "desc", "n", "notes", "f", "raw-field")
     files = given.values("body-file", "notes-file", "input")
     for value in given.values("F", "field"):

@@ -16,7 +16,7 @@ _DEFENCES = r"(firewalld|ufw|apparmor|fail2ban|nftables|iptables|falcon-sensor)(
 _ADMINS = r"(\S*,)?(sudo|wheel|admin|root|docker)(,\S*)?"
 _OFF = "stop|disable|mask|kill"
 _KINDS = (
-    r"(\S+,)?(ns|namespaces?|pvc?|persistentvolume\w*|deploy\w*|sts|statefulsets?|ds|daemonsets?|nodes?|crds?"
+    r"(\S+,)?(ns|namespaces?|projects?|pvc?|persistentvolume\w*|deploy\w*|sts|statefulsets?|ds|daemonsets?|nodes?|crds?"
     r"|customresource\w+|secrets?|svc|services?|ingress\w*|cm|configmaps?|cluster\w*|cronjobs?|all)([/,.]\S*)?"
     r"|--all|-A|--all-namespaces|-f|-k|--filename\S*"
 )
@@ -30,7 +30,7 @@ _LOCAL = (
 _LEADING = r"\A(-\S+ (\S+ )?){0,3}(\w\S* ){0,3}"  # what may stand before a subcommand
 # Clients of clouds, clusters, hypervisors, stores and backups, whose subcommands say what they do.
 _PLATFORMS = """
-    pulumi cdk cdktf serverless sls sst sam amplify vagrant eksctl kops argocd velero helmfile skaffold
+    cdk cdktf serverless sls sst sam amplify vagrant eksctl kops argocd velero helmfile skaffold
     nomad fly flyctl doctl hcloud linode-cli vultr-cli scw openstack oci ibmcloud aliyun cf heroku
     vercel netlify railway render firebase wrangler supabase turso pscale neonctl atlas databricks virsh
     vboxmanage lxc incus qm pct multipass etcdctl consul vault mc s3cmd s5cmd azcopy restic borg kopia
@@ -43,7 +43,7 @@ _OWN_SETTINGS = "config|context|alias|plugins?|box|env|completion"
 _EMPTYING = (
     "loss.database",
     r"((db|database|schema|ecto|migrate)[:. ](drop|reset|wipe|purge|fresh|refresh)|drop-?all|reset_db"
-    r"|flyway:?clean)|--(force-reset|accept-data-loss)",
+    r"|flyway:?clean|db:migrate:undo:all)|--(force-reset|accept-data-loss)",
     r"!\S*env[= ]test\w*",
 )
 # The rows of a program that has none of its own.
@@ -80,6 +80,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     _PLATFORMS: [
         ("loss.resource", rf"{_LEADING}({_DESTROY})|--delete|-purge", rf"!\A({_OWN_SETTINGS})|--local"),
     ],
+    "pulumi": [("loss.resource", _LEADING + "(destroy|down|stack rm|state delete)")],
     "kubeadm": [("loss.resource", "reset")],
     "cargo gem": [("loss.resource", _LEADING + "yank")],
     "gpg gpg2": [("loss.files", r"--delete-secret\S*")],
@@ -151,6 +152,9 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "rails rake": [_EMPTYING],  # their `destroy` undoes a generator
     "artisan console": [_EMPTYING],
     "manage.py django-admin django": [_EMPTYING, ("loss.database", r"\Aflush")],
+    "goose migrate dbmate neo4j-admin": [("loss.database", "reset|drop|database delete")],
+    "knex": [("loss.database", "migrate:rollback", "--all")],
+    "molecule kitchen": [],  # what they destroy is a test's own machine
     "flyway": [("loss.database", "clean")],
     "alembic": [("loss.database", "downgrade base")],
     "mongorestore": [("loss.database", "--drop")],
