@@ -9,6 +9,7 @@ from holdwire.control import Control
 from holdwire.errors import PolicyError
 from holdwire.model import Acted
 from holdwire.policy import PolicyFiles
+from holdwire.policy.kept import BLOCK
 from tests.faults.doors import command
 from tests.support import records
 
@@ -21,15 +22,26 @@ def rule(guard):
     return guard.session().check("fetch", {"url": "https://two.example.net/"}).rule
 
 
-def test_a_policy_that_holdwire_wrote_is_refused_wherever_it_is_cut(home):
+def test_a_policy_that_is_cut_inside_a_line_or_at_a_block_is_refused(home):
+    text = "#" * (BLOCK - len(FIRST) - 1) + "\n" + BOTH
     with Control() as control:
-        control.versions.apply(BOTH, "lee")
-        for size in range(len(BOTH) - 1):
-            (home / "policy.yaml").write_text(BOTH[:size])
+        control.versions.apply(text, "lee")
+        for size in (0, BLOCK, *range(BLOCK + 1, len(text) - 1)):
+            (home / "policy.yaml").write_text(text[:size])
             with pytest.raises(PolicyError):
                 PolicyFiles(home)
-            assert PolicyFiles(home, lasting=True).base.text == BOTH
-        assert control.versions.text() == BOTH
+            assert PolicyFiles(home, lasting=True).base.text == text
+        assert control.versions.text() == text
+        assert "policy: refused" in command("status")[1]
+
+
+def test_going_back_by_hand_to_the_version_before_is_no_loss(guard, home):
+    guard.control.versions.apply(BOTH, "lee")
+    assert rule(guard) == "hosts.deny"
+    (home / "policy.yaml").rename(home / "policy.yaml~")  # as an editor or git does
+    assert rule(guard) == "hosts.deny" and "is missing" in guard.control.versions.source()
+    (home / "policy.yaml").write_text(FIRST)
+    assert rule(guard) == "default" and not guard.policies.errors
 
 
 def test_both_ways_out_work(guard, home):
@@ -40,7 +52,7 @@ def test_both_ways_out_work(guard, home):
     shutil.copy(home / "policy.last-good.yaml", path)
     assert rule(guard) == "hosts.deny" and not guard.policies.errors
     guard.control.versions.apply(BOTH, "lee")
-    path.write_text(FIRST)
+    path.write_text(BOTH[:-3])
     assert rule(guard) == "hosts.deny" and "holdwire policy apply" in guard.policies.errors[0].help
     assert not command("policy", "apply", path)[0]
     assert rule(guard) == "default"

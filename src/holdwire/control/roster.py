@@ -92,10 +92,10 @@ class Roster:
         return [replace(row, killed=row.session in killed) for row in rows[:limit]]
 
     def status(self) -> Status:
-        control, policy = self._control, self._control.versions.path
+        control = self._control
         return Status(
             str(control.home),
-            str(policy) if policy.exists() else "built-in",
+            control.versions.source(),
             control.containment().hold_mode,
             control.holds.waiting(),
             self.agents(),

@@ -48,9 +48,27 @@ class Versions:
         self._seen = Table(database, "policies-in-force", str, watched=False)
         self._act = act
 
+    def _on_disk(self) -> str | None:
+        try:
+            return self.path.read_text("utf-8-sig", errors="replace")
+        except FileNotFoundError:
+            return None
+
+    def source(self) -> str:
+        """Where the policy comes from, or why its file is refused."""
+        try:
+            self._kept.require_whole(text := self._on_disk())
+            if text is None:
+                return "built-in"
+            if text != self._kept.text():
+                policy.parse(text, str(self.path))
+        except PolicyError as error:
+            return f"refused: {error.message}"
+        return str(self.path)
+
     def text(self) -> str:
         """The policy in force."""
-        text = self.path.read_text("utf-8-sig", errors="replace") if self.path.exists() else None
+        text = self._on_disk()
         try:
             self._kept.require_whole(text)
         except PolicyError:
@@ -92,7 +110,7 @@ class Versions:
             self._seen.put(_name(self.path), compiled.version)
             self._kept.forget()  # or a guard could take a shorter policy for one that was cut
             write_atomic(self.path, text.encode())
-            self._kept.keep(compiled.text, applied=True)
+            self._kept.keep(compiled.text)
         return version
 
     def roll_back(self, number: int, by: str) -> Version:

@@ -8,7 +8,7 @@ from holdwire.home import write_atomic
 from holdwire.policy.compare import only_tightens
 from holdwire.policy.compile import Policy, parse
 
-_APPLIED = "# Holdwire wrote this policy.\n"
+BLOCK = 512  # bytes; a full disk or a broken copy ends a file at a multiple of it
 
 
 class Kept:
@@ -16,14 +16,11 @@ class Kept:
         self._policy_file = policy_file
         self.path = policy_file.with_suffix(".last-good.yaml")
 
-    def _stored(self) -> str:
+    def text(self) -> str:
         try:
             return self.path.read_text("utf-8", errors="replace")
         except OSError:
             return ""
-
-    def text(self) -> str:
-        return self._stored().removeprefix(_APPLIED)
 
     def policy(self) -> Policy | None:
         try:
@@ -31,12 +28,11 @@ class Kept:
         except PolicyError:
             return None
 
-    def keep(self, text: str, *, applied: bool = False) -> None:
-        text = text.removeprefix(_APPLIED)  # as when the copy was put back
-        if applied or self.text() != text:
+    def keep(self, text: str) -> None:
+        if self.text() != text:
             with contextlib.suppress(OSError):
                 self.forget()  # on a full disk, no copy is safer than an older one
-                write_atomic(self.path, (_APPLIED * applied + text).encode())
+                write_atomic(self.path, text.encode())
 
     def forget(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -44,21 +40,27 @@ class Kept:
     def require_whole(self, text: str | None) -> None:
         """Refuse the policy file's text, or None for no file, if it has lost rules by accident.
 
-        People delete the last lines of a file of their own, but not half a line.
+        People delete a file's last lines, or check out the version before them, but do not leave half a line.
         """
-        stored, path = self._stored(), self._policy_file
-        good = stored.removeprefix(_APPLIED)
+        good, path = self.text(), self._policy_file
         restore = f"copy `{self.path}` to its place"
         if text is None:
             if self.path.exists():
                 raise PolicyError(
                     f"`{path}` is missing", f"{restore}, or remove that too for the built-in rules"
                 )
-        elif (text := text.removeprefix(_APPLIED)) != good and good.startswith(text):
+        elif text != good and good.startswith(text):
             mid_line = not text.endswith("\n") and good[len(text)] != "\n"
-            if (mid_line or stored != good) and _loosens(good, text):
+            if (mid_line or _ends_with_block(path)) and _loosens(good, text):
                 help = f"{restore} or, if you meant it, run `holdwire policy apply {path}`"
                 raise PolicyError(f"`{path}` has lost its end, and rules with it", help)
+
+
+def _ends_with_block(path: Path) -> bool:
+    try:
+        return path.stat().st_size % BLOCK == 0
+    except OSError:  # it is being replaced, and will be read again
+        return True
 
 
 def _loosens(good: str, text: str) -> bool:
