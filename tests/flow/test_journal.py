@@ -7,6 +7,7 @@ import pytest
 from holdwire import Guard, HoldwireError
 from holdwire.doors.http.journals import SoleJournals
 from holdwire.flow import journal
+from holdwire.flow.roll import Roll
 from holdwire.guard import FEW_SESSIONS
 from holdwire.home import open_private
 from tests.support import KEY, stored
@@ -101,6 +102,13 @@ def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, kind)
     lose(the_file(home))
     assert (session.check("get_time").rule if live else rule(guard)) == rule(guard) == LOST
     assert guard.session("bot", id="two").check("get_time").allowed
+
+
+def test_the_roll_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch):
+    monkeypatch.setattr("holdwire.flow.roll.FILE_BYTES", 64)
+    roll, names = Roll(str(tmp_path / "roll")), ["00" + os.urandom(15).hex() for _ in range(300)]
+    assert all(map(roll.enter, names)) and not any(map(roll.enter, names))
+    assert max(path.stat().st_size for path in (tmp_path / "roll").iterdir()) == 64
 
 
 def test_a_power_cut_that_also_took_the_roll_is_noticed(guard, home):
