@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -6,10 +7,13 @@ import pytest
 
 from holdwire import Guard, ledger
 from holdwire.control import Control, planting
+from holdwire.edge.client import Client
+from holdwire.edge.reports import Reporter
 from holdwire.errors import HoldwireError
 from holdwire.ledger.shipping import Exporter
 from holdwire.model import Acted, Decided
 from tests.doors.http.rig import eventually, serving
+from tests.faults.doors import command
 from tests.support import LARGE, POLICY, records
 
 NO_WEATHER = "version: 1\nrules:\n  - {id: no-weather, tool: get_weather, verdict: deny}\n"
@@ -66,6 +70,7 @@ def test_a_decoy_tripped_at_the_edge_quarantines_everywhere_until_the_server_res
     eventually(lambda: rule(edge) == "default")
     edge.close()
     assert rig.check("get_weather")["verdict"] == "allow"
+    assert records(edge.home, Acted)[-1].action == "restore"  # or a repair would quarantine it again
 
 
 @pytest.mark.parametrize(("action", "verdict"), [("approve", "allow"), ("reject", "deny")])
@@ -100,6 +105,61 @@ def test_while_the_server_is_away_orders_hold_and_no_record_is_lost_or_doubled(h
             eventually(lambda: calls(home) == calls(tmp_path))
             assert rig.read("/v1/records", agent="bot", limit=1)[0]["origin"] == "the-agent"
     assert len(calls(home)) == 201 and ledger.verify(home).ok
+
+
+@pytest.mark.parametrize("damage", [lambda data: data.replace(b'":', b'":9'), lambda data: data[:8]])
+def test_a_damaged_cursor_holds_no_record_back(rig, edge, damage):
+    edge.link.close()
+    reporter, client = Reporter(edge.control, edge.link.mirror), Client(rig.url, rig.secrets["agent"])
+    for _ in range(2):
+        rule(edge)
+        edge.ledger.checkpoint()
+        while reporter.ship(client):
+            pass
+        (path := edge.link.mirror.folder / "cursor").write_bytes(damage(path.read_bytes()))
+    client.close()
+    assert len(calls(rig.home)) == 2
+
+
+def test_an_idle_guard_ships_again_what_a_restored_server_lacks(home, tmp_path):
+    with serving(home) as rig:
+        guard = Guard(home=tmp_path, server=rig.url, token=rig.secrets["agent"])
+        rule(guard)
+        eventually(lambda: calls(home) and b'":' in (guard.link.mirror.folder / "cursor").read_bytes())
+    for name in "ledger", "ledger-heads":
+        shutil.rmtree(home / name)
+    with guard, serving(home, port=int(rig.url.rpartition(":")[2])):
+        eventually(lambda: calls(home) == calls(tmp_path))
+
+
+def test_enrolling_says_when_the_server_will_not_take_earlier_records(rig, tmp_path, monkeypatch):
+    with Guard(home=tmp_path) as guard:
+        rule(guard, "earlier")
+    monkeypatch.setenv("HOLDWIRE_TOKEN", rig.token("agent", "edge", "mine"))
+    monkeypatch.setenv("HOLDWIRE_HOME", str(tmp_path))
+    for words in ("enrol", rig.url), ("enrol",):
+        assert "records wait here: this token cannot speak for `earlier`" in command(*words)[1]
+    for name in "ledger", "ledger-heads":
+        shutil.rmtree(tmp_path / name)
+    assert "records wait" not in command("enrol")[1]
+
+
+def test_a_copy_of_a_home_is_told_that_its_records_do_not_ship(rig, tmp_path, caplog):
+    def work(name, count):
+        with Guard(home=tmp_path / name, server=rig.url, token=rig.secrets["agent"]) as guard:
+            for _ in range(count):
+                rule(guard)
+
+    work("first", 1)
+    shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    work("first", 9)
+    assert not caplog.text
+    work("copy", 1)
+    assert "this home was restored or copied" in caplog.text
+    for name in "ledger", "ledger-heads":
+        shutil.rmtree(tmp_path / "copy" / name)
+    work("copy", 1)
+    assert len(calls(rig.home)) == 11
 
 
 def test_closing_ships_what_is_left(rig, edge):

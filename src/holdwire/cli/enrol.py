@@ -38,30 +38,36 @@ def enrol(
         elif url:
             _join(control, url, trust.read_text("utf-8-sig") if trust else "")
         present = enrolment.load(control.home)
+        problem = _problem(control, present) if present else None
     if leave or url:
         launch.stop(control.home)  # the next hook starts it again
-    problem = _problem(present) if present and not url else ""
     if json:
-        return output.print_json({"server": present and present.url, "problem": problem})
+        return output.print_json(
+            {"server": present and present.url, "problem": problem.message if problem else ""}
+        )
     output.say(
         f"This machine follows {present.url}, and takes its policy from there."
         if present
         else "This machine follows no server."
     )
     if problem:
-        output.warn(f"Its last orders stay in force, and records wait here: {problem}")
+        output.warn(f"Its last orders stay in force, and records wait here: {problem.message}")
+        if problem.help:
+            output.warn(f"  help: {problem.help}")
     return output.say("Restart any gateway, proxy or program that is running.") if leave or url else None
 
 
-def _problem(present: enrolment.Enrolment) -> str:
-    """Why the server cannot be followed now, or nothing."""
+def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | None:
+    """Why the server does not get this machine's records now."""
     from holdwire.edge.client import CONNECT_SECONDS, Client
+    from holdwire.edge.link import Link
 
     try:
         Client(present.url, present.token, present.authority, CONNECT_SECONDS).get("/v1/whoami", object)
+        Link(control, present).send_rest()
     except HoldwireError as error:
-        return error.message
-    return ""
+        return error
+    return None
 
 
 def _join(control: Control, url: str, authority: str) -> None:

@@ -158,7 +158,8 @@ def _summary(record: Record) -> str:
     if isinstance(record, Answered):
         return f"{record.verdict:<6} {record.id} {record.agent} answered by {record.by} ({record.source})"
     if isinstance(record, Acted):
-        return f"{record.action} {record.subject} by {record.by}"
+        problem = f": {record.detail['problem']}" if "problem" in record.detail else ""
+        return f"{record.action} {record.subject} by {record.by}{problem}"
     return f"result {record.id} {record.agent} {record.tool} {record.size:,} characters"
 
 

@@ -1,8 +1,11 @@
 """`--server`, which makes a terminal command act on a server instead of this machine."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
     from holdwire.edge.client import Client
@@ -12,9 +15,15 @@ JOB_SECONDS = 600  # for an answer that needs all of history
 
 
 def reader(url: str, seconds: float = 0) -> "Client":
-    from holdwire.edge.client import TIMEOUT, Client
+    from holdwire.control import enrolment
+    from holdwire.edge.client import TIMEOUT, Client, address
+    from holdwire.home import locate
 
-    return Client(url, os.environ.get("HOLDWIRE_TOKEN", ""), timeout=seconds or TIMEOUT)
+    authority = ""
+    with contextlib.suppress(HoldwireError, OSError):  # a damaged enrolment must not keep an operator out
+        if (enrolled := enrolment.load(locate())) and enrolled.url == address(url):
+            authority = enrolled.authority
+    return Client(url, os.environ.get("HOLDWIRE_TOKEN", ""), authority, seconds or TIMEOUT)
 
 
 def operator(url: str, seconds: float = 0) -> "Client":

@@ -76,6 +76,8 @@ class Link:
                 try:
                     pause, retry, problem = work(client), RETRY_SECONDS[0], ""
                 except Exception as error:
+                    if isinstance(error, Unreachable):  # it may come back from a backup, with less
+                        self._reporter.has_asked = False
                     cause = "the server is away" if isinstance(error, Unreachable) else str(error)
                     if cause != problem and not self._stop.is_set():
                         log.warning("the link to the server failed, and will try again: %s", error)
@@ -118,17 +120,26 @@ class Link:
         self._stop.set()
         self._urgent.set()
         deadline = time.monotonic() + BRIEF_SECONDS
+        for _, client in self._workers:
+            client.interrupt()
+        try:
+            self.send_rest()
+        except Refused as error:
+            log.warning("the server refuses this machine's records: %s", error)
+        except (HoldwireError, OSError):
+            pass
         for thread, client in self._workers:
             while thread.is_alive() and time.monotonic() < deadline:
                 client.interrupt()
                 thread.join(0.01)
+
+    def send_rest(self) -> None:
+        """Report and ship for a short while. Raises if the server is away, or refuses a chain."""
         reporter, deadline = Reporter(self._control, self.mirror), time.monotonic() + BRIEF_SECONDS
-        with (
-            contextlib.closing(self._client(BRIEF_SECONDS)) as client,
-            contextlib.suppress(HoldwireError, OSError),
-        ):
+        with contextlib.closing(self._client(BRIEF_SECONDS)) as client:
             with contextlib.suppress(Refused):
                 reporter.report(client)
             self._control.ledger.checkpoint()
             while reporter.ship(client, now=True) and time.monotonic() < deadline:
                 pass
+        reporter.require_in_step()

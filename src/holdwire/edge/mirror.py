@@ -104,7 +104,7 @@ class Mirror:
             if STRICTNESS[new.standings.get(agent, "normal")] < STRICTNESS[was]:
                 mark = self._control.agents.get(agent)
                 if mark and STRICTNESS[mark.standing] <= STRICTNESS[was]:
-                    self._control.agents.delete(agent)
+                    self._control.set_standing(agent, "normal", "the server")
 
     def _readable(self, text: str) -> str:
         kept = self._kept()

@@ -1,8 +1,8 @@
 """What goes up to the server: holds, quarantines that began here, and the ledger."""
 
-import contextlib
 import fcntl
 import os
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 
@@ -15,6 +15,19 @@ from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import MAX_ITEMS, Report, Shipment, Taken
 from holdwire.ledger.shipping import BATCH_BYTES, Exporter
 
+_AFRESH = "move `ledger/` and `ledger-heads/` out of this home"
+
+
+def _checksummed(data: bytes) -> bytes:
+    return b"%08x%s" % (zlib.crc32(data), data)
+
+
+def _cursor_in(stored: bytes) -> dict[str, int] | None:
+    """None for a damaged one, which could hold records back for good."""
+    if stored != _checksummed(stored[8:]) or not stored[8:]:
+        return None
+    return msgspec.json.decode(stored[8:], type=dict[str, int])
+
 
 class Reporter:
     """Each method may be repeated after a failure: the server takes everything once."""
@@ -26,7 +39,8 @@ class Reporter:
         self.key = self._exporter.public_key
         self._open: set[str] = set()  # holds that the server has as pending
         self._generation: bytes | None = None
-        self._has_asked = False
+        self._cursor: dict[str, int] = {}  # as the server last gave it
+        self.has_asked = False  # for the server's cursor, since the server was last away
 
     def report(self, client: Client) -> None:
         refused = []
@@ -60,16 +74,20 @@ class Reporter:
             except BlockingIOError:
                 if not now:  # a process that is ending, or in a hurry, cannot count on the other
                     return False
-            cursor = None
-            if self._has_asked:
-                with contextlib.suppress(ValueError):
-                    cursor = msgspec.json.decode(file.read(), type=dict[str, int])
+            cursor = _cursor_in(file.read()) if self.has_asked else None
             batch = [] if cursor is None else self._exporter.after(cursor)
             if cursor is not None and not batch:
                 return False
             taken = client.post("/v1/edge/ledger", Shipment(self.key, [*map(bytes.decode, batch)]), Taken)
-            file.truncate(os.pwrite(file.fileno(), msgspec.json.encode(taken.cursor), 0))
-            self._has_asked = True
+            file.truncate(os.pwrite(file.fileno(), _checksummed(msgspec.json.encode(taken.cursor)), 0))
+            self.has_asked, self._cursor = True, taken.cursor
         if taken.refused and taken.cursor == cursor:  # while other chains move, they go first
-            raise Refused("; ".join(taken.refused[:3]))
-        return cursor is None or sum(map(len, batch)) >= BATCH_BYTES
+            raise Refused("; ".join(taken.refused[:3]), f"use a token for all its agents, or {_AFRESH}")
+        return cursor is None or bool(taken.refused) or sum(map(len, batch)) >= BATCH_BYTES
+
+    def require_in_step(self) -> None:
+        """A chain that is behind the server's copy ships nothing, so the server cannot refuse it."""
+        if chain := self._exporter.behind(self._cursor):
+            raise Refused(
+                f"the server has more of chain `{chain}`: this home was restored or copied", _AFRESH
+            )

@@ -74,6 +74,14 @@ class Exporter:
                     break
         return batch
 
+    def behind(self, cursor: dict[str, int]) -> str | None:
+        """One of this machine's chains of which the server has more, if there is any."""
+        for chain, head in heads.load_or_empty(self._home, None).items():
+            had = 0 if head.key else cursor.get(chain, 0)
+            if had > head.seq and had > files.last_seq(files.root(self._home) / chain):
+                return chain
+        return None
+
     def _was_pruned(self, chain: str, head: Head) -> bool:
         """Whether files went while they were being read, which must not be reported as a loss."""
         return heads.load_or_empty(self._home, None).get(chain, head).floor != head.floor
