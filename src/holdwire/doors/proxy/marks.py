@@ -17,7 +17,7 @@ from holdwire.guard import Guard
 log = logging.getLogger("holdwire")
 
 KEPT_DAYS = 30
-IN_MEMORY = 100_000
+IN_MEMORY = 30_000
 TWINS = 1024  # replies with the same mark
 SAVE_SECONDS = 0.5
 DISTINCT_ID = 16  # a shorter id may be a counter, such as `call_0`
