@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import time
@@ -103,6 +104,26 @@ def test_rebuild_drops_synthetic_history_and_mends_damage(guard, home):
     for path in (home / "fleet").rglob("calls.sql"):
         path.write_text("damaged")
     assert rebuild_store(home) == 4
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        ("data/holdwire/results/[0-9]*/data.bin", lambda path: path.write_bytes(b"")),
+        ("data/holdwire/calls/[0-9]*", shutil.rmtree),
+        ("metadata/holdwire/hosts_feed.sql", lambda path: path.unlink()),
+    ],
+)
+def test_a_store_that_lost_rows_gives_no_answer_until_it_is_rebuilt(guard, home, files, damage):
+    work(guard, 2)
+    with open_fleet(home) as fleet:
+        assert fleet.run(counts) == {2}
+    for path in list((home / "fleet" / "data").glob(files)):
+        damage(path)
+    with open_fleet(home) as fleet:
+        with pytest.raises(HoldwireError, match="the store is damaged"):
+            fleet.run(counts)
+        assert fleet.rebuild() == 4 and fleet.run(counts) == {2}
 
 
 def test_retention_drops_old_days_from_every_table(guard, fleet, monkeypatch):

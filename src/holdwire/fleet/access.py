@@ -28,6 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WAIT_SECONDS = 600
+_AFRESH = "run `holdwire stop`, then `holdwire fleet rebuild`"
 _LOCK = "store.lock"  # its owner has the store open, and a worker writes its socket's path in it
 
 
@@ -47,11 +48,7 @@ class Here:
         except Unavailable:
             raise
         except HoldwireError as error:
-            mend = (
-                f"check {URL}"
-                if os.environ.get(URL)
-                else "run `holdwire stop`, then `holdwire fleet rebuild`"
-            )
+            mend = f"check {URL}" if os.environ.get(URL) else _AFRESH
             raise Unavailable(f"cannot open the store: {error.message}", mend) from None
         try:
             self.ingest = Ingest(self.store)
@@ -156,4 +153,9 @@ def rebuild_store(home: Path, waiting: Callable[[str], object] | None = None) ->
                 (home / FOLDER / DATA).rename(discarded)
             shutil.rmtree(discarded, ignore_errors=True)
     with open_fleet(home, waiting) as fleet:
-        return fleet.rebuild()
+        try:
+            return fleet.rebuild()
+        except HoldwireError as error:
+            if isinstance(fleet, Worker) and not os.environ.get(URL):  # it has the damaged files open
+                raise Unavailable(error.message, _AFRESH) from None
+            raise

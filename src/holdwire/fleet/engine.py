@@ -37,10 +37,18 @@ _SETTINGS: dict[str, Any] = {
 }
 _EMBEDDED = {"max_threads": min(4, os.cpu_count() or 1)}
 _CACHES = {"mark_cache_size": 128 << 20, "index_mark_cache_size": 32 << 20, "columns_cache_size": 0}
+_CORRUPT = re.compile(
+    r"data is corrupted|\((CHECKSUM_DOESNT_MATCH|CORRUPTED_DATA|UNKNOWN_CODEC|TOO_LARGE_SIZE_COMPRESSED"
+    r"|CANNOT_DECOMPRESS)\)"
+)
 
 
 class Unavailable(HoldwireError):
     """The store cannot be used now. Decisions do not depend on it."""
+
+
+def damaged(cause: str) -> Unavailable:
+    return Unavailable(f"the store is damaged: {cause}", "run `holdwire fleet rebuild`")
 
 
 def require_extra() -> None:
@@ -105,6 +113,8 @@ class Engine:
         except exceptions.Error as error:
             if self._url and isinstance(error, exceptions.OperationalError):
                 raise Unavailable(f"cannot reach ClickHouse at `{self._where}`", f"check {URL}") from None
+            if not self._url and _CORRUPT.search(str(error)):
+                raise damaged("one of its files cannot be read") from None
             cause = re.sub(
                 r"\s*(\(version |\(for url |: In scope SELECT formatQuery|Expected one of).*",
                 "",

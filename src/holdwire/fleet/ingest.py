@@ -16,6 +16,7 @@ from msgspec import Struct
 from holdwire import home, ledger
 from holdwire.errors import HoldwireError
 from holdwire.fleet import rows, schema
+from holdwire.fleet.soundness import require_sound
 from holdwire.fleet.store import Store
 from holdwire.ledger import Entry
 
@@ -94,14 +95,21 @@ class Ingest:
                 self._store.insert(name, rows.COLUMNS[name], bytes(lines), batch.token)
         self._note(_Batch(upto=batch.upto))
 
-    def _recover(self) -> ledger.Follower:
+    def _last_batch(self) -> _Batch:
         last = "SELECT step, batch FROM batches WHERE home = {home:String} ORDER BY step DESC LIMIT 1"
         self._step, text = next(iter(self._store.query(last, home=self._home)), (0, "{}"))
-        batch = msgspec.json.decode(text, type=_Batch)
+        return msgspec.json.decode(text, type=_Batch)
+
+    def _recover(self) -> ledger.Follower:
+        batch = self._last_batch()
         if batch.clearing:
             self._clear()
         elif batch.token:
             self._write(batch, rows.by_table(self._covered(batch)))
+        if self._days:
+            self._expire()  # a crash may have left a day in only some of the tables
+        if self._store.layout.embedded:
+            require_sound(self._store)
         return ledger.Follower(self._store.home, batch.upto)
 
     def _covered(self, batch: _Batch) -> list[Entry]:
@@ -140,7 +148,7 @@ class Ingest:
                     "other homes feed this database too, and this ledger lacks their history",
                     "drop the database in ClickHouse, and restart each server",
                 )
-            self._recover()
+            self._last_batch()
             self._follower = None
             self._note(_Batch(clearing=True))
             return self.catch_up()

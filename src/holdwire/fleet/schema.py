@@ -35,6 +35,11 @@ class Table(NamedTuple):
     granule: int = 2048
     fed_by: str = ""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The view that feeds it, if it has one, and the table."""
+        return (f"{self.name}_feed", self.name) if self.fed_by else (self.name,)
+
 
 CALLS = Table(
     "calls",
@@ -163,7 +168,7 @@ class Layout(NamedTuple):
     def drop(self) -> Iterator[str]:
         """The record of migrations goes first, so that tables lost to a crash halfway are made again."""
         for table in (MIGRATIONS, *reversed(HISTORY), BATCHES):
-            for name in (f"{table.name}_feed", table.name) if table.fed_by else (table.name,):
+            for name in table.names:
                 yield f"DROP TABLE IF EXISTS `{self.database}`.{name}{self.on} SYNC"
 
 

@@ -49,7 +49,7 @@ class _Keeper:
                 self._open().ingest.catch_up()
                 told = ""
             except Exception as error:
-                if (cause := rulings.explain(error)[0]) != told:
+                if (cause := "; ".join(filter(None, rulings.explain(error)))) != told:
                     log.error("history is not being stored, and will be once that works again: %s", cause)
                 told = cause
             time.sleep(FEED_SECONDS)
