@@ -3,10 +3,15 @@
 from holdwire.analysis import urls
 from holdwire.model import Effect, Facts, State, Target
 from holdwire.policy import decide, parse
+from holdwire.policy.edit import append
 
 
 def policy(text):
     return parse(f"version: 1\n{text}")
+
+
+def trust_host(text, host):
+    return append(text, ("hosts", "trusted"), host)
 
 
 def path(value):

@@ -6,8 +6,8 @@ import pytest
 
 from holdwire.model import Declaration, Effect, Facts, Finding, State, Target
 from holdwire.policy import decide, default, parse, stops
-from holdwire.policy.edit import add_override, add_rule, trust_host
-from tests.policy.calls import address, call, path, policy, ruling, url, verdict
+from holdwire.policy.edit import add_override, add_rule
+from tests.policy.calls import address, call, path, policy, ruling, trust_host, url, verdict
 
 A, B = "https://a.example.com/x", "https://b.example.net/y"
 

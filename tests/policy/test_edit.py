@@ -4,8 +4,8 @@ import pytest
 from holdwire.errors import PolicyError
 from holdwire.model import Finding, State, Target
 from holdwire.policy import decide, parse
-from holdwire.policy.edit import add_rule, allow_always, allow_package, trust_host
-from tests.policy.calls import call, url
+from holdwire.policy.edit import add_rule, allow_always, allow_package
+from tests.policy.calls import call, trust_host, url
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from tests.policy.calls import call, url
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_an_edit_keeps_the_layout(before, after, ending):
     before, after = (f"version: 1\n{text}".replace("\n", ending) for text in (before, after))
-    assert trust_host(before, "Example.COM") == after
+    assert trust_host(before, "example.com") == after
 
 
 @pytest.mark.parametrize("value", ["a: b", "*", "x\ny: 1", "'\"", "null", "007", "é\u2028😀", "# a", "a]}"])

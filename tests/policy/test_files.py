@@ -5,9 +5,8 @@ import pytest
 from holdwire.errors import PolicyError
 from holdwire.model import Declaration, Finding, State
 from holdwire.policy import PolicyFiles, decide, default
-from holdwire.policy.edit import trust_host
 from holdwire.policy.files import distrust, edit_file, trust
-from tests.policy.calls import call, url
+from tests.policy.calls import call, trust_host, url
 
 DENY_X = "version: 1\nrules: [{id: no-x, tool: x, verdict: deny}]\n"
 LOOSE = DENY_X + "overrides: [{rule: flow.secret-leaves, verdict: allow}]\n"

@@ -2,7 +2,8 @@
 
 from holdwire.model import State
 from holdwire.policy import default, parse, stops
-from holdwire.policy.edit import add_override, allow_always, allow_package, trust_host
+from holdwire.policy.edit import add_override, allow_always, allow_package
+from tests.policy.calls import trust_host
 from tests.table import CASES, CWD
 
 BLANK = default().text

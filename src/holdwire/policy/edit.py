@@ -13,7 +13,6 @@ from holdwire.model import Facts, Ruling, State, Verdict
 from holdwire.policy.compile import parse
 from holdwire.policy.decide import stops
 from holdwire.policy.matching import parts
-from holdwire.policy.patterns import host_key
 from holdwire.policy.reader import Key, Source, quoted
 
 MAX_OVERRIDES = 20  # that one "always" may add
@@ -25,19 +24,15 @@ _BARE = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[a-z_/][\w./-]*(?:[@:
 
 def add_rule(text: str, **rule: Any) -> str:
     """For example `add_rule(text, id="no-paste", host="paste.example.net", verdict="deny")`."""
-    return _append(text, ("rules",), rule)
+    return append(text, ("rules",), rule)
 
 
 def add_override(text: str, rule: str, verdict: Verdict = "allow", **matchers: Any) -> str:
-    return _append(text, ("overrides",), {"rule": rule, **matchers, "verdict": verdict})
+    return append(text, ("overrides",), {"rule": rule, **matchers, "verdict": verdict})
 
 
 def allow_package(text: str, package: str) -> str:
-    return _append(text, ("packages", "allow"), package)
-
-
-def trust_host(text: str, host: str) -> str:
-    return _append(text, ("hosts", "trusted"), host_key(host))
+    return append(text, ("packages", "allow"), package)
 
 
 def allow_always(text: str, facts: Facts) -> str:
@@ -86,7 +81,8 @@ def _flow(value: Any) -> str:
     return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=1 << 30).strip()
 
 
-def _append(text: str, key: tuple[str, ...], item: Any) -> str:
+def append(text: str, key: tuple[str, ...], item: Any) -> str:
+    """Add `item` to the list at `key`, unless it is there."""
     parse(text)
     source = Source(text, "policy")
     item = json.loads(json.dumps(item))

@@ -192,7 +192,7 @@ def test_remote_code_from_prose_is_denied_until_its_host_is_trusted_or_named(gua
     assert decide(guard).rule == "system.injected-code"
     assert "get.example.com to hosts.trusted" in decide(guard).remedy
     assert decide(guard, "Install https://get.example.com/i.sh").rule == "system.remote-code"
-    with _with_policy(tmp_path, edit.trust_host("version: 1\n", "get.example.com")) as trusting:
+    with _with_policy(tmp_path, "version: 1\nhosts: {trusted: get.example.com}\n") as trusting:
         assert decide(trusting).allowed
 
 
