@@ -14,7 +14,7 @@ from holdwire import plain, plugins, recording, tooling
 from holdwire.analysis.analyse import Analyser
 from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.approvals import Judge
-from holdwire.control import Containment, Control, enrolment
+from holdwire.control import Containment, Control, enrolment, planting
 from holdwire.control.remarks import alias
 from holdwire.errors import HoldwireError
 from holdwire.flow.journal import Journal, Journals
@@ -220,7 +220,7 @@ class Guard:
         with self.control.database.transaction(durable=False):
             generation = self.control.database.generation()
             self._containment = (self.link.mirror if self.link else self.control).containment()
-            decoys = self.control.table("decoys", Decoy, watched=True).all()
+            decoys = planting.table(self.control).all()
             if self.link:
                 decoys |= self.link.mirror.decoys()
             if decoys != self._decoys:

@@ -14,12 +14,12 @@ from holdwire.text import did_you_mean
 _LARGEST = 1 << 16
 
 
-def _table(control: Control) -> Table[Decoy]:
+def table(control: Control) -> Table[Decoy]:
     return control.table("decoys", Decoy, watched=True)
 
 
 def planted(control: Control) -> list[Decoy]:
-    return list(_table(control).all().values())
+    return list(table(control).all().values())
 
 
 def _make(kind: str, place: str) -> tuple[Decoy, str]:
@@ -31,7 +31,7 @@ def _make(kind: str, place: str) -> tuple[Decoy, str]:
 
 
 def _register(control: Control, decoy: Decoy, by: str) -> None:
-    _table(control).put(decoy.id, decoy)
+    table(control).put(decoy.id, decoy)
     control.act("decoy.plant", by, decoy.id, place=decoy.place, format=decoy.kind)
 
 
@@ -90,6 +90,6 @@ def remove(control: Control, decoy: Decoy, *, by: str) -> bool:
     """Forget a decoy. Its file is deleted only if it is just as planted; the result says whether it was."""
     if untouched := condition(decoy) == "planted":
         os.unlink(decoy.place)
-    _table(control).delete(decoy.id)
+    table(control).delete(decoy.id)
     control.act("decoy.remove", by, decoy.id, place=decoy.place)
     return untouched
