@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable
 
 from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.secrets.matcher import Sieve
 from holdwire.analysis.shell import calls, tamper
 from holdwire.analysis.shell.calls import ITEM, KEY, MODULE
 from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.recent import remembered
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
 from holdwire.analysis.shell.run import MARK, Run
 from holdwire.analysis.shell.syntax import unescape
@@ -44,6 +44,9 @@ _PYTHON_TRIGGERS = _TRIGGERS.union(
 _OTHER_TRIGGERS = _TRIGGERS | names(
     "exec eval open rm remove rename delete File file_ rimraf emptyDir Socket ` passthru env ENV fs. connect ://"
 )
+_PYTHON_SIEVE, _OTHER_SIEVE = (
+    Sieve([re.escape(word).encode() for word in words]) for words in (_PYTHON_TRIGGERS, _OTHER_TRIGGERS)
+)
 _ALIAS = re.compile(
     r"^[ \t]*from[ \t]+([\w.]+)[ \t]+import[ \t]+\(?([\w \t,]+)|\bimport[ \t]+([\w.]+)[ \t]+as[ \t]+(\w+)",
     re.M,
@@ -60,7 +63,9 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[str], None]) -> str:
     """Add the effects of code, and return what it prints. `unspelt` is told of code that is not spelt out."""
     run.spend(1 + len(code) // 5000)
-    if not (_is_notable(code, language) or run.place.state in code):
+    sieve = _PYTHON_SIEVE if language == "python" else _OTHER_SIEVE
+    notable = sieve.catches(code.encode(errors="replace")) or run.place.state in code
+    if not notable and (code.isascii() or not MARK.search(code)):
         return ""
     reader = _Reader(calls.Program(run, code, language, stdin, unspelt), 0)
     program = reader.program
@@ -68,19 +73,6 @@ def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[st
     if program.peer and _HANDS_OVER.search(code) and re.search(r"\b(?:ba|z|da)?sh\b|cmd\.exe", code):
         program.hand_over()
     return program.printed
-
-
-@remembered
-def _is_notable(code: str, language: str) -> bool:
-    triggers = _PYTHON_TRIGGERS if language == "python" else _OTHER_TRIGGERS
-    return any(map(code.__contains__, triggers)) or bool(not code.isascii() and MARK.search(code))
-
-
-@remembered
-def _tokens(code: str, language: str) -> list[str]:
-    """In reverse, and without comments, blank lines, or Python's lines that can have no effect."""
-    found = _TOKENS.get(language, _TOKENS["other"]).findall(code)
-    return ["", "", *filter(None, reversed(found))]
 
 
 def _is_bare_argument(name: str, token: str) -> bool:
@@ -101,7 +93,8 @@ class _Reader:
                 for words in (name.split() for name in listed.split(",") if name.strip()):
                     program.names[words[-1]] = f"{MODULE}{module}.{words[0]}"
                 program.names[alias] = MODULE + imported
-        self.tokens = _tokens(code, program.language).copy()
+        found = _TOKENS.get(program.language, _TOKENS["other"]).findall(code)
+        self.tokens = ["", "", *filter(None, reversed(found))]
         return "".join(self.items(""))
 
     def items(self, closer: str) -> list[str]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from holdwire.analysis import paths, publishers, urls
 from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper
 from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.recent import remembered
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source, table
 from holdwire.model import Target
@@ -44,7 +43,7 @@ _BY_SUFFIX = {
 }
 _PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-S\s+)?)?([a-z]+)")
-_IMPORT = re.compile(r"(?:import|from) ([\w.]+)")
+_IMPORT, _FROM = (re.compile(rf"{word} ([\w.]+)") for word in ("import", "from"))  # apart, they are faster
 _REQUIRE = re.compile(r"""(?:require\(|from )\s*['"](\.[^'"]+)""")
 
 
@@ -69,14 +68,12 @@ def follow(
     return output
 
 
-@remembered
 def _imported(code: str, language: str) -> list[str]:
     """The files beside it that code may import."""
     if language == "js":
         return [module + suffix for module in _REQUIRE.findall(code) for suffix in ("", ".js")]
-    return (
-        [f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(code)] if language == "python" else []
-    )
+    modules = _IMPORT.findall(code) + _FROM.findall(code) if language == "python" else []
+    return [f"{module.replace('.', '/')}.py" for module in modules]
 
 
 def follow_marks(run: Run, text: str, language: str) -> None:
