@@ -4,9 +4,9 @@ import asyncio
 
 from msgspec import Struct
 
-from holdwire.analysis.decoys import Decoy
 from holdwire.console import masking
 from holdwire.console.view import Names, View
+from holdwire.control import planting
 from holdwire.control.tokens import Token
 from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
@@ -78,7 +78,7 @@ async def mcp(view: View) -> Names:
 
 
 async def decoys(view: View) -> Names:
-    planted = view.server.control.table("decoys", Decoy, watched=True).all()
+    planted = planting.table(view.server.control).all()
     return {"decoys": list(planted.values())[: -MAX_LISTED - 1 : -1], "total": len(planted)}
 
 

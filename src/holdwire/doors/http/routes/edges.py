@@ -16,8 +16,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from holdwire.analysis.decoys import Decoy
-from holdwire.control import STRICTNESS, Mark
+from holdwire.control import STRICTNESS, Mark, planting
 from holdwire.control.holds import LIFETIME, Hold
 from holdwire.control.tokens import Token
 from holdwire.doors.http.access import ASK, require_agent, require_valid
@@ -55,7 +54,7 @@ class Edges:
         if token.agents not in self._orders:
             whole = server.guard.containment()
             standings = {agent: s for agent, s in whole.standings.items() if token.speaks_for(agent)}
-            decoys = server.control.table("decoys", Decoy).all()
+            decoys = planting.table(server.control).all()
             policy = server.guard.policies.base.text
             orders = Orders(VERSION, self._key, policy, replace(whole, standings=standings), decoys)
             self._orders[token.agents] = _digest(orders), orders
