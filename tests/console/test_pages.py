@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import sys
 
 import pytest
 
@@ -26,7 +27,7 @@ TOOLS = [
 
 @pytest.fixture
 def no_extra(monkeypatch):
-    monkeypatch.setattr("holdwire.fleet.engine.importlib.util.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "clickhouse_connect", None)
 
 
 def test_without_the_extra_every_page_stands_and_the_fleet_says_how_to_get_it(rig, no_extra):
