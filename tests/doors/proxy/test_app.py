@@ -89,7 +89,7 @@ def test_every_spelling_of_a_route_is_screened(rig, line):
         ("POST /v1beta/models/m:streamGenerateContent", {}, 400),
         ("POST /v3/talk", {"json": {"tools": [{"name": "a"}]}}, 400),
         ("POST /v1/messages", {"content": b'{"messages": ['}, 400),
-        ("POST /v1/messages", {"content": b'{"messages": [' + b"[" * 99_999 + b"]" * 99_999 + b"]}"}, 400),
+        ("POST /v1/messages", {"content": b'{"messages": [' + b"[" * 10**6 + b"]" * 10**6 + b"]}"}, 400),
         ("POST /v1/messages", {"content": BODY, "headers": {"content-encoding": "gzip"}}, 400),
         ("POST /v1/messages", {"content": BODY, "headers": {"host": "rebound.example.net"}}, 403),
         ("POST /v1/messages", {"content": BODY, "headers": {"origin": "https://example.net"}}, 403),

@@ -1,5 +1,6 @@
 """A request's history, fingerprinted at once and decoded only where somebody looks."""
 
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
@@ -28,14 +29,18 @@ class _Request(Struct):
 _decode_request = msgspec.json.Decoder(_Request).decode
 
 
+def _read(data: bytes, decoder: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
+    try:
+        return decode(data, decoder)
+    except ValueError as error:
+        raise HoldwireError(f"the request cannot be read: {error}") from error
+
+
 class History:
     """Fingerprints are Python's own hashes: keyed afresh in each process, fast, and never stored."""
 
     def __init__(self, body: bytes) -> None:
-        try:
-            request: _Request = decode(body, _decode_request)
-        except ValueError as error:
-            raise HoldwireError(f"the request cannot be read: {error}") from error
+        request: _Request = _read(body, _decode_request)
         listed = request.messages or request.input or []
         if isinstance(listed, str):
             listed = [Raw(encode({"role": "user", "content": listed}))]
@@ -61,5 +66,5 @@ class History:
 
     def items(self, index: int) -> list[Item]:
         if index not in self._items:
-            self._items[index] = list(messages.read(decode(bytes(self._raw[index]))))
+            self._items[index] = list(messages.read(_read(bytes(self._raw[index]))))
         return self._items[index]
