@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from holdwire.errors import HoldwireError
@@ -53,12 +53,12 @@ def open_private(path: str | Path, flags: int = 0) -> int:
 
 
 @contextlib.contextmanager
-def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
+def _staged(path: Path, data: bytes | Iterable[bytes], mode: int) -> Iterator[str]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(descriptor)
         os.chmod(name, mode)
@@ -67,7 +67,7 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
         Path(name).unlink(missing_ok=True)
 
 
-def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
+def write_atomic(path: Path, data: bytes | Iterable[bytes], mode: int = 0o600) -> None:
     """Replace a file whole or not at all. An existing file keeps its mode, and a symlink stays one."""
     path = path.resolve()
     with contextlib.suppress(FileNotFoundError):

@@ -1,9 +1,10 @@
 """The chores that stay off the decision path: signing what dead writers left, compressing, pruning."""
 
 import contextlib
-import gzip
 import os
 import time
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from holdwire.errors import HoldwireError
@@ -53,9 +54,18 @@ def _compress(folder: Path) -> None:
     for first in files.firsts(folder)[:-1]:
         if (path := files.plain(folder, first)).is_file():
             written = path.stat().st_mtime
-            write_atomic(files.packed(folder, first), gzip.compress(path.read_bytes(), compresslevel=1))
+            write_atomic(files.packed(folder, first), _gzipped(path))
             os.utime(files.packed(folder, first), (time.time(), written))
             path.unlink()
+
+
+def _gzipped(path: Path) -> Iterator[bytes]:
+    """In pieces, because the allocator would keep a whole file's worth of memory for each thread."""
+    packer = zlib.compressobj(level=1, wbits=31)
+    with open(path, "rb") as file:
+        while piece := file.read(files.CHUNK):
+            yield packer.compress(piece)
+    yield packer.flush()
 
 
 def _prune(home: Path, signer: Signer, folders: list[Path], cap: int) -> None:
