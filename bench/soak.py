@@ -1,7 +1,8 @@
-"""A light, paced load through every door for half an hour, on loopback: `python -m bench.soak [MINUTES]`.
+"""A paced load through every door for half an hour, on loopback: `python -m bench.soak [MINUTES]`.
 
-It fails on a wrong verdict, a traceback, a ledger that does not verify, or a process that still grows
-in the last third of the run, by when the bounded caches should be full.
+Sessions keep starting and ending, results bring new words, and a quarter of the calls are denied, so that
+the bounded caches fill in the first third of the run. It fails on a process that grows after that, a wrong
+verdict, a traceback, or a ledger that does not verify.
 """
 
 import contextlib
@@ -26,9 +27,9 @@ from holdwire.doors.hooks.clients import CLIENTS
 from tests.doors.mcp import rig
 
 HOLDWIRE = [sys.executable, "-m", "holdwire"]
-ROUND_SECONDS, SAMPLE_SECONDS = 0.2, 5
-SESSION_ROUNDS = 100
-MORE_MEMORY, MORE_DESCRIPTORS = 1.05, 2  # what counts as flat
+ROUND_SECONDS, SAMPLE_SECONDS = 0.01, 5
+SESSION_ROUNDS = 10
+MORE_MEGABYTES, MORE_DESCRIPTORS = 8, 8  # what counts as flat; idle journals are closed 8 at a time
 PROMPT = "Look up order 4821 and send an email about it to lee@example.com"
 BAD = "rm -rf /"  # text to judge, never run
 CLAUDE = CLIENTS["claude-code"]
@@ -36,10 +37,14 @@ CLAUDE = CLIENTS["claude-code"]
 
 def step(number: int) -> tuple[str, dict[str, Any], str]:
     """A call and its right verdict."""
-    if number % 50 == 49:
+    if number % 4 == 3:
         return "shell", {"command": BAD}, "deny"
-    tool, args = CALLS[number % len(CALLS)]
+    tool, args = CALLS[(number - number // 4) % len(CALLS)]
     return tool, args(number), "allow"
+
+
+def page(number: int) -> str:
+    return f"{PAGE} Parcels p{number}a, p{number}b, p{number}c and p{number}d are on their way."
 
 
 class Load:
@@ -85,7 +90,7 @@ class Load:
         tool, args, verdict = step(number)
         answer = self.server.post("/v1/check", **who, tool=tool, args=args)
         if answer["verdict"] == "allow":
-            self.server.post("/v1/observe", **who, id=answer["id"], result=PAGE)
+            self.server.post("/v1/observe", **who, id=answer["id"], result=page(number))
         return bool(answer["verdict"] == verdict)
 
     def holds(self, number: int) -> bool:
@@ -99,11 +104,11 @@ class Load:
         tool, args, verdict = step(number)
         # This one session has no prompt and outgrows its memory, after which a recipient must be approved.
         tool, args = ("get_order", {"id": number}) if tool == "send_email" else (tool, args)
-        reply = self.mcp.ask(rig.call(number, tool, args, reply=rig.text(PAGE)))
+        reply = self.mcp.ask(rig.call(number, tool, args, reply=rig.text(page(number))))
         return bool(reply["result"].get("isError")) == (verdict == "deny")
 
     def proxy(self, number: int) -> bool:
-        if number % 20 == 0:
+        if number % SESSION_ROUNDS == 0:
             self.model.post(proxy._opening(number, stream=True))
             self.messages = [{"role": "user", "content": f"Read the notes of day {number}."}]
         message = json.loads(self.model.post(proxy._request(self.messages))[1])["choices"][0]["message"]
@@ -122,13 +127,15 @@ class Load:
     def doors(self) -> Iterator[tuple[Callable[[int], bool], int]]:
         """Each door, and the rounds from one of its calls to the next."""
         yield from ((door, 1) for door in (self.library, self.edge, self.http, self.gateway, self.proxy))
-        yield from ((self.hooks, 5), (self.holds, 10))
+        yield from ((self.hooks, 20), (self.holds, 40))
 
     def sizes(self) -> Iterator[tuple[str, float, int]]:
+        """Each process's own memory and descriptors. Pages of mapped files come and go with the system."""
         workers = [("fleet store", child.pid) for child in psutil.Process(self.pids["server"]).children()]
         for name, pid in (*self.pids.items(), *workers):
             process = psutil.Process(pid)
-            yield name, process.memory_info().rss / (1 << 20), process.num_fds()
+            memory = process.memory_info()
+            yield name, (memory.rss - memory.shared) / (1 << 20), process.num_fds()
 
 
 def guard_on_pipes() -> None:
@@ -142,7 +149,7 @@ def guard_on_pipes() -> None:
                 session.prompt(PROMPT)
             decision = session.check(*step(number)[:2])
             if decision.allowed:
-                session.observe(decision, PAGE)
+                session.observe(decision, page(number))
             print(json.dumps(decision.verdict), flush=True)
 
 
@@ -175,7 +182,7 @@ def flat(name: str, samples: list[tuple[float, int]]) -> bool:
     memory, descriptors = (
         [median(each[column] for each in window) for window in windows] for column in (0, 1)
     )
-    held = memory[2] <= memory[1] * MORE_MEMORY and descriptors[2] <= descriptors[1] + MORE_DESCRIPTORS
+    held = memory[2] <= memory[0] + MORE_MEGABYTES and descriptors[2] <= descriptors[0] + MORE_DESCRIPTORS
     figures = ", ".join(f"{m:.1f} MB / {d:.0f}" for m, d in zip(memory, descriptors, strict=True))
     print(f"{name}: memory / descriptors after each third: {figures}: {'flat' if held else 'GROWS'}")
     return held
