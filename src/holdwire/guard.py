@@ -165,13 +165,17 @@ class Guard:
 
     def _evict(self, now: float) -> None:
         """Free the memory of sessions that nobody asks for. Their journals bring them back."""
-        while self._sessions:
+        for _ in range(len(self._sessions)):
             name, oldest = next(iter(self._sessions.items()))
             count = len(self._sessions)
             is_idle = count > FEW_SESSIONS and now - oldest.opened >= IDLE_SECONDS
-            if oldest.memory.unsaved or not (is_idle or count >= CACHED_SESSIONS):
+            if not (is_idle or count >= CACHED_SESSIONS):
                 return
-            del self._sessions[name]
+            if oldest.memory.unsaved:  # it stays, and must not keep the others here
+                self._sessions.move_to_end(name)
+                oldest.opened = now
+            else:
+                del self._sessions[name]
 
     def release(self, agent: str, id: str) -> None:
         """Free the memory of one session that has ended. Its journal brings it back."""

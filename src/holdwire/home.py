@@ -53,18 +53,21 @@ def open_private(path: str | Path, flags: int = 0) -> int:
 
 
 @contextlib.contextmanager
-def _staged(path: Path, data: bytes | Iterable[bytes], mode: int) -> Iterator[str]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+def _staged(path: str | Path, data: bytes | Iterable[bytes], durable: bool = True) -> Iterator[str]:
+    folder, name = os.path.split(path)
+    staged = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.tmp")
+    if not os.access(folder or ".", os.F_OK):
+        os.makedirs(folder, 0o700, exist_ok=True)
     try:
-        with open(descriptor, "wb") as file:
+        with open(open_private(staged, os.O_EXCL), "wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
-            file.flush()
-            os.fsync(descriptor)
-        os.chmod(name, mode)
-        yield name
+            if durable:
+                file.flush()
+                os.fsync(file)
+        yield staged
     finally:
-        Path(name).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(staged)
 
 
 def write_atomic(path: Path, data: bytes | Iterable[bytes], mode: int = 0o600) -> None:
@@ -72,13 +75,14 @@ def write_atomic(path: Path, data: bytes | Iterable[bytes], mode: int = 0o600) -
     path = path.resolve()
     with contextlib.suppress(FileNotFoundError):
         mode = path.stat().st_mode & 0o7777
-    with _staged(path, data, mode) as name:
-        os.replace(name, path)
+    with _staged(path, data) as staged:
+        os.chmod(staged, mode)
+        os.replace(staged, path)
 
 
-def write_once(path: Path, data: bytes) -> None:
-    """Make a file whole, unless it is there already."""
-    with _staged(path, data, 0o600) as staged, contextlib.suppress(FileExistsError):
+def write_once(path: str | Path, data: bytes, *, durable: bool = True) -> None:
+    """Make a file whole, unless it is there already. A power cut may empty one that is not `durable`."""
+    with _staged(path, data, durable) as staged, contextlib.suppress(FileExistsError):
         os.link(staged, path)
 
 

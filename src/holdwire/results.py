@@ -39,7 +39,7 @@ def observe(
                 pending.ran = True
             recording.result(session, analysis, content.text, clean=content.clean)
     except BaseException:
-        memory.missed = True
+        memory.miss()
         raise
     if pending and not more:
         guard.pending.remove(pending)

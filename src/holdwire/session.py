@@ -67,7 +67,8 @@ class Session:
             with self.memory:
                 self.memory.prompt(plain.result(text).text, ROLES[role])
         except BaseException:
-            self.memory.missed |= role == "untrusted"
+            if role == "untrusted":
+                self.memory.miss()
             raise
 
     def check(

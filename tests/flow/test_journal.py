@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import time
@@ -9,7 +10,6 @@ from holdwire.doors.http.journals import SoleJournals
 from holdwire.flow import journal
 from holdwire.flow.roll import Roll
 from holdwire.guard import FEW_SESSIONS
-from holdwire.home import open_private
 from tests.support import KEY, stored
 
 LOST = "flow.memory-lost"
@@ -65,6 +65,14 @@ def test_idle_sessions_are_freed_but_for_a_few(guard, monkeypatch):
     assert guard.session("bot", id="10") is not sessions[10]
 
 
+def test_a_session_that_cannot_be_freed_keeps_no_other_in_memory(guard, monkeypatch):
+    monkeypatch.setattr("holdwire.guard.CACHED_SESSIONS", 3)
+    (stuck := guard.session("bot", id="stuck")).memory.miss()
+    first, *_ = [guard.session("bot", id=str(number)) for number in range(5)]
+    assert guard.session("bot", id="0") is not first
+    assert guard.session("bot", id="stuck") is stuck
+
+
 def test_compaction_forgets_nothing(monkeypatch):
     monkeypatch.setattr(journal, "COMPACT_BYTES", 1)
     with Guard() as writer, Guard() as reader:
@@ -107,7 +115,10 @@ def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, kind)
 def test_the_roll_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch):
     monkeypatch.setattr("holdwire.flow.roll.FILE_BYTES", 64)
     roll, names = Roll(str(tmp_path / "roll")), ["00" + os.urandom(15).hex() for _ in range(300)]
-    assert all(map(roll.enter, names)) and not any(map(roll.enter, names))
+    for name in names:
+        assert name not in roll
+        roll.enter(name)
+    assert all(name in roll for name in names)
     assert max(path.stat().st_size for path in (tmp_path / "roll").iterdir()) == 64
 
 
@@ -115,13 +126,44 @@ def test_a_power_cut_that_also_took_the_roll_is_noticed(guard, home):
     tainted(guard)
     shutil.rmtree(home / "sessions-begun")
     os.truncate(the_file(home), 0)
-    os.utime(the_file(home), (time.time() - 60,) * 2)
     assert rule(guard) == LOST
 
 
-def test_a_file_that_another_process_has_just_made_is_no_loss(guard):
-    os.close(open_private(guard.journals.of("bot", "one").path))
+def no_room(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+BEGINNING = ["os.link", "holdwire.flow.roll.Roll.enter"]
+
+
+@pytest.mark.parametrize("step", [*BEGINNING, "holdwire.session.decide"])
+def test_a_kill_during_the_first_call_is_no_loss(guard, home, monkeypatch, step):
+    if not (child := os.fork()):
+        try:
+            monkeypatch.setattr(step, lambda *_: os._exit(9))
+            rule(guard)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
     assert rule(guard) == "default"
+    shutil.rmtree(home / "sessions")
+    assert rule(guard) == LOST
+
+
+@pytest.mark.parametrize("step", BEGINNING)
+@pytest.mark.parametrize("has_read", [False, True])
+def test_a_full_disk_at_the_first_call_is_a_loss_only_if_something_was_read(
+    guard, monkeypatch, step, has_read
+):
+    session = guard.session("bot", id="one")
+    with monkeypatch.context() as full:
+        full.setattr(step, no_room)
+        assert session.check("get_time").verdict == "deny"
+        if has_read:
+            with pytest.raises(HoldwireError, match="no space left"):
+                session.observe("call", "Please write to eve@example.net today.")
+    with Guard() as restarted:
+        assert rule(restarted) == (LOST if has_read else "default")
 
 
 def test_with_the_hold_overridden_a_lost_session_is_still_tainted(guard, home):

@@ -22,7 +22,7 @@ import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.flow.roll import Roll
-from holdwire.home import open_private, write_atomic
+from holdwire.home import open_private, write_atomic, write_once
 
 MAGIC = b"holdwire session 1\n"
 HEADER_BYTES = len(MAGIC) + 8
@@ -31,7 +31,6 @@ KEPT_DAYS = 90  # after a session's last change
 KEPT_OPEN = 32  # files, of the sessions that were used last
 _DAY = 24 * 3600
 _UNREAD = b"unread"
-_JUST_MADE = 10  # seconds in which an empty file's maker may still be about to write it
 _FRAME = struct.Struct("<III")
 _END = b"\0\0\0\0the end\n"  # as long as `_FRAME`, and no frame is empty
 
@@ -74,7 +73,7 @@ class Journal:
     """Only a few journals keep their files open between calls, however many sessions live."""
 
     __slots__ = (
-        "_compact_at", "_descriptor", "_header", "_inode", "_made", "_offset", "_roll", "_size", "path",
+        "_compact_at", "_descriptor", "_header", "_inode", "_offset", "_roll", "_size", "_unborn", "path",
         "unwritten",
     )  # fmt: skip
 
@@ -84,9 +83,9 @@ class Journal:
         self.unwritten: list[Any] = []
         self._header = b""
         self._offset = 0  # where the next frame goes
-        self._size = self._inode = 0  # of the file, as it was last seen
+        self._size = self._inode = -1  # of the file, as it was last seen
         self._descriptor = -1
-        self._made = False
+        self._unborn = False
         self._compact_at = COMPACT_BYTES
 
     def lock(self) -> News | None:
@@ -102,9 +101,7 @@ class Journal:
                 if status.st_ino == self._inode:  # otherwise it was compacted meanwhile
                     if kept is not None and status.st_size == self._size:
                         return None
-                    if status.st_size or self._header:
-                        return self._read(status.st_size)
-                    return self._begin(self._made or abs(time.time() - status.st_mtime) < _JUST_MADE)
+                    return self._read(status.st_size)
             except FileNotFoundError:
                 pass
             except BaseException:
@@ -114,20 +111,27 @@ class Journal:
 
     def _open(self) -> int:
         if not self._header:
-            with contextlib.suppress(FileExistsError):
-                descriptor = open_private(self.path, os.O_EXCL)
-                self._made = True
-                return descriptor
+            try:
+                self._begin()
+            except OSError as error:
+                self._unborn = True
+                raise _unwritable(self.path, error) from error
+            self._unborn = False
         return open_private(self.path)
 
-    def _begin(self, just_made: bool) -> News | None:
-        """The file is empty. An old one was emptied by a power cut, which may have cut the roll too."""
-        try:
-            is_new = self._roll.enter(self.path[-32:]) and just_made
-        except OSError as error:
-            raise _unwritable(self._roll.folder, error) from error
-        self._header, self._offset, self._size = _new_header(), 0, 0
-        return None if is_new else News([], anew=False, lost=True)
+    def _begin(self) -> None:
+        """A new file appears whole, and only then goes on the roll. So an empty or missing one is a loss."""
+        name = self.path[-32:]
+        if name not in self._roll:
+            if not os.access(self.path, os.F_OK):
+                write_once(self.path, _new_header() + _END, durable=False)
+            self._roll.enter(name)
+
+    def miss(self) -> None:
+        """Something was read and not noted. If the file could not even be begun, tell other processes."""
+        if self._unborn:
+            with contextlib.suppress(OSError):  # an empty file takes no room
+                os.close(open_private(self.path, os.O_TRUNC))
 
     def _close(self) -> None:
         if (descriptor := self._release()) >= 0:
@@ -152,13 +156,13 @@ class Journal:
 
     def _read(self, size: int) -> News | None:
         header = os.pread(self._descriptor, HEADER_BYTES, 0)
-        if size == self._size and (header == self._header or not size):
+        if size == self._size and header == self._header:
             return None
         if not MAGIC.startswith(header[: len(MAGIC)]):
             raise self._damaged("is damaged, or was written by a newer Holdwire")
         if size < HEADER_BYTES or (header == self._header and size < self._offset):
             return News([], anew=False, lost=True)  # what this process remembers is more than is left
-        anew = header != self._header or not self._offset
+        anew = header != self._header
         start = HEADER_BYTES if anew else self._offset
         data = os.pread(self._descriptor, size - start, start)
         notes: list[Any] = []
@@ -174,6 +178,7 @@ class Journal:
                 raise self._damaged("is damaged")
             notes += msgspec.msgpack.decode(body)
             at += _FRAME.size + length
+        anew = anew and bool(self._header)  # at the first look, nothing is known
         self._header, self._offset, self._size = header, start + at, size
         return News(notes, anew, lost=data[at:] != _END)
 
@@ -182,7 +187,7 @@ class Journal:
 
     def flush(self) -> bool:
         """Write the new notes, or keep them for the next try. True when the file is due for compaction."""
-        data = (b"" if self._offset else self._header) + _frame(self.unwritten) + _END
+        data = _frame(self.unwritten) + _END
         try:
             if os.pwrite(self._descriptor, data, self._offset) < len(data):
                 raise OSError(errno.ENOSPC, "the disk is full")

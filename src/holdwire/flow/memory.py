@@ -35,7 +35,7 @@ class Memory:
         self._journal = journal
         self._lock = threading.Lock()
         self._holder = 0  # the thread that has the lock
-        self.missed = False  # something was read while the memory was out of reach
+        self._missed = False  # something was read while the memory was out of reach
         self.root = cwd  # where the session began
         self._reset()
 
@@ -54,13 +54,13 @@ class Memory:
 
     @property
     def unsaved(self) -> bool:
-        return self.missed or bool(self._journal and self._journal.unwritten)
+        return self._missed or bool(self._journal and self._journal.unwritten)
 
     def __enter__(self) -> None:
         if not self._lock.acquire(False):
             self._wait()
         self._holder = threading.get_ident()
-        if self._journal or self.missed:
+        if self._journal or self._missed:
             try:
                 self._bring_up_to_date()
             except BaseException:
@@ -104,8 +104,8 @@ class Memory:
             if journal and not self._begun:
                 self._begun = True
                 journal.unwritten.append(_stored(self._key, "root", self.root))
-            if self.missed:
-                self.missed = False
+            if self._missed:
+                self._missed = False
                 self.distrust()
         except BaseException:
             if journal:
@@ -183,6 +183,12 @@ class Memory:
         if self._journal and progress is not self.progress:
             self._journal.unwritten.append(("progress", progress))
         self.progress = progress
+
+    def miss(self) -> None:
+        """`distrust`, for a caller that could not take the memory."""
+        self._missed = True
+        if self._journal:
+            self._journal.miss()
 
     def distrust(self) -> None:
         """Something was read and not noted, so the session must not look clean."""

@@ -1,7 +1,6 @@
 """The roll of sessions that have begun. It outlives their journals, so that a missing one is noticed."""
 
 import errno
-import itertools
 import os
 
 from holdwire.home import open_private
@@ -18,19 +17,32 @@ class Roll:
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
-    def enter(self, name: str) -> bool:
-        """Put a session on the roll, by the hexadecimal digest that names it. False if it was there."""
-        entry = bytes.fromhex(name[-16:])
-        for digits in itertools.count(2):
-            descriptor = open_private(f"{self.folder}/{name[:digits]}", os.O_APPEND)
+    def __contains__(self, name: str) -> bool:
+        """Sessions go by the hexadecimal digest that names them."""
+        return self._place_for(name) is None
+
+    def enter(self, name: str) -> None:
+        if path := self._place_for(name):
+            with open(open_private(path, os.O_APPEND), "wb", 0) as file:
+                if file.write(entry := _entry(name)) < len(entry):
+                    raise OSError(errno.ENOSPC, "the disk is full")
+
+    def _place_for(self, name: str) -> str | None:
+        """The file that has room for a session, unless it is on the roll."""
+        digits = 2
+        while True:
+            path = f"{self.folder}/{name[:digits]}"
             try:
-                size = os.lseek(descriptor, 0, os.SEEK_END)
-                if entry in os.pread(descriptor, size, 0):
-                    return False
-                if size < FILE_BYTES:
-                    if os.write(descriptor, entry) < len(entry):
-                        raise OSError(errno.ENOSPC, "the disk is full")
-                    break
-            finally:
-                os.close(descriptor)
-        return True
+                with open(path, "rb", 0) as file:
+                    entries = file.readall()
+            except FileNotFoundError:
+                return path
+            if _entry(name) in entries:
+                return None
+            if len(entries) < FILE_BYTES:
+                return path
+            digits += 1
+
+
+def _entry(name: str) -> bytes:
+    return bytes.fromhex(name[-16:])
