@@ -111,6 +111,9 @@ def test_rebuild_drops_synthetic_history_and_mends_damage(guard, home):
     [
         ("data/holdwire/results/[0-9]*/data.bin", lambda path: path.write_bytes(b"")),
         ("data/holdwire/calls/[0-9]*", shutil.rmtree),
+        ("data/holdwire/hosts/[0-9]*", shutil.rmtree),
+        ("data/holdwire/reads/[0-9]*", shutil.rmtree),
+        ("data/holdwire/batches/all_*", shutil.rmtree),
         ("metadata/holdwire/hosts_feed.sql", lambda path: path.unlink()),
     ],
 )
@@ -126,13 +129,26 @@ def test_a_store_that_lost_rows_gives_no_answer_until_it_is_rebuilt(guard, home,
         assert fleet.rebuild() == 4 and fleet.run(counts) == {2}
 
 
+def test_lost_records_are_missed_also_from_a_table_that_feeds_no_other(guard, fleet):
+    guard.control.ban("drop.example.net", "lee")
+    fleet.ingest.catch_up()
+    fleet.store.execute("TRUNCATE TABLE actions")
+    with pytest.raises(HoldwireError, match="holds 0 records, and was given 1"):
+        ingest.Ingest(fleet.store).catch_up()
+
+
 def test_retention_drops_old_days_from_every_table(guard, fleet, monkeypatch):
     work(guard, 1)
     guard.ledger.append(call(time.time_ns() // 1000 - 9 * schema.DAY))
     assert fleet.run(views.summary).calls == 2
     monkeypatch.setenv(ingest.DAYS, "7")
-    ingest.Ingest(fleet.store).catch_up()
-    assert counts(fleet.store) == {1}
+    execute = fleet.store.execute
+    with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
+        crash.setattr(fleet.store, "execute", lambda sql: (execute(sql), 1 / 0))
+        ingest.Ingest(fleet.store).catch_up()
+    for _ in range(2):
+        ingest.Ingest(fleet.store).catch_up()
+        assert counts(fleet.store) == {1}
     monkeypatch.setenv(ingest.DAYS, "a week")
     with pytest.raises(HoldwireError, match="not a number of days"):
         ingest.Ingest(fleet.store)

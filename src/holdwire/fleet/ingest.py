@@ -16,7 +16,7 @@ from msgspec import Struct
 from holdwire import home, ledger
 from holdwire.errors import HoldwireError
 from holdwire.fleet import rows, schema
-from holdwire.fleet.soundness import require_sound
+from holdwire.fleet.soundness import records, require_sound
 from holdwire.fleet.store import Store
 from holdwire.ledger import Entry
 
@@ -31,6 +31,7 @@ class _Batch(Struct, frozen=True):
     upto: dict[str, int] = {}
     token: str = ""  # empty once it is done
     clearing: bool = False
+    records: int | None = 0  # that the store holds once it is done; unknown while old days are dropped
 
 
 class Ingest:
@@ -39,7 +40,7 @@ class Ingest:
         self._home = hashlib.sha256(home.key(store.home, "store")).hexdigest()[:16]
         self._lock = threading.RLock()
         self._follower: ledger.Follower | None = None
-        self._step = 0
+        self._step = self._records = 0
         self._expired = 0.0
         days = os.environ.get(DAYS, "").strip() or "0"
         if not days.isdecimal():
@@ -61,15 +62,16 @@ class Ingest:
                         break
                     if writing:
                         writing.result()
-                    batch = _Batch(after, follower.cursor, os.urandom(8).hex())
+                    self._records += count
+                    batch = _Batch(after, follower.cursor, os.urandom(8).hex(), records=self._records)
                     self._note(batch)
                     writing = writer.submit(self._write, batch, tables)
                     added += count
                 if writing:
                     writing.result()
-            self._follower = follower
             if self._days and (added or time.time() > self._expired + 3600):
-                self._expire()
+                self._expire(follower.cursor)
+            self._follower = follower
             return added
 
     def _gather(self, follower: ledger.Follower) -> tuple[dict[str, bytearray], int, bool]:
@@ -93,7 +95,7 @@ class Ingest:
         for name, lines in tables.items():
             if lines:
                 self._store.insert(name, rows.COLUMNS[name], bytes(lines), batch.token)
-        self._note(_Batch(upto=batch.upto))
+        self._note(_Batch(upto=batch.upto, records=batch.records))
 
     def _last_batch(self) -> _Batch:
         last = "SELECT step, batch FROM batches WHERE home = {home:String} ORDER BY step DESC LIMIT 1"
@@ -106,10 +108,11 @@ class Ingest:
             self._clear()
         elif batch.token:
             self._write(batch, rows.by_table(self._covered(batch)))
-        if self._days:
-            self._expire()  # a crash may have left a day in only some of the tables
+        self._records = records(self._store) if batch.records is None else batch.records
+        if self._days and batch.records is None:
+            self._expire(batch.upto)  # a crash may have left a day in only some of the tables
         if self._store.layout.embedded:
-            require_sound(self._store)
+            require_sound(self._store, self._records)
         return ledger.Follower(self._store.home, batch.upto)
 
     def _covered(self, batch: _Batch) -> list[Entry]:
@@ -122,17 +125,22 @@ class Ingest:
                     entries += [entry for entry in found if entry.chain == chain and entry.seq <= last]
         return entries
 
-    def _expire(self) -> None:
+    def _expire(self, upto: dict[str, int]) -> None:
         self._expired = time.time()
         oldest = time.time_ns() // 1000 // schema.DAY - self._days
-        for table, day in self._store.query(
+        old = self._store.query(
             """SELECT DISTINCT table, toInt32OrZero(partition) AS day FROM system.parts
             WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND active
             AND day < {oldest:Int64}""",
             tables=[table.name for table in schema.HISTORY],
             oldest=oldest,
-        ):
-            self._store.execute(f"ALTER TABLE {table} DROP PARTITION {day}")
+        )
+        if old:
+            self._note(_Batch(upto=upto, records=None))
+            for table, day in old:
+                self._store.execute(f"ALTER TABLE {table} DROP PARTITION {day}")
+            self._records = records(self._store)
+            self._note(_Batch(upto=upto, records=self._records))
 
     def _clear(self) -> None:
         for statement in self._store.layout.drop():

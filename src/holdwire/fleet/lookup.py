@@ -1,4 +1,4 @@
-"""The questions that a trace and a cure ask of the store. Each goes by an index, and skips synthetic rows."""
+"""The questions that a trace and a cure ask of the store. Each goes by an index."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -89,8 +89,7 @@ def results_in(store: Store, session: SessionKey, since: int, until: int, call: 
     """The untrusted results that a session read in a period, latest first, or those of one call."""
     return store.select(
         Read,
-        f"""SELECT time, id, agent, session, tool,
-        arrayFilter(key -> key != '', arrayPushBack(sources, fingerprint)), fingerprint
+        f"""SELECT time, id, agent, session, tool, {schema.KEYS}, fingerprint
         FROM results WHERE {_SESSIONS} AND time <= {{until:Int64}} AND NOT trusted
         AND {{call:String}} IN ('', id) ORDER BY time DESC LIMIT 100""",
         **_named([session]),

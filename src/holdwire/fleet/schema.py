@@ -16,6 +16,8 @@ CALL = (
     "cut, loop, reason, remedy, evidence, target, cwd, caller, args, facts, chain, synthetic"
 )
 SAMPLE = f"toJSONString(tuple(any({CALL.replace(', ', '), any(')})))"
+# What a result is known by.
+KEYS = "arrayDistinct(arrayFilter(each -> each != '', arrayPushBack(sources, fingerprint)))"
 
 _NAME = "LowCardinality(String)"
 _TIME = "time Int64 CODEC(Delta, LZ4), at DateTime64(6, 'UTC') ALIAS fromUnixTimestamp64Micro(time, 'UTC')"
@@ -85,8 +87,8 @@ READS = Table(
     synthetic Bool""",
     "key, time",
     _DAY,
-    fed_by="""SELECT key, time, id, agent, session, tool, trusted, synthetic FROM results
-    ARRAY JOIN arrayDistinct(arrayPushBack(sources, fingerprint)) AS key WHERE key != ''""",
+    fed_by=f"""SELECT key, time, id, agent, session, tool, trusted, synthetic FROM results
+    ARRAY JOIN {KEYS} AS key""",
 )
 HOURS = Table(
     "hours",
