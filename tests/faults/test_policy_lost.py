@@ -11,7 +11,7 @@ from holdwire.model import Acted
 from holdwire.policy import PolicyFiles
 from holdwire.policy.kept import BLOCK
 from tests.faults.doors import command
-from tests.support import records
+from tests.support import KEY, records
 
 FIRST = "version: 1\nhosts:\n  deny:\n  - one.example.net\n"
 BOTH = FIRST + "  - two.example.net\n"
@@ -80,3 +80,11 @@ def test_a_change_made_while_no_guard_ran_is_recorded(home, tmp_path):
     assert [(record.action, record.subject) for record in records(home, Acted)] == [
         ("policy.change", str(path))
     ]
+
+
+def test_a_refused_file_is_not_in_force_and_its_secret_is_not_shown(guard, home):
+    versions = guard.control.versions
+    versions.apply(FIRST, "lee")
+    (home / "policy.yaml").write_text(f"{BOTH}# {KEY}\n")
+    assert versions.in_force() == FIRST
+    assert versions.text().startswith(BOTH) and KEY not in versions.text()

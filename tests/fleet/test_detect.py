@@ -171,7 +171,8 @@ def test_a_shipped_restore_forgives_nothing(guard, home):
 
 def test_closing_leaves_what_a_person_contained(guard):
     incident = breach(guard)
-    guard.control.set_standing("bot", "quarantined", "ana", "my own reasons")
+    person = f"{incident.chain[-1].rule}-reviewers"  # whose name has the rule's in it
+    guard.control.set_standing("bot", "quarantined", person, "my own reasons")
     respond.close(guard.control, incident.id, "lee")
     assert standings(guard) == {"bot": "quarantined"}
 

@@ -103,3 +103,9 @@ def test_a_secret_that_left_is_named_for_rotation(guard, fleet):
     )
     outbreak = traced(guard, fleet, detect(guard)[1]).outbreak
     assert (outbreak.zero, outbreak.exposed, outbreak.denylist, outbreak.left) == (None, [], [], [])
+
+
+def test_a_slip_in_the_policys_file_does_not_stop_a_trace(guard, fleet):
+    incident = breach(guard)
+    guard.control.versions.path.write_text("version: 1\nrules: [")
+    assert traced(guard, fleet, incident).banned == ["drop.example.net"]

@@ -54,26 +54,34 @@ class Versions:
         except FileNotFoundError:
             return None
 
+    def _accepted(self) -> str | None:
+        """The file's text, if there is a file. Raises if guards refuse it."""
+        self._kept.require_whole(text := self._on_disk())
+        if text is not None and text != self._kept.text():
+            policy.parse(text, str(self.path))
+        return text
+
     def source(self) -> str:
         """Where the policy comes from, or why its file is refused."""
         try:
-            self._kept.require_whole(text := self._on_disk())
-            if text is None:
-                return "built-in"
-            if text != self._kept.text():
-                policy.parse(text, str(self.path))
+            return "built-in" if self._accepted() is None else str(self.path)
         except PolicyError as error:
             return f"refused: {error.message}"
-        return str(self.path)
+
+    def in_force(self) -> str:
+        try:
+            return self._accepted() or EMPTY
+        except PolicyError:
+            return kept.text if (kept := self._kept.policy()) else EMPTY
 
     def text(self) -> str:
-        """The policy in force."""
+        """The policy to show and to edit: that in force, or a change by hand that still has an error."""
         text = self._on_disk()
         try:
             self._kept.require_whole(text)
         except PolicyError:
             return self._kept.text() or EMPTY
-        return EMPTY if text is None else text
+        return EMPTY if text is None else _storable(text)
 
     def notice(self, path: Path, version: str) -> None:
         """Record that the policy from a file is now another, once for all the guards that load it."""
@@ -103,7 +111,7 @@ class Versions:
             count = len(history)
             if not history or history[-1].text != before:  # the first policy, or an edit made by hand
                 count += 1
-                self._table.put(str(count), Version(count, _storable(before), "file", "", time.time()))
+                self._table.put(str(count), Version(count, before, "file", "", time.time()))
             version = Version(count + 1, text, by, remark(note), time.time())
             self._table.put(str(version.number), version)
             self._act("policy.apply", by, str(version.number), policy=compiled.version, note=note)

@@ -142,7 +142,7 @@ def contain(control: Control, id: str, outbreak: Outbreak, by: str = DETECTOR) -
 
 def traced(control: Control, fleet: Fleet, id: str, by: str) -> Incident:
     """Trace and contain, for a caller that can wait on the store."""
-    found = fleet.run(trace.outbreak, Incidents(control).get(id), control.versions.text())
+    found = fleet.run(trace.outbreak, Incidents(control).get(id), control.versions.in_force())
     return contain(control, id, found, by)
 
 
@@ -155,8 +155,8 @@ def restore(control: Control, incident: Incident, by: str) -> list[str]:
         mark = control.agents.get(agent)
         if mark is None or any(agent in incidents.get(o.id).contained for o in others if agent in o.agents):
             continue
-        # A guard quarantines in the name of its rule.
-        if mark.by == DETECTOR or any(step.rule and step.rule in mark.by for step in incident.chain):
+        rule = mark.by.rpartition(" ")[2]  # a guard's or a judge's signature ends with it
+        if mark.by == DETECTOR or any(step.rule and step.rule == rule for step in incident.chain):
             control.set_standing(agent, "normal", by, f"incident {incident.id} has ended")
             restored.append(agent)
     return restored

@@ -24,7 +24,6 @@ from holdwire.policy.schema import Matchers
 from holdwire.policy.stateful import GRAPH_RULES, Graph
 
 _MOST_WORDS = 200  # ClickHouse searches for at most 255 at once
-_parse = lru_cache(64)(policy.parse)
 
 
 class Sieve(NamedTuple):
@@ -118,7 +117,7 @@ class Baseline:
 
 @lru_cache(64)
 def _under(release: BuiltIn, text: str) -> Policy:
-    document = _parse(text).document
+    document = policy.parse(text).document
     return Policy(text, (Layer(document, built_in(document.extends, release)),))
 
 
@@ -128,7 +127,7 @@ def _texts(home: Path, candidate: Policy) -> Iterator[str]:
     with Control(home) as control:
         texts = [version.text for version in control.versions.all()]
         with suppress(OSError, UnicodeError):
-            texts.append(control.versions.text())
+            texts.append(control.versions.in_force())
     yield from map(normalise, texts)
 
 
