@@ -7,6 +7,7 @@ import pytest
 
 from holdwire import Guard, ledger
 from holdwire.control import Control, planting
+from holdwire.control.repair import repair
 from holdwire.edge.client import Client
 from holdwire.edge.reports import Reporter
 from holdwire.errors import HoldwireError
@@ -105,6 +106,21 @@ def test_while_the_server_is_away_orders_hold_and_no_record_is_lost_or_doubled(h
             eventually(lambda: calls(home) == calls(tmp_path))
             assert rig.read("/v1/records", agent="bot", limit=1)[0]["origin"] == "the-agent"
     assert len(calls(home)) == 201 and ledger.verify(home).ok
+
+
+def test_a_repair_while_the_server_is_away_lifts_none_of_its_orders(home, tmp_path):
+    with serving(home) as rig:
+        rig.control.set_standing("bot", "quarantined", "lee")
+        edge = Guard(home=tmp_path, server=rig.url, token=rig.secrets["agent"])
+    with edge:
+        for path in tmp_path.glob("control.db*"):
+            path.unlink()
+        assert repair(tmp_path, "lee")
+        edge.control.database.reopen_if_replaced()
+        edge.control.ban("drop.example.net", "lee")  # so that the guard looks at once
+        assert "orders were lost" in edge.session("bot").check("get_weather").reason
+        with serving(home, port=int(rig.url.rpartition(":")[2])):
+            eventually(lambda: rule(edge) == "containment.quarantined")
 
 
 @pytest.mark.parametrize("damage", [lambda data: data.replace(b'":', b'":9'), lambda data: data[:8]])

@@ -66,7 +66,9 @@ class Mirror:
         return kept.orders.containment if kept else Containment()
 
     def containment(self) -> Containment:
-        own, ordered = self._control.containment(), self.ordered()
+        if not (kept := self._kept()):  # a repair took them from under a running guard
+            raise HoldwireError("the server's orders were lost", "check that the server can be reached")
+        own, ordered = self._control.containment(), kept.orders.containment
         standings = ordered.standings | {agent: mark.standing for agent, mark in self.unreported().items()}
         return Containment(
             standings, own.killed | ordered.killed, own.banned | ordered.banned, ordered.hold_mode
