@@ -7,6 +7,7 @@ import pytest
 from holdwire.model import STRICTNESS, Finding, State
 from holdwire.policy import decide, only_tightens, parse, with_repository
 from holdwire.policy.compare import Difference, loosenings
+from holdwire.policy.matching import Matcher
 from holdwire.policy.schema import Matchers
 from tests.policy.calls import address, call, path, policy, url
 
@@ -77,6 +78,12 @@ def rulings(rules):
     return [decide(rules, State(), facts) for facts in CALLS]
 
 
+def touches(difference, facts):
+    return any(
+        Matcher(each, broad=True).matches(facts) for _, scopes in difference.changes for each in scopes
+    )
+
+
 def no_looser(before, after):
     return all(STRICTNESS[b.verdict] >= STRICTNESS[a.verdict] for a, b in zip(before, after, strict=True))
 
@@ -88,7 +95,7 @@ def test_what_is_claimed_of_two_policies_is_true_of_every_call(seed):
         assert no_looser(after, before) or not only_tightens(new, old), (new.text, old.text)
         difference = Difference(old, new)
         for facts, a, b in zip(CALLS, before, after, strict=True):
-            assert (a.verdict, a.rule) == (b.verdict, b.rule) or difference.touches(facts), (
+            assert (a.verdict, a.rule) == (b.verdict, b.rule) or touches(difference, facts), (
                 old.text,
                 new.text,
             )
@@ -132,12 +139,18 @@ def test_loosenings(old, new, reasons):
     assert loosenings(policy(BASE), policy(BASE.replace(old, new, 1))) == reasons
 
 
+def test_a_folder_of_any_depth_is_not_within_the_workspaces_own():
+    anywhere, here = (policy(f"rules: [{{id: r, path: {p}, verdict: deny}}]") for p in ("keys/", "keys/**"))
+    assert loosenings(anywhere, here) == ["the rule `r` is loosened"]
+    assert only_tightens(here, anywhere)
+
+
 def test_a_difference_names_only_what_changed():
     difference = Difference(policy(BASE), policy(BASE.replace("a.example.net", "a.example.net, example.org")))
     assert difference.changes == [("hosts.deny", (Matchers(host=("example.org",)),))]
-    assert not difference.stateful and not difference.touches(call("pay"))
-    difference = Difference(policy(BASE), policy(BASE.replace("5", "6") + "tools: {pay: {}}"))
-    assert (difference.changes, difference.stateful, difference.declarations) == ([], True, ["pay"])
+    assert not difference.stateful
+    difference = Difference(policy(BASE), policy(BASE.replace("5", "6")))
+    assert (difference.changes, difference.stateful) == ([], True)
 
 
 def test_the_index_offers_every_path_rule_that_matches():

@@ -113,6 +113,7 @@ def test_a_stop_knows_a_tool_by_any_client_s_name_and_a_grant_does_not(tool):
         ("./src/", "/srv/app/src", True, True),
         ("src/*.py", "/srv/app/src/a/b.py", False, False),
         ("src/**/*.py", "/srv/app/src/b.py", True, True),
+        ("src/**/**/*.py", "/srv/app/src/b.py", True, True),
         ("src/**", "/srv/other/src/a.py", False, False),
         (".", "/srv/app/a", True, True),
         (".", "/srv/application/a", False, False),

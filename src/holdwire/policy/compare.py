@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from holdwire.model import STRICTNESS, Declaration, Facts, Target
+from holdwire.model import STRICTNESS, Declaration, Target
 from holdwire.policy import schema
 from holdwire.policy.compile import Layer, Policy, Rule
-from holdwire.policy.index import Index
 from holdwire.policy.matching import Matcher
 from holdwire.policy.patterns import Hosts, Names, host_key, is_glob
-from holdwire.policy.schema import Document, Matchers, many
+from holdwire.policy.schema import Document, Matchers, bare, many
 
 # The keys that `loosenings` reasons about. A change to any other key counts as loosening.
 _UNDERSTOOD = {
@@ -41,7 +40,8 @@ def _within(key: str, value: str, patterns: tuple[str, ...]) -> bool:
         return host_within(value, Hosts(patterns))
     if key == "path":
         folders = (pattern.removesuffix("**").rstrip("/") for pattern in patterns)
-        return any(folder and value.startswith(folder + "/") for folder in folders)
+        # Without its last slash, as `keys/` means any folder of that name and `keys/**` only the workspace's.
+        return any(folder and value.rstrip("/").startswith(folder + "/") for folder in folders)
     if key in ("agent", "tool", "via", "target") and "[" not in value:
         return value in Names(pattern for pattern in patterns if "?" not in pattern and "[" not in pattern)
     return False
@@ -66,7 +66,6 @@ class Difference:
     """Where two policies may judge recorded facts differently.
 
     `stateful` says that a graph, required step or cap differs, so that whole sessions must be replayed.
-    `declarations` has the tool globs that are declared differently: their recorded facts may be out of date.
     """
 
     def __init__(self, old: Policy, new: Policy) -> None:
@@ -75,25 +74,10 @@ class Difference:
         pairs = list(zip((*old.layers, blank)[:count], (*new.layers, blank)[:count], strict=True))
         self.changes = [change for before, after in pairs for change in _changes(before, after)]
         self.stateful = any(_stateful(a.document) != _stateful(b.document) for a, b in pairs)
-        self.declarations = [n for a, b in pairs for n in _differing(a.document.tools, b.document.tools)]
-        self._matchers = [Matcher(scope, broad=True) for change in self.changes for scope in change.scopes]
-        self._index = Index(dict(enumerate(self._matchers)))
-
-    def touches(self, facts: Facts) -> bool:
-        """Whether one of `changes` could bear on a call."""
-        return any(self._matchers[n].matches(facts) for n in self._index.candidates(facts, facts.findings))
 
 
 def _stateful(document: Document) -> object:
     return document.graph, document.requires, document.caps
-
-
-def _differing(old: dict[str, Declaration], new: dict[str, Declaration]) -> list[str]:
-    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
-
-
-def _scope(spec: Matchers) -> Matchers:
-    return Matchers(**{key: getattr(spec, key) for key in Matchers.__struct_fields__})
 
 
 def _by_id(rules: Iterable[Rule]) -> defaultdict[str, list[Rule]]:
@@ -117,7 +101,7 @@ def _changes(old: Layer, new: Layer) -> Iterator[Change]:
         said = [[(rule.spec, [o.spec for o in rule.overrides]) for rule in side[id]] for side in (olds, news)]
         if said[0] == said[1] and not (vouching_differs and any(r.spec.unless_trusted for r in rules)):
             continue
-        scopes = [_scope(rule.spec) for rule in rules if not _from_lists(rule)]
+        scopes = [bare(rule.spec) for rule in rules if not _from_lists(rule)]
         if listed and any(map(_from_lists, rules)):
             scopes.append(Matchers(agent=tuple(listed)))
         if id == "hosts.deny" and len(rules) == 2 and not any(rule.overrides for rule in rules):
@@ -175,7 +159,7 @@ def _as_strict(old: Rule, new: Rule) -> bool:
     ):
         return False
     before, after = (
-        {(_scope(o.spec), o.matcher.broad, STRICTNESS[o.spec.verdict]) for o in rule.overrides}
+        {(bare(o.spec), o.matcher.broad, STRICTNESS[o.spec.verdict]) for o in rule.overrides}
         for rule in (old, new)
     )
     strictest = max([STRICTNESS[old.spec.verdict], *(level for *_, level in before)])
@@ -215,9 +199,9 @@ def _looser_settings(old: Document, new: Document) -> Iterator[str]:
 
     # A new entry takes the place of any glob that covers it.
     shadowing = any(is_glob(name) and aim(said) != Declaration() for name, said in old.tools.items())
-    for name in _differing(old.tools, new.tools):
+    for name in old.tools | new.tools:
         a, b = old.tools.get(name, Declaration()), new.tools.get(name)
-        if (
+        if old.tools.get(name) != b and (
             b is None
             or (shadowing and name not in old.tools)
             or aim(a) != aim(b)

@@ -153,6 +153,7 @@ class PathPattern:
             if "/" not in text.rstrip("/") and parts:
                 parts.insert(0, "**")
             self.anchor = "root" if broad and parts[:1] == ["**"] else "workspace"
+        parts = [part for at, part in enumerate(parts) if parts[at : at + 2] != ["**", "**"]]
         # Some file systems ignore letter case, so a rule that stops calls does too.
         self.parts = [part.lower() for part in parts] if broad else parts
         self._broad = broad

@@ -151,6 +151,11 @@ def scope(matchers: Matchers) -> dict[str, tuple[str, ...]]:
     return {key: many(value) for key in Matchers.__struct_fields__ if (value := getattr(matchers, key))}
 
 
+def bare(entry: Matchers) -> Matchers:
+    """A rule's, override's or cap's matchers alone."""
+    return Matchers(**{key: getattr(entry, key) for key in Matchers.__struct_fields__})
+
+
 def merge(first: Document, second: Document) -> Document:
     """Both policies as one: lists are joined, and elsewhere what the second says stands."""
 

@@ -13,7 +13,7 @@ from holdwire.policy import Policy, stateful
 from holdwire.policy.conditions import Condition
 from holdwire.policy.index import Index
 from holdwire.policy.matching import Matcher
-from holdwire.policy.schema import Matchers
+from holdwire.policy.schema import Matchers, bare
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Reads(NamedTuple):
     arguments: frozenset[str] = frozenset()
 
 
-NOTHING, HOSTS, VALUES = Reads(), Reads(hosts=True), Reads(values=True)
+NOTHING, HOSTS = Reads(), Reads(hosts=True)
 
 
 def joined(parts: Iterable[Reads]) -> Reads:
@@ -58,8 +58,7 @@ class Outlines(Generic[T]):
     def __init__(self, filed: Iterable[tuple[Matchers, T]]) -> None:
         groups: dict[tuple[Matchers, bool, bool], dict[T, None]] = {}
         for scope, item in filed:
-            kept = {key: getattr(scope, key) for key in Matchers.__struct_fields__}
-            outline = replace(Matchers(**kept), path=(), host=(), target=(), when="")
+            outline = replace(bare(scope), path=(), host=(), target=(), when="")
             groups.setdefault((outline, bool(scope.host), bool(scope.path)), {})[item] = None
         self._groups = [
             (Matcher(outline, broad=True), host, path, list(items))
