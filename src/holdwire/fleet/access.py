@@ -104,8 +104,7 @@ class Worker:
 
 
 def open_lock(home: Path) -> BinaryIO:
-    (home / FOLDER).mkdir(mode=0o700, exist_ok=True)
-    return open(os.open(home / FOLDER / _LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0)
+    return open(homes.open_private(home / FOLDER / _LOCK), "r+b", 0)
 
 
 def take(lock: BinaryIO) -> bool:

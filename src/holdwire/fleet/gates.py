@@ -10,6 +10,7 @@ from holdwire.control.versions import diff
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.fleet import guardrails, lookup
 from holdwire.fleet.backtest import backtest
+from holdwire.fleet.backtest.reach import targets
 from holdwire.fleet.guardrails import Rule
 from holdwire.fleet.incidents import Cure, Gate, Incident, Step, digest
 from holdwire.fleet.store import Receipt, Store, receipts
@@ -109,9 +110,8 @@ def _stops(under: Policy, rule: Rule, facts: Facts) -> bool:
 def _moved(facts: Facts) -> Facts:
     """The same call with another address."""
     moved = msgspec.json.decode(msgspec.json.encode(facts), type=Facts)
-    targets = [t for effect in moved.effects for t in effect.targets] + [f.target for f in moved.findings]
-    for target in targets:
-        if target and (target.host or target.kind == "account"):
+    for target in targets(moved):
+        if target.host or target.kind == "account":
             target.value = f"someone@{_ELSEWHERE}" if target.kind == "address" else _ELSEWHERE
             target.host = target.host and _ELSEWHERE
     return moved

@@ -13,6 +13,7 @@ import msgspec
 
 from holdwire.errors import PolicyError
 from holdwire.fleet.store import FOLDER
+from holdwire.home import write_atomic
 from holdwire.policy.compile import BuiltIn, read_built_in, shipped
 
 _KEPT = f"{FOLDER}/built-in"
@@ -22,10 +23,7 @@ def remember(home: Path) -> None:
     path = home / _KEPT / f"{shipped().digest}.json"
     with suppress(OSError):  # without it a backtest only has more to look at
         if not path.exists():
-            path.parent.mkdir(0o700, exist_ok=True)
-            draft = path.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(shipped().texts))
-            draft.rename(path)
+            write_atomic(path, msgspec.json.encode(shipped().texts))
 
 
 @lru_cache(16)

@@ -10,6 +10,7 @@ from typing import Any
 from holdwire.analysis import decoys
 from holdwire.analysis.sanitize import sanitize
 from holdwire.analysis.secrets import redact
+from holdwire.control import planting
 from holdwire.doors.messages import Json, ToolCall, objects, read
 from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
 from holdwire.doors.wire.asgi import TooLarge
@@ -104,7 +105,7 @@ def register_canary(guard: Guard, upstream: str) -> str:
     digest = hashlib.blake2b(upstream.encode(), key=guard.key, person=b"canary", digest_size=25).digest()
     token = base64.b32encode(digest).decode().lower()
     decoy = decoys.of_value("canary", f"prompts sent to {upstream}", token)
-    table = guard.control.table("decoys", decoys.Decoy, watched=True)
+    table = planting.table(guard.control)
     if table.get(decoy.id) is None:
         table.put(decoy.id, decoy)
         guard.control.act("decoy.plant", "proxy", decoy.id, place=decoy.place)
