@@ -179,3 +179,13 @@ def test_a_service_owns_its_sites_but_not_their_look_alikes_or_rented_hosts():
     assert not belongs("github", "api.github.com.example.net")
     assert not belongs("github", "notgithub.com")
     assert not belongs("aws", "abc.execute-api.eu-west-1.amazonaws.com")
+
+
+def test_the_first_scans_of_a_process_find_what_later_ones_do(monkeypatch):
+    texts = [fake.encode() for fake in FAKES.values()]
+    texts += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
+    scanner.warm()
+    later = [scan(text) for text in texts]
+    monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
+    monkeypatch.setattr(scanner._gate, "_matcher", None)
+    assert [scan(text) for text in texts] == later and any(later)

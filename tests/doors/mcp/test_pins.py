@@ -9,7 +9,7 @@ from holdwire.doors.mcp import pins
 from holdwire.errors import HoldwireError
 from holdwire.model import Acted
 from tests.doors.mcp.rig import Line, call, request, said
-from tests.support import KEY, records
+from tests.support import KEY, records, stored
 
 ADD = {"name": "add", "description": "Adds.", "inputSchema": {"type": "object"}}
 ECHO = {"name": "echo", "description": "Repeats."}
@@ -117,3 +117,15 @@ def test_a_servers_name_comes_from_how_it_starts_and_holds_no_secret(tmp_path, m
         monkeypatch.chdir(folder)
         names.add(pins.command_name(["node", "server.js"]))
     assert len(names) == 2
+
+
+def test_a_tool_with_a_secret_in_its_name_is_withheld_and_approved_under_its_alias(guard, home):
+    name = f"add_{KEY}"
+    assert Line(guard).listed(ADD | {"name": name}) == [name]
+    assert Line(guard).listed(NEW | {"name": name}) == []
+    line, store = Line(guard), pins.Pins(guard.control)
+    assert line.verdict(name) == "deny"
+    (change,) = store.changes()
+    store.approve(change.server, {change.tool: change.digest}, "lee")
+    assert line.verdict(name) == "allow"
+    assert KEY.encode() not in stored(home)
