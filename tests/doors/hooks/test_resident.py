@@ -77,11 +77,23 @@ def test_a_waiting_hold_blocks_nobody_and_outlives_an_upgrade(home, package):
         assert held.result().verdict == "deny"
 
 
+def test_a_hold_that_nobody_answers_is_denied_when_its_time_is_up(home):
+    (home / "policy.yaml").write_text(HOLDS)
+    verdict, reason = Player("codex", through_command(home, wait=1)).shell("touch held.marker")
+    assert (verdict, "ask-first" in reason) == ("deny", True)
+
+
 def test_a_process_that_cannot_start_is_a_denial_that_says_how_to_mend_it(home, package):
     (package / "doors/hooks/resident.py").write_text("raise ImportError('broken')")
     verdict, reason = Player("gemini", through_command(home)).shell("ls")
     assert (verdict, "holdwire doctor" in reason) == ("deny", True)
     assert "broken" in (home / "hooks/log").read_text()
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini"])
+def test_a_half_installed_package_is_a_denial(name, home, package):
+    (package / "doors/hooks/launch.py").unlink()
+    assert Player(name, through_command(home)).shell("ls").verdict == "deny"
 
 
 def test_a_home_that_cannot_be_made_is_a_denial(tmp_path):

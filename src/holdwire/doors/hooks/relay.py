@@ -55,7 +55,10 @@ if __name__ == "__main__":
     try:
         reply = exchange(home, client, hook, deadline)
     except Exception as error:
-        reply = slow_path().refusal(client, hook, error)  # type: ignore[no-untyped-call]
+        try:
+            reply = slow_path().refusal(client, hook, error)  # type: ignore[no-untyped-call]
+        except Exception:  # a crash would exit with 1, on which some clients go ahead
+            reply = b"2Holdwire is only partly installed, so this was stopped. Ask the user to install it."
     _signal.alarm(0)
     stream = sys.stdout.buffer if reply[:1] == b"0" else sys.stderr.buffer
     stream.write(reply[1:])
