@@ -36,12 +36,13 @@ def test_signing_in_and_answering_holds(rig, visit):
     first, second, third = (rig.check("send_money", {"amount": n})["hold"] for n in (5000, 6000, 7000))
     me = visit(f"{rig.url}/sign-in")
     page = me.page
-    page.goto("/holds")
-    assert page.url.endswith("/sign-in?next=%2Fholds") and me.violations() == []
+    page.goto("/holds?from=slack")
+    assert page.url.endswith("/sign-in?next=%2Fholds%3Ffrom%3Dslack") and me.violations() == []
     me.write("#secret", link(rig))
     page.keyboard.press("Enter")
     page.wait_for_selector(READY)
     expect(page).to_have_title("(3) Holds · Holdwire")
+    assert page.url.endswith("/holds?from=slack")
     expect(page.locator(".hold").first).to_contain_text(re.compile(r"1[45]:\d\d left.*amount\s*5000", re.S))
     assert me.violations() == []
 

@@ -53,7 +53,7 @@ def token_of(server: Server, scope: Scope) -> Token | None:
     found = pass_of(server, scope)
     if found is None:
         return None
-    reading = scope.get("method") == "GET"
+    reading = scope.get("method") in ("GET", "HEAD")
     if found.kind == "share":
         # Only the console's own routes know how to hide arguments.
         if not (reading and scope.get(MASKS)):

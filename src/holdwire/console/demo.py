@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from holdwire.console.pages import frame
 from holdwire.control.tokens import Token
 from holdwire.demo import backdrop, story
 from holdwire.doors.http.access import ACT
@@ -22,18 +23,14 @@ _READY = "Three agents are about to read a poisoned ticket. They are scripted, a
 
 
 class Director:
-    """Plays the story a beat at a time. `says` is what the console's banner shows."""
+    """Plays the story a beat at a time."""
 
     def __init__(self, server: Server, pause: float) -> None:
-        self.says = _READY
+        self._banner = server.services.offer(frame.Story(_READY))
         self._server, self._pause = server, pause
         self._playing: asyncio.Task[None] | None = None
         self._stopping = False
         self._turn = asyncio.Lock()
-
-    @property
-    def is_playing(self) -> bool:
-        return bool(self._playing and not self._playing.done())
 
     async def play(self, by: str) -> None:
         require_extra()
@@ -41,6 +38,7 @@ class Director:
             await self.stop()
             await asyncio.to_thread(story.reset, self._server.control, by)
             self._playing = asyncio.create_task(self._tell(story.Story(self._server.guard)))
+            self._banner.playing = True
 
     async def reset(self, by: str) -> None:
         async with self._turn:
@@ -64,7 +62,7 @@ class Director:
         backdrop.begin(self._server.guard)
 
     def _say(self, words: str) -> None:
-        self.says = words
+        self._banner.says = words
         self._server.control.act("demo.stage", story.AUTHOR, words)
 
     async def _tell(self, told: story.Story) -> None:
@@ -82,6 +80,8 @@ class Director:
                 self._say(_READY)
         except HoldwireError as error:
             self._say(f"The story has stopped: {error.message}.")
+        finally:
+            self._banner.playing = False
 
     async def _perform(self, stage: story.Stage, words: str) -> None:
         if not self._stopping:
@@ -93,12 +93,12 @@ class Director:
 
 @post("/console/demo/play", roles=ACT)
 async def play(server: Server, token: Token) -> None:
-    await server.shared["demo"].play(token.name)
+    await server.services[Director].play(token.name)
 
 
 @post("/console/demo/reset", roles=ACT)
 async def reset(server: Server, token: Token) -> None:
-    await server.shared["demo"].reset(token.name)
+    await server.services[Director].reset(token.name)
 
 
 def part(pause: float = 0.8, calls: int = HISTORY) -> Part:
@@ -106,7 +106,7 @@ def part(pause: float = 0.8, calls: int = HISTORY) -> Part:
 
     @contextlib.asynccontextmanager
     async def staging(server: Server) -> AsyncIterator[None]:
-        director = server.shared["demo"] = Director(server, pause)
+        director = server.services.offer(Director(server, pause))
         backdrop.furnish(server.guard)
         backdrop.begin(server.guard)
         with contextlib.suppress(Refusal):  # without the extra there is no history

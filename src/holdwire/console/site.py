@@ -17,7 +17,7 @@ from holdwire.control.tokens import Token
 from holdwire.doors.http import refusals
 from holdwire.doors.http.access import READ, authenticate
 from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routing import get
+from holdwire.doors.http.routing import EVENTS, get
 from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
 
@@ -53,7 +53,8 @@ def _refuse(request: Request, error: Exception) -> Response:
     """Someone who opens a page without having signed in is shown the way."""
     answer = refusals.answer(error)
     if answer.status_code == 401 and "html" in request.headers.get("accept", ""):
-        return RedirectResponse(f"/sign-in?{urlencode({'next': request.scope['path']})}", 303)
+        wanted = f"{request.scope['path']}?{request.query_params}".removesuffix("?")
+        return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
     return answer
 
 
@@ -64,7 +65,7 @@ async def page(name: str, server: Server, token: Token, request: Request) -> Res
     await server.feed.catch_up()
     view = View(server, token, {**request.query_params, "page": name})
     position = stream.position(view)
-    demo = "demo" in server.shared
+    demo = server.services.get(frame.Story) is not None
     wanted = ["frame/nav", *["frame/story"] * demo, *(f"{name}/{region}" for region in PAGES[name].regions)]
     drawn = dict(zip(wanted, await asyncio.gather(*(_region(view, each) for each in wanted)), strict=True))
     names = {"view": view, "pages": PAGES, "drawn": drawn, "position": position, "now": time.time()}
@@ -79,13 +80,13 @@ async def region(server: Server, token: Token, request: Request, owner: str, nam
     return rendering.html(await _region(View(server, token, dict(request.query_params)), f"{owner}/{name}"))
 
 
-@_shown("/console/stream")
+@_shown("/console/stream", media_type=EVENTS)
 async def news(server: Server, token: Token, request: Request) -> StreamingResponse:
     view, scope = View(server, token, dict(request.query_params)), request.scope
     view.number("until")  # refuses a bad one while an error can still be sent
     after = request.headers.get("last-event-id") or view.get("after")
     events = stream.events(view, after, lambda: authenticate(server, scope) == token)
-    return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
+    return StreamingResponse(events, media_type=EVENTS, headers={"x-accel-buffering": "no"})
 
 
 _ACTIONS = (route for each in (frame, policy, playbook, fleet, evidence) for route in each.ROUTES)

@@ -9,7 +9,8 @@ from holdwire.doors.http.parts import PARTS
 from tests.doors.http.rig import serving
 from tests.support import KEY, LARGE, stored
 
-CALL = {"agent": "bot", "session": "s", "tool": "get_weather"}
+WHO = {"agent": "bot", "session": "s"}
+CALL = WHO | {"tool": "get_weather"}
 
 # Written out, so that a route cannot open itself to more callers without a change here.
 OPEN = re.compile(r"GET /(healthz)?|(GET|POST) /(sign-in|static)\b.*")
@@ -45,8 +46,13 @@ def test_a_bound_token_neither_speaks_for_nor_reads_another_agent(rig):
     hold = rig.check("send_money", LARGE)["hold"]
     bound = rig.client(rig.token("agent", "support", "support-*"))
     assert bound.post("/v1/check", json=CALL | {"agent": "support-1"}).status_code == 200
-    for path in "check", "prompt", "observe", "sessions/end":
-        body = CALL | {"text": "", "id": "x", "result": ""}
+    noted = WHO | {"id": "x", "result": ""}
+    for path, body in (
+        ("check", CALL),
+        ("prompt", WHO | {"text": ""}),
+        ("observe", noted),
+        ("sessions/end", WHO),
+    ):
         assert bound.post(f"/v1/{path}", json=body).status_code == 403
     assert [client.get(f"/v1/holds/{hold}").status_code for client in (bound, rig.agent)] == [404, 200]
     assert rig.agent.get(f"/v1/holds/{hold[:4]}").status_code == 404
@@ -84,29 +90,31 @@ def test_bad_bodies_are_refused_with_their_cause(home):
             for body, status, cause in [
                 (lambda: b"{", 400, "truncated"),
                 (lambda: b'{"agent":"a","session":"s"}', 400, "tool"),
+                (lambda: b'{"agent":"a","session":"s","tool":"t","arguments":{}}', 400, "`arguments`"),
                 (lambda: b'{"agent":"\xff","session":"s","tool":"t"}', 400, ""),
                 (lambda: deep % (b"[" * 100_000 + b"]" * 100_000), 400, "nests deeper"),
                 (lambda: deep % (b"[" * 150 + b"]" * 150), 200, '"deny"'),
-                (lambda: bytes(300_001), 413, "large"),
-                (lambda: iter([bytes(200_000)] * 2), 413, "large"),
+                (lambda: bytes(300_001), 413, "--max-body"),
+                (lambda: iter([bytes(200_000)] * 2), 413, "--max-body"),
             ]:
                 response = rig.agent.post(path, content=body())
                 assert response.status_code == status and cause in response.text, (path, response.text)
-        assert KEY not in rig.agent.post("/v1/prompt", json=CALL | {"text": "", "role": KEY}).text
+        assert KEY not in rig.agent.post("/v1/prompt", json=WHO | {"text": "", "role": KEY}).text
+        assert "`rol`" in rig.agent.post("/v1/prompt", json=WHO | {"text": "", "rol": "untrusted"}).text
 
 
 def test_each_token_has_its_own_limits(home, monkeypatch):
     monkeypatch.setattr("holdwire.doors.http.limits.monotonic", lambda: 1.0)
     with serving(home, max_rate=6, max_sessions=2) as rig:
 
-        def status(client, session):
-            return client.post("/v1/check", json=CALL | {"session": session}).status_code
+        def status(client, session, **more):
+            return client.post("/v1/check", json=CALL | {"session": session, **more}).status_code
 
         assert [status(rig.agent, session) for session in "abca"] == [200, 200, 429, 200]
         rig.agent.post("/v1/sessions/end", json=CALL | {"session": "a"})
         assert [status(rig.agent, "c"), status(rig.agent, "c"), status(rig.operator, "d")] == [200, 429, 200]
         monkeypatch.setattr("holdwire.doors.http.limits.monotonic", lambda: 1000.0)
-        assert [status(rig.agent, session) for session in "xy"] == [200, 200]
+        assert [status(rig.agent, session, wait=1) for session in "xyxyxyx"] == [200] * 6 + [429]
 
 
 def test_a_bad_address_is_refused_with_its_cause(rig):
@@ -118,12 +126,31 @@ def test_a_bad_address_is_refused_with_its_cause(rig):
         ("GET", "/v1/records?stops=maybe", 400, "stops"),
         ("POST", "/v1/bans", 400, "truncated"),
         ("POST", "/v1/holds/x/reject", 404, "`x`"),
-        ("DELETE", "/v1/bans", 405, "GET or POST"),
+        ("DELETE", "/v1/bans", 405, "GET, HEAD, POST"),
         ("GET", "/v2", 404, "no route"),
     ]:
         response = rig.operator.request(method, path)
         assert (response.status_code, response.headers["cache-control"]) == (status, "no-store"), path
         assert cause in response.json()["error"]
+
+
+def test_spare_slashes_do_not_matter_and_head_is_answered(rig):
+    assert rig.agent.post(f"{rig.url}//v1//check/", json=CALL).json()["verdict"] == "allow"
+    assert rig.nobody.head("/healthz").headers["content-length"] == str(
+        len(rig.nobody.get("/healthz").content)
+    )
+    assert [rig.nobody.head("/v1/status").status_code, rig.viewer.head("/v1/events").status_code] == [
+        401,
+        405,
+    ]
+
+
+def test_an_agent_may_be_called_null(rig):
+    for agent in "null", "bot":
+        rig.check("launch", agent=agent)
+    assert [row["agent"] for row in rig.read("/v1/sessions", agent="null")] == ["null"]
+    assert len(rig.read("/v1/records", agent="null")) == 1
+    assert rig.read("/v1/why", agent="null")["decision"]["facts"]["agent"] == "null"
 
 
 def test_the_openapi_document_is_valid(rig):

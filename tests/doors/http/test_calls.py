@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import random
@@ -6,10 +7,13 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import pytest
+
 from holdwire.control import holds
 from holdwire.model import Acted, Decided
-from tests.doors.http.rig import eventually, serving
-from tests.support import KEY, LARGE, records, stored
+from tests.doors.http.rig import client, eventually, serving
+from tests.support import KEY, LARGE, POLICY, records, stored
 from tests.table import CASES, CWD, expected
 
 WHO = {"agent": "bot", "session": "s"}
@@ -101,6 +105,29 @@ def test_waiting_ends_with_the_answer(rig):
         rig.act(f"/v1/holds/{hold}/reject", note="too much")
         assert checking.result()["reason"] == "rejected by the-operator: too much"
         assert watching.result()["state"] == "rejected"
+
+
+def test_a_caller_that_gave_up_leaves_the_approval_to_its_retry(rig):
+    with pytest.raises(httpx.ReadTimeout):
+        rig.agent.post(
+            "/v1/check", json=WHO | {"tool": "send_money", "args": LARGE, "wait": 60}, timeout=0.05
+        )
+    hold = eventually(lambda: rig.read("/v1/holds"))[0]["id"]
+    rig.act(f"/v1/holds/{hold}/approve")
+    time.sleep(0.25)  # a check that still waited would have looked by now
+    assert rig.check("send_money", LARGE)["verdict"] == "allow"
+
+
+def test_a_waiting_check_is_answered_when_the_server_stops(home):
+    (home / "policy.yaml").write_text(POLICY)
+    body = WHO | {"tool": "send_money", "args": LARGE, "wait": 60}
+    with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as stack:
+        with serving(home) as rig:
+            caller = stack.enter_context(client(rig.url, rig.secrets["agent"]))
+            checking = pool.submit(caller.post, "/v1/check", json=body)
+            (hold,) = eventually(rig.control.holds.pending_ids)
+        answer = checking.result().raise_for_status().json()
+    assert (answer["verdict"], answer["hold"]) == ("hold", hold)
 
 
 def test_a_hold_expires_to_a_denial(rig, monkeypatch):

@@ -1,12 +1,14 @@
+import asyncio
 import contextlib
 import json
 
 from holdwire import Guard
 from holdwire.doors.http import backlog
 from holdwire.doors.http.routes.events import _stream
-from holdwire.doors.wire.sse import Parser
+from holdwire.doors.http.server import Server
+from holdwire.doors.wire.sse import KEEP_ALIVE, Parser
 from holdwire.ledger import Entry
-from tests.doors.http.rig import serving
+from tests.doors.http.rig import eventually, serving
 
 
 @contextlib.contextmanager
@@ -42,11 +44,23 @@ def test_revoking_a_token_ends_its_stream(rig):
         assert list(events) == []
 
 
+def test_a_stream_ends_when_its_reader_leaves(rig, monkeypatch):
+    ended = []
+
+    async def endless(*_):
+        try:
+            yield KEEP_ALIVE
+            await asyncio.Event().wait()
+        finally:
+            ended.append(True)
+
+    monkeypatch.setattr("holdwire.doors.http.routes.events._stream", endless)
+    with stream(rig):
+        assert not ended
+    eventually(lambda: ended, 5)
+
+
 def test_a_reader_that_falls_behind_is_dropped(guard, monkeypatch):
-    import asyncio
-
-    from holdwire.doors.http.server import Server
-
     monkeypatch.setattr(backlog, "MAX_RECORDS", 5)
     server = Server(guard)
     token = server.tokens.create("viewer", "slow", "test")[0]

@@ -14,6 +14,7 @@ from holdwire.console import recent
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
 from holdwire.doors.http.access import ACT
+from holdwire.doors.http.immune import Immune
 from holdwire.doors.http.routes import assist
 from holdwire.doors.http.routing import post
 from holdwire.doors.http.server import Server
@@ -40,6 +41,10 @@ class Spread(NamedTuple):
 class Verified(NamedTuple):
     time: float
     report: Report | None  # none when the check itself failed
+
+
+class Verification(NamedTuple):
+    task: asyncio.Task[Verified]
 
 
 class Part(NamedTuple):
@@ -96,9 +101,9 @@ async def _verify(home: Path) -> Verified:
 
 def _verification(server: Server, fresh: float) -> asyncio.Task[Verified]:
     """The one that is running or fresh enough, or else a new one."""
-    task: asyncio.Task[Verified] | None = server.shared.get("verification")
+    task = last.task if (last := server.services.get(Verification)) else None
     if task is None or (task.done() and (task.exception() or time.time() - task.result().time >= fresh)):
-        task = server.shared["verification"] = asyncio.create_task(_verify(server.home))
+        task = server.services.offer(Verification(asyncio.create_task(_verify(server.home)))).task
     return task
 
 
@@ -113,7 +118,7 @@ async def verify(server: Server) -> None:
 
 
 def _detector(server: Server) -> Part:
-    working, says = server.shared["detector"]()
+    working, says = server.services[Immune].state()
     return Part("Detector", "on" if working else "failing", says)
 
 

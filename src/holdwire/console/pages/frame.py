@@ -1,5 +1,7 @@
 """What every page has: the counts beside its links, the demo's banner, and share links."""
 
+from dataclasses import dataclass
+
 from starlette.responses import Response
 
 from holdwire.console import rendering
@@ -13,16 +15,24 @@ from holdwire.errors import HoldwireError
 from holdwire.fleet.incidents import Incidents
 
 
+@dataclass
+class Story:
+    """What the demo's banner shows. Only the demo's server offers one."""
+
+    says: str
+    playing: bool = False
+
+
 async def nav(view: View) -> Names:
     control = view.server.control
     return {"counts": {"holds": control.holds.waiting(), "incident": len(Incidents(control).open())}}
 
 
 async def story(view: View) -> Names:
-    if "demo" not in view.server.shared:
+    told = view.server.services.get(Story)
+    if told is None:
         raise HoldwireError("this server is not a demo", "`holdwire demo` starts one")
-    director, opened = view.server.shared["demo"], Incidents(view.server.control).open()
-    return {"says": director.says, "playing": director.is_playing, "opened": opened}
+    return {"says": told.says, "playing": told.playing, "opened": Incidents(view.server.control).open()}
 
 
 @post("/console/share", roles=ACT)

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from holdwire.doors.http import refusals
 from holdwire.doors.http.access import check_site
+from holdwire.doors.http.openapi import Api
 from holdwire.doors.http.parts import Part
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.routing import Route
@@ -22,11 +23,12 @@ _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 class App:
     def __init__(self, server: Server, parts: Iterable[Part]) -> None:
         self._server, self._parts = server, list(parts)
-        server.shared["api"] = [route for part in self._parts if part.documented for route in part.routes]
+        documented = [route for part in self._parts if part.documented for route in part.routes]
+        server.services.offer(Api(documented))
         paths: dict[str, dict[str, Route]] = {}
         for part in self._parts:
             for route in part.routes:
-                paths.setdefault(route.path, {})[route.method] = route
+                paths.setdefault(route.path, {}).update(dict.fromkeys(route.methods, route))
         fixed_first = sorted(paths, key=lambda path: "{" in path)
         self._router = routing.Router(
             [routing.Route(path, _Resource(server, paths[path])) for path in fixed_first],
@@ -37,7 +39,7 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            scope["path"] = scope["path"].rstrip("/") or "/"
+            scope["path"] = "/" + "/".join(filter(None, scope["path"].split("/")))  # as from `URL/` + `/v1`
         await self._router(scope, receive, send)
 
     @contextlib.asynccontextmanager
@@ -66,14 +68,14 @@ class _Resource:
         try:
             check_site(settings, request.scope)
             if int(header(request.scope["headers"], b"content-length") or 0) > settings.max_body:
-                message = f"the request is larger than {settings.max_body:,} bytes"
-                raise Refusal(413, message, "send less, or raise --max-body")
+                raise refusals.too_large(settings.max_body)
             if not self._routes:
                 raise Refusal(404, "no route has that path", "see /docs")
         except Refusal as error:
             return refusals.answer(error)
         if route := self._routes.get(request.method):
             return await route.answer(self._server, request)
-        response = refusals.answer(Refusal(405, f"that path takes {' or '.join(self._routes)}", "see /docs"))
-        response.headers["allow"] = ", ".join(self._routes)
+        allowed = ", ".join(self._routes)
+        response = refusals.answer(Refusal(405, f"that path takes only {allowed}", "see /docs"))
+        response.headers["allow"] = allowed
         return response

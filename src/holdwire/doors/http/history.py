@@ -88,13 +88,12 @@ class History:
 
 
 def history(server: Server) -> History:
-    found: History = server.shared["history"]
-    return found
+    return server.services[History]
 
 
 @contextlib.asynccontextmanager
 async def keeping(server: Server) -> AsyncIterator[None]:
-    kept = server.shared["history"] = History(server.home)
+    kept = server.services.offer(History(server.home))
 
     async def tend() -> None:
         with contextlib.suppress(Unavailable):  # without the extra there is nothing to keep

@@ -27,7 +27,7 @@ RETRY_SECONDS = 10
 async def trace_incident(server: Server, id: str, by: str = DETECTOR) -> Incident:
     control = server.control
     incident = await asyncio.to_thread(Incidents(control).get, id)
-    outbreak = await history(server).run(trace.outbreak, incident, control.versions.text())
+    outbreak = await history(server).run(trace.outbreak, incident, control.versions.in_force())
     return await asyncio.to_thread(respond.contain, control, incident.id, outbreak, by)
 
 
@@ -38,7 +38,7 @@ async def draft_cure(server: Server, id: str, by: str = DETECTOR, budget: int = 
     return await asyncio.to_thread(cure.keep, server.control, id, drafted, by)
 
 
-class _Immune:
+class Immune:
     def __init__(self, server: Server) -> None:
         self._server = server
         earlier = server.feed.recall()
@@ -127,9 +127,7 @@ class _Immune:
 
 @contextlib.asynccontextmanager
 async def defending(server: Server) -> AsyncIterator[None]:
-    immune = _Immune(server)
-    server.shared["detector"] = immune.state
-    server.shared["trace soon"] = immune.trace_soon
+    immune = server.services.offer(Immune(server))
     # `detect` returns only by failing, and then starts again.
     async with repeating(0.01, immune.detect), repeating(TRACE_SECONDS, immune.investigate):
         yield

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from holdwire.assist import alerts
 from holdwire.assist.judge import Judge
 from holdwire.control.roster import renew
+from holdwire.doors.http.immune import Immune
 from holdwire.doors.http.server import Server, repeating
 from holdwire.fleet.incidents import Incident, Incidents
 from holdwire.ledger import Entry
@@ -59,7 +60,7 @@ class _Watch:
 
     def _trace(self, incident: Incident | None) -> None:
         if incident and incident.response == "quarantine":
-            self._server.shared["trace soon"](incident.id)
+            self._server.services[Immune].trace_soon(incident.id)
 
 
 def _is_alert(record: Acted) -> bool:

@@ -1,7 +1,9 @@
 """The routes as an OpenAPI document, from the same annotations that check their requests."""
 
 import inspect
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -13,7 +15,18 @@ from holdwire.doors.http.routing import JSON, Route
 Schema = dict[str, Any]
 
 
-def describe(routes: Sequence[Route]) -> Schema:
+class Api:
+    """The routes that a server documents."""
+
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self._routes = routes
+
+    @cached_property
+    def document(self) -> Schema:
+        return _describe(self._routes)
+
+
+def _describe(routes: Sequence[Route]) -> Schema:
     # All at once, so that two types of one name get different names.
     kinds = list(dict.fromkeys([Problem, *(kind for route in routes for kind in _kinds(route))]))
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
@@ -46,7 +59,7 @@ def _operation(route: Route, schemas: dict[Any, Schema]) -> Schema:
         return {"content": {media_type: {"schema": schemas[kind]}}}
 
     operation: Schema = {
-        "operationId": f"{route.handler.__module__.rpartition('.')[2]}_{route.handler.__name__}",
+        "operationId": "_".join(re.findall(r"\w+", f"{route.method.lower()} {route.path}")),
         "description": inspect.getdoc(route.handler) or "",
         "x-roles": list(route.roles),
         "security": [{"token": []}] if route.roles else [],

@@ -29,6 +29,10 @@ class Refusal(HoldwireError):
         self.status = status
 
 
+def too_large(limit: int) -> Refusal:
+    return Refusal(413, f"the request is larger than {limit:,} bytes", "send less, or raise --max-body")
+
+
 _STATUSES = {
     UnknownHold: 404,
     UnknownIncident: 404,

@@ -19,9 +19,10 @@ from holdwire.console import cookies
 from holdwire.doors.http import refusals
 from holdwire.doors.http.access import Roles, admit
 from holdwire.doors.http.server import Server
-from holdwire.doors.wire.asgi import Receive, read_body
+from holdwire.doors.wire.asgi import Receive, TooLarge, read_body
 
-JSON = "application/json"
+JSON, EVENTS = "application/json", "text/event-stream"
+ADMITTED = "holdwire.admitted"  # in a request's scope: the token that the shortcut has checked and counted
 _GIVEN = ("server", "token", "request", "data")
 
 Handler = Callable[..., Awaitable[Any]]
@@ -40,6 +41,11 @@ class Route:
     media_type: str = JSON
     masks: bool = False  # it hides arguments from a share link, which may therefore read it
     refuse: Callable[[Request, Exception], Response] = _refuse
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """Monitors ask with HEAD. A stream has no end, so its head alone would block the connection."""
+        return ("GET", "HEAD") if self.method == "GET" and self.media_type != EVENTS else (self.method,)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -72,12 +78,17 @@ class Route:
     async def _arguments(self, server: Server, request: Request) -> dict[str, Any]:
         # The token is checked before anything else of the request is read.
         request.scope[cookies.MASKS] = self.masks
-        token = admit(server, request.scope, self.roles) if self.roles else None
+        token = (
+            (request.scope.get(ADMITTED) or admit(server, request.scope, self.roles)) if self.roles else None
+        )
         texts = {**request.query_params, **request.path_params}
         found = msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
         found |= {"server": server, "token": token, "request": request}
         if self.body:
-            body = await read_body(cast(Receive, request.receive), server.settings.max_body)
+            try:
+                body = await read_body(cast(Receive, request.receive), server.settings.max_body)
+            except TooLarge:
+                raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
                 found["data"] = msgspec.json.decode(body, type=self.body.annotation)
         return {name: value for name, value in found.items() if name in self.signature.parameters}

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+from typing import TypeVar, cast
 
 from holdwire import rulings
 from holdwire.control.roster import Roster
@@ -22,6 +22,25 @@ log = logging.getLogger("holdwire")
 
 WATCH_SECONDS = 0.01  # how soon another process's change to control is pushed
 
+T = TypeVar("T")
+
+
+class Services:
+    """What the parts of a server offer to one another, by its class."""
+
+    def __init__(self) -> None:
+        self._offered: dict[type, object] = {}
+
+    def offer(self, service: T) -> T:
+        self._offered[type(service)] = service
+        return service
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return cast(T, self._offered[kind])
+
+    def get(self, kind: type[T]) -> T | None:
+        return cast(T | None, self._offered.get(kind))
+
 
 class Server:
     def __init__(self, guard: Guard, settings: Settings = DEFAULTS) -> None:
@@ -37,14 +56,18 @@ class Server:
         self.backlog = Backlog()
         self.changed = Bell()  # containment, decoys, the policy, a token, or the answer to a hold
         self.changes = 0
-        self.closing = False
-        self.shared: dict[str, Any] = {}  # what a service offers to routes, by its name
+        self.closed = asyncio.Event()
+        self.services = Services()
         self._seen: object = None
         earlier = self.feed.recall()
         for subscriber in self.roster.add, self.backlog.add:
             subscriber(earlier)
             self.feed.subscribe(subscriber)
         self.feed.subscribe(self._notice_answers)
+
+    @property
+    def closing(self) -> bool:
+        return self.closed.is_set()
 
     def _notice_answers(self, entries: list[Entry]) -> None:
         if any(isinstance(e.record, Acted) and e.record.action.startswith("hold.") for e in entries):
@@ -64,7 +87,7 @@ class Server:
 
     def close_streams(self) -> None:
         """End the requests that wait, which would hold up a shutdown."""
-        self.closing = True
+        self.closed.set()
         self.changed.ring()
         self.backlog.bell.ring()
 

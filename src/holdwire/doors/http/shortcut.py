@@ -14,6 +14,7 @@ from holdwire.doors.http import refusals
 from holdwire.doors.http.access import ASK, admit, check_site
 from holdwire.doors.http.connection import Connection
 from holdwire.doors.http.routes import calls
+from holdwire.doors.http.routing import ADMITTED
 from holdwire.doors.http.server import Server
 from holdwire.doors.wire.asgi import header
 from holdwire.model import Decision
@@ -69,11 +70,9 @@ class Shortcut(Connection):
         try:
             check_site(server.settings, scope)
             token, data = admit(server, scope, ASK), decode(body)
-            if getattr(data, "wait", 0):
-                return False
-            answer = handle(server, token, data)
-            if isinstance(answer, Decision):
-                cast(dict[str, Any], self.scope)[calls.HELD] = answer
+            answer = None if getattr(data, "wait", 0) else handle(server, token, data)
+            if answer is None or isinstance(answer, Decision):
+                cast(dict[str, Any], self.scope).update({ADMITTED: token, calls.HELD: answer})
                 return False
             body = _encode(answer)
         except Exception as error:

@@ -81,13 +81,12 @@ class Hub:
 
 
 def hub(server: Server) -> Hub:
-    found: Hub = server.shared["integrations"]
-    return found
+    return server.services[Hub]
 
 
 @contextlib.asynccontextmanager
 async def connecting(server: Server) -> AsyncIterator[None]:
-    made = server.shared["integrations"] = Hub(server, from_environment())
+    made = server.services.offer(Hub(server, from_environment()))
     server.feed.subscribe(made.counts.add)
     async with contextlib.AsyncExitStack() as stack:
         for outbox in made.outboxes.values():

@@ -7,7 +7,7 @@ async function signIn(secret) {
     const { key } = await (await post("/sign-in", { secret })).json();
     if (key) localStorage.setItem("key", key);
     const next = new URLSearchParams(location.search).get("next") ?? "";
-    location.replace(/^\/[a-z]+$/.test(next) ? next : "/live");
+    location.replace(/^\/[a-z]+(\?|$)/.test(next) ? next : "/live");
   } catch (error) {
     Object.assign(refusal, { textContent: error.message, hidden: false });
   }

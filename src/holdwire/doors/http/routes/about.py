@@ -1,5 +1,6 @@
 """The server's health, and its description of itself."""
 
+import asyncio
 from importlib.resources import files
 from typing import Any
 
@@ -9,7 +10,7 @@ from starlette.responses import Response
 
 from holdwire.control.tokens import Token
 from holdwire.doors.http.access import ANY, OPEN
-from holdwire.doors.http.openapi import describe
+from holdwire.doors.http.openapi import Api
 from holdwire.doors.http.routing import get
 from holdwire.doors.http.server import Server
 
@@ -35,14 +36,20 @@ async def whoami(token: Token) -> Token:
 @get("/openapi.json", roles=ANY)
 async def openapi(server: Server) -> dict[str, Any]:
     """This API, as OpenAPI 3.1."""
-    return describe(server.shared["api"])
+    return await asyncio.to_thread(lambda: server.services[Api].document)
+
+
+def _page(api: Api) -> str:
+    template: Template = Template(
+        files(__package__).joinpath("docs.html").read_text("utf-8"), autoescape=True
+    )
+    return template.render(api=api.document)
 
 
 @get("/docs", roles=ANY, media_type="text/html")
 async def docs(server: Server) -> Response:
     """This API, as one page that loads nothing."""
-    template = Template(files(__package__).joinpath("docs.html").read_text("utf-8"), autoescape=True)
-    page = template.render(api=describe(server.shared["api"]))
+    page = await asyncio.to_thread(_page, server.services[Api])
     return Response(page, media_type="text/html", headers={"content-security-policy": _POLICY})
 
 

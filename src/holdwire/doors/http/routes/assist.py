@@ -39,10 +39,7 @@ def _models(server: Server) -> Models:
     judge = server.guard.judge
     if isinstance(judge, Judge) and isinstance(judge.models, Models):
         return judge.models
-    if "models" not in server.shared:
-        server.shared["models"] = Models(settings.load(), server.control)
-    models: Models = server.shared["models"]
-    return models
+    return server.services.get(Models) or server.services.offer(Models(settings.load(), server.control))
 
 
 @contextlib.asynccontextmanager
@@ -51,7 +48,7 @@ async def service(server: Server) -> AsyncIterator[None]:
         async with judging.watching(server):
             yield
     finally:
-        if models := server.shared.get("models"):
+        if models := server.services.get(Models):
             models.close()
 
 

@@ -1,5 +1,7 @@
 """The three routes that an agent calls. `shortcut.py` answers them through the same functions, sooner."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -22,7 +24,8 @@ Short = Annotated[str, Meta(max_length=MAX_NAME)]
 Folder = Annotated[str, Meta(max_length=4096)]
 
 
-class Prompt(Struct, frozen=True):
+# Both refuse an unknown field: a misspelt `args`, `source` or `role` would otherwise hide what is at stake.
+class Prompt(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     session: Name
     text: str
@@ -30,7 +33,7 @@ class Prompt(Struct, frozen=True):
     cwd: Folder | None = None
 
 
-class Check(Struct, frozen=True):
+class Check(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     session: Name
     tool: Name
@@ -95,12 +98,30 @@ def check_now(server: Server, token: Token, data: Check) -> Checked | Decision:
     return decision if server.guard.judge else _checked(*_filed(session, decision))
 
 
-async def check(server: Server, token: Token, data: Check, held: Decision | None = None) -> Checked:
+async def check(
+    server: Server,
+    token: Token,
+    data: Check,
+    left: Callable[[], Awaitable[object]],
+    held: Decision | None = None,
+) -> Checked:
+    """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
     session = _session(server, token, data.agent, data.session, data.cwd)
     decision, hold = _filed(session, await session.ajudge(held or _decide(session, data)))
-    if data.wait:
-        decision = await session.aask(decision, data.wait)
-        require_valid(server, token)
+    if data.wait and decision.verdict == "hold":
+        # A caller that has given up must not use the approval, which its retry needs.
+        asking = asyncio.ensure_future(session.aask(decision, data.wait))
+        ends: list[asyncio.Future[Any]] = [
+            asking,
+            *map(asyncio.ensure_future, (left(), server.closed.wait())),
+        ]
+        try:
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for end in ends:
+                end.cancel()
+        decision = asking.result() if asking.done() else decision
+    require_valid(server, token)
     return _checked(decision, hold)
 
 
@@ -141,7 +162,7 @@ def _checked(d: Decision, hold: str | None) -> Checked:
 @post("/v1/check", roles=ASK)
 async def check_call(server: Server, token: Token, data: Check, request: Request) -> Checked:
     """Decide a call before it runs. Run it only on `allow`. A denial is also answered with 200."""
-    return await check(server, token, data, request.scope.get(HELD))
+    return await check(server, token, data, request.receive, request.scope.get(HELD))
 
 
 @post("/v1/prompt", roles=ASK)

@@ -67,12 +67,12 @@ async def set_standing(server: Server, token: Token, data: SetStanding) -> Noted
 @get("/v1/sessions", roles=READ)
 async def sessions(
     server: Server,
-    agent: str | None = None,
+    agent: str = "",
     limit: Annotated[int, Meta(ge=1, le=MAX_SESSIONS)] = 200,
 ) -> list[SessionRow]:
     """Recent sessions of every door, latest first."""
     await server.feed.catch_up()
-    return server.roster.sessions(agent, limit)
+    return server.roster.sessions(agent or None, limit)
 
 
 @post("/v1/sessions/end", roles=ASK)

@@ -145,13 +145,8 @@ def _vet(token: Token, record: Record) -> None:
 @contextlib.asynccontextmanager
 async def service(server: Server) -> AsyncIterator[None]:
     with ThreadPoolExecutor(1, "holdwire-shipments") as clerk:
-        server.shared["edges"] = Edges(server, clerk)
+        server.services.offer(Edges(server, clerk))
         yield
-
-
-def _edges(server: Server) -> Edges:
-    edges: Edges = server.shared["edges"]
-    return edges
 
 
 @post("/v1/edge/orders", roles=ASK)
@@ -161,7 +156,7 @@ async def orders(server: Server, token: Token, data: Ask) -> News:
     await server.watch()
     while True:
         require_valid(server, token)
-        news, left = _edges(server).news(token, data), deadline - time.monotonic()
+        news, left = server.services[Edges].news(token, data), deadline - time.monotonic()
         if news.orders or news.replies_digest != data.replies or left <= 0 or server.closing:
             return news
         await server.changed.wait(left)
@@ -170,13 +165,13 @@ async def orders(server: Server, token: Token, data: Ask) -> News:
 @post("/v1/edge/report", roles=ASK)
 async def report(server: Server, token: Token, data: Report) -> Taken:
     """For edge guards: holds that wait there, and agents that were contained there."""
-    return _edges(server).take_report(token, data)
+    return server.services[Edges].take_report(token, data)
 
 
 @post("/v1/edge/ledger", roles=ASK)
 async def ledger(server: Server, token: Token, data: Shipment) -> Taken:
     """For edge guards: signed lines of their ledger, which are verified and stored once."""
-    return await _edges(server).take_shipment(token, data)
+    return await server.services[Edges].take_shipment(token, data)
 
 
 ROUTES = (orders, report, ledger)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from itertools import islice
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from holdwire.control.tokens import Token
 from holdwire.doors.http.access import READ
 from holdwire.doors.http.backlog import Item
 from holdwire.doors.http.feed import BATCH
-from holdwire.doors.http.routing import get
+from holdwire.doors.http.routing import EVENTS, get
 from holdwire.doors.http.server import Server
 from holdwire.doors.wire import sse
 from holdwire.edge.protocol import Event
@@ -34,21 +35,20 @@ _decode = msgspec.json.Decoder(_Line).decode
 
 
 @get("/v1/records", roles=READ)
-async def records(
-    server: Server, agent: str | None = None, stops: bool = False, limit: Count = 100
-) -> list[Event]:
+async def records(server: Server, agent: str = "", stops: bool = False, limit: Count = 100) -> list[Event]:
     """The latest decisions, answers and actions, newest first. `stops` leaves out allowed calls."""
-    found = await asyncio.to_thread(lambda: list(islice(searching.latest(server.home, agent, stops), limit)))
+    latest = partial(searching.latest, server.home, agent or None, stops)
+    found = await asyncio.to_thread(lambda: list(islice(latest(), limit)))
     return [Event(f"{e.chain}:{e.seq}", server.feed.origins[e.chain], e.record) for e in found]
 
 
 @get("/v1/why", roles=READ)
-async def why(server: Server, id: str | None = None, agent: str | None = None) -> searching.Explained:
+async def why(server: Server, id: str = "", agent: str = "") -> searching.Explained:
     """The decision whose id starts with `id`, or else the last stop, with its answer."""
-    return await asyncio.to_thread(searching.explain, server.home, id, agent)
+    return await asyncio.to_thread(searching.explain, server.home, id or None, agent or None)
 
 
-@get("/v1/events", roles=READ, media_type="text/event-stream")
+@get("/v1/events", roles=READ, media_type=EVENTS)
 async def events(
     server: Server,
     token: Token,
@@ -64,7 +64,7 @@ async def events(
     await server.feed.catch_up()
     backlog, id = server.backlog, request.headers.get("last-event-id") or after
     position = backlog.after(id) if id else backlog.last(last)
-    return StreamingResponse(_stream(server, token, position), media_type="text/event-stream")
+    return StreamingResponse(_stream(server, token, position), media_type=EVENTS)
 
 
 async def _stream(server: Server, token: Token, position: int | None) -> AsyncIterator[bytes]:

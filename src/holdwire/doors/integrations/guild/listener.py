@@ -60,7 +60,7 @@ class _Check:
         agent = PREFIX + token.name.removeprefix(PREFIX)
         # No result is ever reported, so the session counts as having read untrusted content.
         check = calls.Check(agent, PREFIX + token.id, ask.tool, ask.args, source="guild", wait=ask.wait)
-        found = await calls.check(server, token, check)
+        found = await calls.check(server, token, check, receive)
         hold = found.hold if found.verdict == "hold" else None
         return Told(found.id, found.verdict, found.rule, found.reason, found.remedy, hold or "")
 
