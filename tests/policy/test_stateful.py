@@ -57,7 +57,7 @@ def test_every_offered_step_is_open_and_every_open_step_is_offered(rules):
 def test_a_processor_clears_only_its_own_labels():
     assert after(LABELS, "db", "mail").remedy.startswith("pass through `mask` first")
     assert after(LABELS, "db", "mask", "mail").verdict == "allow"
-    assert after(LABELS, "code", *["db", "mask"] * 20, "mail").rule == "graph.sensitive-data"
+    assert after(LABELS, "code", *["thinking"] * 50, "mask", "mail").rule == "graph.sensitive-data"
     found = after(LABELS, "db", "code", "mask", "mail")
     assert (found.rule, found.evidence) == ("graph.sensitive-data", ("the session carries `source-code`",))
 

@@ -16,6 +16,7 @@ from holdwire.doors.wire import sse
 from holdwire.doors.wire.upstream import UpstreamError
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import STREAMED, Call, chat_chunk
+from tests.support import KEY
 
 REWRITERS = {"chat": ChatRewriter, "responses": ResponsesRewriter, "anthropic": AnthropicRewriter}
 every_api = pytest.mark.parametrize("api", REWRITERS)
@@ -73,6 +74,14 @@ def content(data):
         if not delta.keys() & {"text", "content", "partial_json", "tool_calls"}:
             others.append(event | {"sequence_number": None})
     return text, arguments, others
+
+
+@every_api
+def test_no_piece_of_a_secret_that_is_split_over_events_is_written(api):
+    run = Run(api).stream(STREAMED[api]([f"Use {KEY} now"]))
+    text = content(run.written)[0]
+    assert "[redacted" in text and text.endswith(" now") and KEY.encode() not in run.written
+    assert not any(KEY[at : at + 4] in text for at in range(8, len(KEY) - 3))
 
 
 texts = st.text(st.sampled_from('ab Z9-_é😀"\\\n\r\u2028'), min_size=1, max_size=30)
