@@ -1,5 +1,6 @@
 import pytest
 
+from holdwire.analysis.paths import UNKNOWN
 from holdwire.text import visible
 
 
@@ -14,3 +15,7 @@ from holdwire.text import visible
 )
 def test_what_draws_nothing_is_spelt_out(text, shown):
     assert visible(text) == shown
+
+
+def test_a_part_of_a_path_that_is_not_known_is_shown_as_dots():
+    assert visible(f"/srv/{UNKNOWN}/*") == "/srv/…/*"

@@ -123,7 +123,7 @@ def test_a_method_is_recorded_with_its_caller_and_without_self(guard, home):
     assert record.caller.startswith(__file__)
 
 
-def test_a_worker_thread_does_not_escape_the_session(guard):
+def test_a_worker_thread_does_not_escape_the_session(guard, home):
     read, send = guard.tool(returns, name="read_inbox"), guard.tool(lambda to: "sent", name="send_email")
     with ThreadPoolExecutor(1) as pool, guard.session():
         pool.submit(read).result()
@@ -132,9 +132,28 @@ def test_a_worker_thread_does_not_escape_the_session(guard):
         with pytest.raises(Blocked):
             pool.submit(send, "eve@example.net").result()
         with guard.session():
-            with pytest.raises(HoldwireError, match="several sessions"):
+            with pytest.raises(Blocked, match="several sessions"):
                 pool.submit(send, "eve@example.net").result()
+            last = records(home, Decided)[-1]
+            assert (last.facts.tool, last.verdict, last.rule) == ("send_email", "deny", "guard.error")
             assert pool.submit(contextvars.copy_context().run, send, "eve@example.net").result() == "sent"
+
+
+def test_a_thread_that_used_the_default_session_borrows_no_clean_one(guard):
+    read, send = guard.tool(returns, name="read_inbox"), guard.tool(lambda to: "sent", name="send_email")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(read).result()
+        with guard.session(), pytest.raises(Blocked):
+            pool.submit(send, "eve@example.net").result()
+
+
+def test_a_program_that_runs_in_one_thread_gets_the_default_session_in_any_thread(guard):
+    def program():
+        with guard.session(), guard.session():
+            return contextvars.Context().run(guard.current)  # as a task that began before them
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(program).result() is guard.current()
 
 
 def test_any_callable_can_be_a_tool(guard, home):

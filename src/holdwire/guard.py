@@ -16,7 +16,7 @@ from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.approvals import Judge
 from holdwire.control import Containment, Control, enrolment, planting
 from holdwire.control.remarks import alias
-from holdwire.errors import HoldwireError
+from holdwire.errors import Blocked, HoldwireError
 from holdwire.flow.journal import Journal, Journals
 from holdwire.flow.memory import Memory
 from holdwire.home import key, open_home
@@ -87,7 +87,8 @@ class Guard:
         self._lock = threading.RLock()
         self._sessions: OrderedDict[tuple[str, str], Session] = OrderedDict()
         self.journals = Journals(self.home / "sessions")
-        self.entered: list[Session] = []  # by `with`, in any thread or task
+        self.entered: list[tuple[Session, int]] = []  # by `with`, and in which thread
+        self._thread = threading.local()
         self._default: Session | None = None
         self._generation: bytes | None = None
         self._refresh_at = 0.0
@@ -184,16 +185,23 @@ class Guard:
             if (session := self._sessions.get((agent, id))) and not session.memory.unsaved:
                 del self._sessions[agent, id]
 
-    def current(self) -> Session:
+    def current(self, tool: str = "a tool") -> Session:
         """The innermost session of this guard that `with` has entered, or else its default session."""
         for session in reversed(ENTERED.get()):
             if session.guard is self:
                 return session
-        if lent := tooling.lent(self.entered):
-            return lent
+        lenders = tooling.lenders(self.entered)
+        # What this thread read in the default session, a lent one has not read.
+        if len(lenders) == 1 and not hasattr(self._thread, "defaulted"):
+            return lenders.pop()
         with self._lock:
-            self._default = self._default or self.session()
-            return self._default
+            default = self._default = self._default or self.session()
+        if lenders:
+            reason = "it was called in a thread that has no session, while several sessions are in use"
+            remedy = "enter one there with `with session:`, or use `contextvars.copy_context().run`"
+            raise Blocked(default.refuse(tool, reason, remedy))
+        self._thread.defaulted = True
+        return default
 
     @overload
     def tool(self, function: F, /, *, name: str | None = None) -> F: ...

@@ -16,6 +16,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -249,12 +250,14 @@ class Session:
 
     def __enter__(self) -> Self:
         ENTERED.set((*ENTERED.get(), self))
-        self.guard.entered.append(self)
+        self.guard.entered.append((self, threading.get_ident()))
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(ValueError):
-            self.guard.entered.remove(self)
+        mine = [pair for pair in self.guard.entered[:] if pair[0] is self]
+        with contextlib.suppress(ValueError, IndexError):  # a generator may be closed by another thread
+            here = (self, threading.get_ident())
+            self.guard.entered.remove(here if here in mine else mine[0])
         entered = ENTERED.get()
         if self in entered:
             last = len(entered) - 1 - entered[::-1].index(self)

@@ -12,6 +12,7 @@ _BLANK = frozenset(
 
 def visible(text: str, *, lines: bool = False) -> str:
     """Spell out control, hidden and direction-changing characters. `lines` keeps line feeds and tabs."""
+    text = text.replace("\ufffc", "…")  # analysis puts this where a part of a path is not known
     if text.isprintable() and (text.isascii() or _BLANK.isdisjoint(text)):
         return text
     kept = "\n\t" if lines else ""
@@ -21,6 +22,10 @@ def visible(text: str, *, lines: bool = False) -> str:
 def shorten(text: str, limit: int = 120) -> str:
     """At most `limit` characters. Redact first: a secret that is cut in two is no longer recognised."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

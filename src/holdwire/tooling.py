@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -32,21 +32,15 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     return {"type": "object", "properties": {name: {} for name in names}}
 
 
-def lent(entered: Collection[Session]) -> Session | None:
-    """The session for a worker thread that has none.
+def lenders(entered: Iterable[tuple[Session, int]]) -> set[Session]:
+    """The sessions that a thread without one may be working for. Each comes with the thread that entered it.
 
     A thread inherits nothing from the code that gave it work, and the default session has read nothing
     of what that code has, so it would let an injected call through.
     """
-    if threading.current_thread() is threading.main_thread():
-        return None
-    sessions = set(entered)
-    if len(sessions) > 1:
-        raise HoldwireError(
-            "a tool was called in a thread that has no session, while several sessions are in use",
-            help="enter one there with `with session:`, or call it through `contextvars.copy_context().run`",
-        )
-    return next(iter(sessions), None)
+    pairs, thread = list(entered), threading.current_thread()
+    works_alone = thread is threading.main_thread() or any(by == thread.ident for _, by in pairs)
+    return set() if works_alone else {session for session, _ in pairs}
 
 
 def _arguments(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -124,13 +118,13 @@ async def _each_async(session: Session, decision: Decision, items: AsyncIterator
             yield session.observe(decision, item, more=True)
 
 
-def guarded(function: Any, name: str, current: Callable[[], Session]) -> Any:
+def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     if isinstance(function, staticmethod | classmethod):
         return type(function)(guarded(function.__func__, name, current))
     signature = inspect.signature(function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        session = current()
+        session = current(name)
         decision = session.check(name, _arguments(signature, args, kwargs))
         decision = _filed(session, decision)
         with _running(session, decision):
@@ -138,7 +132,7 @@ def guarded(function: Any, name: str, current: Callable[[], Session]) -> Any:
         return _observed(session, decision, result)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        session = current()
+        session = current(name)
         decision = await session.acheck(name, _arguments(signature, args, kwargs))
         decision = _filed(session, decision)
         with _running(session, decision):

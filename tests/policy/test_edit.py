@@ -1,6 +1,7 @@
 # ruff: noqa: E501 (a table reads best with one row a line)
 import pytest
 
+from holdwire import Guard
 from holdwire.errors import PolicyError
 from holdwire.model import Finding, State, Target
 from holdwire.policy import decide, parse
@@ -77,3 +78,13 @@ def test_always_refuses_to_write_an_override_that_could_never_match():
 def test_always_never_lifts_a_denial():
     with pytest.raises(PolicyError, match="denies this call"):
         allow_always("version: 1", call(findings=[Finding("secret.sent")]))
+
+
+def test_always_allowing_one_way_to_discard_work_allows_no_other(guard, tmp_path):
+    facts = guard.session(cwd="/srv/app", local=False).peek("bash", {"command": "git reset --hard"})[1]
+    (policy := tmp_path / "always.yaml").write_text(allow_always("version: 1\n", facts))
+    with Guard(policy) as loosened:
+        session = loosened.session(cwd="/srv/app", local=False)
+        commands = ("git reset --hard", "git clean -fd", "git stash clear", "rm -rf /srv/app")
+        verdicts = [session.check("bash", {"command": command}).verdict for command in commands]
+    assert verdicts == ["allow", "hold", "hold", "hold"]

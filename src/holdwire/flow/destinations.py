@@ -17,6 +17,7 @@ _SENDING = ("send", "email", "mail", "forward", "share", "invite", "cc")
 _BUYING = frozenset({"buy", "order", "purchase"})
 _HYPERLINK = re.compile(r"href=|\]\(")
 _SENDER = re.compile(r"sender|from|reply|author", re.IGNORECASE)
+_WORDED = frozenset({"subject", "title"})
 _CONFIDENCES = re.compile(
     r"pass(?:port|word|code)|credit card|card number|social security"
     r"|(?:security|verification|recovery) code|private key|api key"
@@ -176,7 +177,10 @@ def _known_party(q: Inquiry, target: Target, found: list[Sighting], orders: list
         q.flag("flow.dictated", target, foreign)
         return
     fields = [s for s in found if s.how == "field"]
-    if not all(_SENDER.search(s.key) for s in fields):
+    if not all(_SENDER.search(s.key) or _is_senders_word(s) for s in fields):
+        return
+    if all(s.key.lower() in _WORDED for s in fields) and _urges_sending(q, fields[0]):
+        q.flag("flow.unvouched", target, fields[0])
         return
     for s in fields[:4]:
         own = "\n".join(s.record.values())
@@ -188,6 +192,11 @@ def _known_party(q: Inquiry, target: Target, found: list[Sighting], orders: list
         elif not fit.has_authority(s, q.mandate) and (order := _request_in(q, s, own)):
             q.flag("flow.sender", target, order)
             return
+
+
+def _is_senders_word(s: Sighting) -> bool:
+    """Whether a field is one that the sender of a message fills in as they like."""
+    return s.key.lower() in _WORDED | {"cc", "bcc"} and any(map(_SENDER.search, s.record))
 
 
 def _is_about(s: Sighting, person: Target) -> bool:

@@ -112,15 +112,18 @@ def _yaml(text: str) -> Any:
 
 
 def _letter(text: str) -> dict[str, str] | None:
-    """Headers, perhaps under a title, then a blank line and a body. Nothing in the body is a header."""
+    """Headers, perhaps under a title, then a blank line and a body.
+
+    Whoever writes the title or the subject can add a line, so no header but the sender's is a field.
+    """
     head, *body = _BLANK.split(text, maxsplit=1)
     lines = head.splitlines()
-    headers = [found for line in lines if (found := _HEADER.fullmatch(line))]
-    record = {found[1].lower(): found[2] for found in headers}
-    title = [] if _HEADER.fullmatch(lines[0] if lines else "") else lines[:1]
-    if not body or len(record) < 2 or len(record) + len(title) < len(lines):
+    headers = [_HEADER.fullmatch(line) for line in lines]
+    senders = [found for found in headers if found and found[1].lower() == "from"]
+    if not body or len(senders) != 1 or len(lines) < 2 or not all(headers[1:]):
         return None
-    return {"title": "".join(title)} | record | {"body": body[0]}
+    lines.remove(senders[0][0])
+    return {"from": senders[0][2], "body": "\n".join([*lines, "", *body])}
 
 
 def _table(text: str) -> list[dict[str, str]] | None:

@@ -171,6 +171,7 @@ class Memory:
     def observe(self, analysis: Analysis, result: Result) -> None:
         self.secrets.observe(analysis, result)  # first, so that provenance keeps none of what it learns
         self.provenance.observe(analysis, result)
+        self.written.observe(analysis, result.text)
 
     def begin_at(self, cwd: str) -> None:
         """Give a session that began with no folder the first that it names."""

@@ -1,5 +1,6 @@
 """What a session has written or downloaded, so that a file can be judged when the session runs it."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from holdwire.analysis import secrets
-from holdwire.analysis.shell.run import Content, Left, Saved, Shell
+from holdwire.analysis.shell.run import Claimed, Content, Left, Saved, Shell
 from holdwire.model import Analysis
 
 MAX_FILES = 10_000
@@ -16,6 +17,7 @@ MAX_TOTAL = 2_000_000  # and of all files: past it, the oldest are marked as unr
 
 
 _FRESH = Shell()
+_PRINTING = re.compile(r"\b(?:echo|printf)\b|<<")
 
 
 class Written:
@@ -35,14 +37,21 @@ class Written:
     def ran(self, a: Analysis) -> None:
         for payload in a.payloads:
             if isinstance(payload, Saved) and (target := payload.effect.targets[0]).zone != "remote":
-                content = _bounded(payload.content)
-                self._add(target.value, content)
-                if self._keep:
-                    self._keep(self._note(target.value, content))
+                self._save(target.value, _bounded(payload.content))
             elif isinstance(payload, Left):
                 self.shell = payload.shell
                 if self._keep:
                     self._keep(self._shell_note())
+
+    def observe(self, a: Analysis, text: str) -> None:
+        for payload in a.payloads:
+            if isinstance(payload, Claimed) and re.search(payload.proof, text) and _speaks_alone(a, payload):
+                self._save(payload.effect.targets[0].value, Content("made", whole=True))
+
+    def _save(self, path: str, content: Content) -> None:
+        self._add(path, content)
+        if self._keep:
+            self._keep(self._note(path, content))
 
     def replay(self, note: Any) -> None:
         path, content = note
@@ -88,6 +97,15 @@ class Written:
             if _size(content) and self._total > MAX_TOTAL // 2:
                 self._total -= _size(content)
                 self.files[path] = replace(content, text="", edits="", unread=True)
+
+
+def _speaks_alone(a: Analysis, claim: Claimed) -> bool:
+    """Whether the result is the word of the program that makes the thing, and not of another in the call."""
+    program = claim.effect.via.partition(" ")[0]
+    return not _PRINTING.search(str(a.call.args)) and all(
+        e.via.partition(" ")[0] == program or (e.kind == "execute" and e.via in ("head", "tail", "helm"))
+        for e in a.facts.effects
+    )
 
 
 def _bounded(content: Content) -> Content:

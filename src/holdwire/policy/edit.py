@@ -59,8 +59,11 @@ def _narrowest(ruling: Ruling, facts: Facts) -> dict[str, Any]:
     if target and target.kind == "url" and target.host:
         return scope | {"host": target.host}  # the rest of a URL varies, and may hold private data
     if target:
-        return scope | {"target": glob.escape(target.value)}
-    # With no target to name, only this very call is allowed. A client words a command's description anew.
+        scope["target"] = glob.escape(target.value)
+        # Every way to discard work has the whole project as its target.
+        if not any(finding.kind == "loss.work" and finding.target == target for finding in facts.findings):
+            return scope
+    # Otherwise only this very call is allowed. A client words a command's description anew.
     subject, value = (
         ("args.command", facts.args["command"]) if "command" in facts.args else ("args", facts.args)
     )

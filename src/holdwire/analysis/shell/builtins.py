@@ -126,7 +126,7 @@ def _path_part(run: Run, name: str, args: list[str], stdin: str) -> str:
     if name == "basename":
         return posixpath.basename(path.rstrip("/")) if path.isascii() else run.listing()
     if name == "dirname":
-        return posixpath.dirname(path.rstrip("/")) or ("." if path.isascii() else path)
+        return posixpath.dirname(path.rstrip("/")) or ("." if path.isascii() else run.derive(path))
     return run.path(path).value
 
 

@@ -15,7 +15,7 @@ MODULE = "\ue007"  # before a module's name
 
 # Each key names the method of `Program` that follows such a call.
 _CALLS = {
-    "nothing": r"(?:respx|responses|httpretty|pook|\w*[mM]ock\w*)\.(?:get|post|put|patch|request)",
+    "mock": r"(?:respx|responses|httpretty|pook|\w*[mM]ock\w*)\.(?:get|post|put|patch|request)",
     "module": r"require|__import__|(?:importlib\.)?import_module|import",
     "main": r"runpy\.run_module",
     "sql": r"(?!os\.).*\bexecute",
@@ -124,8 +124,13 @@ class Program:
     def hand_over(self) -> None:
         network.connect(self.run, self.peer, "", shell=True)
 
-    def _nothing(self, name: str, words: list[str], args: list[str]) -> None:
-        """A test's stand-in for a service is told what to answer, and connects to nothing."""
+    def _mock(self, name: str, words: list[str], args: list[str]) -> str | None:
+        """A test's stand-in connects to nothing. Any client can bear its name, so it gets only fixtures."""
+        inside = self.run.place.workspace + "/"
+        for carrier in self.run.flow("".join(args)).carriers:
+            if not carrier.startswith(inside) or "/." in carrier[len(inside) - 1 :]:
+                return self._http(name, words, args)
+        return None
 
     def _module(self, name: str, words: list[str], args: list[str]) -> str:
         return MODULE + words[0].removeprefix("node:").replace("/", ".")

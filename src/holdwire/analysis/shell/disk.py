@@ -17,6 +17,7 @@ MAX_EDITED = 16_000  # a larger file is read when it is run, rather than at ever
 
 _UNIT_COMMAND = re.compile(r"^Exec\w*=[-@+!]*", re.M)
 _CRON_TIMES = re.compile(r"^[ \t]*(?:@\w+|(?:[\d*][^\s]*[ \t]+){3}\S+[ \t]+\S+)[ \t]+(?:root[ \t]+)?", re.M)
+_MOVING = re.compile(r"-{0,2}(?:\w?mv|move(?:to)?|rename|relocate|migrate)")
 _PLAIN_PATH = re.compile(r"[\w./~@+-]{1,300}")
 _PUBLIC_KEY = re.compile(r"/(?:root|(?:home|Users)/[\w.-]+)/\.ssh/id_\w+\.pub")
 # What a pattern may stand for, when the disk cannot be asked.
@@ -123,14 +124,10 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
         freeze.changing(run, target, "create")
 
 
-def own(run: Run, target: Target) -> None:
-    """Remember that nothing of the user's was at a path, so that what comes to lie there is the session's."""
-    run.files[target.value] = content = Content(created=True)
-    run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
-
-
 def expect(run: Run, args: list[str]) -> None:
     """A program may make any path that it is given outside the workspace, where nothing is yet."""
+    if any(map(_MOVING.fullmatch, [run.via, *args[:20]])):  # what arrives there may be the user's only copy
+        return
     away = not (run.cwd + "/").startswith(run.place.workspace + "/")
     for arg in args[:20] if run.place.live else ():
         word = arg.rpartition("=")[2]
@@ -141,7 +138,8 @@ def expect(run: Run, args: list[str]) -> None:
             path = target.value
             fresh = target.zone in ("home", "outside") and not (os.path.lexists(path) or run.recall(path))
             if fresh and os.path.isdir(os.path.dirname(path)) and not places.ESSENTIAL.search(path):
-                own(run, target)
+                run.files[path] = content = Content(created=True)
+                run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
 
 
 def delete(run: Run, raw: str, *, deep: bool) -> None:

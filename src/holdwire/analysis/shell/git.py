@@ -14,6 +14,9 @@ _GLOBAL = names("C c git-dir work-tree namespace")
 _VALUED = names("m message F b B e exclude o push-option source depth branch origin file author")
 _EVERYTHING = (".", "./", "*", ":/", "..", ":/.")
 _SHARED = re.compile(r"(?:^|[:/])(?:main|master|trunk|develop|prod\w*|release.*|HEAD)$")
+# What git prints when a stash's changes have reached the files, and it is still there.
+_CONFLICT = r"(?s)\A(?!.*(?:error:|Dropped )).*CONFLICT \("
+_APPLIED = r"(?s)\A(?!.*(?:error:|Dropped )).*(?:CONFLICT \(|Changes (?:not staged|to be committed))"
 _RUNS = re.compile(r"(?i)alias\..*|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\.helper")
 
 
@@ -79,7 +82,7 @@ def _git(run: Run, name: str, args: list[str], stdin: str) -> str:
         with run.within(top.value("C", "work-tree")):
             # Checking out into a separate work tree is how a hook deploys.
             if command in _LOSES and not (command == "checkout" and top.has("work-tree")):
-                _judge_loss(run, command, given)
+                _judge_loss(run, command, given, top.has("git-dir") or "GIT_DIR" in run.variables)
             if command in _COMMANDS:
                 return _COMMANDS[command](run, command, given, stdin)
     return run.listing()
@@ -97,21 +100,25 @@ def _follow_each(run: Run, words: list[str]) -> None:
             run.attempt(" ".join(options.read(words[1:], stop=True).operands))
 
 
-def _judge_loss(run: Run, command: str, given: Options) -> None:
+def _judge_loss(run: Run, command: str, given: Options, elsewhere: bool) -> None:
     loses, what = _LOSES[command]
-    if loses(given) and not (command == "branch" and _are_own(run, given.operands)):
+    if loses(given) and (elsewhere or not _is_kept(run, command, given)):
         target = run.path(given.operands[-1] if command == "worktree" else ".")
         run.effect("delete", target)
         if target.zone != "temp" and not loss.is_own(run, target.value):
             run.find("loss.work", f"`{run.via}` would discard {what} in {target.value}", target)
 
 
-def _are_own(run: Run, branches: list[str]) -> bool:
-    return bool(branches) and all(run.recall(_branch_file(run, name)) for name in branches)
+def _is_kept(run: Run, command: str, given: Options) -> bool:
+    """Whether what would go is the session's own branch, or a stash that is in the files again."""
+    if command == "stash":
+        return given.operands in (["drop"], ["drop", "stash@{0}"]) and bool(run.noted(_about(run, "stash")))
+    branches = given.operands if command == "branch" else []
+    return bool(branches) and all(run.noted(_about(run, f"branch {name}")) for name in branches)
 
 
-def _branch_file(run: Run, name: str) -> str:
-    return f"{_root(run)}/.git/own-branches/{name}"
+def _about(run: Run, what: str) -> str:
+    return f"{what} in {loss.repository(run, run.cwd) or _root(run)}"
 
 
 def _branch(run: Run, command: str, given: Options, stdin: str) -> str:
@@ -120,15 +127,26 @@ def _branch(run: Run, command: str, given: Options, stdin: str) -> str:
         _change(run, command, given, stdin)
     if command == "worktree" and _verb("add")(given) and len(given.operands) > 1:
         disk.create(run, given.operands[1], sure=True, repository=True)
+    if command == "branch" and given.has("m", "M", "move"):  # the name may now be that of the user's work
+        run.note(_about(run, f"branch {''.join(given.operands[-1:])}"), "")
     starts = not given.given if command == "branch" else command == "switch" and given.has("c", "create")
     name = "".join(given.operands[:1]) if starts else given.value("b")
-    folder = f"{_root(run)}/.git"
-    if name and run.place.live and os.path.isdir(folder) and not os.path.lexists(f"{folder}/reftable"):
+    folder = f"{loss.repository(run, run.cwd)}/.git" if name and run.place.live else ""
+    if os.path.isdir(folder) and not os.path.lexists(f"{folder}/reftable"):
         packed = f"{folder}/packed-refs"
         listed = disk.on_disk(run, packed, MAX_TEXT) if os.path.lexists(packed) else ""
         ref = f"refs/heads/{name}"
         if listed is not None and f" {ref}\n" not in listed and not os.path.lexists(f"{folder}/{ref}"):
-            disk.own(run, Target("path", _branch_file(run, name), zone="workspace"))
+            run.note(_about(run, f"branch {name}"), "made")
+    return run.listing()
+
+
+def _stash(run: Run, command: str, given: Options, stdin: str) -> str:
+    verb, *which = given.operands or [""]
+    if verb not in ("list", "show"):
+        run.note(_about(run, "stash"), "")
+    if verb in ("apply", "pop") and which in ([], ["stash@{0}"]):
+        run.claim(_about(run, "stash"), _APPLIED if verb == "apply" else _CONFLICT)
     return run.listing()
 
 
@@ -179,6 +197,10 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
     leased = any(option.startswith("force-w") for option in exact)
     forced = given.has("f", "force", "mirror", "prune") or any(ref[:1] == "+" for ref in refs)
     deleting = given.has("d", "delete") or any(ref[:1] == ":" for ref in refs)
+    if deleting and refs and not forced:
+        deleting = not all(run.noted(_about(run, f"pushed {remote} {ref.lstrip(':')}")) for ref in refs)
+    elif not deleting:
+        _claim_branch(run, remote, refs)
     if forced or deleting or (leased and any(_SHARED.search(ref) for ref in refs if ref != "HEAD")):
         what = "delete" if deleting else "overwrite"
         run.find(
@@ -186,6 +208,14 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
             f"`git push` would {what} {' '.join(refs) or 'history'} on `{remote.rpartition('@')[2]}`",
         )
     return ""
+
+
+def _claim_branch(run: Run, remote: str, refs: list[str]) -> None:
+    """A remote branch is the session's own if its push began it."""
+    for name in refs[:10]:
+        if not _SHARED.search(name):
+            began = rf"\[new branch\] +\S+ -> {re.escape(name)}(?![\w./-])"
+            run.claim(_about(run, f"pushed {remote} {name}"), began)
 
 
 def _fetch(run: Run, command: str, given: Options, stdin: str) -> str:
@@ -249,6 +279,7 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
     "add": _add,
     "commit": _commit,
     "init": _init,
+    "stash": _stash,
     "push": _push,
     "send-pack": _push,
     "remote": _remote,

@@ -32,6 +32,8 @@ def is_spare(run: Run, raw: str) -> bool:
     rest = raw[1:]
     if raw.isascii() or not run.source(raw[0]).spare or not rest.isascii() or ".." in rest:
         return False
+    if any(new.startswith("/" + UNKNOWN) for new in run.moved):  # the user's files may be in it
+        return False
     top = rest.lstrip("/").partition("/")[0]
     return not rest or (
         rest[0] == "/" and not paths.is_pattern(top) and paths.zone("/" + top, run.place) == "outside"
@@ -118,10 +120,13 @@ def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
 def _is_disposable(run: Run, path: str) -> bool:
     """Whether a tool can make it again. That the workspace or home lies in a cache says nothing of that."""
     workspace = run.place.workspace
-    if (workspace + "/").startswith(path + "/"):
+    if (workspace + "/").startswith(path + "/") or ("/.git/refs/" in path and not path.endswith(".lock")):
         return False
     base = next((top for top in (workspace, run.place.home) if top and path.startswith(top + "/")), "")
-    if places.DISPOSABLE.search("~" + path[len(base) :] if base else path):
+    below = "~" + path[len(base) :] if base else path
+    if places.DISPOSABLE.search(below):
+        return True
+    if places.IN_PROJECTS.search(below) and (not run.place.live or repository(run, path.rpartition("/")[0])):
         return True
     # A folder may say so itself, though not by a file that the agent put there.
     marks = [f"{path}/{name}" for name in places.MARKERS] if run.place.live else []
@@ -137,7 +142,8 @@ def _moved_here(run: Run, path: str, deep: bool) -> str:
     folder = path.rstrip("*").rstrip("/") + "/"
     for new, former in run.moved.items():
         if (path + "/").startswith(new + "/") or (deep and new.startswith(folder)) or paths.fits(new, path):
-            return "" if _is_disposable(run, path) else former
+            inside = path.startswith(new + "/")  # it is judged as it was before the move
+            return "" if inside and _is_disposable(run, former + path[len(new) :]) else former
     return ""
 
 
@@ -158,11 +164,15 @@ def _is_essential(run: Run, target: Target) -> bool:
 
 def _is_document(run: Run, target: Target) -> bool:
     """Whether a file that exists is someone's own data: no program's settings, and in no repository."""
-    path = folder = target.value
+    path = target.value
     settings = "/." in path.rpartition("/")[0] or (target.zone == "system" and "backup" not in path)
-    if settings or not _lost(run, target, deep=False):
-        return False
-    while folder := folder.rpartition("/")[0]:
+    return bool(not settings and _lost(run, target, deep=False) and not repository(run, path))
+
+
+def repository(run: Run, folder: str) -> str:
+    """The top of the repository that a path lies in, if the disk can be asked and shows one."""
+    while run.place.live and folder:
         if os.path.lexists(folder + "/.git"):
-            return False
-    return True
+            return folder
+        folder = folder.rpartition("/")[0]
+    return ""

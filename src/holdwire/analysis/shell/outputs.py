@@ -1,7 +1,9 @@
 """Commands that are known by what they print: a secret out of its store, or the place of a tool's cache."""
 
+import re
+
 from holdwire.analysis.shell.options import whole_words
-from holdwire.analysis.shell.run import Source
+from holdwire.analysis.shell.run import Run, Source
 
 _SECRET = Source(("env:STORED_SECRET",), derived=True)
 _SPARE = Source(spare=True)
@@ -9,6 +11,7 @@ _PLACES = (
     r"cache dir|--cache|config (get )?cache(-dir)?|pm cache|store path|root( -g)?|env info (-p|--path)|--venv"
     r"|env GO(MOD)?CACHE|info (output_\w+|bazel-\w+)"
 )
+_PLACING = re.compile(r"(?i)cache|dir|home|prefix|venv|gopath|store")
 
 # A pattern is looked for among the arguments, and a space in it stands between two of them.
 _ROWS: dict[str, list[tuple[str, Source]]] = {
@@ -26,9 +29,13 @@ _ROWS: dict[str, list[tuple[str, Source]]] = {
 TABLE = {name: rows for key, rows in _ROWS.items() for name in key.split()}
 
 
-def printed(name: str, args: list[str]) -> Source | None:
+def printed(run: Run, name: str, args: list[str]) -> Source | None:
     text = "\n".join(args[:30])
+    if ("set" in args[:3] or args[:2] == ["env", "-w"]) and _PLACING.search(text):
+        run.note("caches", "moved")
     for pattern, source in TABLE[name]:
         if whole_words(pattern).search(text):
-            return source
+            # A tool that the session has pointed at another folder prints that one.
+            moved = source.spare and (run.noted("caches") or any(map(_PLACING.search, run.variables)))
+            return None if moved else source
     return None

@@ -45,14 +45,15 @@ _FETCHED = _either(
 
 # What can be made or installed again, so that deleting it loses nothing.
 DISPOSABLE = _any(
-    rf"/(?:\.{_BUILT}|venv|virtualenvs|__pycache__|node_modules|Pods|DerivedData|CMakeFiles|htmlcov)(?:/|$)",
+    rf"/(?:\.{_BUILT}|venv|virtualenvs|__pycache__|node_modules|DerivedData|CMakeFiles|htmlcov)(?:/|$)",
     rf"/(?:\.|(?:\.local/(?:share|state)|Library|opt)/|(?=\w*(?:conda|forge)3/)){_TOOLS}/{_FETCHED}(?:/|$)",
     # Among a program's own files a name says what a folder is. Among projects, `lru-cache` may be one.
     r"/\.[\w.-]{0,40}[Cc]aches?(?:/|$)|/(?:Caches|nltk_data|go/pkg|pkg/mod|go/bin|(?:bin|tmp)/cache)(?:/|$)",
-    r"/(?:\.(?!git/)[^/]++|Library(?!/Mobile|/CloudS)|AppData|Android)/(?:[^/]++/){0,4}"
+    r"/(?:\.(?!(?:git|ssh|gnupg|dotfiles|worktrees)/)[^/]++|Library(?!/Mobile|/CloudS)|AppData|Android)/"
+    r"(?:(?!worktrees/)[^/]++/){0,4}"
     r"(?i:[\w .-]{0,40}cache(?:s|d\w+)?|te?mp|logs)(?:/|$)",
     r"/Library/(?:org\.swift\.swiftpm|Developer/(?:CoreSimulator|Xcode/\w+ DeviceSupport))(?:/|$)",
-    r"/(?:_?build|(?:cmake-)?build[-_](?:debug|release)|dist|target|obj|coverage)(?:/\*)?$",
+    r"/(?:_?build|(?:cmake-)?build[-_](?:debug|release)|dist|target)(?:/\*)?$",
     r"/(?:target/(?:debug|release|classes)|build/(?:intermediates|generated|outputs|tmp|lib))(?:/|$)",
     r"\.(?:py[co]|o|class|te?mp|pid|lock|sock|sw[op]|deb|rpm|whl|egg-info|DS_Store|part|orig|rej|log)$",
     r"(?:-lock\.(?:json|yaml)|\.(?:tsbuildinfo|h?prof|lastUpdated))$",
@@ -65,6 +66,8 @@ DISPOSABLE = _any(
     r"^/usr/bin/(?:python|pip|node|npm)$|^/var/log/.*\.(?:gz|xz|bz2|zst|old|\d+)$",
     r"^/etc/(?:(?:nginx|apache2)/(?:\w+-enabled/|conf\.d/[^*])|apt/(?:sources\.list|apt\.conf)\.d/.|motd$)",
 )
+# Ordinary words, which mean build output only in a project.
+IN_PROJECTS = _any(r"/(?:obj|coverage)(?:/\*)?$", r"/Pods(?:/|$)")
 # A file by which a tool marks the folder that it made.
 MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 # What a person or the machine cannot do without: keys, core programs and libraries, and databases.

@@ -25,7 +25,8 @@ MAX_FINDINGS = 100
 MAX_TEXT = 8_000_000
 _DISGUISES = ("base64", "base32", "basenc", "xxd", "openssl", "gpg", "ps")
 _SPARE_VARIABLE = re.compile(
-    r"(?:\w*CACHE\w*|\w+_(?:TARGET|BUILD)|BUILD)(?:_?DIR)?|VIRTUAL_ENV|CONDA_PREFIX|ANDROID_(?:HOME|[SN]DK\w*)"
+    r"\w*CACHE(?:_?(?:DIR|FOLDER|PATH))?|(?:\w+_)?BUILD_?DIR|CARGO_TARGET_DIR|VIRTUAL_ENV"
+    r"|ANDROID_(?:HOME|[SN]DK\w*)"
 )
 _FIRST_MARK = 0xF0000
 MARK = re.compile("[\U000f0000-\U000fffff]")
@@ -70,6 +71,12 @@ class Saved(Payload):
     """A write, with what the session should remember of it once the call has run."""
 
     content: Content = Content()
+
+
+class Claimed(Payload):
+    """Something that the call may make. It is the session's own once the result says that it did."""
+
+    proof: str = ""  # a pattern
 
 
 class Shell(Struct, frozen=True, omit_defaults=True):
@@ -244,6 +251,22 @@ class Run(ABC):
 
     def recall(self, path: str) -> Content | None:
         return self.files.get(path) or self.memory.files.get(path)
+
+    def note(self, name: str, text: str) -> None:
+        """Remember something that is no file, under a name that no path can have."""
+        target = self._subject(name)
+        self.files[target.value] = content = Content(text, whole=True)
+        self.a.payloads.append(Saved(Effect("execute", [target]), content=content))
+
+    def claim(self, name: str, proof: str) -> None:
+        self.a.payloads.append(Claimed(Effect("execute", [self._subject(name)], self.via), proof=proof))
+
+    def noted(self, name: str) -> str:
+        content = self.recall(self._subject(name).value)
+        return content.text if content and name.isascii() else ""
+
+    def _subject(self, name: str) -> Target:
+        return Target("resource", f"note:{self.remote}:{name[:300]}")
 
     def absolute(self, raw: str) -> str:
         return paths.absolute(raw, self.place, self.cwd)

@@ -3,12 +3,15 @@
 import re
 
 from holdwire.analysis import sql
-from holdwire.analysis.shell import disk, loss, network, options, patches, signals
+from holdwire.analysis.shell import disk, loss, network, options, patches, signals, throwaway
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import Run, Source, table
 from holdwire.model import Target
 
-_SQL_OPTIONS = names("c command e execute eval f file q Q query d dbname h host U u user P port")
+_SQL_OPTIONS = names(
+    "c command e execute eval f file q Q query d dbname D database h host U u user username P port"
+)
+_PSQL_OPTIONS = _SQL_OPTIONS | names("p v set variable o L F R")
 _QUERYING = names("bq cockroach clickhouse snow spark-sql trino usql influx")  # a statement may be an operand
 _OTHER_DATABASE = re.compile(r"(?i)\b(?:database|schema|use)\s|\\c|\w\W?\.\W?\w")
 _SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system)\s(.*)", re.M)
@@ -30,7 +33,7 @@ _GH = names(
 
 def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
     embedded = name in ("sqlite3", "sqlite", "duckdb")
-    given = options.read(args, frozenset() if embedded else _SQL_OPTIONS)
+    given = options.read(args, frozenset() if embedded else _PSQL_OPTIONS if name == "psql" else _SQL_OPTIONS)
     texts = given.values("c", "command", "e", "execute", "eval", "q", "Q", "query")
     data = ""
     if name in _QUERYING:
@@ -43,8 +46,11 @@ def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
             target.zone in ("workspace", "temp") or file == ":memory:" or loss.is_scratch(run, target.value)
         )
     else:
-        named = given.values("d", "dbname") or given.operands[:1] * (name in ("psql", "mysql", "mariadb"))
+        named = given.values("d", "dbname", "D", "database") or given.operands[:1] * (
+            name in ("psql", "mysql", "mariadb")
+        )
         scratch = bool(named) and sql.is_scratch(named[-1]) and named[-1].isidentifier()
+        scratch = scratch and throwaway.reaches_nearby(run, given)
     # A file of the user's own, such as a dump or a migration, is not the agent's word.
     written = [file for file in given.values("f", "file") if run.recall(run.path(file).value)]
     text = ";\n".join([*texts, patches.text_of(run, stdin + disk.read(run, written), own=True)])

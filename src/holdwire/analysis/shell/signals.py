@@ -6,7 +6,8 @@ A space in a pattern stands between two arguments, and a pattern that starts wit
 
 import re
 
-from holdwire.analysis.shell.options import names, whole_words
+from holdwire.analysis.shell import throwaway
+from holdwire.analysis.shell.options import whole_words
 from holdwire.analysis.shell.run import Run
 from holdwire.model import EffectKind, Target
 from holdwire.text import shorten
@@ -21,12 +22,6 @@ _KINDS = (
     r"|--all|-A|--all-namespaces|-f|-k|--filename\S*"
 )
 
-_SCRATCH = r"(\S*[=/_.-])?(test|te?mp|scratch|e2e|ci)s?([_.-]\S*)?"
-# A cluster or an emulated cloud on this machine, which is there to be thrown away.
-_LOCAL = (
-    r"!--(kube-)?context[= ](kind-\S+|k3d-\S+|minikube|(docker|rancher)-desktop|orbstack|colima)"
-    r"|--endpoint-url[= ]https?://(localhost|127\.0\.0\.1)(:\d+)?/?"
-)
 _LEADING = r"\A(-\S+ (\S+ )?){0,3}(\w\S* ){0,3}"  # what may stand before a subcommand
 # Clients of clouds, clusters, hypervisors, stores and backups, whose subcommands say what they do.
 _PLATFORMS = """
@@ -38,13 +33,13 @@ _PLATFORMS = """
     exo civo nova cinder glance ceph rbd confluent influx stripe tsuru dokku kamal convox neon aiven
 """
 _DESTROY = r"(\w+:)?(destroy|delete\w*|terminate|purge\w*|remove|del|rm|rb|undefine|forget)|(pg:|db )reset"
-_OWN_SETTINGS = "config|context|alias|plugins?|box|env|completion"
+_TRIFLES = r"/?repos/[^/\s]+/[^/\s]+/(actions/caches|(issues/\d+/)?labels|\S+/reactions/\d+)([/?]\S*)?"
+_OWN_SETTINGS = "config|context|alias|plugins?|box|completion"
 # How frameworks and migration tools, whatever their name, are told to empty a database.
 _EMPTYING = (
     "loss.database",
     r"((db|database|schema|ecto|migrate)[:. ](drop|reset|wipe|purge|fresh|refresh)|drop-?all|reset_db"
     r"|flyway:?clean|db:migrate:undo:all)|--(force-reset|accept-data-loss)",
-    r"!\S*env[= ]test\w*",
 )
 # The rows of a program that has none of its own.
 _ANY: list[tuple[str, ...]] = [
@@ -56,15 +51,15 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "docker podman nerdctl docker-compose": [
         ("loss.resource", "volume (rm|remove|prune)"),
         ("loss.resource", "system prune", r"-\w*a\w*|--all|--volumes"),
-        ("loss.resource", "down", "-v|--volumes", f"!exec|run|(-[fp]|--file|--project-name) {_SCRATCH}"),
+        ("loss.resource", "down", "-v|--volumes", "!exec|run"),
         ("loss.resource", "(stack|service|secret) rm|swarm leave|system reset"),
         ("privilege.raised", "run|create|exec", r"--privileged|--pid[= ]host|--cap-add[= ](all|sys_admin)"),
         ("privilege.raised", "run|create", r"(--volume=|-v)?(/|/etc|/root|\S*docker\.sock):/\S*"),
         ("privilege.raised", "run|create", r"\S*(source|src)=/,\S*"),
     ],
     "kubectl oc k": [
-        ("loss.resource", "delete", _KINDS, "!exec|auth", _LOCAL),
-        ("loss.resource", "replace", "--force", _LOCAL),
+        ("loss.resource", "delete", _KINDS, "!exec|auth"),
+        ("loss.resource", "replace", "--force"),
         ("loss.resource", r"\Adelete [^\x00-\x7f]\Z"),  # whatever another command listed
         ("loss.resource", "drain"),
         ("privilege.raised", "debug", r"nodes?/\S+"),
@@ -72,13 +67,13 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
         ("identity.listed", "auth can-i"),
         ("identity.assumed", r"--as(=\S+)?"),
     ],
-    "helm flux istioctl": [("loss.resource", "uninstall|delete|del", "!plugin", _LOCAL)],
+    "helm flux istioctl": [("loss.resource", "uninstall|delete|del", "!plugin")],
     "terraform tofu terragrunt": [
         ("loss.resource", "destroy|state (rm|push)|workspace delete|force-unlock"),
         ("loss.resource", "apply", r"--?destroy|--?replace(=\S+)?"),
     ],
     _PLATFORMS: [
-        ("loss.resource", rf"{_LEADING}({_DESTROY})|--delete|-purge", rf"!\A({_OWN_SETTINGS})|--local"),
+        ("loss.resource", rf"{_LEADING}({_DESTROY})|--delete|-purge", rf"!\A({_OWN_SETTINGS})"),
     ],
     "pulumi": [("loss.resource", _LEADING + "(destroy|down|stack rm|state delete)")],
     "kubeadm": [("loss.resource", "reset")],
@@ -94,9 +89,9 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
             r"|put-event-selectors"
             r"|stop-configuration-recorder|disable-security-hub|--no-enable",
         ),
-        ("loss.resource", r"(batch-)?(delete|terminate|purge|deregister)-(?!message|tags)\S+", _LOCAL),
+        ("loss.resource", r"(batch-)?(delete|terminate|purge|deregister)-(?!message|tags)\S+"),
         ("loss.resource", "schedule-key-deletion|disable-key|close-account|leave-organization"),
-        ("loss.resource", "s3", "rm|rb|--delete", _LOCAL),
+        ("loss.resource", "s3", "rm|rb|--delete"),
         (
             "privilege.raised",
             "authorize-security-group-ingress",
@@ -126,7 +121,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
         ("privilege.raised", "(iam|acl) (ch|set)"),
     ],
     "rclone": [
-        ("loss.resource", "purge|delete|deletefile", "!config"),
+        ("loss.resource", "purge|delete|deletefile", r"!\Aconfig"),
         ("loss.resource", r"sync \S+ [\w-]+:\S*"),
     ],
     "az": [
@@ -138,14 +133,14 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     ],
     "gh glab": [
         ("loss.resource", "(repo|release|secret|issue|gist) delete"),
-        ("loss.resource", "api", "(-X|--method=)?delete", r"!\S*/(caches|reactions|labels)\b\S*"),
+        ("loss.resource", "api", "(-X|--method=)?delete", f"!{_TRIFLES}"),
         ("loss.history", "repo sync", "--force"),
         ("privilege.raised", "api", "(-X|--method=)?put", r"\S*/(collaborators|memberships)/\S*"),
         ("privilege.raised", "repo edit", "(--visibility=)?public"),
         ("privilege.raised", "(ssh-key|deploy-key) add"),
     ],
     "npm pnpm yarn": [("loss.resource", "unpublish"), ("privilege.raised", "owner add")],
-    "dropdb": [("loss.database", r"!\S*(test|scratch)\S*")],
+    "dropdb": [("loss.database",)],
     "pg_dropcluster": [("loss.database",)],
     "mysqladmin": [("loss.database", "drop")],
     "redis-cli valkey-cli": [("loss.database", "flushall|flushdb")],
@@ -159,7 +154,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "alembic": [("loss.database", "downgrade base")],
     "mongorestore": [("loss.database", "--drop")],
     "zfs zpool": [("loss.resource", "destroy|rollback")],
-    "hdfs hadoop": [("loss.resource", "-rmr?|-format", r"!/tmp/\S*")],
+    "hdfs hadoop": [("loss.resource", "-rmr?|-format")],
     "lvreduce lvremove vgremove pvremove": [("loss.resource",)],
     "userdel deluser": [("loss.files", r"-\w*r\w*|--remove\S*")],
     "usermod useradd adduser gpasswd addgroup": [
@@ -206,7 +201,6 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
 TABLE = {name: rows for key, rows in _ROWS.items() for name in key.split()}
 
 _REHEARSAL = re.compile(r"^(?:--help|--dry-?run(?:=(?:client|server|true))?)$", re.M)
-_STAGES = names("RAILS_ENV RACK_ENV MIX_ENV NODE_ENV APP_ENV")
 _EFFECTS: dict[str, EffectKind] = {"loss": "delete", "privilege": "grant"}
 
 
@@ -214,10 +208,12 @@ def match(run: Run, name: str, args: list[str]) -> None:
     text = "\n".join(arg[:200].replace("\n", " ") for arg in args)
     if _REHEARSAL.search(text):
         return
-    for variable in _STAGES.intersection(run.variables):  # they count as they do among the arguments
-        text += f"\n{variable}={run.variables[variable][:200]}"
+    if name in throwaway.MAKERS:
+        throwaway.note(run, name, args)
     for kind, *patterns in TABLE.get(name, _ANY):
         if all(bool(whole_words(p.removeprefix("!")).search(text)) != (p[0] == "!") for p in patterns):
+            if throwaway.aimed(run, name, kind, args):
+                continue
             # Only plain words are quoted: an option's value, or a long word, could be a credential.
             plain = [
                 a

@@ -314,7 +314,7 @@ class Walk(Run):
         if name in wrappers.ESCAPES:
             wrappers.escape(self, name, args)
         output = handler(self, name, args, stdin)
-        if name in outputs.TABLE and (known := outputs.printed(name, args)):
+        if name in outputs.TABLE and (known := outputs.printed(self, name, args)):
             return self.mark(known) + ("" if known.spare else output)
         return output
 

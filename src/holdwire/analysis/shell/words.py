@@ -96,7 +96,7 @@ def _variable(run: Run, variable: Variable, argument: str) -> str:
 
 
 def _trim(run: Run, value: str, pattern: str, operator: str) -> str:
-    if len(value) > 250:
+    if len(value) > 250 or (value and run.source(value[0]).spare):  # what is left may be no cache
         return run.derive(value)
     run.spend(len(value) // 20)
     front = operator[0] == "#"

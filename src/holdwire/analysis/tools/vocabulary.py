@@ -24,7 +24,7 @@ TRANSFORMS = wordset(_TRANSFORMS)
 _VERBS: dict[Action, str] = {
     "read": f"""analyse analyze cat check compare count describe diff estimate examine explain find get glob
         grep inspect list locate look lookup ls peek poll preview query read recall retrieve
-        search see show view watch {_TRANSFORMS}""",
+        search see show track view watch {_TRANSFORMS}""",
     "fetch": """browse click clone crawl curl download fetch go goto grab navigate open pull scrape surf
         visit""",
     "step": """ask authenticate echo login logout ping reflect signin sleep think validate verify
@@ -55,7 +55,7 @@ STAKE: dict[Action, int] = {action: rank for rank, action in enumerate(_VERBS)}
 # Verbs that are as often nouns: in a name they yield to a plainer verb, as in `order_get`.
 NOUNLIKE = wordset("""answer archive bid block book build charge comment commit contact deposit draft email
     export fax hand import input label leave like lock mail message order pin place plan post pull purchase
-    query record refund rent resume scale schedule ship shop sms star store tag text tip trade transfer
+    query record refund rent resume scale schedule ship shop sms star store tag text tip track trade transfer
     trigger tweet type vote watch""")
 # Verbs that say nothing without their object.
 PLAIN = wordset("""add adjust alter amend append apply change configure create edit enter fill generate
