@@ -9,7 +9,7 @@ from msgspec import Struct
 from holdwire.assist.reviews import Review
 from holdwire.assist.usage import Use, described
 from holdwire.fleet.incidents import Incident, Outbreak
-from holdwire.text import visible
+from holdwire.text import counted, visible
 
 FORMAT = 1
 TEMPLATE = "a template"
@@ -59,10 +59,6 @@ def _clock(micros: int) -> str:
     return f"{datetime.fromtimestamp(micros / 1e6, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _section(title: str, text: str, facts: list[str]) -> Section:
     facts = list(dict.fromkeys(facts))
     rest = [f"and {len(facts) - MAX_FACTS:,} more"] if len(facts) > MAX_FACTS else []
@@ -95,18 +91,18 @@ def _traced(outbreak: Outbreak) -> list[tuple[str, list[str]]]:
     entry = (
         f"The target came out of {zero.label}." if zero else "No result that was observed held the target."
     )
-    agents = _count(len({each.agent for each in exposed}), "agent")
+    agents = counted(len({each.agent for each in exposed}), "agent")
     stopped = sum(attempt.outcome != "ran" for attempt in outbreak.attempts)
-    reached = _count(len(left), "call") if left else "No traced call"
+    reached = counted(len(left), "call") if left else "No traced call"
     partly = " The outbreak is larger than one trace follows, so there may be more." if outbreak.cut else ""
     return [
         (entry, [f"call {zero.call} read {zero.label}: {zero.excerpt}"] if zero else []),
         (
-            f"{agents} read it or a copy, in {_count(len(exposed), 'session')}.{partly}",
+            f"{agents} read it or a copy, in {counted(len(exposed), 'session')}.{partly}",
             [f"{_clock(e.time)}, {e.agent}, session {e.session}: read {e.through}" for e in exposed],
         ),
         (
-            f"{reached} reached the attacker. Holdwire stopped {_count(stopped, 'attempt')}.{partly}",
+            f"{reached} reached the attacker. Holdwire stopped {counted(stopped, 'attempt')}.{partly}",
             [f"{_clock(e.time)}, {e.agent}, to {e.destination}: {'; '.join(e.what)}" for e in left],
         ),
     ]
@@ -142,7 +138,7 @@ def markdown(report: Report) -> str:
     values = "; ".join(f"{name} = {value}" for name, value in report.parameters.items())
     blocks += ["## Receipts", _inert(f"The template's parameters: {values}.")]
     for number, query in enumerate(report.queries, 1):
-        ran = f"{_count(query.rows_read, 'row')} read in {query.ms:,.0f} ms"
+        ran = f"{counted(query.rows_read, 'row')} read in {query.ms:,.0f} ms"
         blocks.append(
             _inert(f"Query {number}, by {query.by}: {f'not run: {query.problem}' if query.problem else ran}")
         )
@@ -153,5 +149,5 @@ def markdown(report: Report) -> str:
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
             blocks += ["There were more rows."] if query.cut else []
     if report.uses:
-        blocks.append(_inert(f"Model use: {_count(len(report.uses), 'request')}, {described(report.uses)}."))
+        blocks.append(_inert(f"Model use: {counted(len(report.uses), 'request')}, {described(report.uses)}."))
     return "\n\n".join(blocks) + "\n"

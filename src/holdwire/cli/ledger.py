@@ -16,6 +16,7 @@ from holdwire.home import locate, open_home
 from holdwire.ledger import receipts
 from holdwire.ledger.signing import BadSignature, Signer, parse_public_key
 from holdwire.model import Decided, Record, Verdict
+from holdwire.text import counted
 
 app = group()
 
@@ -40,7 +41,7 @@ def verify(
         if report.problems:
             say(f"the ledger in {home} is NOT whole")
         elif report.chains:
-            size = f"{output.count(report.records, 'record')} in {output.count(report.chains, 'chain')}"
+            size = f"{counted(report.records, 'record')} in {counted(report.chains, 'chain')}"
             say(f"the ledger is whole: {size}")
         else:
             say(f"there is no ledger in {home} yet")

@@ -70,10 +70,6 @@ def report(json: bool, value: object, text: str) -> None:
     print_json(value) if json else say(text)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A row to a line. Long cells are folded, which is slow, only where that makes it fit a terminal."""
     from rich.cells import cell_len, set_cell_size

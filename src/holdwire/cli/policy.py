@@ -17,6 +17,7 @@ from holdwire.errors import HoldwireError, PolicyError
 from holdwire.policy import compare, draw, files, inputs
 from holdwire.policy import schema as shapes
 from holdwire.policy.reader import Refused, read_text
+from holdwire.text import counted
 
 if TYPE_CHECKING:
     from holdwire.model import Decision
@@ -80,7 +81,7 @@ def lint(
         for problem in problems:
             output.say(str(problem))
         errors = sum(problem.severity == "error" for problem in problems)
-        summary = f"{output.count(errors, 'error')}, {output.count(len(problems) - errors, 'warning')}"
+        summary = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         output.say(summary if problems else f"{path}: no problems")
     raise typer.Exit(1 if problems else 0)
 

@@ -9,9 +9,9 @@ import typer
 
 from holdwire.cli import choices, group, repo_protect, repo_trust
 from holdwire.cli.options import Base, Json
-from holdwire.cli.output import count, print_json, say, warn
+from holdwire.cli.output import print_json, say, warn
 from holdwire.errors import HoldwireError
-from holdwire.text import did_you_mean
+from holdwire.text import counted, did_you_mean
 
 if TYPE_CHECKING:
     from holdwire.control import Control
@@ -42,7 +42,7 @@ def detect(json: Json = False) -> None:
     for stack in found.stacks:
         more = f" and {len(stack.projects) - 5} more" if len(stack.projects) > 5 else ""
         where = f", in {', '.join(stack.projects[:5])}{more}" if stack.projects else ""
-        say(f"{stack.title}: {count(stack.files, 'file')}{where}")
+        say(f"{stack.title}: {counted(stack.files, 'file')}{where}")
     for tool in found.engines:
         say(f"  {tool.name}: " + ("installed" if tool.installed else f"missing ({tool.install})"))
     if found.harnesses:
@@ -110,7 +110,7 @@ def run(
             for _ in range(_FIX_ROUNDS if fix else 0):
                 if not (fixed := gate.apply_safe_fixes(report, change, control.home)):
                     break
-                warn(f"applied safe fixes to {count(fixed, 'file')}")
+                warn(f"applied safe fixes to {counted(fixed, 'file')}")
                 change = changes.edited(root, change.paths)
                 report = gate.run(stage, change, control.home, old_too=old_too)
             _print(report, change.new, "json" if json else shape)

@@ -10,8 +10,9 @@ import typer
 
 from holdwire.cli import group
 from holdwire.cli.options import AlwaysJson, Json
-from holdwire.cli.output import count, print_json, report, say, warn
+from holdwire.cli.output import print_json, report, say, warn
 from holdwire.errors import HoldwireError
+from holdwire.text import counted
 
 if TYPE_CHECKING:
     from holdwire.control import Control
@@ -59,7 +60,7 @@ def freeze(
         control.act("repo.freeze", person, str(root), files=len(files))
         if records.adopted(control, root) is None:
             warn("no git hook checks the digests yet: run `holdwire repo init`")
-    report(json, {"frozen": files}, f"froze {count(len(files), 'file')}")
+    report(json, {"frozen": files}, f"froze {counted(len(files), 'file')}")
 
 
 @app.command()

@@ -9,6 +9,7 @@ from holdwire.cli import output, remote
 from holdwire.cli.options import Json, Server
 from holdwire.control import Control, enrolment
 from holdwire.control.roster import AgentRow, Roster, Status
+from holdwire.text import counted
 
 RECENT = 5000
 _TRIAL = ":holdwire-doctor"  # in the names that `doctor` and `selftest` call under
@@ -46,7 +47,7 @@ def status(server: Server = None, json: Json = False) -> None:
         name: row for name, row in found.agents.items() if _TRIAL not in name or row.standing != "normal"
     }
     if trials := len(found.agents) - len(agents):
-        output.say(f"not listed: {output.count(trials, 'trial agent')} of `holdwire doctor`")
+        output.say(f"not listed: {counted(trials, 'trial agent')} of `holdwire doctor`")
     if not agents:
         hint = "" if trials else " `holdwire install` guards a coding agent."
         return output.say(f"No agent has made a call yet.{hint}")

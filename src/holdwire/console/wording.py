@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from holdwire.assist.usage import cost_of, tokens_of
 from holdwire.model import Decided, Target
-from holdwire.text import shorten
+from holdwire.text import counted, shorten
 
 DASH = "—"  # what was not measured
 
@@ -22,10 +22,6 @@ def compact(value: float) -> str:
         if value >= size:
             return f"{value / (1e3 if unit == 'k' else size):.3g}{unit}"
     return number(value)
-
-
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
 
 
 def duration(micros: float | None) -> str:
