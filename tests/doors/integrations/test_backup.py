@@ -17,7 +17,7 @@ MANUAL = (Path(__file__).parents[3] / "docs/operations.md").read_text()
 def follow(heading, home, cwd):
     script = re.search(rf"## {heading}\n.*?```sh\n(.*?)```", MANUAL, re.DOTALL)[1]
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = os.environ | {"HOLDWIRE_HOME": str(home), "PATH": path}
+    env = os.environ | {"HOME": str(cwd), "HOLDWIRE_HOME": str(home), "PATH": path}
     subprocess.run(["sh", "-ec", script], env=env, cwd=cwd, check=True, capture_output=True)
 
 
@@ -43,8 +43,8 @@ def test_a_restored_server_has_its_state_and_an_edge_fills_the_gap(home, tmp_pat
     follow("Backing up", home, tmp_path)
     with serving(home) as rig:
         at_the_edge(rig, "between")
-    follow("Restoring", tmp_path / "restored", tmp_path)
-    with serving(tmp_path / "restored") as rig:
+    follow("Restoring", home, tmp_path)
+    with serving(tmp_path / "holdwire-restored") as rig:
         rig.agent = rig.client(secret)
         assert [each["id"] for each in rig.read("/v1/holds")] == [hold]
         assert rig.check("launch")["rule"] == "no-launch"
