@@ -85,8 +85,8 @@ class Provenance:
             for target in effect.targets
             if target.origin == "nowhere" and effect.kind == "write"
         ]
-        if unseen:
-            self._read(Page(a.call.id, a.call.tool, "own", "\n".join(unseen)[:_LONGEST_REQUEST], ""))
+        if unseen and not self._reading.has_written(request := "\n".join(unseen)[:_LONGEST_REQUEST]):
+            self._read(Page(a.call.id, a.call.tool, "own", request, ""))
 
     def observe(self, a: Analysis, result: Result) -> None:
         tool = purpose(a)

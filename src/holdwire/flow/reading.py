@@ -228,6 +228,11 @@ class Reading:
                 found += one.sightings(needle)
         return found
 
+    def has_written(self, request: str) -> bool:
+        """Whether one token, which the index will keep, is noted already as the agent's own."""
+        noted = any(one.page.request == request and one.page.kind == "own" for one in self._recent)
+        return noted and len(language.tokens(request)) == 1
+
     def disguised(self, forms: list[bytes], cue: bytes = b"") -> Page | None:
         """The recent page that holds the cue and, without its spacing and punctuation, one of the forms."""
         pages = self._holding(cue) if cue else self._recent
