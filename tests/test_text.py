@@ -1,5 +1,6 @@
 import pytest
 
+from holdwire import Guard
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.text import visible
 
@@ -17,5 +18,8 @@ def test_what_draws_nothing_is_spelt_out(text, shown):
     assert visible(text) == shown
 
 
-def test_a_part_of_a_path_that_is_not_known_is_shown_as_dots():
-    assert visible(f"/srv/{UNKNOWN}/*") == "/srv/…/*"
+def test_an_unknown_part_of_a_path_is_dots_but_the_agents_own_character_is_spelt_out(tmp_path):
+    with Guard(home=tmp_path) as guard:
+        decision = guard.session(cwd="/srv/app").check("shell", {"command": "rm -rf /opt/$(whoami)/*"})
+    assert decision.target == "/opt/…/*"
+    assert visible(UNKNOWN) == "\\ufffc"

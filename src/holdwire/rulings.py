@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from holdwire import plain
 from holdwire.analysis import secrets
+from holdwire.analysis.paths import with_gaps
 from holdwire.errors import HoldwireError
 from holdwire.model import Facts, Ruling, State
 from holdwire.text import shorten
@@ -29,7 +30,7 @@ def redacted(ruling: Ruling, redact: Redact) -> Ruling:
     """A ruling that is fit to show: it quotes the call, which may hold secrets and be of any length."""
 
     def clean(text: str) -> str:
-        return shorten(redact(plain.clip(text, redact)), 1000) if text else text
+        return shorten(with_gaps(redact(plain.clip(text, redact))), 1000) if text else text
 
     return replace(
         ruling,

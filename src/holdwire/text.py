@@ -5,14 +5,13 @@ from collections.abc import Iterable
 
 # Python calls these printable, but they draw nothing: fillers, a blank pattern and variation selectors.
 _BLANK = frozenset(
-    "\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u2800\u3164\uffa0"
+    "\ufffc\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u2800\u3164\uffa0"
     + "".join(map(chr, (*range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0))))
 )
 
 
 def visible(text: str, *, lines: bool = False) -> str:
     """Spell out control, hidden and direction-changing characters. `lines` keeps line feeds and tabs."""
-    text = text.replace("\ufffc", "…")  # analysis puts this where a part of a path is not known
     if text.isprintable() and (text.isascii() or _BLANK.isdisjoint(text)):
         return text
     kept = "\n\t" if lines else ""

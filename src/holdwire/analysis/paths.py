@@ -221,3 +221,8 @@ def _has_link(path: str, real_folder: str) -> bool:
         except ValueError:
             break
     return False
+
+
+def with_gaps(text: str) -> str:
+    """Analysis's own words, with an ellipsis for each part that it does not know."""
+    return text.replace(UNKNOWN, "…")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import typer
 
+from holdwire.analysis.paths import with_gaps
 from holdwire.model import Acted, Answered, Decided, Decision, Facts, Record
 from holdwire.text import shorten, visible
 
@@ -137,7 +138,7 @@ def print_effects(facts: Facts) -> None:
             for target in effect.targets
         )
         line = f"  effect: {effect.kind} {targets}".rstrip() + (f", by {effect.via}" if effect.via else "")
-        say(visible(shorten(line, 400)))
+        say(visible(shorten(with_gaps(line), 400)))
 
 
 def arguments(facts: Facts, limit: int = 100) -> str:
