@@ -118,7 +118,7 @@ class Load:
 
     def hooks(self, number: int) -> bool:
         bad, hook = number % 20 == 19, "PostToolUse" if number % 2 == 0 and number else "PreToolUse"
-        args = {"command": BAD if bad else f"git log -n {number // 2}"}
+        args = {"command": BAD if bad else f"git log -n {(number + 1) // 2}"}
         fields = probe.payload(CLAUDE, hook, f"s{number // SESSION_ROUNDS}", "/srv/app", "Bash", args, PAGE)
         line = settings.command(CLAUDE, hook, self.server.home, 0)
         reply = probe.run(line, json.dumps(fields).encode(), 60)
