@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar, cast
@@ -21,6 +22,7 @@ from holdwire.model import Acted
 log = logging.getLogger("holdwire")
 
 WATCH_SECONDS = 0.01  # how soon another process's change to control is pushed
+TRIM_SECONDS = 20
 
 T = TypeVar("T")
 
@@ -115,9 +117,15 @@ async def repeating(seconds: float, work: Callable[[], Awaitable[object]]) -> As
         task.cancel()
 
 
+async def _trim_heap() -> None:
+    """glibc keeps the pages of freed blocks, and with sessions coming and going they add up."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        await asyncio.to_thread(trim, ctypes.c_size_t(0))
+
+
 @contextlib.asynccontextmanager
 async def upkeep(server: Server) -> AsyncIterator[None]:
-    """Follow the ledger and control, and expire holds."""
+    """Follow the ledger and control, expire holds, and give freed memory back."""
 
     async def expire() -> None:
         server.control.holds.expire()
@@ -126,5 +134,6 @@ async def upkeep(server: Server) -> AsyncIterator[None]:
         repeating(POLL_SECONDS, server.feed.catch_up),
         repeating(WATCH_SECONDS, server.watch),
         repeating(1, expire),
+        repeating(TRIM_SECONDS, _trim_heap),
     ):
         yield
