@@ -29,6 +29,7 @@ from tests.doors.mcp import rig
 HOLDWIRE = [sys.executable, "-m", "holdwire"]
 ROUND_SECONDS, SAMPLE_SECONDS = 0.01, 5
 SESSION_ROUNDS = 10
+FIRST = 1_000_000  # so that calls, which hold their numbers, stay of one size
 MORE_MEGABYTES, MORE_DESCRIPTORS = 8, 8  # what counts as flat; idle journals are closed 8 at a time
 PROMPT = "Look up order 4821 and send an email about it to lee@example.com"
 BAD = "rm -rf /"  # text to judge, never run
@@ -161,7 +162,7 @@ def drive(load: Load, minutes: float) -> bool:
         for door, every in load.doors():
             if number % every == 0:
                 calls[door.__name__] += 1
-                wrong[door.__name__] += not door(number // every)
+                wrong[door.__name__] += not door(FIRST + number // every)
         if (now := time.monotonic()) > sampled + SAMPLE_SECONDS:
             sampled, sizes = now, list(load.sizes())
             for name, megabytes, descriptors in sizes:

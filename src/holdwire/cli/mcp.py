@@ -1,6 +1,5 @@
 """`holdwire mcp`: the gateway, and the commands around it."""
 
-import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -92,6 +91,7 @@ def gateway(
     from holdwire.doors.mcp import pins
     from holdwire.doors.mcp.client import Client, starter
     from holdwire.doors.mcp.gate import Gate
+    from holdwire.doors.wire import heap
     from holdwire.guard import Guard
 
     settings = Settings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
@@ -99,7 +99,7 @@ def gateway(
         for error in guard.policies.errors:
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
         client = starter(guard, settings) if command else Client(guard, settings, None)
-        gc.freeze()  # the collector need not walk all the imported modules again and again
+        heap.settle()
         if command:
             from holdwire.doors.mcp import stdio
 

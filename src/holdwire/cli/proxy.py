@@ -1,6 +1,5 @@
 """`holdwire proxy`."""
 
-import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -42,7 +41,7 @@ def proxy(
     """
     from holdwire.analysis import secrets
     from holdwire.doors.proxy.app import Proxy
-    from holdwire.doors.wire import loopback
+    from holdwire.doors.wire import heap, loopback
     from holdwire.guard import Guard
 
     folder = os.path.abspath(cwd)
@@ -59,5 +58,5 @@ def proxy(
             else:
                 output.say(f"Holdwire is guarding {upstream} at {url}. Point your agent at it:")
                 output.say(f"  OPENAI_BASE_URL={url}/v1\n  ANTHROPIC_BASE_URL={url}")
-            gc.freeze()  # the collector need not walk all the imported modules again and again
+            heap.settle()
             loopback.run(app, listener)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar, cast
@@ -22,7 +21,6 @@ from holdwire.model import Acted
 log = logging.getLogger("holdwire")
 
 WATCH_SECONDS = 0.01  # how soon another process's change to control is pushed
-TRIM_SECONDS = 20
 
 T = TypeVar("T")
 
@@ -117,15 +115,9 @@ async def repeating(seconds: float, work: Callable[[], Awaitable[object]]) -> As
         task.cancel()
 
 
-async def _trim_heap() -> None:
-    """glibc keeps the pages of freed blocks, and with sessions coming and going they add up."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        await asyncio.to_thread(trim, ctypes.c_size_t(0))
-
-
 @contextlib.asynccontextmanager
 async def upkeep(server: Server) -> AsyncIterator[None]:
-    """Follow the ledger and control, expire holds, and give freed memory back."""
+    """Follow the ledger and control, and expire holds."""
 
     async def expire() -> None:
         server.control.holds.expire()
@@ -134,6 +126,5 @@ async def upkeep(server: Server) -> AsyncIterator[None]:
         repeating(POLL_SECONDS, server.feed.catch_up),
         repeating(WATCH_SECONDS, server.watch),
         repeating(1, expire),
-        repeating(TRIM_SECONDS, _trim_heap),
     ):
         yield

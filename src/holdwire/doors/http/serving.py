@@ -16,7 +16,7 @@ from holdwire.doors.http.app import App
 from holdwire.doors.http.parts import PARTS, Part
 from holdwire.doors.http.server import Server
 from holdwire.doors.http.shortcut import Shortcut
-from holdwire.doors.wire import loopback
+from holdwire.doors.wire import heap, loopback
 from holdwire.errors import HoldwireError
 
 
@@ -57,8 +57,8 @@ def tls(certificate: Path | None, key: Path | None) -> dict[str, Any]:
 
 def run(serving: Serving, listener: socket.socket) -> None:
     """Serve as this process's main work."""
+    heap.settle()
     # Sessions live long and form no cycles, so frequent collections would only add pauses.
-    gc.freeze()
     gc.set_threshold(20_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped
     with contextlib.suppress(KeyboardInterrupt):
