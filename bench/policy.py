@@ -106,6 +106,5 @@ def measure(corpus: Path | None) -> Iterator[Row]:
     yield _beside_the_peer("calls that each rule in turn denies", [f"tool_{n}" for n in range(100)])
     with scratch_home() as home:
         yield _more_rules(home)
-    yield Row(
-        "loading 1,000 rules, median", f"{median(timings(policy.parse, [_mixed(1000)] * 5)) / 1000:.0f} ms"
-    )
+    texts = [f"{_mixed(1000)}\n# {number}" for number in range(5)]  # the same text would be cached
+    yield Row("loading 1,000 rules, median", f"{median(timings(policy.parse, texts)) / 1000:.0f} ms")
