@@ -12,6 +12,7 @@ from holdwire.analysis import tools
 from holdwire.analysis.packages.project import on_default_site
 from holdwire.analysis.secrets import UNSCANNED, About, Secret
 from holdwire.analysis.secrets.formats import SELF_HOSTED, belongs
+from holdwire.analysis.secrets.names import PASSWORD
 from holdwire.flow.labels import Load
 from holdwire.model import Analysis, Effect, Finding, Target
 
@@ -27,7 +28,7 @@ _IN_USER_INFO = re.compile(rb"://(?:[^\s/:@]{0,100}:)?\Z")
 _ENDS_USER_INFO = re.compile(rb":?@")
 _IN_PATH = re.compile(rb"://[^\s/]+/[^\s?#]*\Z")
 _IN_FORM = re.compile(
-    rb"""(?<![A-Za-z_])(?:passw(?:or)?d|client_secret|refresh_token)[\\"']* ?[=:] ?[\\"']*\Z""", re.I
+    rf"""(?<![A-Za-z_])(?:{PASSWORD}|(?i:client_secret|refresh_token))[\\"']* ?[=:] ?[\\"']*\Z""".encode()
 )
 _LOG_IN = re.compile(r"//[^/]+/[^?#]*(?:log_?in|auth|token|session|sign[_-]?in)", re.I)
 _PATH_KINDS = ("slack-webhook", "discord-webhook", "telegram-token", "jwt")

@@ -3,18 +3,41 @@
 # ruff: noqa: E501 (a pattern is easier to read on one line)
 
 import re
+from collections.abc import Iterable
 
 from holdwire.analysis.secrets.formats import Format
 
-# Whatever stands under these names is hidden, however short.
-_PASSWORD = r"passw(?:or)?d(?:_?confirm(?:ation)?|\d)?|pass_?phrase|[_\"](?:pass|pwd?|pin|otp|cvv|cvc)"
+# The one list of names for a password. Whatever stands under one is hidden, however short.
+# `_` stands for any separator, or none.
+PASSWORD_WORDS = (
+    "password", "passwd", "pass_phrase", "pass_code", "pass", "pwd", "pw", "pin", "pin_code", "otp", "totp",
+    "otp_code", "mfa_code", "2fa_code", "one_time_code", "security_code", "recovery_code", "seed_phrase",
+    "recovery_phrase", "cvv", "cvc", "passwort", "kennwort", "wachtwoord", "mot_de_passe", "contraseña",
+    "contrasena", "senha", "пароль", "Пароль", "密码", "密碼", "パスワード", "비밀번호",
+)  # fmt: skip
 # These also name coins, pages and parsers' tokens, so a short value stays.
-_TOKEN = r"secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption)[_-]?key|authorization|cookie"
+TOKEN_WORDS = (
+    "secret", "secret_string", "secret_value", "secret_binary", "secret_text", "token", "credential",
+    "credentials", "api_key", "access_key", "secret_key", "private_key", "auth_key", "signing_key",
+    "encryption_key", "master_key", "authorization", "cookie",
+)  # fmt: skip
 
-_PASSWORD_NAME = re.compile(rf"(?:{_PASSWORD})\Z", re.I)
-_TOKEN_NAME = re.compile(rf"(?:{_TOKEN})\Z", re.I)
+
+def _any_of(words: Iterable[str]) -> str:
+    return "|".join(word.replace("_", "[_ -]?") for word in words)
+
+
+_LONG = _any_of(word for word in PASSWORD_WORDS if len(word.encode()) > 5)
+_SHORT = [word for word in PASSWORD_WORDS if len(word.encode()) <= 5]  # `pin` also ends `spin`
+_CAMEL = _any_of(map(str.capitalize, _SHORT))
+# Patterns for the end of a name, which Hyperscan can compile too.
+PASSWORD = rf"(?:(?i:{_LONG}|(?:\b|_)(?:{_any_of(_SHORT)}))|[a-z](?:{_CAMEL}))(?i:[_-]?(?:confirm|confirmation|again)|\d)?"
+TOKEN = f"(?i:{_any_of(TOKEN_WORDS)})"
+
+_PASSWORD_NAME = re.compile(rf"{PASSWORD}s?\Z")
+_TOKEN_NAME = re.compile(rf"{TOKEN}\Z")
 _SECRET_WORD = re.compile(
-    r"passw(?:or)?d|passphrase|secret|credential|apikey|token(?![a-z])|connection_?string"
+    rf"{_LONG}|secret|credential|apikey|token(?![a-z])|connection_?string"
     r"|(?<![a-z])(?:pass|pw|auth|pat|dsn|salt|pepper|hmac|mnemonic|creds)(?![a-z])|[_.-](?:key|pwd)(?![a-z])|(?-i:[a-z]Key|^KEY$)"
     r"|(?:database|db|postgres|mysql|mongo(?:db)?|redis|amqp|broker|webhook)_ur[il]",
     re.I,
@@ -53,12 +76,16 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_WORD.search(name)) and not _NOT_THE_VALUE.search(name)
 
 
+def is_password_name(name: str) -> bool:
+    """Whether an argument or field of this name takes a password, as `new_passcode` and `cardPin` do."""
+    return bool(_PASSWORD_NAME.search(name[-40:]))
+
+
 def is_password(name: str, value: str) -> bool:
     """Whether an argument's value must stay out of records."""
-    name = '"' + name[-40:]
-    if _PASSWORD_NAME.search(name):
+    if is_password_name(name):
         return bool(value) and not (name.lower().endswith("pwd") and value.startswith("/"))
-    return len(value) >= 8 and bool(_TOKEN_NAME.search(name))
+    return len(value) >= 8 and bool(_TOKEN_NAME.search(name[-40:]))
 
 
 def _value(least: int) -> str:
@@ -80,8 +107,8 @@ _REST = r"[^\n|;&]{0,200}?"
 # The first two rows also match JSON keys.
 # Where people write a password that has no format. These are hidden from records, and never stop a call.
 PLACES = (
-    Format("password", f"(?i:{_PASSWORD}){_SIGN}", _assigned(1)),
-    Format("token", f"(?i:{_TOKEN}){_SIGN}", "(?! ?(?i:bearer|basic|token) )" + _assigned(8)),
+    Format("password", f"{PASSWORD}s?{_SIGN}", "(?!(?<=PWD=)/)" + _assigned(1)),
+    Format("token", TOKEN + _SIGN, "(?! ?(?i:bearer|basic|token) )" + _assigned(8)),
     Format("password", "-(?:password|pass|passphrase|token|secret|api-key) ", "(?!-)" + _value(1)),
     Format("password", "(?i:password|identified by) ", r"""(?i:(?:is|to):? (?=\S*\d|\\?["'])|(?='[^'\s]+'))""" + _value(4)),
     Format("password", "(?:secret_access_key|_authToken|-passin|-passout|sshpass -p) ", _value(1)),
