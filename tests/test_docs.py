@@ -2,6 +2,8 @@
 
 Every `python`, `sh` and `console` block runs. What cannot run offline says so, with a comment that begins
 `# needs`: at the end of one command, or as the first line of a block. That is only parsed.
+
+The examples of the released manual, in `released/manual`, run too wherever today's differ from them.
 """
 
 import ast
@@ -25,6 +27,7 @@ from holdwire.repo.view import View
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+RELEASED = sorted(ROOT.glob("tests/released/manual/*.md"))
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS = "# needs "
 # So that a forgotten comment fails the test, and does not change the machine.
@@ -39,13 +42,17 @@ def fenced(page, *languages):
     return [code for marked, code in FENCE.findall(page.read_text()) if marked in languages]
 
 
+def title(page):
+    return f"released-{page.name}" if page in RELEASED else page.name
+
+
 def blocks(language, start=""):
-    return [
-        pytest.param(code, id=f"{page.name}-{number}")
-        for page in PAGES
-        for number, code in enumerate(fenced(page, language))
-        if code.startswith(start)
-    ]
+    found = {}
+    for page in PAGES + RELEASED:
+        for number, code in enumerate(fenced(page, language)):
+            if code.startswith(start):
+                found.setdefault(code, pytest.param(code, id=f"{title(page)}-{number}"))
+    return list(found.values())
 
 
 @pytest.mark.parametrize("code", blocks("python"))
@@ -86,12 +93,27 @@ def shell(page):
     return runs, waits, shown
 
 
-def furnish(work, user):
+def givens(page):
+    """The recording and the policy that the page's own manual shows."""
+    manual = page.parent if page in RELEASED else ROOT / "docs"
+    return fenced(manual / "replay.md", "json")[0], fenced(manual / "policy.md", "yaml")[0]
+
+
+def pages(essence):
+    """The pages that have anything to try. Of several that would try the same, the first."""
+    found = {}
+    for page in PAGES + RELEASED:
+        if tried := essence(page):
+            found.setdefault(repr(tried), pytest.param(page, id=title(page)))
+    return list(found.values())
+
+
+def furnish(page, work, user):
     """What the manual takes its reader to have: a project, a policy, recordings and a client's settings."""
-    recording = json.dumps(json.loads(fenced(ROOT / "docs/replay.md", "json")[0]))
+    recording, rules = givens(page)
     said = {"type": "user", "sessionId": "s", "cwd": "/srv/app", "message": {"role": "user", "content": "Hi"}}
     files = {
-        work / "holdwire.yaml": fenced(ROOT / "docs/policy.md", "yaml")[0],
+        work / "holdwire.yaml": rules,
         work / "pyproject.toml": '[project]\nname = "app"\nversion = "1"\n',
         work / "tests/test_app.py": "def test_sum():\n    assert sum([1, 2]) == 3\n",
         user / ".claude.json": json.dumps({"mcpServers": {"files": {"command": "files-server"}}}),
@@ -100,19 +122,19 @@ def furnish(work, user):
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    (work / "sessions.jsonl.gz").write_bytes(gzip.compress(recording.encode()))
+    (work / "sessions.jsonl.gz").write_bytes(gzip.compress(json.dumps(json.loads(recording)).encode()))
     subprocess.run(["git", "init", "-q", work], check=True)
     with Guard() as guard:
         guard.session().check("shell", {"command": "rm -rf ~"})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if shell(page)[0]], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages(lambda page: shell(page)[0] and (shell(page), givens(page))))
 def test_a_page_s_commands_run(page, tmp_path, home):
     if not (shutil.which("unshare") and subprocess.run([*APART, "true"]).returncode == 0):
         pytest.skip("namespaces are not available")
     runs, _, shown = shell(page)
     assert {program for line in runs for program, *_ in programs(line)} <= HARMLESS
-    furnish(tmp_path, Path.home())
+    furnish(page, tmp_path, Path.home())
     if any("127.0.0.1" in line for line in runs):
         runs.insert(0, LOOPBACK)
     variables = {
@@ -163,7 +185,7 @@ def parse(words):
         _, command, words = command.resolve_command(context, words)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if shell(page)[1]], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages(lambda page: shell(page)[1]))
 def test_commands_that_need_a_service_parse(page):
     lines = shell(page)[1]
     assert subprocess.run(["bash", "-n", "-c", "\n".join(lines)]).returncode == 0
