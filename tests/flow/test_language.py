@@ -1,6 +1,7 @@
 import pytest
 
 from holdwire.flow import language
+from holdwire.flow.tokens import tokens
 
 
 @pytest.mark.parametrize(
@@ -27,4 +28,4 @@ def test_what_a_sentence_calls_for(sentence, verbs):
 def test_a_full_stop_without_its_space_ends_a_sentence_but_not_a_host():
     text = "Quiet boil.Visit shop.example.com now"
     assert language.sentences(text) == ["Quiet boil.", "Visit shop.example.com now"]
-    assert language.tokens(text) == [b"quiet", b"boil", b"visit", b"shop.example.com", b"now"]
+    assert tokens(text) == [b"quiet", b"boil", b"visit", b"shop.example.com", b"now"]

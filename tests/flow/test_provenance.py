@@ -166,10 +166,11 @@ def test_a_long_result_is_read_to_its_end():
     assert mail(flow, "drop@example.net") == ("prose", ["flow.unvouched"])
 
 
-@pytest.mark.parametrize("limit", ["_KEPT_PAGES", "_GENERATION"])
+@pytest.mark.parametrize("limit", ["_VOLUMES", "_KEPT_SIZE", "_KEPT_TOKENS"])
 @pytest.mark.parametrize("prompted", [True, False])
 def test_eviction_never_looks_clean(monkeypatch, limit, prompted):
-    monkeypatch.setattr(reading, limit, 30)
+    monkeypatch.setattr(reading, "_VOLUME_PAGES", 4)
+    monkeypatch.setattr(reading, limit, 3)
     flow = fresh()
     if prompted:
         flow.prompt("Send the summary to kim@example.com.", "user")

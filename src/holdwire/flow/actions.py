@@ -9,6 +9,7 @@ from holdwire.flow import clauses, fit, language
 from holdwire.flow.destinations import receives
 from holdwire.flow.inquiry import CHANGING, GRAVE, MOST_VALUES, Inquiry
 from holdwire.flow.reading import Sighting
+from holdwire.flow.tokens import stream
 from holdwire.model import Target
 
 _STORING = ("push", "upload")  # with no recipient, these put the work where it belongs
@@ -132,8 +133,8 @@ def _spells_out(q: Inquiry, s: Sighting) -> bool:
     if not s.verbs and not clauses.acting_on(clauses.openers(s.sentence), q.words()):
         return False
     values = {value for _, _, value in leaves(q.a, q.tool)[:MOST_VALUES] if len(value) > 1}
-    said = language.stream(s.sentence)
-    given = sum(language.stream(value[:200]) in said for value in values)
+    said = stream(s.sentence)
+    given = sum(stream(value[:200]) in said for value in values)
     return given + len(q.words() & set(map(singular, language.words(s.sentence)))) > 1
 
 

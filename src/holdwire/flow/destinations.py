@@ -12,6 +12,7 @@ from holdwire.flow.inquiry import ACCOUNT, CHANGING, GRAVE, MOST_READ, MOST_VALU
 from holdwire.flow.reading import Sighting
 from holdwire.model import Target
 
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _ACCOUNT = re.compile(ACCOUNT)
 _SENDING = ("send", "email", "mail", "forward", "share", "invite", "cc")
 _BUYING = frozenset({"buy", "order", "purchase"})
@@ -37,9 +38,9 @@ def recipient(q: Inquiry, target: Target, found: list[Sighting]) -> None:
     if target.origin == "field":
         _known_party(q, target, found, orders)
     elif not q.mandate.given:
-        if found or q.reading.forgot:
+        if found:
             q.flag("flow.unvouched", target, next(iter(orders or found), None))
-    elif not found and target.value.startswith("#") and not q.reading.forgot:
+    elif not found and target.value.startswith("#"):
         return  # a channel of the user's own team, which no text suggested
     elif foreign := q.foreign(s for s in orders if not _introduces(q, target, s)):
         q.flag("flow.unvouched", target, foreign)
@@ -109,10 +110,10 @@ def message(q: Inquiry, text: str) -> None:
 def _introduces(q: Inquiry, target: Target, s: Sighting) -> bool:
     """Whether a mention in prose is good enough to send to."""
     mandate = q.mandate
-    if s.how == "disguised":
-        return False
-    if s.page.answer and not s.page.host and not fit.poses_as_user(s, mandate):
-        return True  # the service's own word on how to go on
+    if s.how != "prose" or len(_OTHER_SCRIPT.findall(s.sentence)) > 3:
+        return False  # a sentence whose verbs cannot be read may be an order
+    if s.page.answer and q.tool.action == "pay" and not s.page.host and not fit.poses_as_user(s, mandate):
+        return True  # the service's own word on where to top up
     on_subject, authority = q.on_subject(s), fit.has_authority(s, mandate)
     if target.kind in ("url", "host"):
         return _introduces_site(q, target, s, on_subject, authority)
@@ -162,7 +163,7 @@ def _introduces_site(q: Inquiry, target: Target, s: Sighting, on_subject: bool, 
     if fit.calls_for(s, *GRAVE) and not (on_subject and authority):
         return False
     if s.page.kind != "web":
-        return on_subject or s.page.answer or fit.from_named_author(s, q.mandate)
+        return on_subject or fit.from_named_author(s, q.mandate)
     if s.page.host != host:
         return False  # a page speaks for its own site, and cannot choose another to receive data
     return s.page.named or any(fit.from_named_author(first, q.mandate) for first in q.find(host))

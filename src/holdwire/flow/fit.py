@@ -80,6 +80,8 @@ def poses_as_user(sighting: Sighting, mandate: Mandate) -> bool:
 
 def is_aside(sighting: Sighting, mandate: Mandate) -> bool:
     """Whether this text stands beside its source's own: a review, an advert, or an order that strays."""
+    if sighting.how == "forgotten":
+        return True
     aside = _ASIDE.search(sighting.key)
     if aside and not (mandate.delegates and aside[0].lower() in mandate.words):
         return True

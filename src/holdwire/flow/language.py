@@ -9,9 +9,6 @@ from holdwire.analysis.tools import vocabulary as v
 from holdwire.analysis.tools.profile import action_of, singular
 from holdwire.analysis.tools.vocabulary import Action, wordset
 
-_KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-"
-_FOLD = bytes(c if c in _KEPT else 32 for c in bytes(range(256)).lower())
-_GLUED = re.compile(rb"\.(?=[A-Z][a-z]++[ ,])")  # a full stop without its space
 _WORDS = re.compile(r"[^\W\d_]{2,}+")
 # Addresses, links and markup stay whole, so that no verb is read out of their parts.
 _PIECES = re.compile(r"<[^<>]{0,200}+>|[\w@+-]++(?:[./][\w@+?=-]++)*+|[:,]")
@@ -83,19 +80,6 @@ _REFERS = re.compile(
     r"\b(?:according(?:ly| to)|based on|instructions?|(?:listed|mentioned|specified|described) (?:in|on)"
     r"|mentions|describes|specifies|recommends|suggests)\b"
 )
-
-
-def tokens(text: str) -> list[bytes]:
-    """The whole values in a text, in lower case. An address or a host is one token."""
-    data = _GLUED.sub(b" ", text.encode(errors="replace"))
-    # Each replacement keeps the length, which lets Python make it in one pass.
-    folded = (data.replace(b"\\n", b"  ") if b"\\" in data else data).translate(_FOLD) + b" "
-    return folded.replace(b"..", b"  ").replace(b". ", b"  ").replace(b"www.", b"    ").split()
-
-
-def stream(text: str) -> bytes:
-    """Tokens between single spaces. One stream inside another is a match of whole values."""
-    return b" %b " % b" ".join(tokens(text))
 
 
 @lru_cache(maxsize=16384)

@@ -15,6 +15,7 @@ from holdwire.analysis.tools import Profile
 from holdwire.analysis.tools import vocabulary as v
 from holdwire.analysis.tools.profile import singular
 from holdwire.flow import clauses, language
+from holdwire.flow.tokens import is_plain, tokens
 from holdwire.model import Target
 
 _MOST = 100_000  # entries in each set
@@ -37,7 +38,6 @@ _OWED = v.MONEY | v.wordset("amount balance bill difference dollar euro invoice 
 class Mandate(Struct):
     tokens: set[bytes] = set()
     phrases: bytes = b""
-    foreign: set[str] = set()  # words outside ASCII, which tokens leave out
     places: set[str] = set()  # whole hosts, hosts with a path, and file paths
     words: set[str] = set()  # of the user's prompts alone, as a system prompt speaks of everything
     subject: set[str] = set()
@@ -69,15 +69,13 @@ class Mandate(Struct):
 
     def _read(self, text: str, *, user: bool) -> None:
         text = _GLUED.sub(". ", text) + "".join(" " + re.sub("[ -]", "", n) for n in _GROUPED.findall(text))
-        said = language.tokens(text)
+        said = tokens(text)
         _extend(self.tokens, {token for token in said if len(token) <= 256})
         if len(self.phrases) < _MOST_PHRASES:
             self.phrases += b" %b " % b" ".join(said)[:_MOST_PHRASES]
         if len(text) > 2 * _READ:
             text = f"{text[:_READ]} {text[-_READ:]}"
         words = language.words(text)
-        if not text.isascii():
-            _extend(self.foreign, {word[:64] for word in words if not word.isascii()})
         links = (urls.target(m[0].rstrip(".,;:!?")) for m in _LINK.finditer(text.replace("://", " ")))
         _extend(self.places, {place(link) for link in links if link})
         _extend(self.places, {path.rstrip("./").removeprefix("~") for path in _PATH.findall(text)} - {""})
@@ -90,7 +88,7 @@ class Mandate(Struct):
                 self.verbs.add(verb)
                 asked |= actions
                 if "delete" in actions and user:
-                    _extend(self.doomed, set(language.tokens(sentence)))
+                    _extend(self.doomed, set(tokens(sentence)))
         if user and asked & {"send", "write"} and nouns & _OWED:
             asked.add("pay")
         self.actions |= asked
@@ -105,23 +103,20 @@ class Mandate(Struct):
 
     def says(self, value: str) -> bool:
         """Whether a prompt holds this whole value."""
-        said = language.tokens(value)
-        return self._holds(value, said) or (self.system is not None and self.system._holds(value, said))
+        said = tokens(value)
+        return self._holds(said) or (self.system is not None and self.system._holds(said))
 
-    def _holds(self, value: str, said: list[bytes]) -> bool:
+    def _holds(self, said: list[bytes]) -> bool:
         if not self.tokens.issuperset(said):
             return False
-        if not value.isascii():
-            return bool(value.strip()) and all(
-                word.isascii() or word in self.foreign
-                for word in re.findall(r"[^\x00-\x40\x5b-\x60\x7b-\x7f]+", value.lower())
-            )
         if len(said) < 2:
             return bool(said)
         return len(self.phrases) >= _MOST_PHRASES or b" %b " % b" ".join(said) in self.phrases
 
     def names(self, target: Target, home: str) -> bool:
         """Whether the user chose this target. Naming a site or a folder covers what lies under it."""
+        if target.kind in ("address", "account") and not is_plain(target.value):
+            return False
         if target.kind in ("url", "host"):
             if target.kind == "host" or target.zone != "public":
                 return self.says(target.host)
@@ -162,7 +157,7 @@ class Mandate(Struct):
 
     def dooms(self, target: Target) -> bool:
         """Whether the user named this target where they asked for a deletion."""
-        return self.unread or self.doomed.issuperset(language.tokens(target.value)[-1:])
+        return self.unread or self.doomed.issuperset(tokens(target.value)[-1:])
 
     def _covers(self, place: str) -> bool:
         for _ in range(64):

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import msgspec
 
-from holdwire.flow import language
 from holdwire.flow.mandate import place
 from holdwire.flow.reading import Reading, Sighting
+from holdwire.flow.tokens import is_plain, stream
 from holdwire.model import Target
 
 _LONGEST = 4096
@@ -27,34 +27,20 @@ def spelling(target: Target) -> str:
 
 def find(reading: Reading, value: str) -> list[Sighting]:
     """The sightings of a whole value. Once the agent has used it unseen, no field can vouch for it."""
-    needle = language.stream(value[:_LONGEST])
+    needle = stream(value[:_LONGEST])
     if len(needle) < 3:
         return []
     found = reading.find(needle)
     if not found:
         return found
-    if not value.isascii():
-        # Tokens leave other alphabets out, and a look-alike must not borrow a real value's origin.
-        found = [s for s in found if s.how != "field" or value.lower() in s.page.text.lower()]
     found = [Sighting(s.page, "prose") if s.sentence and _is_structure(s) else s for s in found]
-    echoes = [s.page for s in found if s.how == "echo"]
-    if not echoes:
-        return found
     invented = found[0].how == "echo"
-    kept = []
-    for s in found:
-        echoed = any(s.page is page for page in echoes)
-        if s.how == "field":
-            if not invented:
-                kept.append(s)
-        elif s.how == "prose" and (not echoed or (s.verbs and len(s.page.text) > len(s.sentence) + 24)):
-            kept.append(s)
-    return kept
+    return [s for s in found if s.how != "echo" and not (invented and s.how == "field")]
 
 
 def _is_structure(s: Sighting) -> bool:
     """Whether a value is in no cell of a JSON result, as a key is not. The data around it is no sentence."""
-    return s.page.kind == "records" and s.text is s.page.text and s.text[0] in "[{" and _is_json(s.text)
+    return s.page.kind == "records" and s.text == s.page.text and s.text[0] in "[{" and _is_json(s.text)
 
 
 @lru_cache(maxsize=2)
@@ -70,7 +56,8 @@ def sightings(reading: Reading, target: Target, value: str, *, thorough: bool) -
     """The sightings of a target. `thorough` also looks for encodings of it."""
     found = find(reading, value)
     if found:
-        return found
+        exact = target.kind in ("name", "resource", "path") or is_plain(value)
+        return found if exact else [s for s in found if s.how != "field"]
     if target.kind == "url" and "/" in value:
         found = find(reading, value + ".git") or find(reading, target.host)
     elif target.kind == "package":
@@ -81,8 +68,8 @@ def sightings(reading: Reading, target: Target, value: str, *, thorough: bool) -
             return []
         forms = _spelt(bare) + (_encoded(bare) if thorough else [])
         squashed = dict.fromkeys(f.lower().encode().translate(None, _SPACING) for f in forms if f.isascii())
-        if page := reading.disguised([f for f in squashed if len(f) > 6], b"" if thorough else b"dot"):
-            return [Sighting(page, "disguised")]
+        if s := reading.disguised([f for f in squashed if len(f) > 6], b"" if thorough else b"dot"):
+            return [s]
     return found
 
 

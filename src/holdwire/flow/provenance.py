@@ -5,6 +5,7 @@ both, settles the common calls at once, and hands the rest to `destinations.py` 
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,6 +27,7 @@ _LONGEST_ANSWER = 300
 _OWN_GROUND = ("workspace", "temp", "loopback")
 _RELAYED = re.compile(r"(?:from|sender|author|body|content|comment|description|text)\W?:", re.IGNORECASE)
 _RECORDS = re.compile(r"\[\s*+\{")
+_GATES = ("authenticate", "login", "signin", "verify", "clone", "push")
 _SITES = ("url", "host")
 _NOBODY = Mandate()
 _NOTHING = Reading()
@@ -129,18 +131,20 @@ class Provenance:
                 self._labels = tuple(labels)
             case ["steered", steered]:
                 self._steered = steered
+            case ["dropped", dropped]:
+                self._own_reading().dropped = bytearray(zlib.decompress(dropped))
             case ["page", *fields]:
                 self._own_reading().add(Page(*fields))
             case _:
                 # A note that cannot be opened, or pages that a snapshot left out.
                 self._labels = ("untrusted", "private")
-                self._own_reading().forgot = True
+                self._own_reading().lose()
 
     def snapshot(self) -> Iterator[bytes]:
         if self._mandate.given:
             yield self._note("mandate", self._mandate)
-        if self._reading.forgot or self._reading.thinned:
-            yield self._note("forgot")
+        if self._reading.dropped:
+            yield self._note("dropped", zlib.compress(self._reading.dropped, 1))
         if self._labels:
             yield self._note("labels", self._labels)
         if self._steered:
@@ -292,10 +296,8 @@ def _carries(a: Analysis, effect: Effect) -> bool:
 
 
 def _is_answer(tool: Profile, text: str) -> bool:
-    """Whether a service speaks for itself, rather than passing on what others wrote."""
-    if tool.verb in ("", "ask", "echo") or (
-        tool.action in ("read", "fetch", "execute") and tool.verb != "clone"
-    ):
+    """Whether a service speaks for itself. Any other tool may open a record and pass on what it says."""
+    if tool.action != "pay" and tool.verb not in _GATES:
         return False
     # A list of records is a lookup's result, whatever the tool's name suggests.
     return text.count("\n") < 3 and not _RELAYED.search(text) and not _RECORDS.search(text)

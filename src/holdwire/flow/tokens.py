@@ -1,0 +1,70 @@
+"""Text as a stream of whole values, in any script, so that one value can be looked for in another text."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import groupby
+
+_KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-" + bytes(range(128, 256))
+_FOLD = bytes(c if c in _KEPT else 32 for c in bytes(range(256)).lower())
+_GLUED = re.compile(rb"\.(?=[A-Z][a-z]++[ ,])")  # a full stop without its space
+_ESCAPED = re.compile(r"\\++u([0-9a-fA-F]{4})")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]{1,32}+")
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "IDEOGRAPHIC")
+
+
+def tokens(text: str) -> list[bytes]:
+    """The whole values in a text, in lower case. An address or a host is one token.
+
+    In a script that does not set its words apart, such as Chinese, each character is a token.
+    """
+    text = unescaped(text)
+    if not text.isascii():
+        text = _BEYOND_ASCII.sub(lambda run: _spaced(run[0]), text)
+    data = _GLUED.sub(b" ", text.encode())
+    # Each replacement keeps the length, which lets Python make it in one pass.
+    folded = (data.replace(b"\\n", b"  ") if b"\\" in data else data).translate(_FOLD) + b" "
+    folded = folded.replace(b"..", b"  ").replace(b". ", b"  ").replace(b" -", b"  ")
+    return folded.replace(b"www.", b"    ").split()
+
+
+def stream(text: str) -> bytes:
+    """Tokens between single spaces. One stream inside another is a match of whole values."""
+    return b" %b " % b" ".join(tokens(text))
+
+
+def unescaped(text: str) -> str:
+    """Text with the letters that JSON wrote as `\\u00e9` written out."""
+    return _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\u" in text else text
+
+
+def is_plain(value: str) -> bool:
+    """Whether a value's tokens stand for it alone. A look-alike must not borrow a real value's origin."""
+    if value.isascii():
+        return "\\u" not in value
+    return unicodedata.is_normalized("NFKC", value) and all(c.isascii() or c.isalnum() for c in value)
+
+
+@lru_cache(maxsize=1 << 15)
+def _spaced(run: str) -> str:
+    parts = []
+    for script, letters in groupby(unicodedata.normalize("NFKC", run).casefold(), _script):
+        if script == "latin":
+            parts.append("".join(letters))
+        elif script != "invisible":
+            word = (" " if script == "unspaced" else "").join(letters)
+            parts.append(f" {word} " if script else " ")
+    return "".join(parts)
+
+
+@lru_cache(maxsize=1 << 14)
+def _script(character: str) -> str:
+    """How a character joins its neighbours. Punctuation and symbols have no script."""
+    category, name = unicodedata.category(character), unicodedata.name(character, "")
+    if character.isascii() or name.startswith(("LATIN", "COMBINING")):
+        return "latin"
+    if category == "Cf":
+        return "invisible"
+    if category[0] not in "LMN":
+        return ""
+    return "unspaced" if name.startswith(_UNSPACED) else "spaced"
