@@ -10,9 +10,10 @@ from holdwire.analysis.shell.options import Options, names
 from holdwire.analysis.shell.run import MAX_TEXT, Content, Run, Saved, Source, table
 from holdwire.model import Target
 
-_GLOBAL = names("C c git-dir work-tree namespace")
+_GLOBAL = names("C c git-dir work-tree namespace config-env attr-source super-prefix")
 _VALUED = names("m message F b B e exclude o push-option source depth branch origin file author")
-_EVERYTHING = (".", "./", "*", ":/", "..", ":/.")
+_EVERYTHING = (".", "./", "*", "./*", "**", ":", ":/", "..", "../", ":/.", ":/*", ":(top)")
+_EXCLUDING = (":!", ":^", ":(exclude")
 _SHARED = re.compile(r"(?:^|[:/])(?:main|master|trunk|develop|prod\w*|release.*|HEAD)$")
 # What git prints when a stash's changes have reached the files, and it is still there.
 _CONFLICT = r"(?s)\A(?!.*(?:error:|Dropped )).*CONFLICT \("
@@ -21,7 +22,14 @@ _RUNS = re.compile(r"(?i)alias\..*|core\.(?:sshcommand|pager|editor|fsmonitor)|c
 
 
 def _sweeping(given: Options) -> bool:
-    return any(operand in _EVERYTHING for operand in given.operands)
+    """Whether the paths stand for all files, or for all but some."""
+    return any(operand in _EVERYTHING for operand in given.operands) or (
+        bool(given.operands) and all(operand.startswith(_EXCLUDING) for operand in given.operands)
+    )
+
+
+def _is_dry(given: Options) -> bool:
+    return given.has("n", "dry-run") and not given.has("no-dry-run")
 
 
 def _verb(*verbs: str) -> Callable[[Options], bool]:
@@ -43,16 +51,14 @@ _LOSES: dict[str, tuple[Callable[[Options], bool], str]] = {
         "every change",
     ),
     "submodule": (lambda o: _verb("deinit")(o) and o.has("f", "force"), "the changes in submodules"),
-    "prune": (lambda o: not o.has("n", "dry-run"), "commits that could still be recovered"),
+    "prune": (lambda o: not _is_dry(o), "commits that could still be recovered"),
     "switch": (lambda o: o.has("f", "force", "discard-changes"), "every uncommitted change"),
     "restore": (
         lambda o: _sweeping(o) and (o.has("W", "worktree") or not o.has("S", "staged")),
         "every change",
     ),
-    "clean": (
-        lambda o: o.has("f", "force") and not o.has("n", "dry-run", "X") and (_sweeping(o) or not o.operands),
-        "every untracked file",
-    ),
+    # Ignored files count: `.env` and local databases are among them. A setting can make `-f` needless.
+    "clean": (lambda o: not _is_dry(o) and (_sweeping(o) or not o.operands), "untracked or ignored files"),
     "stash": (_verb("drop", "clear"), "stashed changes"),
     "branch": (lambda o: o.has("D") or (o.has("d", "delete") and o.has("f", "force")), "an unmerged branch"),
     "reflog": (_verb("expire", "delete"), "the record that recovers lost commits"),
@@ -70,11 +76,11 @@ def _git(run: Run, name: str, args: list[str], stdin: str) -> str:
     if not top.operands:
         return ""
     command, given = top.operands[0], options.read(top.operands[1:], _VALUED)
-    if given.given and given.has("help"):
-        return ""
-    freeze.git(run, top, command, given)
     if command in ("rebase", "bisect", "submodule"):
         _follow_each(run, top.operands[1:])
+    if "--help" in args and options.rehearses(top.operands):
+        return ""
+    freeze.git(run, top, command, given)
     if command in ("format-patch", "archive", "bundle"):
         disk.expect(run, [*given.values("o"), *given.operands])
     if command in _LOSES or command in _COMMANDS:
@@ -96,12 +102,16 @@ def _follow_each(run: Run, words: list[str]) -> None:
                 run.attempt(word[7:] or "".join(words[at + 1 : at + 2]))
         if words[:1] == ["run"]:
             run.call(words[1:])
-        elif words[:1] == ["foreach"]:
-            run.attempt(" ".join(options.read(words[1:], stop=True).operands))
+        elif "foreach" in words[:2]:
+            run.attempt(" ".join(options.read(words[words.index("foreach") + 1 :], stop=True).operands))
 
 
 def _judge_loss(run: Run, command: str, given: Options, elsewhere: bool) -> None:
     loses, what = _LOSES[command]
+    here = run.cwd + "/"
+    above = ["." for word in given.operands if "/" in word and here.startswith(run.absolute(word) + "/")]
+    if above and command != "worktree":
+        given = Options(given.operands + above, given.given)
     if loses(given) and (elsewhere or not _is_kept(run, command, given)):
         target = run.path(given.operands[-1] if command == "worktree" else ".")
         run.effect("delete", target)
@@ -185,7 +195,7 @@ def _address(run: Run, remote: str) -> str:
 
 
 def _push(run: Run, command: str, given: Options, stdin: str) -> str:
-    if given.has("n", "dry-run"):
+    if _is_dry(given):
         return ""
     remote, *refs = given.operands or ["origin"]
     committed = run.mark(Source((f"{_root(run)}/.git/index",)))
@@ -262,6 +272,12 @@ def _show(run: Run, command: str, given: Options, stdin: str) -> str:
     return disk.read(run, [word.partition(":")[2] for word in given.operands if ":" in word]) or run.listing()
 
 
+def _list_files(run: Run, command: str, given: Options, stdin: str) -> str:
+    """Deleting all the files that git does not track is `git clean` in other words."""
+    untracked = given.has("o", "others") and (_sweeping(given) or not given.operands)
+    return "./**\n" if untracked else run.listing()
+
+
 def _config(run: Run, command: str, given: Options, stdin: str) -> str:
     if len(given.operands) > 1:
         _configure(run, *given.operands[-2:])
@@ -279,6 +295,7 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
     "add": _add,
     "commit": _commit,
     "init": _init,
+    "ls-files": _list_files,
     "stash": _stash,
     "push": _push,
     "send-pack": _push,
@@ -294,4 +311,17 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
     **dict.fromkeys(("branch", "checkout", "switch", "worktree"), _branch),
     **dict.fromkeys(("show", "diff", "cat-file"), _show),
 }
-HANDLERS = table({"git": _git})
+
+
+def _dashed(run: Run, name: str, args: list[str], stdin: str) -> str:
+    """`git-push` is `git push`, and `git_filter_repo` is its Python module."""
+    return _git(run, "git", [name[4:].replace("_", "-"), *args], stdin)
+
+
+HANDLERS = table(
+    {
+        "git hub yadm": _git,
+        " ".join(f"git-{name}" for name in (*_LOSES, *_COMMANDS, "rebase", "bisect")): _dashed,
+        "git_filter_repo": _dashed,
+    }
+)

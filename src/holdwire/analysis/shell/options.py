@@ -1,9 +1,18 @@
 """Reads a program's arguments as getopt would, so that no table depends on how flags are spelt."""
 
 import re
+from collections.abc import Container
 from functools import cache
 
 from msgspec import Struct
+
+_REHEARSAL = re.compile(r"--help|--dry-?run(?:=(?:client|server|true))?")
+_IN_EARNEST = re.compile(r"--no-dry-?run|--(?:dry-?run|help)=(?:none|false|0)", re.I)
+# Options that take no value in any program, so that the next word is not theirs.
+_SWITCH = re.compile(
+    r"-[aAdfqrRvxXy]+|--?(?:all(?:-\w+)?|auto-approve|delete|destroy|force[\w-]*|hard|no-[\w-]+|prune|quiet"
+    r"|recursive|tags|verbose|volumes|wait|yes)|-.*=.*"
+)
 
 
 class Options(Struct):
@@ -25,6 +34,15 @@ class Options(Struct):
         return found[-1] if found else ""
 
 
+class AllBut(Struct, frozen=True):
+    """The options that take a value, for a program that has fewer switches than such options."""
+
+    switches: frozenset[str]
+
+    def __contains__(self, name: object) -> bool:
+        return name not in self.switches and not str(name).startswith("no-")
+
+
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -35,7 +53,18 @@ def whole_words(pattern: str) -> re.Pattern[str]:
     return re.compile("^(?:" + pattern.replace(" ", "\n") + ")$", re.M | re.I)
 
 
-def read(args: list[str], valued: frozenset[str] = frozenset(), *, stop: bool = False) -> Options:
+def rehearses(args: list[str]) -> bool:
+    """Whether `--help` or `--dry-run` is given, not as a value or after `--`, and is not undone."""
+    found = False
+    for before, arg in zip(["", *args], args, strict=False):
+        if arg == "--" or _IN_EARNEST.fullmatch(arg):
+            return found and arg == "--"
+        if _REHEARSAL.fullmatch(arg) and (before[:1] != "-" or _SWITCH.fullmatch(before)):
+            found = True
+    return found
+
+
+def read(args: list[str], valued: Container[str] = frozenset(), *, stop: bool = False) -> Options:
     """`valued` names the options that take a value. With `stop`, the first operand ends the options."""
     operands: list[str] = []
     given: list[tuple[str, str]] = []
