@@ -41,7 +41,7 @@ class Memory:
 
     def _reset(self) -> None:
         self.secrets = SecretTrail(self._keeper("secrets"), self._key, self._decoys)
-        self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact)
+        self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact_secrets)
         self.written = Written(self._keeper("written"), self.secrets.redact)
         self.progress = Progress()
         self._begun = self._lost = False

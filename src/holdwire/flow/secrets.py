@@ -16,24 +16,30 @@ from msgspec.structs import replace
 from holdwire.analysis import secrets
 from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets import UNSCANNED, About, Known, Secret, is_fixture, is_secret_file, scan
-from holdwire.analysis.secrets.files import values_in
+from holdwire.analysis.secrets.fields import password_boxes
+from holdwire.analysis.secrets.files import is_distinct, values_in
 from holdwire.analysis.secrets.formats import service_named
 from holdwire.analysis.secrets.known import SHORTEST, Mark
 from holdwire.analysis.secrets.scanner import decoded, search
-from holdwire.flow import bait, leaving, printed
+from holdwire.flow import bait, entered, leaving, printed
 from holdwire.flow.labels import Labels, Load, carried
 from holdwire.model import Analysis, Effect, Finding, Payload, Result
 
 MOST_VALUES = 2000
 MOST_PER_CALL = 20  # secrets judged in one payload, beyond which it counts as unscanned
 _READ_BYTES = 1 << 18  # of a secret file, to learn values from
+_MOST_STOPPED = 32  # calls whose passwords are kept in memory, in case their hold is filed later
+_PASSWORD = About("password", sure=False)
 _NONE = Labels()
 
 
 class SecretTrail:
     """The part of a session's memory that knows its secrets, by keyed fingerprint only."""
 
-    __slots__ = ("_decoys", "_keep", "_key", "_labels", "_planned", "_seen", "_values")
+    __slots__ = (
+        "_boxes", "_decoys", "_entered", "_keep", "_key", "_labels", "_planned", "_seen", "_stopped",
+        "_values",
+    )  # fmt: skip
 
     def __init__(
         self, keep: Callable[[Any], None] | None, key: bytes, decoys: Callable[[], DecoyIndex]
@@ -42,12 +48,15 @@ class SecretTrail:
         self._values: Known | None = None
         self._labels = _NONE
         self._seen = False
+        self._boxes: frozenset[str] = frozenset()  # the password boxes of the page last seen
+        self._entered: tuple[Known, ...] = ()  # the passwords of the last traced call, however weak
+        self._stopped: dict[int, tuple[Known, ...]] = {}  # and of earlier ones, by a hash of their arguments
         self._planned: tuple[str, Labels] = ("", _NONE)  # what the last traced call would label
 
     def known(self) -> tuple[Known, ...]:
         """The decoys and the values that this session saw, for `scan`."""
         decoys = self._decoys().known
-        return (*decoys, self._values) if self._values else decoys
+        return (*decoys, self._values, *self._entered) if self._values else decoys + self._entered
 
     def scan(self, data: bytes) -> list[Secret]:
         """The secrets, decoys and seen values in `data`, with their places."""
@@ -56,8 +65,12 @@ class SecretTrail:
     def redact(self, text: str) -> str:
         return secrets.redact(text, self.known())
 
+    def redact_secrets(self, text: str) -> str:
+        """`redact` for the session's encrypted memory, which needs card numbers to trace a payment."""
+        return secrets.redact(text, self.known(), cards=False)
+
     def scrub(self, json: bytes) -> bytes:
-        return secrets.scrub(json, self.known())
+        return secrets.scrub(json, self.known() + self._stopped.get(hash(json), ()))
 
     # Before a call
 
@@ -71,6 +84,7 @@ class SecretTrail:
                     if target.kind in ("path", "name") and (load := self._read(a, target.value)):
                         kind = "decoy.read" if load.about.decoy else "secret.read"
                         facts.findings.append(Finding(kind, f"it reads {load}", target))
+        self._entered = ()
         spelt = self.scan(a.encoded)
         findings, labels = self._follow(a, spelt)
         self._planned = a.call.id, labels
@@ -81,6 +95,8 @@ class SecretTrail:
             if verb := printed.encoder(a):
                 findings.append(Finding("secret.encoded", f"{Load(spelt[0].about)} is encoded by `{verb}`"))
             self._hide_in_hosts(a, spelt)
+        if passwords := entered.passwords(a, self._boxes):
+            self._hide_entered(a, passwords)
         if findings:
             facts.findings += {(each.kind, each.detail, id(each.target)): each for each in findings}.values()
 
@@ -164,6 +180,17 @@ class SecretTrail:
             loads += [Load(secret.about) for secret in found if secret.about.source or not fixture]
         return max(loads, key=lambda load: load.weight) if loads else None
 
+    def _hide_entered(self, a: Analysis, passwords: list[bytes]) -> None:
+        """Hide each in this call's records. One that honest text will not hold stays hidden in later ones."""
+        known = Known(self._key, fake=True)
+        for number, value in enumerate(passwords):
+            known.add(known.marks(value), _PASSWORD)
+            if number < MOST_PER_CALL and is_distinct(value) and not self.scan(value):
+                self._learn(value, _PASSWORD)
+        self._entered = self._stopped[hash(a.encoded)] = (known,)
+        if len(self._stopped) > _MOST_STOPPED:
+            del self._stopped[next(iter(self._stopped))]
+
     def _hide_in_hosts(self, a: Analysis, spelt: list[Secret]) -> None:
         """A host name is recorded in lower case, in which the secret would not be recognised."""
         hosts = [
@@ -180,6 +207,7 @@ class SecretTrail:
 
     def ran(self, a: Analysis) -> None:
         id, labels = self._planned
+        self._entered = ()
         if id != a.call.id:
             labels = self._follow(a, self.scan(a.encoded))[1]
         if self._labels.loads and len(a.facts.effects) == 1 and len(a.payloads) == 1:
@@ -199,14 +227,20 @@ class SecretTrail:
     def prompt(self, text: str, role: str) -> None:
         """A key in a prompt is followed like any other. A password there is only kept out of records."""
         data = text.encode(errors="replace")
+        self._entered = ()
         for secret in search(data)[:MOST_PER_CALL]:
             if secret.about.sure and secret.about is not UNSCANNED:
                 self._see()
-            elif len(secret.value) >= SHORTEST and re.search(rb"\d", secret.value):
+            elif secret.kind != "card" and len(secret.value) >= SHORTEST and re.search(rb"\d", secret.value):
                 self._learn(secret.value.rstrip(b".,"), secret.about)
 
     def observe(self, a: Analysis, result: Result) -> None:
         data = result.text.encode(errors="replace")
+        self._entered = ()
+        if b"textbox" in data or b"<input" in data:
+            boxes = frozenset(islice(password_boxes(data[:_READ_BYTES]), MOST_PER_CALL))
+            if boxes != self._boxes:
+                self._note(["boxes", sorted(boxes)])
         source, name = printed.store(a)
         reads = [t.value for effect in a.facts.effects if effect.kind == "read" for t in effect.targets]
         if source:
@@ -279,6 +313,8 @@ class SecretTrail:
         match note:
             case ["seen"]:
                 self._seen = True
+            case ["boxes", boxes]:
+                self._boxes = frozenset(boxes)
             case ["label", carrier, load]:
                 self._labels = Labels() if self._labels is _NONE else self._labels
                 self._labels.put(carrier, load and msgspec.convert(load, Load))
@@ -293,6 +329,8 @@ class SecretTrail:
     def snapshot(self) -> Iterator[Any]:
         if self._seen:
             yield ["seen"]
+        if self._boxes:
+            yield ["boxes", sorted(self._boxes)]
         yield from (["label", carrier, load] for carrier, load in self._labels.loads.items())
         if self._values:
             yield from (["value", marks, about] for marks, about in self._values.entries.values())

@@ -46,7 +46,7 @@ def knowing(*values):
 
 def test_a_new_process_finds_what_an_old_one_does(monkeypatch):
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
-    new, old = matcher.Sieve(scanner._gate._patterns), scanner._gate.compile()
+    new, old = matcher.Sieve(scanner.gate._patterns), scanner.gate.compile()
     secrets = [fake.encode() for fake in FAKES.values()] + [b"PassWord = 1", b"mysql -pabc", b"a://b:c@d"]
     secrets += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
     assert all(map(new.catches, secrets)) and not new.catches(b"Nothing is here.")
@@ -184,8 +184,8 @@ def test_a_service_owns_its_sites_but_not_their_look_alikes_or_rented_hosts():
 def test_the_first_scans_of_a_process_find_what_later_ones_do(monkeypatch):
     texts = [fake.encode() for fake in FAKES.values()]
     texts += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
-    scanner.warm()
+    scanner.gate.compile()
     later = [scan(text) for text in texts]
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
-    monkeypatch.setattr(scanner._gate, "_matcher", None)
+    monkeypatch.setattr(scanner.gate, "_matcher", None)
     assert [scan(text) for text in texts] == later and any(later)

@@ -1,20 +1,28 @@
 """Finding secrets in text, and hiding them.
 
-`formats` and `names` are tables. `scanner` reads them in one pass, undoes `encodings`, and also looks for
-`known` values. `hiding` replaces what it finds, and `files` knows where secrets are kept.
+`formats`, `names`, `places` and `commands` are tables. `scanner` reads them in one pass, undoes `encodings`,
+and also looks for `known` values. `hiding` replaces what it finds and what `fields` shows in structured data.
+`files` knows where secrets are kept.
 """
 
 from collections.abc import Sequence
 
+from holdwire.analysis.secrets import hiding, scanner
 from holdwire.analysis.secrets.files import is_fixture, is_secret_file
 from holdwire.analysis.secrets.hiding import redact, scrub
 from holdwire.analysis.secrets.known import About, Known
-from holdwire.analysis.secrets.scanner import UNSCANNED, Secret, search, warm
+from holdwire.analysis.secrets.scanner import UNSCANNED, Secret, search
 
 __all__ = [
     "UNSCANNED", "About", "Known", "Secret", "is_fixture", "is_secret_file", "redact", "scan", "scrub",
     "warm",
 ]  # fmt: skip
+
+
+def warm() -> None:
+    """For a process that will last: compile now what a later scan would."""
+    scanner.gate.compile()
+    hiding.structure.compile()
 
 
 def scan(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:

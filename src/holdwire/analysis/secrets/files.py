@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from holdwire.analysis.secrets.known import SHORTEST
-from holdwire.analysis.secrets.names import is_common, is_placeholder, is_secret_name
+from holdwire.analysis.secrets.names import is_common, is_password_name, is_placeholder, is_secret_name
 
 # Folders that hold secret files, so that sending one whole sends them.
 _FOLDERS = r"\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.docker|\.password-store|\.config/(?:gcloud|gh)|\.secrets|run/secrets|keychains"
@@ -25,6 +25,7 @@ _SECRET_FILE = re.compile(
       | (?:\.gem|\.cargo)/credentials | \.terraform\.d/credentials[^/]* | terraform\.tfvars
       | (?:client_secret|service[_-]?account)[^/]*\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json
       | huggingface/token | wp-config\.php | wallet\.dat | login\ data | logins\.json | key4\.db
+      | secrets/[^/]*(?:\.txt|password|token|[_-]key|secret)
       | run/secrets/.+ | \.secrets/.+ | etc/g?shadow-? | proc/[^/]+/environ
     )\Z""",
     re.I | re.X,
@@ -37,6 +38,10 @@ _PUBLIC = re.compile(
     re.I | re.X,
 )
 _PUBLIC_ENDINGS = (".pub", ".md", ".rst", ".py", ".js", ".ts", ".go", ".rs", ".rb")
+_LIKELY = re.compile(
+    r"(?:\A|/)(?:secrets?|credentials)/|(?:pass(?:word|wd|phrase)?s?|token|secret|api[_-]?key)(?:\.txt|\.conf)?\Z",
+    re.I,
+)
 _FIXTURE = re.compile(r"/(?:tests?|__tests__|spec|testdata|test[_-]data|(?:__)?fixtures(?:__)?|examples?)/")
 
 # NAME=value, "name": "value", name: value, and netrc's `password value`.
@@ -49,6 +54,12 @@ _CODE = re.compile(rb"\s*[=:]\s+[A-Za-z_.]+[(\[]| = [a-z_]+[,;]?\Z")
 _USER_INFO = re.compile(rb"://[^\s:/@]{0,100}:([^\s/]{1,200})@([\w.-]+)")
 _BASE64_LIKE = re.compile(rb"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+/=-]{20,}")
 _WORDS = re.compile(rb"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}+|\d++|[_/-])+")
+_SHORTEST_HIDDEN = 4
+_COLON_ROW = re.compile(rb"(?:[^\s:]+:){4}(.+)|[\w.@-]+:(?!//)(\S+)")  # of .pgpass, and of .htpasswd
+_PLAIN_START = re.compile(rb"""[{"']|\w+ |[A-Z][A-Z_\d]*=|[\w.-]+(?:: | =)|[a-z_.-]+=[^=]|//""")
+_COMMAND = re.compile(rb" [/|>-]|://")
+_MIXED = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])\S+")
+_ADDRESS = re.compile(rb"[/~]|\./|\w+://|[\w-]+(?:\.[a-z_-]+){2,}\Z")
 _NO_SECRET = re.compile(
     rb"[/~]|\./|\w+://|[\w.+-]+@[\w-]+\.[a-z.]+\Z|[A-Za-z]{1,11}\Z|\d{1,11}\Z|[\w-]+(?:\.[a-z_-]+)+\Z"
 )
@@ -66,6 +77,15 @@ def _is_secret(path: str) -> bool:
     return bool(_SECRET_FILE.search(path) or _SECRET_FOLDER.search(path)) and not _PUBLIC.search(path)
 
 
+def keeps_secrets(path: str) -> bool:
+    """Whether what is written to a file is likely a credential. This is wider than `is_secret_file`."""
+    return is_secret_file(path) or (
+        not path.endswith(_PUBLIC_ENDINGS)
+        and bool(_LIKELY.search(path[-300:]))
+        and not _PUBLIC.search(path[-300:])
+    )
+
+
 def is_fixture(path: str, workspace: str) -> bool:
     """Whether a file is among the workspace's tests, where keys are fake."""
     return (
@@ -77,7 +97,7 @@ def _looks_random(value: bytes) -> bool:
     return bool(_BASE64_LIKE.fullmatch(value)) and not _WORDS.fullmatch(value)
 
 
-def _is_distinct(value: bytes) -> bool:
+def is_distinct(value: bytes) -> bool:
     """Whether a value is worth following: no word, path, address or placeholder."""
     if len(value) < SHORTEST or len(set(value)) < 5 or is_placeholder(value) or is_common(value):
         return False
@@ -95,25 +115,46 @@ def values_in(text: bytes) -> Iterator[tuple[str, bytes, str]]:
             if _CODE.match(text, match.end(1), match.end(4)):
                 continue
         if login := _USER_INFO.search(value):
-            if _is_distinct(login[1]):
+            if is_distinct(login[1]):
                 yield name, login[1], login[2].decode().lower()
-        elif (is_secret_name(name) and _is_distinct(value)) or (
-            name.isupper() and _is_stray_key(name, value)
-        ):
+        elif (is_secret_name(name) and is_distinct(value)) or (name.isupper() and _is_stray_key(name, value)):
             yield name, value, ""
     for match in _LINE.finditer(text):
         line = match[1]
         if login := _USER_INFO.search(line):
-            if _is_distinct(login[1]):
+            if is_distinct(login[1]):
                 yield "", login[1], login[2].decode().lower()
         elif _looks_random(line) and b"=" not in line.rstrip(b"="):
             yield "", line, ""
         elif (
             (alone or line.count(b":") == 4)
             and b"=" not in line
-            and _is_distinct(word := line.rpartition(b":")[2])
+            and is_distinct(word := line.rpartition(b":")[2])
         ):
             yield "", word, ""
+
+
+def passwords_in(text: bytes) -> Iterator[bytes]:
+    """All that may be a password in a file of credentials, however weak. Settings and addresses are not."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()[:1] not in b"#["]
+    for line in lines:
+        settings = list(_SETTING.finditer(line))
+        if row := _COLON_ROW.fullmatch(line):
+            values = [row[row.lastindex or 0]]
+        elif settings and (len(lines) > 1 or _PLAIN_START.match(line)):
+            values = [each[each.lastindex or 0] for each in settings if _may_be_password(each)]
+        else:
+            values = [line] if b" " not in line or (len(lines) == 1 and not _COMMAND.search(line)) else []
+        for value in values:
+            if len(value) >= _SHORTEST_HIDDEN and not _ADDRESS.match(value) and not is_placeholder(value):
+                yield value
+
+
+def _may_be_password(setting: re.Match[bytes]) -> bool:
+    name, value = setting[1].decode(), setting[setting.lastindex or 0]
+    if is_secret_name(name) or is_password_name(name):
+        return True
+    return is_secret_name("secret_" + name) and is_distinct(value) and bool(_MIXED.fullmatch(value))
 
 
 def _is_stray_key(name: str, value: bytes) -> bool:

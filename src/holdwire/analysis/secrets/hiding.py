@@ -1,13 +1,16 @@
 """Replacing secrets with `[redacted KIND]`, in text and in JSON."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
+from holdwire.analysis.secrets import fields
 from holdwire.analysis.secrets.known import Known
-from holdwire.analysis.secrets.names import is_password
+from holdwire.analysis.secrets.matcher import Sieve
+from holdwire.analysis.secrets.names import PASSWORD, is_password
 from holdwire.analysis.secrets.scanner import Secret, search
 
 # A record's own fields. An agent that chose its "password" well could otherwise rewrite them.
@@ -18,8 +21,13 @@ _OWN = frozenset({
 _NAMES = frozenset({"agent", "tool", "host"})  # only a sure secret is hidden here
 _FREE = frozenset({"args", "detail"})  # below these, the keys are not Holdwire's
 _MOST_ECHOES = 32
+_MOST_WORDS = 100  # of a command that is given as a list
 _MARKER = "[redacted password]"
 _HIDDEN = re.compile(r"(?:\w+ )?\[redacted [\w-]+\]")
+_STORE = re.compile(
+    rf"(?:{PASSWORD}s?|(?i:secrets|secret_?string|string_?data))\Z"
+)  # all its values are secret
+structure = Sieve(fields.CUES)
 
 
 def _hide(data: bytes, found: list[Secret]) -> bytes:
@@ -32,16 +40,18 @@ def _hide(data: bytes, found: list[Secret]) -> bytes:
     return b"".join([*parts, data[at:]])
 
 
-def redact(text: str, known: Sequence[Known] = ()) -> str:
-    """The text with every secret and password replaced. A text too dense to scan is replaced whole."""
+def redact(text: str, known: Sequence[Known] = (), *, cards: bool = True) -> str:
+    """The text with every secret, password and card number replaced. One too dense to scan goes whole."""
     data = text.encode(errors="replace")
     found = search(data, known)
+    if found and not cards:
+        found = [each for each in found if each.kind != "card"]
     return _hide(data, found).decode(errors="replace") if found else text
 
 
 def scrub(json: bytes, known: Sequence[Known] = ()) -> bytes:
     """The same for any JSON, which stays valid."""
-    if not search(json, known):
+    if not (search(json, known) or structure.catches(json)):
         return json
     return msgspec.json.encode(_Scrubber(known).walk(msgspec.json.decode(json), "", free=True))
 
@@ -51,7 +61,7 @@ def scrub_record(json: bytes, known: Sequence[Known] = ()) -> bytes:
 
     Its ids, hashes and fixed words are kept, and a password among the arguments is hidden in the rest too.
     """
-    if not search(json, known):
+    if not (search(json, known) or structure.catches(json)):
         return json
     scrubber = _Scrubber(known)
     value = scrubber.walk(msgspec.json.decode(json), "", free=False)
@@ -67,9 +77,9 @@ class _Scrubber:
 
     def walk(self, value: Any, name: str, *, free: bool) -> Any:
         if isinstance(value, list):
-            return [self.walk(item, name, free=free) for item in value]
+            return [self.walk(item, name, free=free) for item in (_as_command(value) if free else value)]
         if isinstance(value, dict):
-            return self._object(value, free=free or name in _FREE)
+            return self._object(value, name, free=free or name in _FREE)
         if value is None or isinstance(value, bool) or not (free or isinstance(value, str)):
             return value
         text = str(value)
@@ -84,17 +94,32 @@ class _Scrubber:
             return _MARKER
         return value if hidden == text else hidden
 
-    def _object(self, value: dict[str, Any], *, free: bool) -> dict[str, Any]:
+    def _object(self, value: dict[str, Any], name: str, *, free: bool) -> dict[str, Any]:
         result = {}
+        labelled = fields.labelled(value) if free else []
+        holds_secrets = bool(_STORE.search(name[-40:]))
         for key, item in value.items():
             if free:
                 shown = redact(key, self._known)
                 while shown in result:
                     shown += "'"
-                result[shown] = self.walk(item, key, free=True)
+                inherits = key in labelled or (holds_secrets and not fields.is_label(key))
+                result[shown] = self.walk(item, "password" if inherits else key, free=True)
             else:
                 result[key] = item if key in _OWN else self.walk(item, key, free=False)
         return result
+
+
+def _as_command(words: list[Any]) -> list[Any]:
+    """A list with the passwords hidden that it holds when it is read as a command."""
+    if not (1 < len(words) <= _MOST_WORDS and all(isinstance(word, str) for word in words)):
+        return words
+    found = search(shlex.join(words).encode(errors="replace"))
+    for secret in found:
+        if secret.value and secret.kind == "password":
+            value = secret.value.decode(errors="replace")
+            words = [word.removesuffix(value) + _MARKER if word.endswith(value) else word for word in words]
+    return words
 
 
 def _without(value: Any, passwords: list[str]) -> Any:

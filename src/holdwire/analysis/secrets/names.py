@@ -1,11 +1,9 @@
-"""What names and placeholders say about a value, and the places where a password is written."""
+"""What names and placeholders say about a value."""
 
 # ruff: noqa: E501 (a pattern is easier to read on one line)
 
 import re
 from collections.abc import Iterable
-
-from holdwire.analysis.secrets.formats import Format
 
 # The one list of names for a password. Whatever stands under one is hidden, however short.
 # `_` stands for any separator, or none.
@@ -17,7 +15,7 @@ PASSWORD_WORDS = (
 )  # fmt: skip
 # These also name coins, pages and parsers' tokens, so a short value stays.
 TOKEN_WORDS = (
-    "secret", "secret_string", "secret_value", "secret_binary", "secret_text", "token", "credential",
+    "secret", "secrets", "string_data", "secret_string", "secret_value", "secret_binary", "secret_text", "token", "credential",
     "credentials", "api_key", "access_key", "secret_key", "private_key", "auth_key", "signing_key",
     "encryption_key", "master_key", "authorization", "cookie",
 )  # fmt: skip
@@ -86,38 +84,3 @@ def is_password(name: str, value: str) -> bool:
     if is_password_name(name):
         return bool(value) and not (name.lower().endswith("pwd") and value.startswith("/"))
     return len(value) >= 8 and bool(_TOKEN_NAME.search(name[-40:]))
-
-
-def _value(least: int) -> str:
-    """A quoted string, or a word that is no call or look-up in code."""
-    return (
-        rf"""(?:\\{{0,3}}"((?:[^"\\\n]|\\{{1,4}}+[^"n]){{{least},500}}+)|'([^'\n]{{{least},500}}+)"""
-        rf"""|([^\s"'\\&;,(){{}}\[\]<>=`][^\s"'\\&;(\[`]{{{least - 1},500}}+)(?![(\[]))"""
-    )
-
-
-def _assigned(least: int) -> str:
-    # Code puts spaces around `=` and names a variable there, so that form counts only with quotes.
-    return rf"""(?:(?<!\s=)| {{0,4}}(?=\\{{0,3}}["'])|(?<=:) {{1,4}}(?=[^\s"\\]{{0,40}}[\d!@#%])){_value(least)}"""
-
-
-_SIGN = r"""[\\"']{0,4} ?[=:]"""
-_REST = r"[^\n|;&]{0,200}?"
-
-# The first two rows also match JSON keys.
-# Where people write a password that has no format. These are hidden from records, and never stop a call.
-PLACES = (
-    Format("password", f"{PASSWORD}s?{_SIGN}", "(?!(?<=PWD=)/)" + _assigned(1)),
-    Format("token", TOKEN + _SIGN, "(?! ?(?i:bearer|basic|token) )" + _assigned(8)),
-    Format("password", "-(?:password|pass|passphrase|token|secret|api-key) ", "(?!-)" + _value(1)),
-    Format("password", "(?i:password|identified by) ", r"""(?i:(?:is|to):? (?=\S*\d|\\?["'])|(?='[^'\s]+'))""" + _value(4)),
-    Format("password", "(?:secret_access_key|_authToken|-passin|-passout|sshpass -p) ", _value(1)),
-    Format("password", "(?:mysql|mysqldump|mysqladmin|mariadb|sshpass|7z) ", f"(?:{_REST} )??-p{_value(1)}"),
-    Format("password", "(?:login|mongo|mongosh|mongodump) -", f"(?:{_REST} -)??p {_value(1)}"),
-    Format("password", "(?:redis-cli|sqlcmd|zip) ", f"(?:{_REST} )??-[aP] {_value(1)}"),
-    Format("password", " (?:-u|--user|--proxy-user|--auth)[ =]", r"""[\\"']{0,4}(?!\d+:\d)[\w.@+-]{0,100}:([^\s"'\\]{1,500})"""),
-    Format("password", r"://[\w.%+-]*:", r"""([^\s/"\\]{1,500})@"""),
-    Format("token", "(?:[Bb]earer|Basic|: [Tt]oken) ", r"(?![A-Za-z][a-z-]*(?![\w+/=]))([\w.~+/=-]{8,4000})"),
-    Format("password", r"""echo [\\"']*\w+:""", r"""([^\s"'\\]{1,200})[\\"' ]{0,5}\| ?(?:sudo )?chpasswd"""),
-    Format("cookie", "[Cc]ookie: ", r"""([^\n"'\\]{8,4000})"""),
-)  # fmt: skip

@@ -10,13 +10,14 @@ from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, Run
 from holdwire.analysis.secrets.formats import FORMATS, Format
 from holdwire.analysis.secrets.known import About, Known
 from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher, Sieve
-from holdwire.analysis.secrets.names import PLACES, is_common, is_placeholder
+from holdwire.analysis.secrets.names import is_common, is_placeholder
+from holdwire.analysis.secrets.places import PLACES, Place
 
 LAYERS = 3  # two encodings, and the escapes of the JSON or URL that carries them
 UNSCANNED = About("unscanned")
-_ALL = (*FORMATS, *PLACES)
+_ALL: tuple[Format | Place, ...] = (*FORMATS, *PLACES)
 # Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
-_gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
+gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
 _OVERLAP = 16_384
 _SHORT = 4096
 _NO_PASSWORD = re.compile(rb"\[redacted|\$[({]|\$[A-Z_]+\Z|(?:null|None|true|false)\b")
@@ -44,19 +45,14 @@ def _matchers() -> tuple[Matcher, Matcher]:
     return Matcher([row.prefix.encode() for row in _ALL]), Matcher([each.pattern for each in ENCODINGS])
 
 
-def warm() -> None:
-    """For a process that will last: compile now what a later scan would."""
-    _gate.compile()
-
-
 @cache
 def _prefix(number: int) -> re.Pattern[bytes]:
     return re.compile(f"(?:{_ALL[number].prefix})\\Z".encode())
 
 
 @cache
-def _body(number: int) -> re.Pattern[bytes]:
-    return re.compile(_ALL[number].body.encode())
+def _body(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode())
 
 
 def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
@@ -66,7 +62,7 @@ def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
     """
     ends: list[tuple[int, int]] = []
     sign = None
-    if len(data) > _SHORT or (data and _gate.catches(data)):
+    if len(data) > _SHORT or (data and gate.catches(data)):
         prefixes, signs = _matchers()
         ends, sign = prefixes.ends(data, STEPS), signs.first(data)
     if not (ends or sign):
@@ -95,17 +91,9 @@ def decoded(data: bytes) -> Iterator[bytes]:
             yield run.text
 
 
-def _verify(data: bytes, number: int, at: int, match: re.Match[bytes] | None) -> Secret | None:
+def _verify(data: bytes, number: int, at: int, match: re.Match[bytes]) -> Secret | None:
     """The secret whose prefix ends at `at`, if the rest of its format follows."""
-    row = _ALL[number]
-    if number >= len(FORMATS):
-        if match and not _NO_PASSWORD.match(value := match[match.lastindex or 0]):
-            return Secret(About(row.kind, sure=False), *match.span(match.lastindex or 0), value)
-        # An empty span hides no text, but makes `scrub` look at the value under this key.
-        is_key = row in PLACES[:2] and data.endswith(b'":', 0, at)
-        return Secret(About(row.kind, sure=False), at, at, b"") if is_key else None
-    if not match:
-        return None
+    row = FORMATS[number]
     if match.lastindex:
         start, end = match.span(match.lastindex)
     else:
@@ -150,12 +138,31 @@ class _Search:
                         Secret(about, start, end, data[start:end], (mark.encoding,) * bool(mark.encoding))
                     )
         for number, at in ends:
-            match = _body(number).match(data, at)
-            self._spend(12 + (match.end() - at) // 8 if match else 1 if number < len(FORMATS) else 3)
-            if secret := _verify(data, number, at, match):
+            row = _ALL[number]
+            if isinstance(row, Place):
+                found += self._placed(data, row, at)
+                continue
+            match = _body(row.body).match(data, at)
+            self._spend(12 + (match.end() - at) // 8 if match else 1)
+            if match and (secret := _verify(data, number, at, match)):
                 found.append(secret)
         if depth:
             self._decode(data, sign, depth, found)
+
+    def _placed(self, data: bytes, row: Place, at: int) -> list[Secret]:
+        if isinstance(row.body, str):
+            match = _body(row.body).match(data, at)
+            spans = [match.span(match.lastindex or 0)] if match else []
+            self._spend(3)
+        else:
+            spans = list(row.body(data, at))
+            self._spend(60 if row.cue else 4)
+        self._spend(sum(9 + (end - start) // 8 for start, end in spans))
+        spans = [span for span in spans if not _NO_PASSWORD.match(data, *span)]
+        # An empty span hides no text, but makes `scrub` look at each value without JSON's escapes.
+        if not spans and row.cue and data[:1] in b'{["':
+            spans = [(at, at)]
+        return [Secret(About(row.kind, sure=False), start, end, data[start:end]) for start, end in spans]
 
     def _decode(self, data: bytes, sign: tuple[int, int] | None, depth: int, found: list[Secret]) -> None:
         prefixes, signs = _matchers()

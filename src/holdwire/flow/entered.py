@@ -1,0 +1,57 @@
+"""Passwords that a call writes or types, where only its effect or the page before it shows what they are."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from holdwire.analysis.secrets import fields
+from holdwire.analysis.secrets.files import keeps_secrets, passwords_in
+from holdwire.analysis.secrets.names import PASSWORD
+from holdwire.model import Analysis
+
+_SHORTEST = 3
+_MOST = 2000
+_SECRET_TOOL = re.compile(rf"{PASSWORD}(?![a-z])|(?i:secret|credential)")
+
+
+def passwords(a: Analysis, boxes: frozenset[str]) -> list[bytes]:
+    """`boxes` are the handles of the password boxes on the page that the agent has open."""
+    args = a.call.args
+    typed = list(fields.typed_into(args, boxes)) if boxes else []
+    if _is_for_secrets(a.call.tool):
+        typed += (str(args[key]) for key in fields.value_keys(args))
+    found = [text.encode(errors="replace") for text in typed if len(text) >= _SHORTEST]
+    for text in _written(a) if a.payloads else ():
+        found += passwords_in(text.encode(errors="replace"))
+    if len(found) > 2 * _MOST:  # a record keeps only the start and the end of so long a text
+        del found[_MOST:-_MOST]
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _is_for_secrets(tool: str) -> bool:
+    return bool(_SECRET_TOOL.search(tool))
+
+
+def _written(a: Analysis) -> Iterator[str]:
+    """The texts that go into, or are replaced in, a file of credentials."""
+    for payload in a.payloads:
+        effect = payload.effect
+        if effect.kind == "write" and any(
+            t.kind == "path" and keeps_secrets(t.value) for t in effect.targets
+        ):
+            yield payload.text
+            if effect.via in ("", a.call.tool):
+                yield from _contents(a.call.args)
+
+
+def _contents(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _contents(item, name.lower())
+    elif isinstance(value, list):
+        for item in value:
+            yield from _contents(item, key)
+    elif isinstance(value, str) and key.startswith(("old", "content")):
+        yield value
