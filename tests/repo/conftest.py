@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from holdwire.doors.hooks import launch
+from holdwire.repo import ci
 from tests.repo.rig import Repo, find_engine
 
 RUSTUP = os.environ.get("RUSTUP_HOME", str(Path("~/.rustup").expanduser()))
@@ -19,7 +20,7 @@ def repo(tmp_path, home):
 
 @pytest.fixture(autouse=True)
 def engines(tmp_path_factory, monkeypatch):
-    """Puts the named engines on the PATH. Otherwise it has only Ruff, which is beside Holdwire."""
+    """Puts the named engines on the PATH. Otherwise it has only Ruff and codespell, which are beside Holdwire."""
     folder = tmp_path_factory.mktemp("bin")
     usual = os.environ["PATH"]
     for name in ("git", "sh", "cat", "bash", "env", "node", "dirname", "uname", "tr", "sed", "sleep"):
@@ -28,7 +29,8 @@ def engines(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), os.path.dirname(sys.executable)]))
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
     monkeypatch.setenv("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
-    for name in ("GITHUB_BASE_REF", "GITHUB_EVENT_NAME", "CI_COMMIT_BEFORE_SHA"):
+    pushes = ("GITHUB_EVENT_NAME", "CI_COMMIT_BEFORE_SHA", "CI_DEFAULT_BRANCH")
+    for name in (*ci._TARGETS, *pushes):
         monkeypatch.delenv(name, raising=False)
 
     def use(*names):

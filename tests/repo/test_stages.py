@@ -143,7 +143,7 @@ def test_outside_git_the_cause_is_named(cli):
 def test_ci_judges_a_push_by_what_the_branch_was_before_it(repo, tmp_path, monkeypatch):
     before = repo.commit({"a.txt": ""}).git("rev-parse", "HEAD").stdout.strip()
     repo.commit({"Dockerfile": "FROM node\n"}).git("update-ref", "refs/remotes/origin/main", "HEAD")
-    assert "nothing has changed" in repo.cli("run", "ci").stderr
+    assert "every file counts as new" in repo.cli("run", "ci").stderr
     (tmp_path / "event.json").write_text(f'{{"before": "{before}", "forced": false}}')
     monkeypatch.setenv("GITHUB_EVENT_NAME", "push")
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))

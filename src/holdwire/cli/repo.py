@@ -48,7 +48,7 @@ def detect(json: Json = False) -> None:
     if found.harnesses:
         say(f"agents: {', '.join(found.harnesses)}")
     if not found.stacks:
-        say("no known kind of project is here; the checks for secrets and spelling still apply")
+        say("no known kind of project is here; the checks for secrets still apply")
 
 
 @app.command()
@@ -102,9 +102,7 @@ def run(
         elif stage == "pre-commit":
             found = [changes.staged(root)]
         else:
-            found = _shared(
-                control, root, base or (changes.ci_target() if stage == "ci" else ""), commit, pushed
-            )
+            found = _shared(control, root, stage, base, commit, pushed)
         for change in found:
             report = gate.run(stage, change, control.home, old_too=old_too)
             for _ in range(_FIX_ROUNDS if fix else 0):
@@ -114,7 +112,7 @@ def run(
                 change = changes.edited(root, change.paths)
                 report = gate.run(stage, change, control.home, old_too=old_too)
             _print(report, change.new, "json" if json else shape)
-            if not (change.paths or old_too):
+            if not (change.paths or old_too or report.failed):
                 warn(_NOTHING[stage == "pre-commit"])
             if records.note(control, root, report, "command", stage):
                 warn(records.HALT)
@@ -136,8 +134,10 @@ def _edited(root: Path, files: list[Path]) -> "Change":
     return changes.edited(root, list(dict.fromkeys(paths)))
 
 
-def _shared(control: "Control", root: Path, base: str, commit: str, pushed: bool) -> "list[Change]":
-    from holdwire.repo import changes, git, records
+def _shared(
+    control: "Control", root: Path, stage: str, base: str, commit: str, pushed: bool
+) -> "list[Change]":
+    from holdwire.repo import changes, ci, git, records
 
     adopted = records.adopted(control, root)
     if pushed:
@@ -145,7 +145,12 @@ def _shared(control: "Control", root: Path, base: str, commit: str, pushed: bool
     if commit and not git.commit(root, commit):
         raise HoldwireError(f"there is no commit `{commit}`")
     tip = commit or "HEAD"
-    start = changes.named_base(root, base, tip) if base else changes.usual_base(root, adopted, tip)
+    if base:
+        start = changes.named_base(root, base, tip)
+    elif stage == "pre-push":
+        start = changes.usual_base(root, adopted, tip)
+    elif not (start := ci.base(root, adopted, tip)):
+        warn(ci.EVERYTHING)
     return [changes.since(root, start, commit and git.commit(root, commit))]
 
 
@@ -192,7 +197,7 @@ def _print(report: "Report", view: "View", shape: Shape) -> None:
     if shape == "json":
         print_json(shapes.plain(report))
     elif shape == "sarif":
-        print_json(shapes.sarif(report))
+        print_json(shapes.sarif(report, view))
     else:
         if shape == "lsp":
             print_json(shapes.lsp(report, view))

@@ -30,19 +30,16 @@ def attest(
     """Run every gate, and sign the results with the tree's digest. Exit 1 if a gate failed."""
     from holdwire import home
     from holdwire.ledger.signing import Signer
-    from holdwire.repo import attest, changes, gate, records, report
+    from holdwire.repo import attest, changes, ci, gate, records, report
 
     copy = output.resolve() if output else None
     with as_person() as (control, root, person), home.scratch() as scratch:
         state = attest.tree(root, copy)
-        start = (
-            changes.named_base(root, base)
-            if base
-            else changes.usual_base(root, records.adopted(control, root))
-        )
+        start = changes.named_base(root, base) if base else ci.base(root, records.adopted(control, root))
         change = changes.since(root, start)
-        if not change.paths:
-            warn("nothing has changed, so no gate can fail: --base names an earlier commit to compare with")
+        if not (start and change.paths):  # a signature must stand for checks that could have failed
+            warn(ci.EVERYTHING)
+            change = changes.since(root, "")
         result = gate.run("pre-push", change, control.home)
         if attest.tree(root, copy) != state:
             raise HoldwireError("the tree changed while the gates ran", help="try again when it is still")
@@ -103,6 +100,8 @@ def verify(
     else:
         say("verified: the signature holds, and the tree is as attested")
         say("\n".join(f"  {each.name}: {each.status}" for each in gates))
+        if statement and statement.predicate.base != git.empty_tree(root):
+            say(f"  only what is new since {statement.predicate.base[:12]} was judged")
     if trusted is None:
         warn("the signer was not checked, so this proves integrity only")
     raise typer.Exit(bool(problems))

@@ -1,36 +1,43 @@
 """What each stage checks, and what it compares that with."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-
-import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.repo import git
 from holdwire.repo.engines.table import is_setting
 from holdwire.repo.view import View
 
-_CI_BASES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BITBUCKET_PR_DESTINATION_BRANCH")
+SHARED = ("origin/HEAD", "origin/main", "origin/master")
 _SOME = git.Blob("100644", "")  # a file whose blob git has not made
-
-
-class _Push(msgspec.Struct):
-    before: str = ""
-    forced: bool = False
 
 
 class Change:
     """`new` is checked. What it replaced is looked up only if there is something to compare."""
 
     def __init__(
-        self, new: View, paths: list[str], base: str, differences: Callable[[], list[git.Difference]]
+        self,
+        new: View,
+        paths: list[str],
+        base: str,
+        differences: Callable[[], list[git.Difference]],
+        revisions: Sequence[str] = (),
     ) -> None:
         self.new = new
         self.paths = paths  # added, changed or deleted
         self.base = base
         self._find = differences
+        self._revisions = revisions  # its commits, as `git log` takes them
+
+    def steps(self) -> Iterator[tuple[str, "Change"]]:
+        """Each of its commits, as a change of its own. Only the files that it changed can be read there."""
+        root = self.new.root
+        for commit, differences in git.log(root, *self._revisions).items() if self._revisions else ():
+            overlay = {each.old_path: None for each in differences} | {
+                each.path: each.new for each in differences
+            }
+            yield commit, _of(View(root, overlay), "", differences)
 
     @cached_property
     def _differences(self) -> list[git.Difference]:
@@ -74,22 +81,28 @@ def staged(root: Path) -> Change:
     return _of(View(root, overlay), "HEAD", differences)
 
 
-def since(root: Path, base: str, commit: str = "") -> Change:
-    """A commit, or else the working tree, since `base`. With no base, everything is new."""
+def since(root: Path, base: str, commit: str = "", *, unshared: bool = False) -> Change:
+    """A commit, or else the working tree, since `base`. With no base, everything is new.
+
+    Its commits are those after `base`, or with `unshared` those of them that no remote has.
+    """
+    revisions = [commit or "HEAD", "--not", *filter(None, [base]), *(["--remotes"] if unshared else [])]
+    revisions = revisions if base or unshared else []
     base = base or git.empty_tree(root)
     if not commit:
         added = [git.Difference(path, path, None, _SOME) for path in git.untracked(root)]
-        return _of(View(root), base, added + git.diff(root, "-M", base))
+        return _of(View(root), base, added + git.diff(root, "-M", base), revisions)
     differences = git.diff(root, "-M", base, commit)
     overlay = _without_untracked(root) | {
         each.path: each.old for each in git.diff(root, "--no-renames", commit)
     }
-    return _of(View(root, overlay | {each.path: each.new for each in differences}), base, differences)
+    overlay |= {each.path: each.new for each in differences}
+    return _of(View(root, overlay), base, differences, revisions)
 
 
-def _of(new: View, base: str, differences: list[git.Difference]) -> Change:
+def _of(new: View, base: str, differences: list[git.Difference], revisions: Sequence[str] = ()) -> Change:
     paths = dict.fromkeys(path for each in differences for path in (each.path, each.old_path))
-    return Change(new, list(paths), base, lambda: differences)
+    return Change(new, list(paths), base, lambda: differences, revisions)
 
 
 def _without_untracked(root: Path) -> dict[str, git.Blob | None]:
@@ -100,7 +113,7 @@ def _without_untracked(root: Path) -> dict[str, git.Blob | None]:
 def named_base(root: Path, name: str, tip: str = "HEAD") -> str:
     """Where `tip` left the branch or commit that someone named."""
     known = git.commit(root, name) or git.commit(root, f"origin/{name}")
-    if base := known and git.ask(root, "merge-base", known, tip):
+    if base := known and git.fork(root, known, tip):
         return base
     raise HoldwireError(
         f"cannot find where this branch left `{name}`",
@@ -108,40 +121,20 @@ def named_base(root: Path, name: str, tip: str = "HEAD") -> str:
     )
 
 
-def ci_target() -> str:
-    """The branch that the pull request under test is for, or else where the branch was before this push."""
-    if branch := next(filter(None, map(os.environ.get, _CI_BASES)), ""):
-        return branch
-    before = os.environ.get("CI_COMMIT_BEFORE_SHA", "")
-    if os.environ.get("GITHUB_EVENT_NAME") == "push" and (event := os.environ.get("GITHUB_EVENT_PATH")):
-        try:
-            push = msgspec.json.decode(Path(event).read_bytes(), type=_Push)
-        except ValueError as error:
-            raise HoldwireError(f"`{event}` is not a push event: {error}", help="use --base") from error
-        before = "" if push.forced else push.before  # what a forced push replaced is not fetched
-    return before if before.strip("0") else ""  # a new branch has zeros
+def usual_base(root: Path, adopted: str | None, tip: str = "HEAD") -> str:
+    """The newest commit that was shared already, or that the gate was set up at, or else the main branch."""
+    base = _shared_base(root, adopted, tip, ["@{upstream}"] if tip == "HEAD" else [])
+    if base or adopted == "":  # set up before the first commit: everything is the gate's business
+        return base
+    return git.fork(root, "main", tip) or git.fork(root, "master", tip) or git.commit(root, tip)
 
 
-def usual_base(root: Path, adopted: str | None, tip: str = "HEAD", first: Sequence[str] = ()) -> str:
-    """The newest commit that was shared already, or that the gate was set up at."""
-    names = [
-        *first,
-        *(["@{upstream}"] if tip == "HEAD" else []),
-        "origin/HEAD",
-        "origin/main",
-        "origin/master",
-    ]
-    shared = next(filter(None, (_fork(root, name, tip) for name in names)), "")
-    own = _fork(root, adopted, tip) if adopted else ""
+def _shared_base(root: Path, adopted: str | None, tip: str, first: Sequence[str]) -> str:
+    shared = next(filter(None, (git.fork(root, name, tip) for name in (*first, *SHARED))), "")
+    own = git.fork(root, adopted, tip) if adopted else ""
     if shared and own:
-        return own if _fork(root, shared, own) == shared else shared
-    if shared or own or adopted == "":  # set up before the first commit: everything is the gate's business
-        return shared or own
-    return _fork(root, "main", tip) or _fork(root, "master", tip) or git.commit(root, tip)
-
-
-def _fork(root: Path, name: str, tip: str) -> str:
-    return git.ask(root, "merge-base", "--end-of-options", name, tip)
+        return own if git.fork(root, shared, own) == shared else shared
+    return shared or own
 
 
 def pushed(root: Path, adopted: str | None, lines: Iterable[str]) -> list[Change]:
@@ -151,5 +144,5 @@ def pushed(root: Path, adopted: str | None, lines: Iterable[str]) -> list[Change
         if len(fields) < 4:
             raise HoldwireError(f"`{' '.join(fields)}` is not a line of git's pre-push input")
         if tip := git.commit(root, fields[-3]):  # a deletion has none
-            tips[tip] = usual_base(root, adopted, tip, [fields[-1]])
-    return [since(root, base, tip) for tip, base in tips.items() if base != tip]
+            tips[tip] = _shared_base(root, adopted, tip, [fields[-1]])
+    return [since(root, base, tip, unshared=True) for tip, base in tips.items() if base != tip]

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from holdwire.analysis.secrets import redact
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
-from holdwire.repo import checks, freeze
+from holdwire.repo import checks, freeze, history
 from holdwire.repo.baseline import Check, introduced
 from holdwire.repo.changes import Change
+from holdwire.repo.checks import spelling
 from holdwire.repo.checks.imports import is_manifest
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
@@ -102,14 +103,24 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
                 needed = bool(running.claimed(engine, view, _own(changed)))
                 detail = f"it is not installed: {engine.install}"
                 results.append((Outcome(engine.name, "not run", detail=detail, needed=needed), []))
-            else:
-                futures = [pool.submit(drive, *pair, begun) for pair in zip(jobs, programs, strict=True)]
+                continue
+            if not old_too:
+                jobs = _narrowed(engine, jobs, changed)
+            if pairs := [(job, program) for job, program in zip(jobs, programs, strict=True) if job.files]:
+                futures = [pool.submit(drive, *pair, begun) for pair in pairs]
                 started.append((engine.name, sum(len(job.files) for job in jobs), futures))
+        if spelling.is_missed(view, settings):
+            detail = f"it is not installed: {spelling.ENGINE.install}"
+            results.append(
+                (Outcome(spelling.ENGINE.name, "not run", detail=detail, needed=bool(changed)), [])
+            )
         if started:  # the built-in checks would keep the interpreter from the thread that starts an engine
             begun.wait()
         # A file that has not changed has nothing new, unless what it may import has.
         read = paths if old_too or (everything and any(map(is_manifest, _own(changed)))) else changed
         found = judged(built_in(view, read), built_in, _STEERING)
+        if stage in ("pre-push", "ci"):
+            found += _levelled(history.buried_secrets(change, settings, found), settings)
         results.insert(0, (_outcome("built-in", len(read), found), found))
         if (broken := freeze.broken(home, change, whole=stage != "post-edit")) is not None:
             results.insert(1, (_outcome("freeze", 0, broken), broken))
@@ -140,6 +151,14 @@ def _jobs(
             ]
             if jobs := running.jobs(engine, view, files):
                 yield engine, jobs
+
+
+def _narrowed(engine: Engine, jobs: list[running.Job], changed: list[str]) -> list[running.Job]:
+    """An engine that reads each file alone has nothing new to say of one that has not changed."""
+    if engine.whole or any(path.rpartition("/")[2] in engine.reads for path in changed):
+        return jobs
+    touched = set(changed)
+    return [job._replace(files=[path for path in job.files if path in touched]) for job in jobs]
 
 
 def _outcome(name: str, files: int, found: list[Diagnostic]) -> Outcome:

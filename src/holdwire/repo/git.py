@@ -11,6 +11,7 @@ from typing import NamedTuple
 from holdwire.errors import HoldwireError
 
 _ID = re.compile("[0-9a-f]{40,64}")
+_RAW = ("--raw", "-z", "--no-abbrev", "--ignore-submodules")
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
@@ -77,6 +78,11 @@ def commit(root: Path, name: str) -> str:
     return ask(root, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
 
+def fork(root: Path, name: str, tip: str) -> str:
+    """Where `tip` left a branch or commit, or nothing if git cannot tell."""
+    return ask(root, "merge-base", "--end-of-options", name, tip)
+
+
 def empty_tree(root: Path) -> str:
     return ask(root, "hash-object", "-t", "tree", "--stdin")
 
@@ -97,14 +103,29 @@ def files(root: Path) -> list[str]:
 
 
 def diff(root: Path, *args: str) -> list[Difference]:
-    fields = iter(split(run(root, "diff", "--raw", "-z", "--no-abbrev", "--ignore-submodules", *args, "--")))
-    found = []
-    for header in fields:
-        old_mode, mode, old_id, id, status = header[1:].split()
-        old_path = next(fields)
-        path = next(fields) if status[0] in "RC" else old_path
-        found.append(Difference(old_path, path, _blob(old_mode, old_id), _blob(mode, id)))
+    fields = iter(split(run(root, "diff", *_RAW, *args, "--")))
+    return [_difference(header, fields) for header in fields]
+
+
+def log(root: Path, *revisions: str) -> dict[str, list[Difference]]:
+    """What each commit changed, oldest first."""
+    options = ("--format=%H", "--no-show-signature", "--reverse", "--root", "--diff-merges=first-parent")
+    fields = iter(split(run(root, "log", *options, *_RAW, "-M", *revisions, "--")))
+    found: dict[str, list[Difference]] = {}
+    differences: list[Difference] = []
+    for header in map(str.lstrip, fields):
+        if header.startswith(":"):
+            differences.append(_difference(header, fields))
+        else:
+            found[header] = differences = []
     return found
+
+
+def _difference(header: str, fields: Iterator[str]) -> Difference:
+    old_mode, mode, old_id, id, status = header[1:].split()
+    old_path = next(fields)
+    path = next(fields) if status[0] in "RC" else old_path
+    return Difference(old_path, path, _blob(old_mode, old_id), _blob(mode, id))
 
 
 def _blob(mode: str, id: str) -> Blob | None:

@@ -1,6 +1,8 @@
 """A report as text, as the Language Server Protocol's JSON, and as SARIF 2.1.0."""
 
+import hashlib
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -8,12 +10,36 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from holdwire import __version__
+from holdwire.analysis.secrets import redact
 from holdwire.repo.diagnostic import Diagnostic, Document, Span
 from holdwire.repo.gate import Report
 from holdwire.repo.view import View
 from holdwire.text import shorten, visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_DESCRIPTIONS = {
+    "agent.open-egress": "A request to an address that a model chose",
+    "agent.output-executed": "A model's output is run as code",
+    "agent.output-in-shell": "A model's output is run in a shell",
+    "agent.output-in-sql": "A model's output is run as SQL",
+    "agent.spliced-prompt": "Untrusted text is spliced into a prompt",
+    "docker.root": "A container runs as root",
+    "docker.unpinned": "An image has no version",
+    "errors.swallowed": "An error is caught and ignored",
+    "gate.too-large": "A file is too large to check",
+    "imports.boundary": "An import crosses a boundary",
+    "imports.undeclared": "An imported package is not declared",
+    "freeze.broken": "A frozen file has changed",
+    "lock.broken": "A locked file has changed",
+    "secret.hard-coded": "A secret is written in a file",
+    "secret.unscanned": "A file could not be scanned for secrets",
+    "skill.front-matter": "A skill lacks a valid name or description",
+    "spelling.typo": "A word is misspelt",
+    "suppression.blind": "A check is suppressed with no rule or reason",
+    "suppression.new": "A check is newly suppressed",
+    "types.unsafe-cast": "A cast defeats the type checker",
+    "workflow.injection": "An outsider's text is expanded into a workflow's script",
+}
 
 
 def lines(report: Report, limit: int | None = None) -> Iterator[str]:
@@ -80,8 +106,12 @@ def _message(each: Diagnostic) -> str:
     return f"{each.message}\nhelp: {each.help}" if each.help else each.message
 
 
-def sarif(report: Report) -> dict[str, Any]:
-    rules = {each.rule: {"id": each.rule, "properties": {"tags": each.tags}} for each in report.diagnostics}
+def sarif(report: Report, view: View) -> dict[str, Any]:
+    rules = {each.rule: _rule(each) for each in reversed(report.diagnostics)}
+    results = [
+        _result(each) | {"partialFingerprints": {"holdwire/v1": fingerprint}}
+        for each, fingerprint in zip(report.diagnostics, _fingerprints(report, view), strict=True)
+    ]
     notes = [
         {"level": "error" if each.status == "error" else "warning", "message": {"text": text}}
         for each in report.outcomes
@@ -92,9 +122,36 @@ def sarif(report: Report) -> dict[str, Any]:
         "invocations": [{"executionSuccessful": not notes, "toolExecutionNotifications": notes}],
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
-        "results": list(map(_result, report.diagnostics)),
+        "results": results,
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _rule(example: Diagnostic) -> dict[str, Any]:
+    engine, _, name = example.rule.partition("/")
+    summary = f"{engine}'s rule {name}" if name else _DESCRIPTIONS.get(example.rule, example.message)
+    link = example.help.removeprefix("see ") if example.help.startswith("see http") else ""
+    return {
+        "id": example.rule,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": f"{summary}. For example: {example.message}"},
+        "help": {"text": example.help or summary},
+        **({"helpUri": link} if link else {}),
+        "properties": {"tags": example.tags},
+    }
+
+
+def _fingerprints(report: Report, view: View) -> Iterator[str]:
+    """They stay the same when lines move. A line with a secret is left out, as a hash can be guessed at."""
+    counts: Counter[str] = Counter()
+    secret = {(each.path, each.span.line) for each in report.diagnostics if each.rule.startswith("secret.")}
+    for each in report.diagnostics:
+        hidden = (each.path, each.span.line) in secret
+        line = "" if hidden else view.document(each.path).line(each.span.line)[:500]
+        text = redact(" ".join(visible(line).split()))
+        digest = hashlib.sha256(ascii((each.rule, each.path, text)).encode()).hexdigest()[:32]
+        counts[digest] += 1
+        yield f"{digest}:{counts[digest]}"
 
 
 def _result(each: Diagnostic) -> dict[str, Any]:

@@ -23,28 +23,49 @@ MAX_BYTES = 1 << 20  # a larger file is generated, and is read only for secrets
 MAX_FINDINGS = 5000  # of one check in one file
 
 _CHECKS: tuple[Callable[[Source], Iterable[Diagnostic]], ...] = (
-    structure.check, handlers.check, suppressions.check, imports.check, spelling.check, skills.check,
-    docker.check, workflows.check,
+    structure.check, handlers.check, suppressions.check, imports.check, skills.check, docker.check,
+    workflows.check,
 )  # fmt: skip
 
 
-def run(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic]:
+def _sources(view: View, paths: list[str], settings: Settings) -> list[Source]:
     view.fetch(paths)
     manifests = imports.Manifests(view)
-    for path in filter(view.is_plain, paths):
-        source = Source(view.document(path), view, settings, manifests.above)
-        if is_vendored(path) or b"\0" in source.data[:8000]:
-            yield from secrets.known(source)
+    plain = filter(view.is_plain, paths)
+    return [Source(view.document(path), view, settings, manifests.above) for path in plain]
+
+
+def _is_own_text(source: Source) -> bool:
+    return not (is_vendored(source.path) or b"\0" in source.data[:8000])
+
+
+def _secrets(source: Source) -> Iterator[Diagnostic]:
+    return secrets.check(source) if _is_own_text(source) else secrets.known(source)
+
+
+def secrets_in(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic]:
+    for source in _sources(view, paths, settings):
+        yield from _secrets(source)
+
+
+def run(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic]:
+    sources = _sources(view, paths, settings)[::-1]
+    spelt = spelling.checker(each for each in sources if _is_own_text(each) and len(each.data) <= MAX_BYTES)
+    while sources:
+        source = sources.pop()  # so that its syntax tree is freed
+        yield from _secrets(source)
+        if not _is_own_text(source):
             continue
-        yield from secrets.check(source)
         try:
             if len(source.data) > MAX_BYTES and source.language:
                 raise TooLarge(f"is over {MAX_BYTES >> 20} MB")
-            for check in _CHECKS if len(source.data) <= MAX_BYTES else ():
+            for check in (*_CHECKS, spelt) if len(source.data) <= MAX_BYTES else ():
                 found = list(islice(check(source), MAX_FINDINGS + 1))
                 yield from found[:MAX_FINDINGS]
                 if len(found) > MAX_FINDINGS:
                     raise TooLarge(f"has more than {MAX_FINDINGS:,} findings of one kind")
         except TooLarge as error:
             message = f"the file {error}, so it was not checked in full"
-            yield Diagnostic(path, Span(), "gate.too-large", message, "split it, or list it under `ignore`")
+            yield Diagnostic(
+                source.path, Span(), "gate.too-large", message, "split it, or list it under `ignore`"
+            )

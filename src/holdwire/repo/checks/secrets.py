@@ -12,6 +12,11 @@ from holdwire.repo.settings import is_vendored
 
 _ASSIGNED = re.compile(rb"([A-Za-z_]\w{0,60})['\"]?\s*(?::\s*\w+\s*)?(?::?=|:)\s*(['\"])\Z")
 _LITERAL = re.compile(rb"""['"]([^\s'"\\{}<>():,]{16,200}+)(?=['"])""")
+# `NAME=value` or `name: value` with no quotes, as in a shell, an env file, YAML or a Dockerfile.
+_BARE = re.compile(
+    rb"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)(?:[ \t]{0,40}=[ \t]{0,4}|:[ \t]{1,40})"
+    rb"""([^\s'"`\\{}<>()\[\]:,;]{16,200}+)(?![^\s;,'"`}\]])"""
+)
 _PUBLIC = re.compile(rb"pk[_.]|[sr]k_test_|phc_|\$")  # keys that are made to be published, and hashes
 _TEST = re.compile(r"(?:^|[/._])(?:test|spec)[._][^/]*$")
 _RUN = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
@@ -40,14 +45,20 @@ def check(source: Source) -> Iterator[Diagnostic]:
     taken = {each.span.line for each in found}
     # A key of no known format shows by its name. In tests and prose, such a value is most often made up.
     made_up = _is_example(source)
+    for name, start, end in _random_values(source):
+        if is_secret_name(name.decode()) and source.document.span(start, end).line not in taken:
+            value = source.data[start:end]
+            yield _report(source, start, end, "by its name", value, "warning" if made_up else "error")
+
+
+def _random_values(source: Source) -> Iterator[tuple[bytes, int, int]]:
+    """Each one's name, start and end."""
     for match in _LITERAL.finditer(source.data):
-        named = _looks_random(match[1]) and _ASSIGNED.search(source.before(match.start(1))[-100:])
-        if (
-            named
-            and is_secret_name(named[1].decode())
-            and source.document.span(*match.span()).line not in taken
-        ):
-            yield _report(source, *match.span(1), "by its name", match[1], "warning" if made_up else "error")
+        if _looks_random(match[1]) and (named := _ASSIGNED.search(source.before(match.start(1))[-100:])):
+            yield named[1], *match.span(1)
+    for match in _BARE.finditer(source.data):
+        if _looks_random(match[2]):
+            yield match[1], *match.span(2)
 
 
 def _looks_random(value: bytes) -> bool:

@@ -1,16 +1,28 @@
-"""Common misspellings, also inside identifiers, by the word list that codespell ships."""
+"""Common misspellings, also inside identifiers. The `codespell` program says which words are wrong."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
-from importlib.util import find_spec
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
 from holdwire.repo.checks.source import PROSE, Source
 from holdwire.repo.diagnostic import Diagnostic
+from holdwire.repo.engines import running
+from holdwire.repo.engines.table import Engine
+from holdwire.repo.settings import Settings
+from holdwire.repo.view import View
 
+ENGINE = Engine(
+    "codespell", (), "codespell --builtin clear --disable-colors", "pip install codespell", exits=(0, 65)
+)
+_SECONDS = 120
+_MAX_REMEMBERED = 200_000
+_remembered: dict[bytes, list[str]] = {}  # each word's corrections, since an agent edits one file many times
+
+_CORRECTION = re.compile(r"^words:\d+: (\w+) +==> ([^|\n]+)", re.M)
 # A shorter word is as likely an abbreviation.
 _WORD = re.compile(rb"[A-Za-z][a-z]{4,}+|[A-Z]{5,}(?![a-z])")
 _SKIPPED = (
@@ -28,6 +40,7 @@ _JARGON = (
     "unparseable",
     "iterm",
     "statics",
+    "wronly",
 )
 # Two of these on a line show another language, whose words are often misspelt English.
 _FOREIGN = frozenset(
@@ -35,27 +48,58 @@ _FOREIGN = frozenset(
     b"il che di della het een niet uma och".split()
 )
 _NO_WORD = re.compile(rb"://|\w@\w|[A-Za-z0-9+/]{40}|[\x80-\xdf][\x80-\xbf]")  # also a word of another tongue
+_CONSTANT = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+_DEFINES = re.compile(rb"\b(?:define|const|static|final|let|var)\s+\Z")
+_ASSIGNS = re.compile(rb"[ \t]*(?::[^=\n]*)?=(?!=)")
 _BORROWED = re.compile(rb"\s*(?:from|import)\b.*|.*(?<!self)(?<!this)\.\w*", re.S)
 
 
-@cache
-def _corrections() -> dict[bytes, bytes]:
-    """The list is read as data. Its package is never imported."""
-    spec = find_spec("codespell_lib")
-    if spec is None or spec.origin is None:
-        raise HoldwireError("the word list for spelling is missing", help="pip install codespell")
-    pieces = Path(spec.origin).with_name("data").joinpath("dictionary.txt").read_bytes().replace(b"->", b"\n")
-    words = iter(pieces.splitlines())
-    return dict(zip(words, words, strict=False))
+def is_missed(view: View, settings: Settings) -> bool:
+    """Whether the settings count on the check, and its program is not installed."""
+    level = settings.level("spelling.typo")
+    return level != "ignore" and bool(level or settings.words) and not running.program(ENGINE, view.root)
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
-    if matcher(_SKIPPED)(source.path) or source.settings.level("spelling.typo") == "ignore":
+def checker(sources: Iterable[Source]) -> Callable[[Source], Iterator[Diagnostic]]:
+    """The check for these files, whose words are all looked up at once."""
+    read = [
+        each
+        for each in sources
+        if not matcher(_SKIPPED)(each.path) and each.settings.level("spelling.typo") != "ignore"
+    ]
+    program = read and running.program(ENGINE, read[0].view.root)
+    if not program:
+        return partial(_check, {})
+    accepted = {word.lower().encode() for word in (*read[0].settings.words, *_JARGON)}
+    words = {word for each in read for word in _words(each)} - accepted
+    return partial(_check, _corrections(program, words))
+
+
+def _words(source: Source) -> set[bytes]:
+    return set(map(bytes.lower, _WORD.findall(b" ".join(set(source.data.split())))))
+
+
+def _corrections(program: str, words: set[bytes]) -> dict[bytes, list[str]]:
+    known = {word: _remembered.get(word) for word in words}
+    if asked := {word: list[str]() for word, options in known.items() if options is None}:
+        with tempfile.TemporaryDirectory(prefix="holdwire-") as folder:  # away from the project's settings
+            Path(folder, "words").write_bytes(b"\n".join(asked))
+            command = [program, *ENGINE.command.split()[1:], "words"]
+            status, output, errors = running.execute(command, Path(folder), _SECONDS)
+        wrong = _CORRECTION.findall(output)
+        if status not in ENGINE.exits or (status and not wrong):
+            raise HoldwireError(f"`{ENGINE.name}` ended with status {status}: {(errors or output)[:400]}")
+        asked |= {word.encode(): [each.strip() for each in fixes.split(",")] for word, fixes in wrong}
+        if len(_remembered) > _MAX_REMEMBERED:
+            _remembered.clear()
+        _remembered.update(asked)
+    return {word: options for word, options in (known | asked).items() if options}
+
+
+def _check(corrections: Mapping[bytes, list[str]], source: Source) -> Iterator[Diagnostic]:
+    if not corrections or matcher(_SKIPPED)(source.path):
         return
-    data, corrections = source.data, _corrections()
-    accepted = {word.lower().encode() for word in (*source.settings.words, *_JARGON)}
-    words = set(map(bytes.lower, _WORD.findall(b" ".join(set(data.split())))))
-    wrong = (words & corrections.keys()) - accepted
+    data, wrong = source.data, _words(source) & corrections.keys()
     for match in _WORD.finditer(data) if wrong else ():
         if match[0].lower() not in wrong:
             continue
@@ -67,10 +111,10 @@ def check(source: Source) -> Iterator[Diagnostic]:
         around = line + data[start : end + 200].partition(b"\n")[0]
         if _NO_WORD.search(lead + match[0] + tail) or len(_FOREIGN.intersection(around.lower().split())) > 1:
             continue
+        if _is_foreign_constant(source, start, end):
+            continue
         word = match[0].decode()
-        options = [
-            _cased(each.strip(), word) for each in corrections[match[0].lower()].decode().split(",") if each
-        ]
+        options = [_cased(each, word) for each in corrections[match[0].lower()] if each]
         alone = not lead and tail in (b"", b".", b",", b":", b";") and not line.startswith((b"    ", b"\t"))
         in_prose = (
             source.kind in PROSE[:1] and alone and b"`" not in line and not data.count(b"```", 0, start) % 2
@@ -83,6 +127,18 @@ def check(source: Source) -> Iterator[Diagnostic]:
             f"write {' or '.join(f'`{each}`' for each in options)}, or list it under `words` if it is right",
             fix if options[0].isalpha() else None, "warning" if borrowed else "error", subject=word.lower(),
         )  # fmt: skip
+
+
+def _is_foreign_constant(source: Source, start: int, end: int) -> bool:
+    """Whether a word is part of a name such as `O_WRONLY` where it is used, and not where it is defined."""
+    data, before = source.data, source.before(start)
+    head = before[len(before.rstrip(_CONSTANT)) :]
+    rest = data[end : end + 200].lstrip(_CONSTANT)
+    name = head + data[start : end + 200].removesuffix(rest)
+    before = before.removesuffix(head)
+    if not name.isupper() or not (b"_" in name or before.endswith(b".")):
+        return False
+    return before.endswith(b".") or not (_DEFINES.search(before) or _ASSIGNS.match(rest))
 
 
 def _cased(word: str, like: str) -> str:

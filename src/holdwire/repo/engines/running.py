@@ -92,7 +92,7 @@ def run(
         batches = [[]] if engine.whole else [files[at : at + _BATCH] for at in range(0, len(files), _BATCH)]
         for batch in batches:
             names = [posixpath.relpath(f"/{path}", f"/{folder}") for path in batch]
-            status, output, errors = _execute(
+            status, output, errors = execute(
                 [*command, *(f"./{name}" if name[0] in "-@" else name for name in names)],
                 top / folder,
                 seconds,
@@ -114,8 +114,8 @@ def run(
     return found
 
 
-def _execute(
-    command: list[str], folder: Path, seconds: float, begun: Callable[[], None]
+def execute(
+    command: list[str], folder: Path, seconds: float, begun: Callable[[], None] = lambda: None
 ) -> tuple[int, str, str]:
     # In a git hook these name the real index, which an engine's own use of git must not touch.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | _QUIET
