@@ -14,7 +14,7 @@ from tests.repo.rig import KEY
 def test_an_independent_library_verifies_it_and_a_change_or_another_key_fails(repo, tmp_path):
     repo.commit({"a.py": "x = 1\n", "a.rb": ""})
     done = repo.cli("attest", "--json", "-o", "proof.json")
-    assert "nothing has changed" in done.stderr
+    assert "every file counts as new" in done.stderr
     made = json.loads(done.stdout)
     data = (repo.root / "proof.json").read_bytes()
     envelope, other = Envelope.from_dict(json.loads(data)), Signer(tmp_path / "other").public_key
