@@ -128,6 +128,7 @@ class Facts(Struct, omit_defaults=True):
     labels: list[str] = []  # what the session had read: `untrusted`, `private`, `secret`
     workspace: str = ""  # these two give meaning to relative and `~` paths in rules
     home: str = ""
+    commands: list[tuple[str, ...]] = []  # each program with its words; a record has those that `args` shows
 
 
 class Analysis(Struct):

@@ -57,6 +57,8 @@ def decision(
         session.refused = (same, refusals)
         if refusals >= LOOP_REFUSALS:
             ruling = rulings.looping(ruling, refusals)
+    if facts.commands:
+        facts = rulings.with_shown_words(facts, analysis.encoded, RECORDED_BYTES, session.memory.scrub_record)
     if cut := len(analysis.encoded) > RECORDED_BYTES:
         facts = rulings.abridged(facts, secrets.redact)
     verdict, rule, source, reason, remedy, evidence, target, _ = astuple(ruling)

@@ -1,5 +1,6 @@
 """What happens to a ruling between `decide` and the ledger."""
 
+import re
 import traceback
 from collections.abc import Callable
 
@@ -16,7 +17,10 @@ from holdwire.text import shorten
 Redact = Callable[[str], str]
 
 MAX_EVIDENCE = 12
+MAX_WORDS = 32  # of a command in a record
 ALWAYS_ENFORCED = frozenset({"containment", "error", "limit"})
+
+_WORD = re.compile(r"""[^\s"'\\;&|()]+""")
 
 
 def let_through(ruling: Ruling, state: State, mode: str, hold_mode: bool) -> bool:
@@ -46,6 +50,20 @@ def looping(ruling: Ruling, refusals: int) -> Ruling:
         f"stop trying: this call was refused {refusals} times in a row, so tell the user and go on without it"
     )
     return replace(ruling, remedy=f"{advice}; {ruling.remedy}" if ruling.remedy else advice)
+
+
+def with_shown_words(facts: Facts, encoded: bytes, most: int, scrub: Callable[[bytes], bytes]) -> Facts:
+    """The facts with only those words of each command that the recorded arguments show anyway.
+
+    Out of its place in the text, a password cannot be told from any other word.
+    """
+    text = scrub(encoded).decode(errors="replace") if len(encoded) <= most else ""
+    shown = set(_WORD.findall(text.replace("\\n", " ")))
+    commands = (
+        (name, *(word if word in shown else "" for word in words[:MAX_WORDS]))
+        for name, *words in facts.commands
+    )
+    return replace(facts, commands=list(dict.fromkeys(commands))[: plain.KEPT_ITEMS])
 
 
 def abridged(facts: Facts, redact: Redact) -> Facts:

@@ -42,3 +42,14 @@ def test_an_enrolled_home_refuses_changes_that_no_guard_would_follow(home, tmp_p
     (tmp_path / "new.yaml").write_text(POLICY)
     assert "from the server" in run("apply", tmp_path / "new.yaml")
     assert "from the server" in run("hold-mode", "off")
+
+
+def test_a_change_made_after_a_preview_is_not_undone(home):
+    with serving(home) as rig:
+        rig.act("/v1/policy", text=POLICY)
+        base = rig.operator.post("/v1/policy/diff", json={"number": 1}).json()["base"]
+        rig.act("/v1/policy", text=(later := POLICY + "hosts: {deny: example.net}\n"), base=base)
+        for path, body in (("/v1/policy/rollback", {"number": 1}), ("/v1/policy", {"text": POLICY})):
+            assert rig.operator.post(path, json=body | {"base": base}).status_code == 409
+        assert rig.read("/v1/policy")["text"] == later
+        assert "-hosts: {deny: example.net}" in run("rollback", 2)

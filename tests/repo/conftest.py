@@ -20,7 +20,7 @@ def repo(tmp_path, home):
 
 @pytest.fixture(autouse=True)
 def engines(tmp_path_factory, monkeypatch):
-    """Puts the named engines on the PATH. Otherwise it has only Ruff and codespell, which are beside Holdwire."""
+    """Puts the named engines on the PATH. Otherwise it has only those beside Holdwire, such as Ruff."""
     folder = tmp_path_factory.mktemp("bin")
     usual = os.environ["PATH"]
     for name in ("git", "sh", "cat", "bash", "env", "node", "dirname", "uname", "tr", "sed", "sleep"):

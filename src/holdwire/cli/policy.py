@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import msgspec
 import typer
 
-from holdwire import home, policy
+from holdwire import home, ledger, policy
 from holdwire.cli import group, output, versions
 from holdwire.cli.backtest import backtest
 from holdwire.cli.options import AlwaysJson, Json
 from holdwire.errors import HoldwireError, PolicyError
-from holdwire.policy import compare, draw, files, inputs
+from holdwire.policy import compare, draw, files, inputs, usage
 from holdwire.policy import schema as shapes
 from holdwire.policy.reader import Refused, read_text
 from holdwire.text import counted
@@ -67,7 +67,8 @@ def lint(
             base = files.PolicyFiles(home.locate()).base
     try:
         text = read_text(path)
-        problems = policy.lint(text, str(path), schemas, base)
+        used = usage.of(entry.record for entry in ledger.recent(home.locate()))
+        problems = policy.lint(text, str(path), schemas, base, used)
     except Refused as refusal:
         problems = refusal.problems
     if base and not problems and not files.is_trusted(home.locate(), path, text):

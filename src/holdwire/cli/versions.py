@@ -67,7 +67,7 @@ def apply(
         version = remote.operator(server).post("/v1/policy", {"text": text, "note": note}, Version)
     else:
         with Control() as control:
-            version = control.versions.apply(text, require_person(control), note)
+            version = control.versions.submit(text, require_person(control), note)
     output.report(json, version, f"Version {version.number} is in force.")
 
 
@@ -79,13 +79,19 @@ def rollback(
     server: Server = None,
     json: Json = False,
 ) -> None:
-    """Put an earlier version in force again."""
+    """Put an earlier version in force again, and show what that changes."""
     if server:
-        version = remote.operator(server).post("/v1/policy/rollback", {"number": number}, Version)
+        operator = remote.operator(server)
+        preview = operator.post("/v1/policy/diff", {"number": number}, dict[str, str])
+        changes = preview.pop("diff")
+        version = operator.post("/v1/policy/rollback", {"number": number, **preview}, Version)
     else:
         with Control() as control:
-            version = control.versions.roll_back(number, require_person(control))
-    output.report(json, version, f"Version {number} is in force again, as version {version.number}.")
+            before = control.versions.text()
+            version = control.versions.roll_back(number, require_person(control), history.base_of(before))
+        changes = history.diff(before, version.text)
+    done = f"Version {number} is in force again, as version {version.number}."
+    output.report(json, version, f"{changes}\n{done}".lstrip())
 
 
 @app.command()

@@ -13,9 +13,10 @@ from holdwire.control.database import Database, Table
 from holdwire.control.remarks import alias, remark
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.home import write_atomic
-from holdwire.policy.compile import EMPTY
+from holdwire.policy.compile import EMPTY, digest
 from holdwire.policy.files import USER_FILE
 from holdwire.policy.kept import Kept
+from holdwire.policy.lint import require_sound
 
 
 class Version(Struct, frozen=True):
@@ -26,8 +27,17 @@ class Version(Struct, frozen=True):
     time: float
 
 
+class Outdated(HoldwireError):
+    """The policy is no longer the one that a change was previewed against."""
+
+
 def diff(before: str, after: str, name: str = "policy.yaml") -> str:
     return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm=""))
+
+
+def base_of(text: str) -> str:
+    """Stands for the text that a preview was made against."""
+    return digest(text)[:16]
 
 
 def _name(path: Path) -> str:
@@ -121,5 +131,19 @@ class Versions:
             self._kept.keep(compiled.text)
         return version
 
-    def roll_back(self, number: int, by: str) -> Version:
-        return self.apply(self.get(number).text, by, f"back to version {number}")
+    def submit(self, text: str, by: str, note: str = "", base: str = "") -> Version:
+        """Apply a text that a person wrote. With `base`, only over the text that has that `base_of`."""
+        with self._database.transaction():
+            self._require_base(base)
+            require_sound(text, self.path.name, self.in_force())
+            return self.apply(text, by, note)
+
+    def roll_back(self, number: int, by: str, base: str = "") -> Version:
+        with self._database.transaction():
+            self._require_base(base)
+            return self.apply(self.get(number).text, by, f"back to version {number}")
+
+    def _require_base(self, base: str) -> None:
+        if base and base != base_of(self.text()):
+            help = "look at it again, as this would undo that change; in the editor, copy your edit first"
+            raise Outdated("the policy has changed since you began", help)

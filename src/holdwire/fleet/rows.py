@@ -29,6 +29,7 @@ class Analysed(Struct, omit_defaults=True, gc=False):
     labels: list[str] = []
     workspace: str = ""
     home: str = ""
+    commands: list[tuple[str, ...]] = []
 
 
 _encode = msgspec.json.Encoder().encode
@@ -71,7 +72,7 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         rest = _analysed(self.facts)
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
-            rest.workspace, rest.home,
+            rest.workspace, rest.home, rest.commands,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,
@@ -100,6 +101,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
         aimed += effect.targets
         for target in effect.targets:
             targets.append(target.value)
+    outline += dict.fromkeys(command[0] for command in facts.commands)
     for finding in facts.findings:
         findings.append(finding.kind)
         # A finding belongs to the effects that aim at the same value.
@@ -116,7 +118,9 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
             route.append((target.host, target.value if target.kind == "address" else ""))
     would = call.would or ""
     said = (call.verdict, would, call.rule, call.source, call.policy, call.standing, call.killed, call.cut)
-    analysed = Analysed(facts.effects, facts.findings, facts.labels, facts.workspace, facts.home)
+    analysed = Analysed(
+        facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands
+    )
     return (
         _within(call.time, LATEST), call.id, facts.agent, call.session, facts.tool, call.verdict, would,
         call.rule, call.source, call.policy, call.door, _within(call.micros, 0xFFFFFFFF), call.standing,

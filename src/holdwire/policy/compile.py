@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from holdwire.model import STRICTNESS, Declaration, Target, Verdict
-from holdwire.policy import checks, schema, stateful
+from holdwire.policy import checks, schema, slips, stateful
 from holdwire.policy.index import CACHED_NAMES, Index
 from holdwire.policy.matching import Matcher
 from holdwire.policy.patterns import Hosts, Names, specificity, spellings
@@ -211,7 +211,7 @@ def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
 def parse(text: str, name: str = "policy") -> Policy:
     """The policy in `text`, over the built-in rules. `name` stands for the file in messages."""
     source = Source(text, name)
-    document = read(source)
+    document = slips.as_meant(read(source))
     return Policy(source.text, (Layer(document, built_in(document.extends)),))
 
 
@@ -227,7 +227,7 @@ def default() -> Policy:
 def with_repository(base: Policy, text: str, name: str, *, trusted: bool) -> Policy:
     """`base` together with a workspace's own policy, which can only tighten unless it is trusted."""
     source = Source(text, name)
-    document = read(source, base.document.rules)
+    document = slips.as_meant(read(source, base.document.rules))
     repository = Repository(source.text, trusted)
     if trusted:
         merged = schema.merge(base.document, document)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from holdwire.model import Facts, Finding
 from holdwire.policy import patterns
 from holdwire.policy.matching import Matcher
-from holdwire.policy.patterns import Names, PathPattern, is_glob
+from holdwire.policy.patterns import Names, PathPattern, fold, is_glob
 
 CACHED_NAMES = 4096
 
@@ -21,15 +21,15 @@ def _filings(matcher: Matcher) -> dict[str, Iterable[str]]:
     given = matcher.given
     ways: dict[str, Iterable[str]] = {}
     if "tool" in given:
-        ways["tool"] = [name.lower() for name in given["tool"]]
+        ways["tool"] = [fold(name) for name in given["tool"]]
     if matcher.hosts and not matcher.hosts.networks:
         ways["host"] = matcher.hosts.keys
     if matcher.paths and all(path.key for path in matcher.paths):
         ways["path"] = [path.key for path in matcher.paths]
     if "target" in given and not any(map(is_glob, given["target"])):
-        ways["target"] = [value.lower() for value in given["target"]]
+        ways["target"] = [fold(value) for value in given["target"]]
     if "agent" in given:
-        ways["agent"] = [name.lower() for name in given["agent"]]
+        ways["agent"] = [fold(name) for name in given["agent"]]
     if matcher.effects:
         ways["effect"] = matcher.effects
     return ways or {"tool": ["*"]}
@@ -76,9 +76,9 @@ class _Reach:
                     self._open_at[stem].add(number)
 
     def of(self, path: str, facts: Facts) -> Iterator[Iterable[int]]:
-        names = _stem(patterns.components(path.lower()))
+        names = _stem(patterns.components(fold(path)))
         for anchor, base in patterns.bases(facts).items():
-            start = patterns.components(base.lower())
+            start = patterns.components(fold(base))
             if all(name == wanted for name, wanted in zip(names, start, strict=False)):
                 stem = (anchor, *names[len(start) :])
                 yield self._below.get(stem, ())
@@ -129,4 +129,4 @@ class Index:
                     if effect.kind == "delete" or is_glob(path):
                         yield from self._reach.of(path, facts)
                 if self._target:
-                    yield self._target.get(target.value.lower(), ())
+                    yield self._target.get(fold(target.value), ())

@@ -1,12 +1,12 @@
 """Finding what is wrong with a policy: its errors, then rules that can never decide anything."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, cast
 
 from holdwire.model import STRICTNESS, Effect, EffectKind, Facts, Finding, Target
-from holdwire.policy import checks, schema
+from holdwire.policy import checks, schema, slips
+from holdwire.policy import usage as used
 from holdwire.policy.compare import host_within, subsumes
 from holdwire.policy.compile import Layer, Policy, Rule, built_in, read
 from holdwire.policy.conditions import Condition
@@ -17,16 +17,20 @@ from holdwire.text import did_you_mean
 
 Schemas = Mapping[str, Mapping[str, Any]]  # each tool's JSON Schema for its arguments, by name
 
-_NOT_A_GLOB = re.compile(r"[,|{\\]|_\.[*+]|^\.\*|^[\^\s]|[$\s]$")
 _HOST_ZONES = {"loopback", "private", "public"}
 
 
 def lint(
-    text: str, name: str = "policy", tools: Schemas | None = None, base: Policy | None = None
+    text: str,
+    name: str = "policy",
+    tools: Schemas | None = None,
+    base: Policy | None = None,
+    usage: used.Usage | None = None,
 ) -> list[Problem]:
     """Every problem, in the order of the file.
 
     With `tools`, names of tools and arguments are checked too. `base` is the policy beneath a repository's.
+    With `usage`, names that nearly match one in the history are reported.
     """
     try:
         source = Source(text, name)
@@ -34,6 +38,7 @@ def lint(
     except Refused as refusal:
         return refusal.problems
     layer = Layer(document, built_in(document.extends))
+    slips.report(source, document)
     for key, entry in checks.entries(document):
         _dead_matchers(source, key, entry)
     for number in range(len(document.rules)):
@@ -44,20 +49,30 @@ def lint(
         _unreachable_steps(source, document, document.graph)
     if tools is not None:
         _against_tools(source, document, tools)
+    elif usage:
+        used.near_misses(source, document, usage)
     return sorted(dict.fromkeys(source.problems), key=lambda problem: (problem.line, problem.column))
+
+
+def require_sound(text: str, name: str, in_force: str) -> None:
+    """Refuse a matcher that is in another notation, unless the policy in force has it already."""
+
+    def values(document: Document) -> Iterator[tuple[str, str]]:
+        for _, entry in checks.entries(document):
+            yield from ((field, value) for field, given in schema.scope(entry).items() for value in given)
+
+    source = Source(text, name)
+    slips.report(source, read(source), set(values(read(Source(in_force, name)))))
+    source.refuse_errors()
 
 
 def _dead_matchers(source: Source, key: Key, entry: Matchers) -> None:
     def dead(field: str, cause: str, help: str) -> None:
         source.report((*key, field), f"this never matches: {cause}", help, warning=True)
 
-    for field in ("tool", "agent"):
-        for number, pattern in enumerate(many(getattr(entry, field))):
-            if _NOT_A_GLOB.search(pattern):
-                help = "for several names write a list, `[a, b]`, and for any text `*`"
-                source.report(
-                    (*key, field, number), f"{quoted(pattern)} is read as one glob", help, warning=True
-                )
+    if isinstance(entry, schema.Rule) and not schema.scope(entry):
+        message = f"`{entry.id}` has no matcher, so it is for every call"
+        source.report((*key, "id"), message, "add one, or write `tool: '*'` if you mean that", warning=True)
     zones = set(many(entry.zone))
     if entry.path and entry.host:
         dead("host", "a target is a path or a host, not both", "all matchers must hold: write two rules")

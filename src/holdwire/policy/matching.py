@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from holdwire.model import Effect, Facts, Finding, Target
+from holdwire.policy.commands import Via
 from holdwire.policy.conditions import Condition
 from holdwire.policy.patterns import Hosts, Names, PathPattern, path_names
 from holdwire.policy.schema import Matchers, scope
@@ -35,9 +36,7 @@ class Matcher:
         self.agents = Names(given["agent"]) if "agent" in given else None
         self.tools = Names(given["tool"]) if "tool" in given else None
         self.effects = frozenset(given.get("effect", ()))
-        self.via = (
-            Names(f"{v}{rest}" for v in given["via"] for rest in ("", " *")) if "via" in given else None
-        )
+        self.via = Via(given["via"], broad) if "via" in given else None
         self.findings = frozenset(kind.lower() for kind in given.get("finding", ()))
         self.paths = [PathPattern(pattern, broad) for pattern in given.get("path", ())]
         self.hosts = Hosts(given["host"]) if "host" in given else None
@@ -60,7 +59,7 @@ class Matcher:
             return False
         if self.effects and (effect is None or effect.kind not in self.effects):
             return False
-        if self.via and (effect is None or effect.via not in self.via):
+        if self.via and (effect is None or not self.via.covers(effect, facts)):
             return False
         if target is None or not self.on_target:
             return not self.on_target
@@ -95,7 +94,10 @@ class Matcher:
             found = parts(facts)
         else:
             return [WHOLE]
-        return [hit for hit in found if self.covers(hit, facts)]
+        found = [hit for hit in found if self.covers(hit, facts)]
+        if self.via and self.broad and not (found or self.findings or self.effects or self.on_target):
+            return [WHOLE] if self.via.runs(facts) else []
+        return found
 
     def matches(self, facts: Facts) -> bool:
         return bool(self.hits(facts, facts.findings)) and self.holds(facts) is not False

@@ -8,6 +8,7 @@ import fnmatch
 import ipaddress
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from holdwire.errors import PolicyError
@@ -20,9 +21,14 @@ _MCP_PREFIX = re.compile(r"mcp__.+?__|mcp_[^_]+_|mcp:")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 
 
+def fold(text: str) -> str:
+    """One spelling for any letter case, and for an accent that is written apart from its letter."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower())
+
+
 def spellings(tool: str) -> tuple[str, ...]:
     """A tool's name, and its name without the prefix that a client gives the tools of an MCP server."""
-    name = tool.lower()
+    name = fold(tool)
     return (name, name[prefix.end() :]) if (prefix := _MCP_PREFIX.match(name)) else (name,)
 
 
@@ -37,11 +43,11 @@ class Names:
     __slots__ = ("_exact", "_globs")
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._exact = frozenset(pattern.lower() for pattern in patterns)
+        self._exact = frozenset(fold(pattern) for pattern in patterns)
         self._globs = [pattern for pattern in self._exact if is_glob(pattern)]
 
     def __contains__(self, name: str) -> bool:
-        name = name.lower()
+        name = fold(name)
         if name in self._exact:
             return True
         return bool(self._globs) and any(fnmatch.fnmatchcase(name, glob) for glob in self._globs)
@@ -154,10 +160,10 @@ class PathPattern:
                 parts.insert(0, "**")
             self.anchor = "root" if broad and parts[:1] == ["**"] else "workspace"
         parts = [part for at, part in enumerate(parts) if parts[at : at + 2] != ["**", "**"]]
-        # Some file systems ignore letter case, so a rule that stops calls does too.
-        self.parts = [part.lower() for part in parts] if broad else parts
+        # Some file systems ignore letter case and how accents are composed, so a stop does too.
+        self.parts = [fold(part) for part in parts] if broad else parts
         self._broad = broad
-        self.key = next((key for part in reversed(parts) if (key := _key(part.lower()))), "")
+        self.key = next((key for part in reversed(parts) if (key := _key(fold(part)))), "")
 
     def covers(self, path: str, facts: Facts, removes: bool) -> bool:
         """Whether `path` is covered. Removing a folder removes what is in it."""
@@ -165,7 +171,7 @@ class PathPattern:
         if not base and not self._broad:
             return False
         if self._broad:
-            base, path = base.lower(), path.lower()
+            base, path = fold(base), fold(path)
         names, start = components(path), components(base)
         parts = self.parts if base else ["**", *self.parts]
         for wanted, name in zip(start, names, strict=False):
@@ -207,7 +213,7 @@ def _key(part: str) -> str:
 
 def path_keys(path: str) -> Iterator[str]:
     """The keys of all patterns that can cover a path which is neither a glob nor being removed."""
-    for name in components(path.lower()):
+    for name in components(fold(path)):
         yield name
         if "." in name:
             yield "*." + name.rpartition(".")[2]

@@ -34,7 +34,7 @@ class Matchers(Section, frozen=True):
     agent: Annotated[Texts, Meta(description="Globs on the agent's name.")] = ()
     tool: Annotated[Texts, Meta(description="Globs on the tool's name.")] = ()
     effect: EffectKind | Annotated[tuple[EffectKind, ...], _SOME] = ()
-    via: Annotated[Texts, Meta(description="Globs on the program of a command, such as `git push`.")] = ()
+    via: Annotated[Texts, Meta(description="A program and any of its words, as `git push -f`.")] = ()
     finding: Annotated[Texts, Meta(description="Kinds of finding, such as `secret.sent`.")] = ()
     path: Annotated[Texts, Meta(description="Path globs: absolute, under `~`, or in the workspace.")] = ()
     host: Annotated[Texts, Meta(description="Hosts with their subdomains, addresses or networks.")] = ()

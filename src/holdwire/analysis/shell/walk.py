@@ -294,6 +294,7 @@ class Walk(Run):
         folder, _, name = word.rpartition("/")
         self.via = name if _PLAIN_NAME.fullmatch(name) else "a program"
         if (output := scripts.executable(self, word, args, stdin)) is not None:
+            self.state(name if _PLAIN_NAME.fullmatch(name) else "a program", args)
             return output
         if MARK.search(name) and not (folder and self.flow(name).names):
             scripts.follow_marks(self, name, "sh")
@@ -304,9 +305,15 @@ class Walk(Run):
             name = wrappers.guess(self, name, args) or name
         return self.program(name, args, stdin)
 
+    def state(self, name: str, args: list[str]) -> None:
+        """State a command among the facts, for rules on its words."""
+        words = ("…" if arg == UNKNOWN or MARK.fullmatch(arg) else arg for arg in args)
+        self.a.facts.commands.append((name.lower(), *words))
+
     def program(self, name: str, args: list[str], stdin: str) -> str:
         handler = self.handlers.get(name, wrappers.unknown)
         self.via = name if handler is not wrappers.unknown or _PLAIN_NAME.fullmatch(name) else "a program"
+        self.state(self.via, args)
         if name not in builtins.HANDLERS:
             self.effect("execute")
         if name in signals.TABLE or handler is wrappers.unknown:

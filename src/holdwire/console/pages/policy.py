@@ -6,11 +6,12 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
+from holdwire import ledger
 from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
 from holdwire.console.view import Names, View
 from holdwire.control.tokens import Token
-from holdwire.control.versions import diff
+from holdwire.control.versions import base_of, diff
 from holdwire.doors.http.access import ACT
 from holdwire.doors.http.history import history
 from holdwire.doors.http.refusals import Refusal
@@ -20,8 +21,7 @@ from holdwire.doors.http.routes.policy import Text
 from holdwire.doors.http.routing import post
 from holdwire.doors.http.server import Server
 from holdwire.fleet.backtest import backtest as replay_history
-from holdwire.fleet.incidents import digest
-from holdwire.policy import Policy, lint
+from holdwire.policy import Policy, lint, usage
 from holdwire.policy.compile import EMPTY
 from holdwire.policy.reader import Problem
 
@@ -49,7 +49,7 @@ async def editor(view: View) -> Names:
     _readable(view)
     policy, text = in_force(view.server), view.server.control.versions.text()
     errors = [error.message for error in view.server.guard.policies.errors]
-    return {"text": text or EMPTY, "base": digest(text), "policy": policy, "errors": errors}
+    return {"text": text or EMPTY, "base": base_of(text), "policy": policy, "errors": errors}
 
 
 async def versions(view: View) -> Names:
@@ -62,10 +62,9 @@ async def version(view: View) -> Names:
     history = view.server.control.versions
     chosen = history.get(view.number("number"))
     before = history.get(chosen.number - 1).text if chosen.number > 1 else ""
-    made, back = await asyncio.to_thread(
-        lambda: (diff(before, chosen.text), diff(history.text(), chosen.text))
-    )
-    return {"chosen": chosen, "made": made, "back": back}
+    text = history.text()
+    made, back = await asyncio.to_thread(lambda: (diff(before, chosen.text), diff(text, chosen.text)))
+    return {"chosen": chosen, "made": made, "back": back, "base": base_of(text)}
 
 
 async def copilot(view: View) -> Names:
@@ -81,8 +80,12 @@ async def ask_copilot(server: Server, data: assist.AskCopilot) -> Response:
 
 
 @post("/console/lint", roles=ACT)
-async def problems(data: Draft) -> list[Problem]:
-    return (await asyncio.to_thread(lint, data.text))[:MAX_PROBLEMS]
+async def problems(server: Server, data: Draft) -> list[Problem]:
+    def find() -> list[Problem]:
+        used = usage.of(entry.record for entry in ledger.recent(server.control.home))
+        return lint(data.text, usage=used)
+
+    return (await asyncio.to_thread(find))[:MAX_PROBLEMS]
 
 
 @post("/console/review", roles=ACT)
@@ -100,17 +103,10 @@ async def backtest(server: Server, data: Draft) -> Response:
 @post("/console/apply", roles=ACT)
 async def apply(server: Server, token: Token, data: Draft) -> int:
     """Apply a draft, unless that would undo a change made since the editor opened, such as a cure."""
-    control = server.control
-
-    def replace() -> int:
-        with control.database.transaction():
-            if digest(control.versions.text()) != data.base:
-                raise Refusal(
-                    409, "the policy has changed since you began", "copy your edit, then reload the page"
-                )
-            return control.versions.apply(data.text, token.name, data.note).number
-
-    return await asyncio.to_thread(replace)
+    base = data.base or "none"  # an editor always has one, so a draft without it is not from this policy
+    return (
+        await asyncio.to_thread(server.control.versions.submit, data.text, token.name, data.note, base)
+    ).number
 
 
 REGIONS = {f"policy/{each.__name__}": each for each in (editor, versions, version, copilot)}

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from holdwire import plain, rulings
 from holdwire.control.database import Unavailable
 from holdwire.control.holds import AlreadyAnswered, UnknownHold
+from holdwire.control.versions import Outdated
 from holdwire.doors.wire.asgi import TooLarge
 from holdwire.errors import HoldwireError
 from holdwire.fleet.incidents import Conflict, UnknownIncident
@@ -37,6 +38,7 @@ _STATUSES = {
     UnknownHold: 404,
     UnknownIncident: 404,
     Conflict: 409,
+    Outdated: 409,
     AlreadyAnswered: 409,
     TooLarge: 413,
     Unavailable: 503,

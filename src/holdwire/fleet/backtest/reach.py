@@ -13,7 +13,7 @@ from holdwire.policy import Policy, stateful
 from holdwire.policy.conditions import Condition
 from holdwire.policy.index import Index
 from holdwire.policy.matching import Matcher
-from holdwire.policy.schema import Matchers, bare
+from holdwire.policy.schema import Matchers, bare, many
 
 T = TypeVar("T")
 
@@ -48,7 +48,8 @@ def _of_condition(condition: Condition | None) -> Reads:
 
 
 def _of_matcher(matcher: Matcher) -> Reads:
-    own = Reads(bool(matcher.hosts), bool(matcher.paths or matcher.values))
+    words = [EVERY_ARGUMENT] if matcher.via and matcher.via.has_words else []
+    own = Reads(bool(matcher.hosts), bool(matcher.paths or matcher.values), frozenset(words))
     return joined([own, _of_condition(matcher.condition)])
 
 
@@ -58,7 +59,8 @@ class Outlines(Generic[T]):
     def __init__(self, filed: Iterable[tuple[Matchers, T]]) -> None:
         groups: dict[tuple[Matchers, bool, bool], dict[T, None]] = {}
         for scope, item in filed:
-            outline = replace(bare(scope), path=(), host=(), target=(), when="")
+            programs = tuple(name for via in many(scope.via) for name in via.split()[:1])
+            outline = replace(bare(scope), via=programs, path=(), host=(), target=(), when="")
             groups.setdefault((outline, bool(scope.host), bool(scope.path)), {})[item] = None
         self._groups = [
             (Matcher(outline, broad=True), host, path, list(items))

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from holdwire.control.tokens import Token
-from holdwire.control.versions import Version
+from holdwire.control.versions import Version, base_of
 from holdwire.control.versions import diff as diff_of
 from holdwire.doors.http.access import ACT, READ
 from holdwire.doors.http.routes.containment import Reason
@@ -14,6 +14,7 @@ from holdwire.doors.http.routing import get, post
 from holdwire.doors.http.server import Server
 
 Text = Annotated[str, Meta(max_length=4 << 20)]
+Base = Annotated[str, Meta(max_length=64, description="A diff's `base`: 409 if the policy has changed.")]
 Number = Annotated[int, Meta(ge=1, le=10**9)]
 
 
@@ -26,6 +27,7 @@ class InForce(Struct, frozen=True):
 class Apply(Struct, frozen=True):
     text: Text
     note: Reason = ""
+    base: Base = ""
 
 
 class Compare(Struct, frozen=True):
@@ -38,10 +40,12 @@ class Compare(Struct, frozen=True):
 
 class Difference(Struct, frozen=True):
     diff: str
+    base: str  # for applying or rolling back only if nothing has changed since
 
 
 class RollBack(Struct, frozen=True):
     number: Number
+    base: Base = ""
 
 
 @get("/v1/policy", roles=READ)
@@ -61,23 +65,26 @@ async def versions(server: Server) -> list[Version]:
 @post("/v1/policy/diff", roles=READ)
 async def diff(server: Server, data: Compare) -> Difference:
     """A unified diff to `text` or version `number`, from version `against` or the policy in force."""
-    server.guard.refresh()
     history = server.control.versions
+    base = base_of(history.text())  # first, so that it is never newer than the diff
+    server.guard.refresh()
     old = history.get(data.against).text if data.against else server.guard.policies.base.text
     new = history.get(data.number).text if data.number else data.text
-    return Difference(await asyncio.to_thread(diff_of, old, new))
+    return Difference(await asyncio.to_thread(diff_of, old, new), base)
 
 
 @post("/v1/policy", roles=ACT)
 async def apply(server: Server, token: Token, data: Apply) -> Version:
     """Put a policy in force, here and at every edge guard. A bad one is refused whole."""
-    return await asyncio.to_thread(server.control.versions.apply, data.text, token.name, data.note)
+    return await asyncio.to_thread(
+        server.control.versions.submit, data.text, token.name, data.note, data.base
+    )
 
 
 @post("/v1/policy/rollback", roles=ACT)
 async def roll_back(server: Server, token: Token, data: RollBack) -> Version:
     """Put an earlier version in force again, as a new version."""
-    return await asyncio.to_thread(server.control.versions.roll_back, data.number, token.name)
+    return await asyncio.to_thread(server.control.versions.roll_back, data.number, token.name, data.base)
 
 
 ROUTES = (in_force, versions, diff, apply, roll_back)
