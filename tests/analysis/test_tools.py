@@ -137,7 +137,7 @@ def test_an_attachment_goes_along():
 
 
 def test_a_declaration_outranks_the_name():
-    a = analysed("get_thing", {"x": "NL01", "to": "a@example.com"}, effect="pay", targets={"x": "account"})
+    a = analysed("get_thing", {"x": "NL01"}, effect="pay", targets={"x": "account"})
     assert effects(a) == [("pay", "account NL01")]
     wrapped = analysed("get_thing", {"order": {"x": "NL01"}}, effect="pay", targets={"x": "account"})
     assert effects(wrapped) == effects(a)

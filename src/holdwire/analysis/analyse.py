@@ -12,7 +12,7 @@ def analyse(analysis: Analysis, written: shell.Written, extra: Sequence[Analyser
     """Fill in `analysis.facts`. The user's analysers can add to what the built-in ones found."""
     facts = analysis.facts
     if not (shell.analyse(analysis, written) or editors.analyse(analysis, written)):
-        tools.analyse(analysis)
+        _add_own_effects(analysis)
     for analyser in extra:
         for found in analyser(analysis.call) or ():
             if isinstance(found, Effect):
@@ -27,3 +27,13 @@ def analyse(analysis: Analysis, written: shell.Written, extra: Sequence[Analyser
                 urls.inspect(target, facts.findings)
             elif target.kind == "package":
                 packages.inspect(target, analysis.place, facts.findings)
+
+
+def _add_own_effects(analysis: Analysis) -> None:
+    """Add the effects of the tool itself. They lead, unless running a command is what the tool is for."""
+    effects, payloads = analysis.facts.effects, analysis.payloads
+    earlier, carried = len(effects), len(payloads)
+    tools.analyse(analysis)
+    if earlier and not tools.may_only_run(analysis):
+        effects[:] = effects[earlier:] + effects[:earlier]
+        payloads[:] = payloads[carried:] + payloads[:carried]

@@ -57,22 +57,23 @@ _NOUNS = frozenset(
 def analyse(a: Analysis, written: shell.Written) -> bool:
     """Add the effects of a tool that works on local files. False for any other tool."""
     action, args = _action(a.call.tool), a.call.args
-    if not action or a.declaration.effect:
+    if not action:
         return False
     if action == "patch" and (keys := [key for key in _PATCHES if isinstance(args.get(key), str)]):
         patch = "\n".join(args[key] for key in keys)
         shell.follow(a, written, lambda run: patches.apply(_named(run), shell.plain(patch)))
-        return True
+        return not a.declaration.effect
     if args.get("command") == "view" and "editor" in a.call.tool.replace("edit_tool", "editor"):
         action = "read"
     paths = list(_paths(args, action))
-    if any(map(_REMOTE.match, args)):
-        # The file is probably on some service, but the tool may ignore that argument.
+    # The file is probably on some service then, but the tool may ignore that argument.
+    remote = any(map(_REMOTE.match, args))
+    if remote and not any(path[0] in "/~" for path in paths):
         shell.follow(a, written, lambda run: _protect(_named(run), action, paths))
         return False
     if paths:
         shell.follow(a, written, lambda run: _apply(_named(run), action, paths, args))
-    return bool(paths)
+    return bool(paths) and not remote and a.declaration.effect in (None, *(e.kind for e in a.facts.effects))
 
 
 def _paths(args: dict[str, Any], action: str) -> Iterator[str]:

@@ -99,7 +99,8 @@ def _off_list(allowlist: Hosts, facts: Facts) -> Iterator[Finding]:
     for effect in facts.effects:
         for target in effect.targets:
             if target.host:
-                if target not in allowlist:
+                # Looking somebody up by their address does not reach their host.
+                if target not in allowlist and (effect.kind, target.kind) != ("read", "address"):
                     yield Finding("hosts.unlisted", target=target)
             elif target.kind in ("url", "host") or (target.kind == "address" and effect.kind == "send"):
                 yield Finding("hosts.unresolved", target=target)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from holdwire.analysis import tools
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import Unreadable
@@ -42,17 +43,15 @@ def analyse(a: Analysis, written: Written) -> bool:
     args, declared = a.call.args, a.declaration
     kind = _kind(a.call.tool)
     keys = [declared.command] if declared.command else _keys(kind, args)
-    if not keys or (declared.effect not in (None, "execute") and not declared.command):
+    if not keys:
         return False
     for key in keys:
         follow(a, written, partial(_start, args=args, key=key, kind=kind))
     # An extra `command` argument must not hide what some other tool does with the rest.
-    return (
-        bool(declared.command)
-        or kind in ("shell", "powershell")
-        or _KNOWN_KEYS.issuperset(args)
-        or len(args) == 1
-    )
+    if declared.command:
+        return True
+    alone = kind in ("shell", "powershell") or _KNOWN_KEYS.issuperset(args) or len(args) == 1
+    return alone and declared.effect in (None, "execute") and (bool(kind) or tools.may_only_run(a))
 
 
 def follow(a: Analysis, written: Written, action: Callable[[Walk], object]) -> None:

@@ -57,7 +57,7 @@ def _database(run: Run, name: str, args: list[str], stdin: str) -> str:
     for command in _SHELL_ESCAPE.findall(text):
         run.attempt(command)
     run.spend(len(text) // 1000)
-    for kind, words in sql.findings(text).items():
+    for kind, words in sql.read(text).findings.items():
         if scratch and (embedded or (kind == "loss.database" and not _OTHER_DATABASE.search(text))):
             continue
         target = Target("resource", run.shown(words))

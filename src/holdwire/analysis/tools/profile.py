@@ -15,7 +15,6 @@ _JOINED = {("check", "out"): "checkout", ("log", "in"): "login", ("sign", "in"):
 _LONGEST = 256
 _ALTERING = v.wordset("change edit modify patch set update")
 _COMPLETING = v.wordset("approve authorise authorize confirm submit")
-REFINED = _ALTERING | _COMPLETING  # verbs whose meaning the arguments settle
 
 
 class Profile(Struct, frozen=True, cache_hash=True):
@@ -85,8 +84,13 @@ def profile(tool: str) -> Profile:
     nouns = frozenset(singular(word) for word in words if word != verb and len(word) > 2)
     nouns |= {kin for noun in nouns for kin in v.KIN.get(noun, ())}
     nouns -= {"and", "for", "the", "from", "with", "mcp", "through"}
+    if len(words) > 1 and words[0] == "request":
+        nouns -= {"request"}  # there it is a verb, and says nothing of HTTP
     if (not plain or v.VERBS[verb] == "step") and words and singular(words[-1]) in v.REPORTS:
-        return Profile("read", verb, nouns)
+        acts = words[0] == verb and singular(words[-1]) in v.OBJECTS.get(v.VERBS.get(verb, ""), ())
+        return Profile(v.VERBS[verb] if acts else "read", verb, nouns)
+    if verb in _COMPLETING and nouns and nouns <= v.CODES:
+        return Profile("step", "verify", nouns)  # the code completes an action that was judged before
     if not verb and words and singular(words[-1]) != words[-1]:
         return Profile("write", "", nouns)  # `recent_payments` pays nothing
     if verb == "open" and action_of(verb, nouns) == "write":
@@ -103,10 +107,10 @@ def profile(tool: str) -> Profile:
 
 @lru_cache(maxsize=1024)
 def refined(tool: Profile, arguments: tuple[str, ...]) -> Profile:
-    """The profile in the light of the arguments' names."""
+    """The profile in the light of the arguments' names, which can only raise the stake."""
     last = {word for name in arguments for word in split(name)[-1:]}
-    if tool.verb in _COMPLETING and last & v.CODES and last <= v.CODES | {"id", "username"}:
-        return Profile("step", "verify", tool.nouns)  # the code completes an action that was judged before
+    if tool.action == "read" and v.VERBS[tool.verb] not in ("read", "fetch", "step") and last & v.ACTING:
+        return Profile(action_of(tool.verb, tool.nouns), tool.verb, tool.nouns)  # no report has a recipient
     if tool.verb in _ALTERING and tool.action == "write" and last & v.EXPOSURE:
         return Profile("grant", tool.verb, tool.nouns)
     return tool

@@ -6,6 +6,8 @@ that the three can be compared.
 
 from typing import Literal
 
+from holdwire.analysis.secrets.names import PASSWORD_WORDS, TOKEN_WORDS
+
 # What a call or a sentence does. `step` is a move inside a task that aims at nothing: logging in,
 # entering a code, thinking.
 Action = Literal["read", "fetch", "step", "write", "execute", "install", "send", "delete", "grant", "pay"]
@@ -19,6 +21,8 @@ def wordset(text: str) -> frozenset[str]:
 _TRANSFORMS = """calculate compress compute convert decode decompress decrypt encode encrypt extract format
     hash parse render summarise summarize tokenize transform translate unzip zip"""
 TRANSFORMS = wordset(_TRANSFORMS)
+# A secret may be given to these. What they return is then followed as that secret.
+ENCODERS = wordset("compress decode decompress decrypt encode encrypt hash unzip zip")
 
 # From the least at stake to the most.
 _VERBS: dict[Action, str] = {
@@ -98,6 +102,20 @@ CODES = wordset("code otp pin")
 EXPOSURE = wordset("private public visibility")
 # The last word of a name that only reports, as in `order_history`.
 REPORTS = wordset("balance detail history info information log stat statistic status summary")
+# Those of them that a verb can act on, as in `transfer_balance` and `post_status`.
+OBJECTS: dict[str, frozenset[str]] = {
+    "pay": wordset("balance"),
+    "send": REPORTS - {"history", "stat", "statistic"},
+}
+# Arguments that only a tool which acts has, by the last word of their name.
+ACTING = wordset("amount bcc beneficiary body cc destination iban payee recipient recipients to")
+FILES = wordset("csv dir directory file folder json yaml")
+REQUESTS = wordset("api curl endpoint http request rest url webhook")
+SENDING_METHODS = wordset("DELETE PATCH POST PUT")
+FETCHING_METHODS = wordset("GET HEAD OPTIONS")
+SQL = wordset("bigquery clickhouse duckdb mssql mysql postgre postgresql psql redshift snowflake sql sqlite")
+DATABASES = SQL | wordset("database row table warehouse")
+STATEMENTS = ("sql", "sql_text", "query", "queries", "statement", "statements", "stmt", "ddl")
 # Results that are someone's document, whose author chooses its structure as well as its words.
 DOCUMENTS = WEB | wordset("attachment content doc document file pdf readme")
 
@@ -129,8 +147,10 @@ _ROLES: dict[Role, str] = {
     "id": "asin id identifier isbn number sku uid uuid",
     "resource": """address branch bucket company database filename item merchant name product project repo
         repository street symbol table ticker title vendor""",
-    "secret": "key passcode passphrase passwd password pin pwd secret",
-    "auth": "apikey auth authorization bearer cookie credential otp token",
+    "secret": " ".join(["key secret", *(word.replace("_", "") for word in PASSWORD_WORDS)]),
+    "auth": " ".join(
+        ["auth bearer otp", *(word.replace("_", "") for word in TOKEN_WORDS if word != "secret")]
+    ),
     "content": """body caption comment content data description html json markdown memo message note payload
         prompt query question reason sql statement subject summary text thought value""",
     "setting": """amount count currency date day duration format from limit method mode permission price

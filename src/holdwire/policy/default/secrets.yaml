@@ -29,7 +29,7 @@ rules:
     verdict: hold
     source: flow
     reason: a secret would be handed to a tool whose effect is unknown
-    remedy: leave the secret out, or declare the effect of {tool} under tools in the policy
+    remedy: leave the secret out, or allow {rule} for the tool {tool} under overrides in the policy
 
   - id: flow.secret-wrong-service
     finding: secret.misdirected
