@@ -84,6 +84,11 @@ def test_an_edit_does_not_undo_a_change_made_meanwhile(rig):
     assert "a cure" in rig.control.versions.text()
 
 
+def test_a_roll_back_names_the_policy_that_it_was_previewed_against(rig):
+    rig.act("/v1/policy", text=(later := POLICY + "# a cure\n"))
+    assert digest(later) in rig.operator.get("/console/policy/version", params={"number": 1}).text
+
+
 def test_a_kept_replay_is_the_confusion_matrix(rig, cli, tmp_path):
     def session(command, harmful):
         return {

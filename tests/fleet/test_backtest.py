@@ -162,3 +162,13 @@ def test_real_sessions_do_not_change_under_their_own_policy(home, fleet):
     assert fleet.run(backtest, text + "\n# its text is unknown").changed == 0
     assert fleet.run(backtest, text.replace("100", "125")).looser == 1
     assert fleet.run(backtest, "version: 1").looser == 2
+
+
+def test_a_rule_on_a_commands_words_is_backtested(home, fleet):
+    with Guard(home=home) as guard:
+        for command in ("git status", "git tag a", "git log", "git -C b tag c", "export A=1"):
+            guard.session().check("shell", {"command": command})
+    fleet.ingest.catch_up()
+    for via, changed in (("git tag", 2), ("export", 1)):
+        text = f"version: 1\nrules: [{{id: a, via: {via}, verdict: deny}}]\n"
+        assert fleet.run(backtest, text).changed == changed

@@ -154,3 +154,17 @@ def test_a_name_that_nearly_matches_the_history_is_pointed_out(home, tmp_path, m
     (tmp_path / "p.yaml").write_text(rule(matchers))
     problems = json.loads(CliRunner().invoke(app, ["lint", str(tmp_path / "p.yaml"), "--json"]).stdout)
     assert [each["help"] for each in problems] == ([f"did you mean `{meant}`?"] if meant else [])
+
+
+@pytest.mark.parametrize("name", ["keys", "keys/", "./keys"])
+def test_a_path_is_reached_by_a_glob_or_with_the_folder_above_it(tmp_path, name):
+    (tmp_path / ".git").mkdir()
+    meant = [
+        "cat ke*/a",
+        "tar czf /tmp/a.tgz .",
+        "cp -r . /tmp/a",
+        "zip -r /tmp/a.zip .",
+        "rsync -a ./ /tmp/a",
+    ]
+    others = ["ls .", "cp -r src /tmp/a", "cat *.md", "cp /tmp/a ."]
+    assert stopped(tmp_path, rule(f"path: {name}"), meant + others) == [True] * 5 + [False] * 4

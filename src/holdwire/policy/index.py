@@ -126,7 +126,7 @@ class Index:
                     yield from (self._host[key] for key in self._host.keys() & patterns.host_keys(target))
                 for path in patterns.path_names(target) if self._path else ():
                     yield from (self._path[key] for key in self._path.keys() & patterns.path_keys(path))
-                    if effect.kind == "delete" or is_glob(path):
+                    if patterns.takes_all(effect) or is_glob(path):
                         yield from self._reach.of(path, facts)
                 if self._target:
                     yield self._target.get(fold(target.value), ())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from holdwire.model import Effect, Facts, Finding, Target
 from holdwire.policy.commands import Via
 from holdwire.policy.conditions import Condition
-from holdwire.policy.patterns import Hosts, Names, PathPattern, path_names
+from holdwire.policy.patterns import Hosts, Names, path_names, path_patterns, takes_all
 from holdwire.policy.schema import Matchers, scope
 
 
@@ -38,7 +38,7 @@ class Matcher:
         self.effects = frozenset(given.get("effect", ()))
         self.via = Via(given["via"], broad) if "via" in given else None
         self.findings = frozenset(kind.lower() for kind in given.get("finding", ()))
-        self.paths = [PathPattern(pattern, broad) for pattern in given.get("path", ())]
+        self.paths = [each for pattern in given.get("path", ()) for each in path_patterns(pattern, broad)]
         self.hosts = Hosts(given["host"]) if "host" in given else None
         self.values = Names(given["target"]) if "target" in given else None
         self.zones = frozenset(given.get("zone", ()))
@@ -72,10 +72,10 @@ class Matcher:
             return False
         if not self.paths:
             return True
-        removes = effect is not None and effect.kind == "delete"
+        whole = effect is not None and takes_all(effect)
         # A link inside an allowed folder must not open the place that it points to.
         names = path_names(target) if self.broad else path_names(target)[:1]
-        return any(path.covers(name, facts, removes) for path in self.paths for name in names)
+        return any(path.covers(name, facts, whole) for path in self.paths for name in names)
 
     def holds(self, facts: Facts) -> bool | None:
         """Whether the condition holds: None when it failed and counts as holding for that reason."""

@@ -12,13 +12,14 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from holdwire.errors import PolicyError
-from holdwire.model import Facts, Target
+from holdwire.model import Effect, Facts, Target
 from holdwire.policy.reader import quoted
 
 is_glob = re.compile(r"[*?\[]").search
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _MCP_PREFIX = re.compile(r"mcp__.+?__|mcp_[^_]+_|mcp:")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+_COPIERS = frozenset({"cp", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
 
 
 def fold(text: str) -> str:
@@ -138,6 +139,17 @@ def bases(facts: Facts) -> dict[str, str]:
     return {"root": "/", "home": facts.home, "workspace": facts.workspace}
 
 
+def takes_all(effect: Effect) -> bool:
+    """Whether an effect on a folder is one on everything in it, as deleting or copying it is."""
+    return effect.kind == "delete" or (effect.kind == "read" and effect.via in _COPIERS)
+
+
+def path_patterns(pattern: str, broad: bool) -> "list[PathPattern]":
+    """A bare name is also that name at the top of the workspace, where a glob or a folder above reaches it."""
+    bare = broad and not re.search(r"^[~$]|[/\\*?\[]", pattern.rstrip("/")) and pattern.strip("./")
+    return [PathPattern(each, broad) for each in ([pattern, f"./{pattern}"] if bare else [pattern])]
+
+
 class PathPattern:
     """A path glob. It covers what it names and everything beneath that."""
 
@@ -165,8 +177,8 @@ class PathPattern:
         self._broad = broad
         self.key = next((key for part in reversed(parts) if (key := _key(fold(part)))), "")
 
-    def covers(self, path: str, facts: Facts, removes: bool) -> bool:
-        """Whether `path` is covered. Removing a folder removes what is in it."""
+    def covers(self, path: str, facts: Facts, whole: bool) -> bool:
+        """Whether `path` is covered. With `whole`, so is a folder that holds what is covered."""
         base = bases(facts)[self.anchor]
         if not base and not self._broad:
             return False
@@ -178,7 +190,7 @@ class PathPattern:
             if wanted != name and not self._may_be(name, wanted):
                 return False
         if len(names) < len(start):
-            return self._broad and removes
+            return self._broad and whole
         reached = {0}
         for name in names[len(start) :]:
             reached |= {at + 1 for at in reached if parts[at : at + 1] == ["**"]}
@@ -195,7 +207,7 @@ class PathPattern:
                 return False
         if any(parts[at:] in ([], ["**"]) for at in reached):
             return True
-        return self._broad and removes and any("**" not in parts[: at + 1] for at in reached)
+        return self._broad and whole and any("**" not in parts[: at + 1] for at in reached)
 
     def _may_be(self, name: str, wanted: str) -> bool:
         """Whether a glob in a command could expand to `wanted`."""

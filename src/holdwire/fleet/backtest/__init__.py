@@ -22,6 +22,7 @@ from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store, receipts
 from holdwire.model import Progress
 from holdwire.policy import Policy
+from holdwire.policy.patterns import takes_all
 
 __all__ = ["Backtest", "backtest"]
 
@@ -95,11 +96,11 @@ class _Run:
         """Judge a kind at once, or note which of its calls must be looked at."""
         baseline, call = self._baselines[sample.policy], sample.decided()
         sieves = list(baseline.scopes.of(call.facts))
-        # Deleting reaches what lies in a folder, and a link is a second name: neither shows in a value.
-        deletes = any(effect.kind == "delete" for effect in call.facts.effects)
+        # Deleting or copying reaches what lies in a folder, and a link is a second name: neither shows in a value.
+        sweeps = any(map(takes_all, call.facts.effects))
         linked = any(target.link for target in targets(call.facts))
         whole = baseline.is_suspect(call) or any(
-            sieve == ANY_CALL or call.cut or (linked and sieve.on_paths) or (deletes and sieve.in_folder)
+            sieve == ANY_CALL or call.cut or (linked and sieve.on_paths) or (sweeps and sieve.in_folder)
             for sieve in sieves
         )
         words = [word for sieve in sieves for word in sieve.words]

@@ -40,6 +40,9 @@ class Compare(Struct, frozen=True):
 
 class Difference(Struct, frozen=True):
     diff: str
+
+
+class Preview(Difference, frozen=True):
     base: str  # for applying or rolling back only if nothing has changed since
 
 
@@ -63,14 +66,14 @@ async def versions(server: Server) -> list[Version]:
 
 
 @post("/v1/policy/diff", roles=READ)
-async def diff(server: Server, data: Compare) -> Difference:
+async def diff(server: Server, data: Compare) -> Preview:
     """A unified diff to `text` or version `number`, from version `against` or the policy in force."""
     history = server.control.versions
     base = base_of(history.text())  # first, so that it is never newer than the diff
     server.guard.refresh()
     old = history.get(data.against).text if data.against else server.guard.policies.base.text
     new = history.get(data.number).text if data.number else data.text
-    return Difference(await asyncio.to_thread(diff_of, old, new), base)
+    return Preview(await asyncio.to_thread(diff_of, old, new), base)
 
 
 @post("/v1/policy", roles=ACT)
