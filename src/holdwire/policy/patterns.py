@@ -145,7 +145,7 @@ def takes_all(effect: Effect) -> bool:
 
 
 def path_patterns(pattern: str, broad: bool) -> "list[PathPattern]":
-    """A bare name is also that name at the top of the workspace, where a glob or a folder above reaches it."""
+    """A bare name also stands at the top of the workspace, where a glob or a folder above reaches it."""
     bare = broad and not re.search(r"^[~$]|[/\\*?\[]", pattern.rstrip("/")) and pattern.strip("./")
     return [PathPattern(each, broad) for each in ([pattern, f"./{pattern}"] if bare else [pattern])]
 

@@ -96,7 +96,7 @@ class _Run:
         """Judge a kind at once, or note which of its calls must be looked at."""
         baseline, call = self._baselines[sample.policy], sample.decided()
         sieves = list(baseline.scopes.of(call.facts))
-        # Deleting or copying reaches what lies in a folder, and a link is a second name: neither shows in a value.
+        # Deleting or copying takes a whole folder, and a link is a second name: neither shows in a value.
         sweeps = any(map(takes_all, call.facts.effects))
         linked = any(target.link for target in targets(call.facts))
         whole = baseline.is_suspect(call) or any(
