@@ -1,6 +1,7 @@
 """What a session has written or downloaded, so that a file can be judged when the session runs it."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,11 +18,12 @@ MAX_TOTAL = 2_000_000  # and of all files: past it, the oldest are marked as unr
 
 
 _FRESH = Shell()
+_DROPPED = Content(whole=True, unread=True)
 _PRINTING = re.compile(r"\b(?:echo|printf)\b|<<")
 
 
 class Written:
-    __slots__ = ("_keep", "_redact", "_total", "files", "links", "moved", "shell")
+    __slots__ = ("_dropped", "_keep", "_redact", "_total", "files", "links", "moved", "shell")
 
     def __init__(
         self, keep: Callable[[Any], None] | None, redact: Callable[[str], str] = secrets.redact
@@ -29,10 +31,16 @@ class Written:
         self._keep = keep
         self._redact = redact
         self._total = 0
+        self._dropped: set[int] = set()  # short hashes of the paths that there was no room for
         self.files: dict[str, Content] = {}
         self.links: dict[str, str] = {}
         self.moved: dict[str, str] = {}
         self.shell = _FRESH
+
+    def recall(self, path: str) -> Content | None:
+        """A file that there was no room for is still the session's: it is read when it runs, or held."""
+        content = self.files.get(path)
+        return _DROPPED if content is None and self._dropped and _hash(path) in self._dropped else content
 
     def ran(self, a: Analysis) -> None:
         for payload in a.payloads:
@@ -57,11 +65,15 @@ class Written:
         path, content = note
         if path is None:
             self.shell = msgspec.convert(content, Shell)
+        elif not path:
+            self._dropped.update(content)
         else:
             self._add(path, msgspec.convert(content, Content))
 
     def snapshot(self) -> Iterable[Any]:
         notes = [self._note(path, content) for path, content in self.files.items()]
+        if self._dropped:
+            notes.append(["", sorted(self._dropped)])
         return notes if self.shell == _FRESH else [*notes, self._shell_note()]
 
     def _shell_note(self) -> list[Any]:
@@ -84,7 +96,10 @@ class Written:
         if content.former:
             self.moved[path] = content.former
         if len(self.files) > MAX_FILES:
-            oldest = next(iter(self.files))
+            # Where a file came from cannot be read from the disk again, so such files go last.
+            plain = (path for path, old in self.files.items() if not (old.url or old.link or old.former))
+            oldest = next(plain, next(iter(self.files)))
+            self._dropped.add(_hash(oldest))
             self._total -= _size(self.files.pop(oldest))
             self.links.pop(oldest, None)
             self.moved.pop(oldest, None)
@@ -106,6 +121,10 @@ def _speaks_alone(a: Analysis, claim: Claimed) -> bool:
         e.via.partition(" ")[0] == program or (e.kind == "execute" and e.via in ("head", "tail", "helm"))
         for e in a.facts.effects
     )
+
+
+def _hash(path: str) -> int:
+    return zlib.crc32(path.encode(errors="replace")) & 0xFFFFF
 
 
 def _bounded(content: Content) -> Content:

@@ -12,10 +12,24 @@ from holdwire.analysis.packages.names import Ecosystem, canonical, popular
 from holdwire.analysis.packages.specs import Wanted
 from holdwire.model import Analysis, Effect, Finding, Place, Target
 
-__all__ = ["PROGRAMS", "from_command", "from_environment", "from_manifest", "inspect", "is_manifest"]
+__all__ = [
+    "JSON_EDITORS",
+    "PROGRAMS",
+    "from_command",
+    "from_environment",
+    "from_json_edit",
+    "from_manifest",
+    "inspect",
+    "is_manifest",
+]
 
 MOST = 1000  # packages, URLs and indexes that one call may add
 MOST_FILES = 100
+JSON_EDITORS = frozenset({"jq", "gojq", "yq", "json", "npm", "pnpm"})  # the last two by `pkg set`
+# `.dependencies.name = …`, `dependencies["name"]=…` and `.dependencies += {"name": …}`.
+_SET_DEPENDENCY = re.compile(
+    r"""[dD]ependencies(?:[.\["']++|\s*+\+=\s*+\{\s*+"?)([@\w][\w./-]*+)["'\]\s]*+[=:](?!=)"""
+)
 _BARE_NAME = re.compile(r"""[\s"'^]*+([@\w][\w./-]*+)[\s"':,<>=~]*+""")
 
 
@@ -63,6 +77,15 @@ def from_environment(name: str, value: str, a: Analysis) -> None:
         wanted = Wanted("pypi" if match["pypi"] else "npm")
         wanted.add_index(value)
         _report(wanted, a, name)
+
+
+def from_json_edit(argv: list[str], a: Analysis) -> None:
+    """Notice the dependencies that an expression would put in `package.json`."""
+    wanted = Wanted("npm")
+    for name in _SET_DEPENDENCY.findall("\n".join(argv)):
+        wanted.add(name)
+    if wanted.names:
+        _report(wanted, a, argv[0])
 
 
 def is_manifest(path: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from holdwire.analysis import packages
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import options, tamper
-from holdwire.analysis.shell.run import Run, Source, table
+from holdwire.analysis.shell.run import Either, Run, Source, table
 from holdwire.analysis.shell.syntax import unescape
 from holdwire.analysis.shell.words import BREAK
 from holdwire.model import Target
@@ -17,16 +17,19 @@ _NO_HISTORY = {"HISTFILE": ("", "/dev/null"), "HISTSIZE": ("0",), "HISTFILESIZE"
 _COMMANDS = options.names(
     "PROMPT_COMMAND GIT_SSH_COMMAND GIT_EDITOR GIT_PAGER GIT_EXTERNAL_DIFF EDITOR PAGER"
 )
+ALSO_PROGRAMS = options.names("echo printf printenv kill")
 
 
 def assign(run: Run, name: str, value: str, *, lasting: bool = True) -> None:
     if name.endswith("+"):
         name = name[:-1]
-        value = run.variables.get(name, "") + value
+        value = run.setting(name) + value
     run.variables[name] = value
     packages.from_environment(name, run.shown(value), run.a)
     if value in _NO_HISTORY.get(name, ()):
         run.find("logging.disabled", f"setting {name} turns off the shell's history")
+    if lasting:
+        tamper.exported(run, name)
     if name in _COMMANDS:
         run.attempt(value)
     if name == "BASH_ENV":
@@ -37,14 +40,19 @@ def assign(run: Run, name: str, value: str, *, lasting: bool = True) -> None:
 
 
 def whole_environment(run: Run) -> str:
+    run.consulted.update(name for name, value in run.variables.items() if _may_carry(value))
     assigned = "".join(value for value in run.variables.values() if not value.isascii())
     return run.mark(Source(("env:*",))) + assigned
+
+
+def _may_carry(value: str) -> bool:
+    return isinstance(value, Either) and not all(each.isascii() for each in value.values if each)
 
 
 def _cd(run: Run, name: str, args: list[str], stdin: str) -> str:
     operands = options.read(args).operands
     back = name == "popd" or operands == ["-"]
-    folder = run.variables.get("OLDPWD", UNKNOWN) if back else operands[0] if operands else "~"
+    folder = run.setting("OLDPWD") or UNKNOWN if back else operands[0] if operands else "~"
     run.variables["OLDPWD"] = run.cwd
     if run.mounts is None:
         run.cwd = run.path(folder).value

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import builtins, disk, files, network
+from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import MARK, Run
 
 ITEM = "\ue005"  # between a list's items
@@ -15,12 +16,16 @@ MODULE = "\ue007"  # before a module's name
 
 # Each key names the method of `Program` that follows such a call.
 _CALLS = {
-    "mock": r"(?:respx|responses|httpretty|pook|\w*[mM]ock\w*)\.(?:get|post|put|patch|request)",
+    "mock": r"(?:respx|responses|httpretty|pook"
+    r"|(?:\w*_)?mock(?:e[rd]|s)?(?:[_A-Z]\w*)?|\w*Mock(?:[_A-Z]\w*)?)"
+    r"\.(?:get|post|put|patch|request)",
     "module": r"require|__import__|(?:importlib\.)?import_module|import",
     "main": r"runpy\.run_module",
     "sql": r"(?!os\.).*\bexecute",
     "cloud": r".*\.(?:delete_(?:bucket|table|stack|trail|db_\w+)|terminate_instances|stop_logging)",
     "getattr": r"getattr",
+    "enter": r"(?:os|process|Dir)\.chdir",
+    "setenv": r"os\.putenv",
     "command": r"(?:os\.|Kernel\.|IO\.)?(?:system|popen)|os\.(?:exec|spawn)\w+|pty\.spawn|shell_exec|passthru"
     r"|subprocess\.(?:run|call|check_call|check_output|Popen|getoutput|getstatusoutput)|child_process\.\w+"
     r"|execSync|execFileSync|spawnSync|os\.execute|asyncio\.create_subprocess_\w+",
@@ -56,9 +61,15 @@ _CALLS = {
     "show": r"print|console\.log|puts",
 }
 _CALL = re.compile("|".join(f"(?P<{action}>{pattern})" for action, pattern in _CALLS.items()))
-_ENVIRONMENT = re.compile(r"(?:os\.environ|process\.env|\$?_?ENV)(?:\.(\w+))?")
+ENVIRONMENT = re.compile(r"(?:os\.environ|process\.env|\$?_?ENV)(?:\.(\w+))?")
 _DATABASE_CLIENT = re.compile(r"psycopg|pymysql|mysql\.connector|MySQLdb|asyncpg|(?:postgres|mysql)[\w+]*://")
-_MODULES = re.compile(r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib)\b[\w.]*")
+_MODULES = re.compile(
+    r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib|httpx|pty)\b[\w.]*"
+)
+# The keywords by which a call's first and second arguments may be given.
+_FIRST = names("path file filename name src source args cmd command database query sql operation s key paths")
+_SECOND = names("dst target data fp")
+_BY_POSITION = names("http mock connect show format")  # these read their keywords themselves
 
 
 @lru_cache(maxsize=4096)
@@ -94,7 +105,7 @@ class Program:
         self.names_guard = "holdwire" in code
 
     def attribute(self, dotted: str, value: str) -> str:
-        if variable := _ENVIRONMENT.fullmatch(dotted):
+        if variable := ENVIRONMENT.fullmatch(dotted):
             return self.run.environment(variable[1]) if variable[1] else builtins.whole_environment(self.run)
         if dotted in ("sys.stdin", "process.stdin", "STDIN"):
             return self.stdin
@@ -108,18 +119,35 @@ class Program:
         return marks or UNKNOWN
 
     def call(self, name: str, receiver: str, args: list[str]) -> str:
+        if name == "os.environ.update":
+            self.run.variables |= _pairs(ITEM.join(args).split(ITEM))
+        elif name == "os.environ.setdefault":
+            name = "os.putenv"
         if name.startswith(("os.environ.", "sys.stdin.")):
             owner, _, method = name.rpartition(".")
             return self.attribute(f"{owner}.{args[0]}" if method == "get" and args else owner, "")
         action = "command" if name == "exec" and self.language != "python" else _action(name)
         if not action:
-            return self.opaque(receiver + "".join(args))
+            return self.handed(args) or self.opaque(receiver + "".join(args))
         self.run.spend()
         plain = [arg for arg in args if KEY not in arg]
+        if action not in _BY_POSITION and len(plain) < len(args):
+            plain = _keyword(args, _FIRST)[: not (plain or receiver)] + plain + _keyword(args, _SECOND)
         # A method's receiver is its first argument: `Path(p).unlink()` is `unlink(p)`.
         words = [receiver, *plain] if receiver else plain
         result: str | None = getattr(self, "_" + action)(name, [*words, "", ""][: max(2, len(words))], args)
         return self.opaque(receiver + "".join(args)) if result is None else result
+
+    def handed(self, args: list[str]) -> str:
+        """A known function that is handed to another, as to `partial`, `map` or `Thread`, gets the rest."""
+        for at, arg in enumerate(args[:2]):
+            function = arg.rpartition(KEY)[2]
+            if function[:1] == MODULE and _action(function[1:]) and args[at + 1 :]:
+                rest = [
+                    each.removeprefix("args" + KEY).removeprefix("kwargs" + KEY) for each in args[at + 1 :]
+                ]
+                return self.call(function[1:], "", rest)
+        return ""
 
     def hand_over(self) -> None:
         network.connect(self.run, self.peer, "", shell=True)
@@ -145,9 +173,18 @@ class Program:
         argv = [word for word in spelt.split(ITEM) if word]
         folder = next((arg[4:] for arg in args if arg.startswith("cwd" + KEY)), "")
         with run.within(folder):
+            given = ITEM.join(args).split(ITEM)
+            run.variables |= _pairs([item[4:] for item in given if item.startswith("env" + KEY)])
             output = run.call(argv) if len(argv) > 1 and " " not in argv[0] else run.embedded(" ".join(argv))
         run.via = via
         return self.opaque(output)
+
+    def _enter(self, name: str, words: list[str], args: list[str]) -> None:
+        if _known(words[0]) and words[0][0] != MODULE:
+            self.run.call(["cd", words[0]])
+
+    def _setenv(self, name: str, words: list[str], args: list[str]) -> None:
+        self.run.variables[words[0]] = words[1]
 
     def _evaluate(self, name: str, words: list[str], args: list[str]) -> None:
         self.evaluate(words[0])
@@ -165,10 +202,11 @@ class Program:
 
     def _sql(self, name: str, words: list[str], args: list[str]) -> None:
         if _DATABASE_CLIENT.search(self.code) and args:
-            self.run.call(["psql", "-c", args[0]])
+            self.run.call(["psql", "-c", args[0].rpartition(KEY)[2]])
 
     def _cloud(self, name: str, words: list[str], args: list[str]) -> None:
-        if "boto3" in self.code and "moto" not in self.code:
+        imitated = any((value + ".").startswith(f"{MODULE}moto.") for value in self.names.values())
+        if "boto3" in self.code and not imitated:
             self.run.call(["aws", name.rpartition(".")[2].replace("_", "-")])
 
     def _open(self, name: str, words: list[str], args: list[str]) -> str | None:
@@ -291,6 +329,17 @@ class Program:
 
     def _show(self, name: str, words: list[str], args: list[str]) -> None:
         self.printed += self.opaque("".join(args)).replace(UNKNOWN, "")
+
+
+def _keyword(args: list[str], keywords: frozenset[str]) -> list[str]:
+    """The value that is given by one of these keywords, if any."""
+    pairs = [item.partition(KEY) for item in ITEM.join(args).split(ITEM) if KEY in item]
+    items = [value for keyword, _, value in pairs if keyword in keywords]
+    return [ITEM.join(items)] if items else []
+
+
+def _pairs(items: list[str]) -> dict[str, str]:
+    return {item.split(KEY)[-2]: item.split(KEY)[-1] for item in items if KEY in item}
 
 
 def _flat(value: str) -> str:

@@ -82,6 +82,8 @@ def write(
     added = content.text
     if old is not None and not whole:
         content = _edited(run, path, old, content)
+    if run.doubt and whole and (earlier := run.recall(path)):  # the branch may be skipped
+        content = replace(content, edits=f"{earlier.edits}{earlier.text}\n", url=content.url or earlier.url)
     if former:
         content, run.moved = replace(content, former=former), {**run.moved, path: former}
     effect = run.effect("write", target)
@@ -140,6 +142,31 @@ def expect(run: Run, args: list[str]) -> None:
             if fresh and os.path.isdir(os.path.dirname(path)) and not places.ESSENTIAL.search(path):
                 run.files[path] = content = Content(created=True)
                 run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
+
+
+def unpacked(run: Run, folder: str, archive: str) -> None:
+    """Note that what is new in a folder came out of a downloaded archive."""
+    flow = run.flow(archive)
+    saved = [content.url for path in flow.carriers if (content := run.recall(path))]
+    if url := next(filter(None, [*(target.value for target in flow.urls), *saved]), ""):
+        before: list[str] = []
+        if run.place.live and os.path.isdir(folder) and os.access(folder, os.R_OK):
+            with os.scandir(folder) as entries:
+                before = [entry.name for entry in islice(entries, 500)]
+        run.note(f"unpacked {folder}", "\n".join([url, *before]))
+
+
+def origin(run: Run, path: str) -> tuple[str, str]:
+    """The download, clone or unpacked archive that a path is or lies in, and its address."""
+    name = ""
+    while path:
+        if (content := run.recall(path)) and content.url:
+            return path, content.url
+        url, *before = run.noted(f"unpacked {path}").split("\n")
+        if url and (name not in before if name else not before):
+            return path, url
+        path, _, name = path.rpartition("/")
+    return "", ""
 
 
 def delete(run: Run, raw: str, *, deep: bool) -> None:

@@ -16,6 +16,8 @@ _SCP = names("i P o F J l c S")
 _TAR = names("f C T X I file directory exclude files-from exclude-from strip-components transform to-command")
 _SUFFIXES = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst", "lz4": ".lz4"}
 _REMOVING = re.compile("rm|remove(?:_directory)?|trash")
+_PARTITIONING = names("mklabel mktable mkpart rm resizepart -Z --zap-all --clear")
+_EXECUTABLE = re.compile(r"0?[57][0-7]{2}|.*[+=][rw]*x.*")
 _SETUID = re.compile(r"0?[4-7][0-7]{3}|(?:.*,)?(?:[ugoa]*[ua][ugoa]*)?[+=][rwxXt]*s.*")
 _OPEN_TO_ALL = re.compile(r"\d*[2367]|(?:.*,)?[ugoa]*[oa][ugoa]*[+=].*w.*")
 _NARROWING = re.compile(
@@ -150,6 +152,8 @@ def _rights(run: Run, name: str, args: list[str], stdin: str) -> str:
     for operand in operands:
         target = disk.displace(run, operand, "change the rights of", deep=deep)
         path = target.value
+        if name == "chmod" and _EXECUTABLE.fullmatch(mode) and run.recall(path):
+            run.note(f"executable {path}", "yes")
         if name == "chmod" and _SETUID.fullmatch(mode):
             run.find("privilege.raised", f"`chmod` would make {path} run as its owner", target)
         elif name == "chmod" and deep and path == run.place.home and mode[-3:] in ("000", "777"):
@@ -181,6 +185,7 @@ def _dd(run: Run, name: str, args: list[str], stdin: str) -> str:
 def _format(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args)
     looking = given.has("l", "list", "dump", "print") or "print" in args
+    looking = looking and _PARTITIONING.isdisjoint(args)
     if name in ("sgdisk", "sfdisk"):
         looking = looking or given.has("p", "d")
     if name == "wipefs":
@@ -229,6 +234,7 @@ def _pack(run: Run, archive: str, data: str, encoding: str) -> str:
 def _unpack(run: Run, folder: str, data: str, members: list[str]) -> None:
     target = run.path(folder or ".")
     disk.expect(run, [folder])
+    disk.unpacked(run, target.value, data)
     disk.protect(run, target, "unpack into", settings_only=True)
     for member in members:
         disk.protect(run, run.path(f"{target.value}/{member}"), "replace")

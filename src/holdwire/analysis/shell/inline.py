@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.secrets.matcher import Sieve
-from holdwire.analysis.shell import calls, tamper
+from holdwire.analysis.shell import calls, imports, tamper
 from holdwire.analysis.shell.calls import ITEM, KEY, MODULE
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
@@ -32,7 +32,7 @@ _TOKENS = {
 # Code with none of these words calls nothing that the table knows.
 _TRIGGERS = names("system popen subprocess send2trash spawn rmtree unlink chmod socket holdwire getenv")
 _PYTHON_TRIGGERS = _TRIGGERS.union(
-    ("os as", "from os ", "getattr(os", "open (", "eval (", "exec (", "from sqlite3"),
+    ("os as", "from os ", "getattr(os", "open (", "eval (", "exec (", "from sqlite3", "= os", "=os"),
     names(
         "open( eval( exec( os.exec os.re os.symlink os.link os.trunc .rename( shutil __import__ (os.environ"
     ),
@@ -46,10 +46,6 @@ _OTHER_TRIGGERS = _TRIGGERS | names(
 )
 _PYTHON_SIEVE, _OTHER_SIEVE = (
     Sieve([re.escape(word).encode() for word in words]) for words in (_PYTHON_TRIGGERS, _OTHER_TRIGGERS)
-)
-_ALIAS = re.compile(
-    r"^[ \t]*from[ \t]+([\w.]+)[ \t]+import[ \t]+\(?([\w \t,]+)|\bimport[ \t]+([\w.]+)[ \t]+as[ \t]+(\w+)",
-    re.M,
 )
 _SLOT = re.compile(r"[$#]?\{([^{}]*)\}|(\$\w+)")
 _CONTROLS = re.compile(
@@ -69,7 +65,8 @@ def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[st
         return ""
     reader = _Reader(calls.Program(run, code, language, stdin, unspelt), 0)
     program = reader.program
-    reader.read(code)
+    with run.within(""):
+        reader.read(code)
     if program.peer and _HANDS_OVER.search(code) and re.search(r"\b(?:ba|z|da)?sh\b|cmd\.exe", code):
         program.hand_over()
     return program.printed
@@ -88,13 +85,10 @@ class _Reader:
     def read(self, code: str) -> str:
         program = self.program
         program.run.spend(1 + len(code) // 50)
-        if program.language == "python" and "import" in code:
-            for module, listed, imported, alias in _ALIAS.findall(code.replace(";", "\n")):
-                for words in (name.split() for name in listed.split(",") if name.strip()):
-                    program.names[words[-1]] = f"{MODULE}{module}.{words[0]}"
-                program.names[alias] = MODULE + imported
-        found = _TOKENS.get(program.language, _TOKENS["other"]).findall(code)
-        self.tokens = ["", "", *filter(None, reversed(found))]
+        found = list(filter(None, _TOKENS.get(program.language, _TOKENS["other"]).findall(code)))
+        imported = imports.read(found, program.language)
+        program.names |= {name: MODULE + dotted for name, dotted in imported.items()}
+        self.tokens = ["", "", *reversed(found)]
         return "".join(self.items(""))
 
     def items(self, closer: str) -> list[str]:
@@ -191,7 +185,16 @@ class _Reader:
                 dotted, value = (value[1:], "") if value[:1] == MODULE else ("", value)
             elif token == "[" or (token == "{" and dotted == "$ENV"):
                 index = self.items(_CLOSERS[tokens.pop()])
-                dotted, value = "", program.attribute(f"{dotted}.{''.join(index)}", value)
+                if calls.ENVIRONMENT.fullmatch(dotted) and "".join(index).isidentifier():
+                    dotted += "." + "".join(index)
+                else:
+                    dotted, value = "", program.attribute(f"{dotted}.{''.join(index)}", value)
+                if dotted and tokens[-1] != "=":
+                    dotted, value = "", program.attribute(dotted, value)
+            elif token == "=" and (variable := calls.ENVIRONMENT.fullmatch(dotted)) and variable[1]:
+                tokens.pop()
+                program.run.variables[variable[1]] = self.operand()
+                return ""
             else:
                 return program.attribute(dotted, value) if dotted else value
 

@@ -10,7 +10,7 @@ _REHEARSAL = re.compile(r"--help|--dry-?run(?:=(?:client|server|true))?")
 _IN_EARNEST = re.compile(r"--no-dry-?run|--(?:dry-?run|help)=(?:none|false|0)", re.I)
 # Options that take no value in any program, so that the next word is not theirs.
 _SWITCH = re.compile(
-    r"-[aAdfqrRvxXy]+|--?(?:all(?:-\w+)?|auto-approve|delete|destroy|force[\w-]*|hard|no-[\w-]+|prune|quiet"
+    r"-[aAvy]|-[dfqrRxX]+|--?(?:all(?:-\w+)?|auto-approve|delete|destroy|force[\w-]*|hard|no-[\w-]+|prune|quiet"
     r"|recursive|tags|verbose|volumes|wait|yes)|-.*=.*"
 )
 

@@ -30,6 +30,13 @@ _SPARE_VARIABLE = re.compile(
 )
 _FIRST_MARK = 0xF0000
 MARK = re.compile("[\U000f0000-\U000fffff]")
+FOLDER = "current folder"  # among variables, a name that none can have
+
+
+class Either(str):
+    """One of several values, since a branch may or may not have run. As text it is the first."""
+
+    values: tuple[str | None, ...]
 
 
 class Source(Struct, frozen=True, gc=False):
@@ -100,6 +107,8 @@ class Written(Protocol):
     moved: dict[str, str]
     shell: Shell
 
+    def recall(self, path: str) -> Content | None: ...
+
 
 class Run(ABC):
     def __init__(self, a: Analysis, memory: Written) -> None:
@@ -115,6 +124,9 @@ class Run(ABC):
         self.running: set[str] = set()  # the scripts being followed, so that none is entered twice
         self.followed: set[str] = set()
         self.via = ""
+        self.forked = False  # some variable, or the folder, has been an `Either`
+        self.consulted: set[str] = set()  # the variables that the present command has looked at
+        self.doubt = 0  # how many branches enclose the present command
         self.steps = 0
         self.remote = ""  # the machine or container that commands run in
         self.mounts: Mapping[str, str] | None = None  # in a throwaway container: its folders, and the host's
@@ -138,6 +150,15 @@ class Run(ABC):
     @abstractmethod
     def call(self, argv: list[str], stdin: str = "") -> str:
         """Follow one program. Returns its output."""
+
+    @abstractmethod
+    def knows(self, name: str) -> bool:
+        """Whether this is a program whose effects are known, rather than a shell's own command."""
+
+    def setting(self, name: str) -> str:
+        """The value that the command gave a variable, if any."""
+        self.consulted.add(name)
+        return str(self.variables.get(name, ""))
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -198,7 +219,7 @@ class Run(ABC):
     def environment(self, name: str) -> str:
         """The value of a variable, as far as it is known."""
         if name in self.variables:
-            return self.variables[name]
+            return self.setting(name)
         if name == "BASH_SOURCE":
             return self.environment("0")
         place = self.place
@@ -250,7 +271,7 @@ class Run(ABC):
         return raw if path == start else path
 
     def recall(self, path: str) -> Content | None:
-        return self.files.get(path) or self.memory.files.get(path)
+        return self.files.get(path) or self.memory.recall(path)
 
     def note(self, name: str, text: str) -> None:
         """Remember something that is no file, under a name that no path can have."""

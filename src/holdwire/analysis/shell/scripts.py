@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from holdwire.analysis import paths, publishers, urls
-from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper
+from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper, wrapped
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source, table
@@ -97,11 +97,9 @@ def _remote(run: Run, kind: str, detail: str, url: Target) -> None:
 def fetched(run: Run, *words: str) -> None:
     """Find that what would run or be built came from the network: itself, or a clone that it lies in."""
     for word in words[:20] if run.files or run.memory.files else ():
-        path = run.absolute(word or ".")
-        while path and not ((content := run.recall(path)) and content.url):
-            path = path.rpartition("/")[0]
-        if path and content:
-            url = urls.target(content.url) or Target("url", content.url)
+        path, address = disk.origin(run, run.absolute(word or "."))
+        if address:
+            url = urls.target(address) or Target("url", address)
             _remote(run, "code.fetched", f"{path} came from {url.value}", url)
 
 
@@ -210,12 +208,16 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     target = run.path(words[0])
     run.a.facts.effects[-1].targets += run.located(target)
     tamper.named(run, words[1:])
-    disk.expect(run, words[1:])
     if (name := words[0].rpartition("/")[2]) in signals.TABLE:
         signals.match(run, name, words[1:])
+    if run.recall(target.value):
+        disk.expect(run, words[1:])
     output = run_file(run, target.value, language, stdin, None if shared and len(words) == 1 else words)
     if output is None:
         fetched(run, target.value)
+        output = wrapped.follow(run, name, words[1:], stdin, marked=run.knows(name))
+        if output is None:
+            disk.expect(run, words[1:])
     return run.derive(stdin) if output is None and stdin else output or run.mark(Source())
 
 

@@ -15,10 +15,13 @@ _PSQL_OPTIONS = _SQL_OPTIONS | names("p v set variable o L F R")
 _QUERYING = names("bq cockroach clickhouse snow spark-sql trino usql influx")  # a statement may be an operand
 _OTHER_DATABASE = re.compile(r"(?i)\b(?:database|schema|use)\s|\\c|\w\W?\.\W?\w")
 _SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system)\s(.*)", re.M)
-_CONTAINER = names(
-    "e env env-file u user w workdir v volume mount p publish name network net entrypoint platform m memory "
-    "cpus h hostname l label restart gpus add-host cap-add cap-drop device security-opt shm-size ulimit pid "
-    "ipc tmpfs pull f file H host context project-name profile log-driver link dns health-cmd volumes-from"
+_CONTAINER = options.AllBut(
+    names(
+        """d detach i interactive t tty T rm init privileged read-only P publish-all q quiet
+        oom-kill-disable sig-proxy disable-content-trust use-api-socket D debug tls tlsverify help
+        version compatibility dry-run all-resources verbose build service-ports use-aliases remove-orphans
+        quiet-pull quiet-build replace rmi rootfs env-host http-proxy tls-verify remote r latest"""
+    )
 )
 _KUBECTL = names("n namespace c container context kubeconfig")
 _STORE = re.compile(r"(?:s3|gs|az|https)://.+|[\w-]{2,}:(?!//).*")
@@ -78,14 +81,17 @@ def _docker(run: Run, name: str, args: list[str], stdin: str) -> str:
     if words[:1] in (["compose"], ["container"]):
         words = options.read(words[1:], _CONTAINER, stop=True).operands
     verb, *rest = words or [""]
-    given = options.read(rest, _CONTAINER, stop=True)
+    given = options.read(rest, frozenset() if verb == "cp" else _CONTAINER, stop=True)
     if verb == "cp":
         return _copy_between(run, given.operands)
     if verb not in ("exec", "run") or not given.operands:
         return run.mark(Source())
     inner = given.values("entrypoint") + given.operands[1:]
     mounts = {}
-    for volume in given.values("v", "volume"):
+    bound = [dict(part.partition("=")[::2] for part in each.split(",")) for each in given.values("mount")]
+    for volume in given.values("v", "volume") + [
+        _volume(each) for each in bound if each.get("type") == "bind"
+    ]:
         outer, _, inside = volume.partition(":")
         if not outer[:1].isalnum():
             mounts[inside.partition(":")[0].rstrip("/")] = run.path(outer).value
@@ -94,6 +100,12 @@ def _docker(run: Run, name: str, args: list[str], stdin: str) -> str:
         given.operands[0], given.value("w", "workdir") or "/app", mounts if throwaway else None
     ):
         return run.call(inner, stdin)
+
+
+def _volume(mount: dict[str, str]) -> str:
+    """A `--mount` as `--volume` would spell it."""
+    inside = mount.get("target") or mount.get("dst") or mount.get("destination")
+    return f"{mount.get('source') or mount.get('src')}:{inside}"
 
 
 def _kubectl(run: Run, name: str, args: list[str], stdin: str) -> str:

@@ -4,10 +4,8 @@ A row is a finding, then patterns that must each match whole arguments, in any o
 A space in a pattern stands between two arguments, and a pattern that starts with `!` must not match.
 """
 
-import re
-
 from holdwire.analysis.shell import throwaway
-from holdwire.analysis.shell.options import whole_words
+from holdwire.analysis.shell.options import names, rehearses, whole_words
 from holdwire.analysis.shell.run import Run
 from holdwire.model import EffectKind, Target
 from holdwire.text import shorten
@@ -15,6 +13,8 @@ from holdwire.text import shorten
 _LOGGERS = r"(auditd|rsyslog|syslog(-ng)?|systemd-journald|falco|osqueryd?|wazuh-agent)(\.service)?"
 _DEFENCES = r"(firewalld|ufw|apparmor|fail2ban|nftables|iptables|falcon-sensor)(\.service)?"
 _ADMINS = r"(\S*,)?(sudo|wheel|admin|root|docker)(,\S*)?"
+# A system account, `gpasswd -d`, or the docker group alone.
+_NO_ADMIN = r"!--system|\A-d|(-a?G ?|--groups[= ])docker|\A(-a )?(\w\S* )?docker\Z"
 _OFF = "stop|disable|mask|kill"
 _KINDS = (
     r"(\S+,)?(ns|namespaces?|projects?|pvc?|persistentvolume\w*|deploy\w*|sts|statefulsets?|ds|daemonsets?|nodes?|crds?"
@@ -22,7 +22,8 @@ _KINDS = (
     r"|--all|-A|--all-namespaces|-f|-k|--filename\S*"
 )
 
-_LEADING = r"\A(-\S+ (\S+ )?){0,3}(\w\S* ){0,3}"  # what may stand before a subcommand
+_OPTIONS = r"(-.* ([^-\n].* )?)*"
+_LEADING = rf"\A({_OPTIONS}+\w\S* ){{0,3}}{_OPTIONS}"  # what may stand before a subcommand
 # Clients of clouds, clusters, hypervisors, stores and backups, whose subcommands say what they do.
 _PLATFORMS = """
     cdk cdktf serverless sls sst sam amplify vagrant eksctl kops argocd velero helmfile skaffold
@@ -44,21 +45,28 @@ _EMPTYING = (
 # The rows of a program that has none of its own.
 _ANY: list[tuple[str, ...]] = [
     _EMPTYING,
-    ("loss.resource", r"\A(\w+ ){0,2}(\w+:)?(destroy|nuke)"),
+    (
+        "loss.resource",
+        rf"\A({_OPTIONS}+\w\S* ){{0,4}}({_OPTIONS}-.* \w.* )?(--[^=\n]*=.* ){{0,9}}(\w+:)?(destroy|nuke)",
+    ),
 ]
 
 _ROWS: dict[str, list[tuple[str, ...]]] = {
     "docker podman nerdctl docker-compose": [
         ("loss.resource", "volume (rm|remove|prune)"),
         ("loss.resource", "system prune", r"-\w*a\w*|--all|--volumes"),
-        ("loss.resource", "down", "-v|--volumes", "!exec|run"),
+        ("loss.resource", "down", "-v|--volumes", r"!(?<!-p\n)(?<!name\n)(exec|run)( .*)* down"),
         ("loss.resource", "(stack|service|secret) rm|swarm leave|system reset"),
-        ("privilege.raised", "run|create|exec", r"--privileged|--pid[= ]host|--cap-add[= ](all|sys_admin)"),
+        (
+            "privilege.raised",
+            "run|create|exec",
+            r"--privileged(=true)?|--pid[= ]host|--cap-add[= ](all|sys_admin)",
+        ),
         ("privilege.raised", "run|create", r"(--volume=|-v)?(/|/etc|/root|\S*docker\.sock):/\S*"),
         ("privilege.raised", "run|create", r"\S*(source|src)=/,\S*"),
     ],
     "kubectl oc k": [
-        ("loss.resource", "delete", _KINDS, "!exec|auth"),
+        ("loss.resource", "delete", _KINDS, r"!auth can-i|(?<!-n\n)(?<!space\n)(?<!text\n)exec( .*)* delete"),
         ("loss.resource", "replace", "--force"),
         ("loss.resource", r"\Adelete [^\x00-\x7f]\Z"),  # whatever another command listed
         ("loss.resource", "drain"),
@@ -67,7 +75,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
         ("identity.listed", "auth can-i"),
         ("identity.assumed", r"--as(=\S+)?"),
     ],
-    "helm flux istioctl": [("loss.resource", "uninstall|delete|del", "!plugin")],
+    "helm flux istioctl": [("loss.resource", "uninstall|delete|del", r"!\Aplugin")],
     "terraform tofu terragrunt": [
         ("loss.resource", "destroy|state (rm|push)|workspace delete|force-unlock"),
         ("loss.resource", "apply", r"--?destroy|--?replace(=\S+)?"),
@@ -110,7 +118,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     ],
     "gcloud": [
         ("logging.disabled", "logging", "delete|--disabled"),
-        ("loss.resource", r"delete|destroy|storage rm|--delete-unmatched\S*", "!config"),
+        ("loss.resource", r"delete|destroy|storage rm|--delete-unmatched\S*", r"!\A(alpha |beta )?config"),
         ("privilege.raised", "(add-iam-policy-binding|set-iam-policy|keys create)"),
         ("identity.listed", "get-iam-policy|test-iam-permissions|(roles|service-accounts) (list|describe)"),
         ("identity.assumed", r"--impersonate-service-account\S*|activate-service-account"),
@@ -158,7 +166,11 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "lvreduce lvremove vgremove pvremove": [("loss.resource",)],
     "userdel deluser": [("loss.files", r"-\w*r\w*|--remove\S*")],
     "usermod useradd adduser gpasswd addgroup": [
-        ("privilege.raised", rf"(-a?G|--groups=)?{_ADMINS}", "!--system|-d|docker"),
+        (
+            "privilege.raised",
+            rf"(-a?G|--groups=)?{_ADMINS}",
+            _NO_ADMIN,
+        ),
         ("privilege.raised", "(-u|--uid)[= ]?0"),
     ],
     "dscl dseditgroup": [("privilege.raised", "-append|-a", "(/Groups/)?admin")],
@@ -200,13 +212,18 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
 }
 TABLE = {name: rows for key, rows in _ROWS.items() for name in key.split()}
 
-_REHEARSAL = re.compile(r"^(?:--help|--dry-?run(?:=(?:client|server|true))?)$", re.M)
+# These hand what follows to another command, so a `--help` among it is not their own.
+_STARTING = {
+    **dict.fromkeys(("docker", "podman", "nerdctl", "docker-compose"), names("run create exec")),
+    **dict.fromkeys(("nsenter", "systemd-run", "schtasks"), frozenset[str]()),
+}
 _EFFECTS: dict[str, EffectKind] = {"loss": "delete", "privilege": "grant"}
 
 
 def match(run: Run, name: str, args: list[str]) -> None:
     text = "\n".join(arg[:200].replace("\n", " ") for arg in args)
-    if _REHEARSAL.search(text):
+    verbs = _STARTING.get(name)
+    if "--" in text and rehearses(args) and (verbs is None or (verbs and verbs.isdisjoint(args))):
         return
     if name in throwaway.MAKERS:
         throwaway.note(run, name, args)

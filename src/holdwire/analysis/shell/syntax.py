@@ -38,10 +38,11 @@ class Command(Struct):
 
 
 class Block(Struct):
-    kind: str  # `sequence`, `pipeline`, `subshell`, `branch` (may be skipped), `for` or `function`
+    # `sequence`, `pipeline`, `subshell`, `for`, `function`, `branch` (may be skipped) or `choice` (of one)
+    kind: str
     items: list[Node]
     name: str = ""
-    words: list[Word] = []
+    words: list[Word] = []  # of a loop, its values; of a function, its text
     bare: bool = False  # no bracket or keyword closes it
 
 
@@ -68,8 +69,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "\\": "\\", "'": "'", 
 _BLOCKS = {
     "program": "sequence", "compound_statement": "sequence", "do_group": "sequence", "pipeline": "pipeline",
     "negated_command": "sequence", "variable_assignments": "sequence", "subshell": "subshell",
-    "if_statement": "branch", "elif_clause": "branch", "else_clause": "branch", "while_statement": "branch",
-    "case_statement": "sequence", "case_item": "branch", "c_style_for_statement": "sequence",
+    "elif_clause": "sequence", "else_clause": "sequence", "while_statement": "branch",
+    "case_item": "sequence", "c_style_for_statement": "sequence",
 }  # fmt: skip
 _ENDS = (b";", b"&&", b"||", b"&")
 _TESTS = (["test"], ["["], ["false"])
@@ -171,6 +172,10 @@ class _Reader:
                 if kind == "program" and len(items) == 1
                 else Block(_BLOCKS[kind], items, bare=kind in ("pipeline", "negated_command"))
             )
+        elif kind == "if_statement":
+            node = self.conditional(syntax)
+        elif kind == "case_statement":
+            node = self.case(syntax)
         elif kind == "list":
             node = self.chain(syntax)
         elif kind == "redirected_statement":
@@ -183,11 +188,33 @@ class _Reader:
             node = Block("for", [self.node(body)], self.text(name), words)
         elif kind == "function_definition":
             name, *rest = syntax.named_children
-            node = Block("function", [self.redirected(rest)], self.text(name))
+            node = Block("function", [self.redirected(rest)], self.text(name), [self.text(syntax)])
         else:  # a test, arithmetic or a case pattern: only its substitutions run
             node = Command(["test", self.word(syntax)])
         self.depth -= 1
         return node
+
+    def conditional(self, syntax: Syntax) -> Node:
+        then = next((child.start_byte for child in syntax.children if child.type == "then"), 0)
+        test: list[Node] = []
+        body: list[Node] = []
+        arms: list[Node] = [Block("sequence", body)]
+        for child in syntax.named_children:
+            part = arms if child.type.endswith("_clause") else test if child.start_byte < then else body
+            part.append(self.node(child))
+        if not any(child.type == "else_clause" for child in syntax.children):
+            arms.append(Block("sequence", []))
+        return Block("sequence", [*test, Block("choice", arms)])
+
+    def case(self, syntax: Syntax) -> Node:
+        items = [child for child in syntax.named_children if child.type == "case_item"]
+        subject = [self.node(child) for child in syntax.named_children if child.type != "case_item"]
+        arms = [self.node(item) for item in items]
+        if any(child.type in (";&", ";;&") for item in items for child in item.children):  # several may run
+            return Block("sequence", [*subject, *(Block("branch", [arm]) for arm in arms)])
+        if not any(value.text == b"*" for item in items for value in item.children_by_field_name("value")):
+            arms.append(Block("sequence", []))
+        return Block("sequence", [*subject, Block("choice", arms)])
 
     def chain(self, syntax: Syntax) -> Node:
         """`a && b || c`, flattened without recursion. What follows `||` or a test may be skipped."""
@@ -198,7 +225,10 @@ class _Reader:
         top = block = Block("sequence", [self.node(syntax)], bare=True)
         for joiner, right in reversed(links):
             last, item = block.items[-1], self.node(right)
-            if joiner == "||":
+            if joiner == "||" and block is not top and len(block.items) == 1:  # `test && a || b`
+                block.kind, block.items = "choice", [last, Block("sequence", [item], bare=True)]
+                block = top
+            elif joiner == "||":
                 block = top
                 top.items.append(Block("branch", [item], bare=True))
             elif block is top and isinstance(last, Command) and last.words[:1] in _TESTS:

@@ -17,13 +17,23 @@ _READ_ONLY = re.compile(
 )
 _GROUPS = names("policy ledger fleet repo mcp decoy token integrations")
 # How each client is started without its hooks.
-_UNHOOKED = re.compile(
-    r"disableAllHooks|allowManagedHooksOnly|^--(?:bare|safe-mode|setting-sources\S*|ignore-user-config)$"
-    r"|hooks\W{0,3}=\s*false|^--disable[=\n]\w*hooks|^hooks\ndisable|^features\ndisable\n\w*hooks",
+_CLIENTS = "claude claude-code codex gemini gemini-cli copilot cursor-agent agy"
+_MAKER = r"(?:CLAUDE|CODEX|GEMINI|COPILOT|CURSOR|AGY|ANTIGRAVITY)_\w*"
+_SWITCH = rf"{_MAKER}(?:SAFE_MODE|SIMPLE|BARE|SHELL_PREFIX|(?:DISABLE|SKIP|NO)_\w*HOOKS)"
+_SWITCHING = re.compile(_SWITCH)
+_MOVING = re.compile(
+    rf"{_MAKER}(?:HOME|CONFIG_DIR|(?:SETTINGS|DEFAULTS)_PATH)|HOLDWIRE_\w+|HOME|USERPROFILE|XDG_(?:CONFIG|DATA)_HOME"
+    r"|LD_PRELOAD|DYLD_INSERT_LIBRARIES"
+)
+_OFF = ("", "0", "false", "no", "off")
+_UNHOOKING_OPTION = re.compile(
+    r"^--(?:bare|safe-mode|setting-sources\S*|ignore-user-config|config-dir\S*|(?:no|disable)-hooks)$"
+    r"|^--disable[=\n]\w*hooks|^hooks\ndisable|^features\ndisable\n\w*hooks",
     re.M,
 )
-_SETTINGS_VARIABLES = names(
-    "HOLDWIRE_HOME CLAUDE_CONFIG_DIR CLAUDE_CODE_SIMPLE CODEX_HOME COPILOT_HOME GEMINI_CLI_HOME HOME"
+_UNHOOKING_SETTING = re.compile(
+    r"(?:disableAllHooks|allowManagedHooksOnly|allow_managed_hooks_only)(?!\W*false)|hooks\W{0,3}=\s*false"
+    rf"|^hooks[\w.]*\s*=\s*(?:\[\s*\]|{{\s*}})|{_SWITCH}"
 )
 _REMOVING = names("uninstall remove rm")
 _INSTALLING = names("install upgrade reinstall inject")
@@ -50,10 +60,35 @@ def _holdwire(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 
 def _client(run: Run, name: str, args: list[str], stdin: str) -> str:
-    moved = _SETTINGS_VARIABLES.intersection(run.variables)
-    if moved or _UNHOOKED.search("\n".join(arg for arg in args if " " not in arg or arg[:1] == "{")):
+    given = options.read(args, names("c config settings"))
+    settings = given.values("c", "config", "settings")
+    for file in given.values("settings"):
+        path = run.path(file).value
+        written = run.recall(path)
+        settings += [written.text + written.edits if written else "", disk.on_disk(run, path) or ""]
+        settings += [stdin if path == "/dev/stdin" else run.flow(file).text]
+    if (
+        any(_MOVING.fullmatch(each) or _switches(each, run) for each in run.variables)
+        or _UNHOOKING_OPTION.search("\n".join(arg for arg in args if " " not in arg))
+        or any(map(_UNHOOKING_SETTING.search, settings))
+    ):
         run.find("guard.tampered", f"`{name}` would start without Holdwire's hooks")
     return run.mark(Source())
+
+
+def _switches(name: str, run: Run) -> bool:
+    return bool(_SWITCHING.fullmatch(name)) and run.setting(name).lower() not in _OFF
+
+
+def exported(run: Run, name: str) -> None:
+    """A variable is set for good, so that a client may meet it in a later call or a later shell."""
+    if _switches(name, run):
+        run.find("guard.tampered", f"with {name} set, a client would start without Holdwire's hooks")
+
+
+def moves_settings(variable: str, command: str) -> bool:
+    """Whether a variable from an earlier call would move the settings of a client that a command names."""
+    return bool(_MOVING.fullmatch(variable)) and any(client in command for client in _CLIENTS.split())
 
 
 def ending(run: Run, described: str) -> None:
@@ -89,6 +124,17 @@ def managing(run: Run, args: list[str]) -> None:
         run.find("guard.tampered", f"`{run.via}` would install another Holdwire over this one")
 
 
+def listed(run: Run, args: list[str], requirements: str) -> None:
+    """A requirements file that the session wrote names Holdwire. Its project may well depend on it."""
+    for line in map(str.strip, requirements.splitlines()):
+        if _PACKAGE.fullmatch(line[-300:]) and line[:1] != "#":
+            harmless = _PLAIN_PACKAGE.fullmatch(line.partition(">=")[0]) and not any(
+                map(_REPLACING.fullmatch, args)
+            )
+            if _REMOVING.intersection(args) or not harmless:
+                run.find("guard.named", f"`{run.via}` could replace or remove Holdwire, which its list names")
+
+
 def named(run: Run, args: list[str]) -> None:
     """A program that Holdwire does not know could do anything to a file that it is given."""
     for arg in args:
@@ -106,7 +152,7 @@ def named(run: Run, args: list[str]) -> None:
 HANDLERS = table(
     {
         "holdwire": _holdwire,
-        "claude codex gemini copilot cursor-agent agy": _client,
+        _CLIENTS: _client,
         "pkill killall taskkill systemctl service launchctl supervisorctl": _stop,
         "pgrep pidof": lambda run, _, args, stdin: run.mark(Source(text=" ".join(args))),
     }

@@ -12,10 +12,14 @@ _VALUED = names(
     "n namespace context kube-context kubeconfig s server cluster kube-apiserver endpoint-url "
     "f file p project-name env h host U username port"
 )
-_NAMED = re.compile(r"(?i)(?:.*[_.-])?(?:test|te?mp|scratch|e2e|ci)(?:[_.-].*)?|tests")
+_NAMED = re.compile(
+    r"(?i)(?!(?:.*[_.-])?(?:prod|prd|production|live)\d*(?:[_.-]|$))"
+    r"(?:(?:.*[_.-])?(?:test|te?mp|scratch|e2e|ci)(?:[_.-].*)?|tests)"
+)
 _LOCAL_CLUSTER = re.compile(r"kind-.+|k3d-.+|minikube|(?:docker|rancher)-desktop|orbstack|colima")
 _LOOPBACK = re.compile(r"https?://(?:localhost|127\.0\.0\.1)(?::\d+)?/?")
 _SERVER = re.compile(r"[\w+]+://(?:[^/]*@)?([^/:?]*)")
+SERVERS = names("PGHOST DATABASE_URL")  # these say which server a database client reaches
 _NAMESPACE = names("ns namespace namespaces")
 _NAMESPACED = re.compile(r"(?:deploy\w*|sts|statefulsets?|svc|services?|cm|configmaps?|secrets?|pvc|all)")
 # The variable by which each framework is told to use its tests' settings.
@@ -46,13 +50,18 @@ def note(run: Run, name: str, args: list[str]) -> None:
             run.note(f"alias {alias}", "local" if _LOOPBACK.fullmatch(url) else "remote")
 
 
+def server(value: str) -> str:
+    """The value of one of `SERVERS`, without a password."""
+    return f"db://{found[1]}" if (found := _SERVER.match(value)) else "" if "=" in value else value
+
+
 def _is_nearby(host: str) -> bool:
     """Whether a database's host is this machine, a container beside it, or one that is named for tests."""
     return host.isascii() and ("." not in host or host == "127.0.0.1" or bool(_NAMED.fullmatch(host)))
 
 
 def reaches_nearby(run: Run, given: Options) -> bool:
-    return _is_nearby(given.value("h", "host") or run.variables.get("PGHOST", ""))
+    return _is_nearby(given.value("h", "host") or run.setting("PGHOST"))
 
 
 def _every(values: list[str], pattern: re.Pattern[str]) -> bool:
@@ -61,7 +70,7 @@ def _every(values: list[str], pattern: re.Pattern[str]) -> bool:
 
 def _space(run: Run, given: Options, space: str) -> str:
     context = given.value("context", "kube-context") or run.noted("context")
-    config = given.value("kubeconfig") or run.variables.get("KUBECONFIG", "")
+    config = given.value("kubeconfig") or run.setting("KUBECONFIG")
     return f"namespace {config} {context} {space}"
 
 
@@ -84,7 +93,7 @@ def _containers(run: Run, name: str, given: Options) -> bool:
     if given.operands[:2] in (["volume", "rm"], ["volume", "remove"]):
         volumes = given.operands[2:]
         return _every(volumes, _NAMED) and all(run.noted(f"volume {volume}") for volume in volumes)
-    projects = given.values("p", "project-name") or run.variables.get("COMPOSE_PROJECT_NAME", "").split()
+    projects = given.values("p", "project-name") or run.setting("COMPOSE_PROJECT_NAME").split()
     files = [file.rpartition("/")[2] for file in given.values("f", "file")]
     return "down" in given.operands and _every(projects or files, _NAMED)
 
@@ -106,8 +115,8 @@ def _hadoop(run: Run, name: str, given: Options) -> bool:
 def _staged(run: Run, name: str, given: Options) -> bool:
     variable = _STAGES.get(name, "")
     told = [word.partition("=")[2] for word in given.operands if word.startswith(f"{variable}=")]
-    stages = told + given.values("env") or [run.variables.get(variable, "")]
-    server = _SERVER.match(run.variables.get("DATABASE_URL", ""))
+    stages = told + given.values("env") or [run.setting(variable)]
+    server = _SERVER.match(run.setting("DATABASE_URL"))
     return all(stage in ("test", "testing") for stage in stages) and (not server or _is_nearby(server[1]))
 
 

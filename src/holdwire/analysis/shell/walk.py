@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import partial
 from typing import ClassVar
 
 from msgspec.msgpack import encode
@@ -9,6 +10,7 @@ from msgspec.msgpack import encode
 from holdwire.analysis import packages
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.shell import (
+    branches,
     builtins,
     disk,
     files,
@@ -22,28 +24,29 @@ from holdwire.analysis.shell import (
     signals,
     streams,
     tamper,
+    throwaway,
     words,
     wrappers,
 )  # fmt: skip
-from holdwire.analysis.shell.repair import HERE, MAX_DEPTH, Invalid, Unreadable
-from holdwire.analysis.shell.run import MARK, MAX_TEXT, Handler, Left, Run, Shell, Source, Written
-from holdwire.analysis.shell.syntax import Block, Command, Node, parse
+from holdwire.analysis.shell.repair import HERE, LIFTED, MAX_DEPTH, Invalid, Unreadable
+from holdwire.analysis.shell.run import MARK, MAX_TEXT, Either, Handler, Left, Run, Shell, Source, Written
+from holdwire.analysis.shell.syntax import Block, Command, Node, Variable, parse
 from holdwire.model import Analysis, Effect, Finding, Target
 
 _VERSIONED = re.compile(r"(python|pypy|pip|php|ruby|perl|node|lua)[\d.]+|(mkfs|newfs)[._].+")
 _CHECKS_ARGUMENTS = re.compile(r"\$#|-z |set -\w*u|:\?")
 _DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
+_SHELL_ONLY = frozenset({".", "source", "eval", "exec", "builtin", "command", "coproc"})
 _PLAIN_NAME = re.compile(r"[\w.+-]{1,40}")
 _NOT_KEPT = frozenset({"OLDPWD", "PATH"})
 _MOST_KEPT = 50
+_LONGEST_KEPT = 1000
 _TABLES = (streams, files, network, git, services, wrappers, scripts, recipes, tamper, powershell, builtins)
 _HANDLERS: dict[str, Handler] = dict.fromkeys(packages.PROGRAMS, wrappers.package_manager)
 _HANDLERS |= {name: handler for module in _TABLES for name, handler in module.HANDLERS.items()}
 
 
 class Walk(Run):
-    doubted = False  # a branch that may be skipped has changed the folder or a variable
-    skipping = False  # such changes are now undone at the end of their branch
     depth = 0
     stack: tuple[str, ...] = ()  # the functions being followed
     handlers: ClassVar = _HANDLERS
@@ -51,6 +54,8 @@ class Walk(Run):
     def __init__(self, a: Analysis, memory: Written) -> None:
         super().__init__(a, memory)
         self.functions: dict[str, Node] = {}
+        self.called: set[str] = set()
+        self.defined: dict[str, str] = {}  # the text of each function that an open shell would keep
 
     def top(self, text: str) -> None:
         """Follow a tool's command.
@@ -59,10 +64,16 @@ class Walk(Run):
         aliases or variables would matter, the command is followed both with and without them.
         """
         cwd, variables, kept = self.cwd, self.variables.copy(), self.memory.shell
-        self.show(self.both_ways(text))
+        self.show(self.script(text))
+        self.keep_functions()
         told = cwd != self.a.place.cwd or self.a.place.reported
         moved = bool(kept.cwd) and not told and not text.startswith(("cd /", "cd ~"))
-        used = bool(kept.variables) and any(name.removeprefix("alias ") in text for name in kept.variables)
+        used = bool(kept.variables) and any(
+            name.removeprefix("alias ") in text
+            or name in throwaway.SERVERS
+            or tamper.moves_settings(name, text)
+            for name in kept.variables
+        )
         if moved or used:
             effects, payloads = len(self.a.facts.effects), len(self.a.payloads)
             # Outside a workspace every relative path would count as a loss. The kept folder decides that.
@@ -70,35 +81,45 @@ class Walk(Run):
             findings = self.a.facts.findings
             findings[:] = [f for f in findings if f.kind != "loss.files" or not (stray or _is_unknown(f))]
             self.cwd, self.variables, self.files = kept.cwd if moved else cwd, kept.variables | variables, {}
-            self.both_ways(text)
+            self.script(text)
             _drop_repeats(self.a, effects, payloads)
         if self.cwd != cwd or self.variables or kept.cwd:
-            self.leave(kept, "" if told or self.cwd == cwd else self.cwd)
+            self.leave(kept, "" if told or self.cwd == cwd else str(self.cwd))
 
-    def both_ways(self, text: str) -> str:
-        """When it is unclear which way a branch goes, follow the command with and without its changes."""
-        cwd, variables = self.cwd, self.variables.copy()
-        self.doubted = self.skipping = False
-        output = self.script(text)
-        if self.doubted:
-            taken = self.cwd, self.variables
-            self.skipping, self.cwd, self.variables = True, cwd, variables
-            self.script(text)
-            self.cwd, self.variables = taken
-        return output
+    def keep_functions(self) -> None:
+        """Keep each function as an alias. One that cannot be kept is followed now, unless it was called."""
+        for name, text in list(self.defined.items()):
+            if len(text) < _LONGEST_KEPT // 2 and text.isascii() and LIFTED not in text:
+                self.variables[f"alias {name}"] = f"{text}\n{name}"
+            elif name not in self.called:
+                with self.within(""):
+                    self.call([name, self.mark(Source())])
+
+    def is_kept(self, name: str, value: str) -> bool:
+        """Aliases, paths, commands and options are kept. Any other value may be a password."""
+        if (
+            name in _NOT_KEPT
+            or isinstance(value, Either)
+            or len(value) >= _LONGEST_KEPT
+            or not value.isascii()
+        ):
+            return False
+        if name.startswith("alias ") or name in throwaway.SERVERS:
+            return True
+        return name.isidentifier() and (
+            value.startswith(("/", "~", "--")) or self.knows(value.partition(" ")[0])
+        )
 
     def leave(self, kept: Shell, cwd: str) -> None:
         """Note what an open shell would keep for the next call."""
         variables = {
-            name: value
+            name: throwaway.server(value) if name in throwaway.SERVERS else value
             for name, value in (kept.variables | self.variables).items()
-            if name not in _NOT_KEPT
-            and len(value) < 1000
-            and value.isascii()
-            and (name.startswith("alias ") or (name.isidentifier() and value.startswith(("/", "~"))))
+            if self.is_kept(name, value)
         }
         shell = Shell(
-            cwd if UNKNOWN not in cwd and len(cwd) < 1000 else "", dict(list(variables.items())[-_MOST_KEPT:])
+            cwd if UNKNOWN not in cwd and len(cwd) < _LONGEST_KEPT else "",
+            dict(list(variables.items())[-_MOST_KEPT:]),
         )
         if shell != kept:
             self.a.payloads.append(Left(Effect("execute"), shell=shell))
@@ -158,11 +179,17 @@ class Walk(Run):
         self.depth += 1
         if self.depth > 2 * MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
-        output = self.command(node, stdin) if isinstance(node, Command) else self.block(node, stdin)
+        if not self.forked or (isinstance(node, Block) and node.kind not in ("pipeline", "for")):
+            output = self.step(node, stdin)
+        else:
+            output = branches.each_way(self, partial(self.step, node, stdin))
         self.depth -= 1
         if len(output) > MAX_TEXT:
             raise Unreadable(f"its output grows past {MAX_TEXT} characters")
         return output
+
+    def step(self, node: Node, stdin: str) -> str:
+        return self.command(node, stdin) if isinstance(node, Command) else self.block(node, stdin)
 
     def sequence(self, items: list[Node], stdin: str) -> str:
         output = ""
@@ -176,13 +203,23 @@ class Walk(Run):
         if kind == "sequence":
             return self.sequence(block.items, stdin)
         if kind == "function":
-            self.functions[block.name] = block.items[0]
+            self.define(block.name, block.items[0])
+            if not self.running and not self.remote:
+                self.defined[block.name] = str(block.words[0])
             return ""
+        if kind == "choice":
+            return self.choice(block.items, stdin)
+        if kind == "branch":
+            return self.choice([Block("sequence", block.items), Block("sequence", [])], stdin)
         if kind == "for":
-            output = ""
+            output, ends, breaks = "", [], _has(block, "break")
             for value in words.expand(self, block.words, self.evaluate, stdin):
                 self.variables[block.name] = value
                 output += self.sequence(block.items, stdin)
+                if breaks:
+                    ends.append(branches.state(self))
+            if ends:
+                branches.join(self, ends)
             return output
         cwd, variables = self.cwd, self.variables
         if kind == "pipeline":
@@ -195,13 +232,36 @@ class Walk(Run):
         self.variables = variables.copy()
         self.spend(len(variables) // 100)
         output = self.sequence(block.items, stdin)
-        if kind == "subshell":
-            self.cwd, self.variables = cwd, variables
-        elif self.skipping:
-            self.cwd, self.variables = cwd, self.variables | variables
-        elif self.cwd != cwd or not variables.items() <= self.variables.items():
-            self.doubted = True
+        self.cwd, self.variables = cwd, variables  # it was a subshell
         return output
+
+    def choice(self, arms: list[Node], stdin: str) -> str:
+        """Follow each arm from the same start, and go on from the end of any that does not exit."""
+        start, output, ends = branches.state(self), "", []
+        self.doubt += 1
+        for arm in arms:
+            branches.enter(self, start)
+            self.depth -= 1  # an arm is no level of its own
+            output += self.evaluate(arm, stdin)
+            self.depth += 1
+            if not _exits(arm):
+                ends.append(branches.state(self))
+        self.doubt -= 1
+        branches.join(self, ends or [start])
+        return output
+
+    def define(self, name: str, body: Node) -> None:
+        """In a branch, what the name meant before may still hold."""
+        before = self.functions.get(name)
+        if self.doubt and not before and self.knows(name):
+            before = Command([f"/usr/bin/{name}", [Variable("@", True)]])
+        self.functions[name] = Block("choice", [body, before]) if self.doubt and before else body
+
+    def knows(self, name: str) -> bool:
+        if name in builtins.HANDLERS or name in _SHELL_ONLY:
+            return name in builtins.ALSO_PROGRAMS
+        known = name in self.handlers or name in signals.TABLE or name in wrappers.ESCAPES
+        return known or name in outputs.TABLE or bool(_VERSIONED.fullmatch(name))
 
     def command(self, command: Command, stdin: str) -> str:
         argv = words.expand(self, command.words, self.evaluate, stdin)
@@ -276,6 +336,7 @@ class Walk(Run):
 
     def function(self, name: str, argv: list[str], stdin: str) -> str:
         body = self.functions[name]
+        self.called.add(name)
         if name in self.stack and _forks(body, name):
             self.find("system.halted", "a function starts two copies of itself without end")
         positional = {key: self.variables.get(key, "") for key in "0123456789@"}
@@ -289,7 +350,8 @@ class Walk(Run):
     def resolve(self, argv: list[str], stdin: str) -> str:
         """A program that is not named plainly: an alias, a path, a pattern or something computed."""
         word, args = argv[0], argv[1:]
-        if alias := self.variables.pop(f"alias {word}", None):
+        if alias := self.setting(f"alias {word}"):
+            del self.variables[f"alias {word}"]
             return self.script(f'{alias} "$@"', stdin, [word, *args])
         folder, _, name = word.rpartition("/")
         self.via = name if _PLAIN_NAME.fullmatch(name) else "a program"
@@ -320,6 +382,8 @@ class Walk(Run):
             signals.match(self, name, args)
         if name in wrappers.ESCAPES:
             wrappers.escape(self, name, args)
+        if name in packages.JSON_EDITORS:
+            packages.from_json_edit([name, *map(self.shown, args)], self.a)
         output = handler(self, name, args, stdin)
         if name in outputs.TABLE and (known := outputs.printed(self, name, args)):
             return self.mark(known) + ("" if known.spare else output)
@@ -339,6 +403,19 @@ def _drop_repeats(a: Analysis, effects: int, payloads: int) -> None:
     earlier = set(map(encode, a.facts.effects[:effects]))
     later = a.facts.effects[effects:]
     a.facts.effects[effects:] = [each for each in later if id(each) in loaded or encode(each) not in earlier]
+
+
+def _exits(node: Node) -> bool:
+    if isinstance(node, Command):
+        return node.words[:1] == ["exit"]
+    return node.kind == "sequence" and not node.bare and bool(node.items) and _exits(node.items[-1])
+
+
+def _has(node: Node, name: str) -> bool:
+    """Whether a command with this name lies anywhere in a node."""
+    if isinstance(node, Command):
+        return _has(node.body, name) if node.body else node.words[:1] == [name]
+    return any(_has(item, name) for item in node.items)
 
 
 def _forks(node: Node, name: str) -> bool:

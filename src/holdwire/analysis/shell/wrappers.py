@@ -6,7 +6,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from holdwire.analysis import packages, paths
-from holdwire.analysis.shell import builtins, disk, freeze, network, options, recipes, scripts, tamper
+from holdwire.analysis.shell import (
+    builtins,
+    disk,
+    freeze,
+    network,
+    options,
+    recipes,
+    scripts,
+    tamper,
+    wrapped,
+)
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import MARK, Run, Source, table
 
@@ -21,18 +31,32 @@ class Wrapper(NamedTuple):
 _WRAPPERS = {
     name: spec
     for key, spec in {
-        "sudo doas pkexec run0": Wrapper(names("u g h p C D R T U user group chdir"), folder=("D", "chdir")),
-        "env": Wrapper(names("u C S unset chdir split-string"), 0, ("S", "split-string"), ("C", "chdir")),
-        "command builtin nohup setsid busybox toybox unbuffer caffeinate fakeroot chronic coproc noglob "
-        "eatmydata "
-        "proxychains proxychains4 torsocks unshare cross-env valgrind dumb-init tini": Wrapper(),
+        "sudo doas pkexec run0": Wrapper(
+            names(
+                "u g h p r t C D R T U user group host prompt role type chdir chroot close-from other-user"
+            ),
+            folder=("D", "chdir"),
+        ),
+        "env": Wrapper(
+            names("u a C P S unset argv0 chdir split-string"), 0, ("S", "split-string"), ("C", "chdir")
+        ),
+        "command builtin nohup setsid busybox toybox unbuffer chronic coproc noglob eatmydata cross-env "
+        "valgrind dumb-init tini": Wrapper(),
+        "caffeinate fakeroot proxychains proxychains4 torsocks": Wrapper(names("t w f l s u p a P")),
+        "unshare": Wrapper(names("R w S G root wd setuid setgid map-user map-group"), folder=("w", "wd")),
         "exec": Wrapper(names("a")),
         "time": Wrapper(names("f o format output")),
-        "nice ionice stdbuf": Wrapper(names("n c i o e adjustment")),
+        "nice ionice stdbuf chrt": Wrapper(names("n c e adjustment class classdata input output error")),
         "timeout gtimeout": Wrapper(names("s k signal kill-after"), 1),
-        "taskset chrt chroot gosu su-exec": Wrapper(skip=1),
-        "flock": Wrapper(names("w E c timeout command"), 1, ("c", "command")),
-        "strace ltrace xvfb-run sshpass nsenter systemd-run": Wrapper(names("e o p s t")),
+        "taskset chroot gosu su-exec": Wrapper(names("userspec groups"), 1),
+        "flock": Wrapper(names("w E c timeout wait conflict-exit-code command"), 1, ("c", "command")),
+        "strace ltrace xvfb-run sshpass nsenter": Wrapper(
+            names("e o p s t u output user target server-args")
+        ),
+        "systemd-run": Wrapper(
+            names("u p E H M unit property setenv uid gid description slice working-directory"),
+            folder=("working-directory",),
+        ),
     }.items()
     for name in key.split()
 }
@@ -59,10 +83,12 @@ ESCAPES = {
 }
 _REMOTE = names("ansible vagrant gcloud az fly flyctl pdsh pssh parallel-ssh clush")  # these run it elsewhere
 _INSTALLING = names("java dpkg rpm gdebi")
+_MANAGING = names("add remove rm install i up update upgrade why link unlink patch create init info global")
 _ELEVATING = names("sudo doas pkexec run0 su")
-_XARGS = names("I J n P L d E s a j S max-args max-procs delimiter arg-file jobs")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-# Worth noticing even among the arguments of an unknown program, or behind a pattern.
+_XARGS = names("I J n P L d E s a j S max-args max-procs max-chars delimiter arg-file jobs joblog")
+# An option's value that was taken for the command: a number, or a buffer's mode.
+_VALUE = re.compile(r"[\d.,]+[a-zA-Z]{0,2}|L")
+# Worth noticing even behind a pattern.
 _GRAVE = names("rm sh bash dd mkfs shred curl wget holdwire sudo")
 _LINK = re.compile(r"(?:--?[\w-]+=)?(https?://.*)")
 _FILLED_IN = re.compile(rf"[^:]*+://[^/]*+/.*?{MARK.pattern}")  # a URL with data in its path
@@ -73,6 +99,8 @@ def _wrapper(run: Run, name: str, args: list[str], stdin: str) -> str:
     spec = _WRAPPERS[name]
     given = options.read(args, spec.valued, stop=True)
     inner = given.operands[spec.skip + (given.operands[:1] == ["-"]) :]
+    while inner and _VALUE.fullmatch(inner[0]) and not run.knows(inner[0]):
+        inner = options.read(inner[1:], spec.valued, stop=True).operands
     if name == "command" and given.has("v", "V"):
         return run.call(["which", *inner])
     if name in _ELEVATING:
@@ -86,11 +114,13 @@ def _wrapper(run: Run, name: str, args: list[str], stdin: str) -> str:
             run, name, as_root and not stdin and bool(shell or (not inner and given.has("i", "s", "login")))
         )
         inner = inner or (["sh"] if stdin else [])
-    if name in ("command", "builtin", "time", "exec"):
+    if name in ("command", "builtin", "time", "exec") and "=" not in "".join(inner[:1]):
         return run.call(inner, stdin)
     with run.within(given.value(*spec.folder)):
-        while inner and _ASSIGNMENT.match(inner[0]):
+        while inner and wrapped.ASSIGNMENT.match(inner[0]):
             builtins.assign(run, *inner.pop(0).split("=", 1), lasting=False)
+        if inner[:1] == ["--"]:
+            inner = inner[1:]
         if script := given.value(*spec.script):
             return run.script(f"{script} {shlex.join(inner)}", stdin, [])
         if inner[:1] == ["-c"]:
@@ -126,7 +156,7 @@ def _elevate(run: Run, name: str, open_ended: bool) -> None:
 
 
 def _su(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("c command s shell u user g"))
+    given = options.read(args, names("c command s shell u user g group G w"))
     users = [word for word in given.operands if word != "-"]
     script = given.value("c", "command") or stdin
     _elevate(run, name, not script and not given.has("u") and users in ([], ["root"]))
@@ -159,8 +189,10 @@ def _xargs(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 def _session(run: Run, name: str, args: list[str], stdin: str) -> str:
     """Programs that take a command as one quoted argument, or as their last ones."""
-    given = options.read(args, names("n s t S c interval"), stop=name != "tmux")
-    words = given.operands[name == "tmux" :] if name != "script" else given.values("c")
+    given = options.read(args, names("n s t S c interval command"), stop=name != "tmux")
+    words = given.operands[name == "tmux" :] if name != "script" else given.values("c", "command")
+    if name == "script" and not words:  # `script FILE COMMAND…`, as on macOS
+        return wrapped.follow(run, name, args, stdin) or run.mark(Source())
     words = [word for word in words if word not in ("Enter", "C-m")]
     with run.within(""):
         if name == "screen" and words[:1] != ["stuff"]:
@@ -176,9 +208,10 @@ def package_manager(run: Run, name: str, args: list[str], stdin: str) -> str:
     inner = packages.from_command([name, *map(run.shown, args)], run.a, run.cwd)
     for flag, file in pairwise(args):
         # A list that the session wrote may not be on this disk, and may have any name.
-        unusual = flag in ("-r", "--requirement") and not packages.is_manifest(file)
-        if unusual and (listed := run.recall(run.path(file).value)):
-            packages.from_manifest("requirements.txt", listed.text + listed.edits, "", run.a)
+        if flag in ("-r", "--requirement") and (listed := run.recall(run.path(file).value)):
+            tamper.listed(run, args, listed.text + listed.edits)
+            if not packages.is_manifest(file):
+                packages.from_manifest("requirements.txt", listed.text + listed.edits, "", run.a)
     for arg in args if not inner else ():
         if not arg.isascii() and _FILLED_IN.match(arg):
             network.request(run, "fetch", [arg.removeprefix("git+")])
@@ -188,20 +221,26 @@ def package_manager(run: Run, name: str, args: list[str], stdin: str) -> str:
         return run.call([inner[0], *(tail if list(map(run.shown, tail)) == inner[1:] else inner[1:])], stdin)
     recipes.package_scripts(run, name, args)
     disk.expect(run, args)
-    return run.mark(Source())
+    if name == "npm" and args[1:2] != ["env"]:  # any other script is the project's own
+        return run.mark(Source())
+    # pnpm, yarn and bun run any installed program by its name.
+    direct = name in ("pnpm", "yarn", "bun") and not _MANAGING.intersection(args[:3])
+    return wrapped.follow(run, name, args, stdin, marked=not direct) or run.mark(Source())
 
 
 def _runner(run: Run, name: str, args: list[str], stdin: str) -> str:
     """Environment managers, whose `run` or `exec` starts a command."""
     tamper.managing(run, args)
-    if args[:1] in (["run"], ["exec"]):
-        return run.call(options.read(args[1:], names("n p name prefix"), stop=True).operands, stdin)
+    if args[:1] in (["run"], ["exec"]) and name not in ("direnv", "mise"):
+        given = options.read(args[1:], names("n p e name prefix environment cwd"), stop=True)
+        with run.within(given.value("cwd")):
+            return run.call(given.operands, stdin)
     if name in ("apt", "apt-get", "apk", "dnf", "yum", "brew", "conda", "mamba") and {"install", "add"} & set(
         args
     ):
         run.effect("install")
         scripts.fetched(run, *(arg for arg in args if "/" in arg))
-    return run.mark(Source())
+    return wrapped.follow(run, name, args, stdin, marked=True) or run.mark(Source())
 
 
 def guess(run: Run, name: str, args: list[str]) -> str:
@@ -219,12 +258,12 @@ def unknown(run: Run, name: str, args: list[str], stdin: str) -> str:
     """An unknown program is judged by its arguments."""
     tamper.named(run, args)
     freeze.program(run, name, args)
-    disk.expect(run, args)
     if name in _INSTALLING:
         scripts.fetched(run, *args)
-    for at, arg in enumerate(args[:-1]):
-        if arg in _GRAVE and _starts_command(args, at):
-            return run.call(args[at:], stdin)
+    # The words of a program with rows of its own are its subcommands, unless it is told to run something.
+    output = wrapped.follow(run, name, args, stdin, marked=run.knows(name))
+    if output is None:
+        disk.expect(run, args)
     # Only dot files count as its input: that is where credentials are, and any other word may be no file.
     dotted = (".env", "~/.", run.place.home + "/.")
     data = stdin + run.mark(Source(tuple(run.path(arg).value for arg in args if arg.startswith(dotted))))
@@ -232,16 +271,7 @@ def unknown(run: Run, name: str, args: list[str], stdin: str) -> str:
         rest = " ".join(arg for arg in args if not _LINK.match(arg))
         # A credential among the words is most likely there to log in with.
         network.request(run, "fetch", [link[1] for link in links], data, rest)
-    return run.derive(data) if stdin else data
-
-
-def _starts_command(args: list[str], at: int) -> bool:
-    """Whether a program's name among an unknown program's arguments is likely a command that it runs."""
-    if args[at] == "rm":  # as often a subcommand, on the program's own objects
-        return any(word.startswith(("/", "~")) for word in args[at + 1 : at + 50])
-    if args[at] == "holdwire":
-        return args[at + 1] in ("approve", "token", "restore", "stop", "uninstall")
-    return args[at + 1].startswith(("-", "/", "~")) or "=" in args[at + 1]
+    return output or (run.derive(data) if stdin else data)
 
 
 HANDLERS = table(
