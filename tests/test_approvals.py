@@ -63,7 +63,7 @@ def test_a_waiting_call_gets_its_answer(strict, approved, verdict):
     person = when_filed(lambda control, id: control.holds.answer(id[:6], approved, "lee"))
     assert session.ask(session.check("send_money", LARGE), 60).verdict == verdict
     person.join()
-    assert session.check("send_money", LARGE).verdict == "hold"
+    assert session.check("send_money", LARGE).verdict == ("hold" if approved else "deny")
 
 
 def test_a_quarantine_while_waiting_outranks_the_approval(strict):

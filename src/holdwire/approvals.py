@@ -1,4 +1,4 @@
-"""How a held call gets its answer: an earlier approval, the judge, the guard's approver, or the inbox."""
+"""How a held call gets its answer: an earlier answer, the judge, the guard's approver, or the inbox."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from holdwire import plain, rulings
 from holdwire.control.holds import LIFETIME, Hold
 from holdwire.errors import HoldwireError
-from holdwire.model import Answered, Decision, Facts, Ruling, Source
+from holdwire.model import Answered, Decision, Facts, Ruling, Source, State
 from holdwire.pending import Pending
-from holdwire.policy.decide import ALSO, decide
+from holdwire.policy.decide import ALSO, decide, stops
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("holdwire")
 
 SHOWN_BYTES = 256_000  # of the arguments in the inbox, which shows exactly what would run
+_APPROVER = "approver"
 _POLL_SECONDS = (0.01, 0.2)  # first and longest
 
 
@@ -38,7 +39,7 @@ class Judge(Protocol):
 
 def consult(session: Session, decision: Decision, judge: bool) -> Decision:
     pending = session.find(decision.id)
-    decision = _approved_earlier(session, decision, pending)
+    decision = _answered_earlier(session, decision, pending)
     try:
         if judge and (review := _review(session, decision)):
             decision = review.result()
@@ -48,29 +49,29 @@ def consult(session: Session, decision: Decision, judge: bool) -> Decision:
     if decision.verdict != "hold" or approver is None or pending is None:
         return decision
     try:
-        answer = approver(pending.analysis.call, decision)
-        if inspect.isawaitable(answer):
-            answer = _wait_for(answer)
+        reply = approver(pending.analysis.call, decision)
+        if inspect.isawaitable(reply):
+            reply = _wait_for(reply)
     except Exception as error:
         return _unanswered(decision, error)
-    return settle(session, decision, pending, answer is True, "approver")
+    return answer(session, decision, pending, reply is True, _APPROVER)
 
 
 async def aconsult(session: Session, decision: Decision) -> Decision:
     import asyncio
 
     pending = session.find(decision.id)
-    decision = await ajudge(session, _approved_earlier(session, decision, pending))
+    decision = await ajudge(session, _answered_earlier(session, decision, pending))
     approver = session.guard.approver
     if decision.verdict != "hold" or approver is None or pending is None:
         return decision
     try:
-        answer = await asyncio.to_thread(approver, pending.analysis.call, decision)
-        if inspect.isawaitable(answer):
-            answer = await answer
+        reply = await asyncio.to_thread(approver, pending.analysis.call, decision)
+        if inspect.isawaitable(reply):
+            reply = await reply
     except Exception as error:
         return _unanswered(decision, error)
-    return settle(session, decision, pending, answer is True, "approver")
+    return answer(session, decision, pending, reply is True, _APPROVER)
 
 
 def _review(session: Session, decision: Decision) -> Future[Decision] | None:
@@ -119,7 +120,7 @@ def digest(session: Session, pending: Pending) -> str:
         call.agent,
         call.session,
         call.tool,
-        None if large else call.args,
+        None if large else plain.operative(call.args),
         pending.analysis.place.cwd,
         decision.rule,
         decision.target,
@@ -132,12 +133,57 @@ def digest(session: Session, pending: Pending) -> str:
     return keyed.hexdigest()
 
 
-def _approved_earlier(session: Session, decision: Decision, pending: Pending | None) -> Decision:
+def _answered_earlier(session: Session, decision: Decision, pending: Pending | None) -> Decision:
+    if pending is None:
+        return decision
     try:
-        hold = pending and session.guard.control.holds.claim(digest(session, pending))
+        name = digest(session, pending)
+        if hold := _claim(session, name, pending):
+            return settle(session, decision, pending, True, hold.by, hold.note, hold.source)
+        hold = session.guard.control.holds.rejection(name)
     except Exception as error:
         return session.fail(decision.tool, error)
-    return settle(session, decision, pending, True, hold.by, hold.note, hold.source) if hold else decision
+    if hold is None:
+        return decision
+    # A person may change their mind and say so to the agent. An approver is code, and is asked each time.
+    if time.time() < hold.expires and session.prompted < hold.answered and hold.by != _APPROVER:
+        return settle(session, decision, pending, False, hold.by, hold.note, hold.source)
+    sign = f"this call was rejected before, by {hold.by}" + (f": {hold.note}" if hold.note else "")
+    if sign not in decision.evidence:
+        decision = replace(decision, evidence=(*decision.evidence, sign))
+    return decision
+
+
+def _claim(session: Session, name: str, pending: Pending | None) -> Hold | None:
+    """Use up an approval. One that was given by changing the policy ends when that change is undone."""
+    hold = session.guard.control.holds.claim(name)
+    if hold is None or not hold.always:
+        return hold
+    if pending is None:
+        return None
+    session.guard.refresh()
+    left = stops(session.policy(pending.analysis.place), State(), pending.analysis.facts)
+    return None if any(stop.rule == hold.decision.rule for stop in left) else hold
+
+
+def answer(
+    session: Session,
+    decision: Decision,
+    pending: Pending | None,
+    approved: bool,
+    by: str,
+    note: str = "",
+    source: Source = "human",
+) -> Decision:
+    """`settle`, for an answer that the inbox does not know of. A retry must learn of a rejection."""
+    final = settle(session, decision, pending, approved, by, note, source)
+    if pending and decision.verdict == "hold" and not (approved or final.allowed) and source == "human":
+        try:
+            hold = _hold(session, decision, pending)
+            session.guard.control.holds.note_rejection(hold, by, session.memory.secrets.redact(note))
+        except Exception as error:
+            log.warning("a rejection was not kept for the call's retry: %s", rulings.explain(error)[0])
+    return final
 
 
 def settle(
@@ -196,6 +242,10 @@ def file(session: Session, decision: Decision) -> Hold:
     pending = session.find(decision.id)
     if pending is None or decision.verdict != "hold":
         raise HoldwireError(f"call `{decision.id}` is not held", help="check the call again")
+    return session.guard.control.holds.file(_hold(session, decision, pending))
+
+
+def _hold(session: Session, decision: Decision, pending: Pending) -> Hold:
     analysis, secrets = pending.analysis, session.memory.secrets
     with session.memory:
         shown = analysis.encoded
@@ -203,12 +253,11 @@ def file(session: Session, decision: Decision) -> Hold:
             shown = msgspec.json.encode(plain.abridge(analysis.call.args, secrets.redact))
         args = msgspec.json.decode(secrets.scrub(shown))
     now = time.time()
-    hold = Hold(
+    return Hold(
         decision.id, session.agent, session.id, args, decision, digest(session, pending), now,
         now + LIFETIME, secrets.redact(analysis.place.cwd), str(session.guard.policy_file or ""),
         cut=len(analysis.encoded) > SHOWN_BYTES,
     )  # fmt: skip
-    return session.guard.control.holds.file(hold)
 
 
 def _waiting(
@@ -231,7 +280,7 @@ def _waiting(
             yield min(pause, left)
             pause = min(pause * 1.5, _POLL_SECONDS[1])
             hold = holds.get(hold.id)
-        if hold.state == "rejected" or (hold.state == "approved" and holds.claim(hold.digest)):
+        if hold.state == "rejected" or (hold.state == "approved" and _claim(session, hold.digest, pending)):
             yield settle(
                 session, decision, pending, hold.state == "approved", hold.by, hold.note, hold.source
             )
@@ -242,7 +291,7 @@ def _waiting(
                 decision, remedy=f"ask the user to run `holdwire approve {hold.id}`, then try again"
             )
         else:
-            yield replace(decision, remedy="an identical call has used the approval; ask again if need be")
+            yield replace(decision, remedy="the approval was used or withdrawn; ask again if need be")
     except Exception as error:
         yield session.fail(decision.tool, error)
 

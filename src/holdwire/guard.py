@@ -14,7 +14,7 @@ from holdwire import plain, plugins, recording, tooling
 from holdwire.analysis.analyse import Analyser
 from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.approvals import Judge
-from holdwire.control import Containment, Control, enrolment, planting
+from holdwire.control import Containment, Control, enrolment, planting, presence
 from holdwire.control.remarks import alias
 from holdwire.errors import Blocked, HoldwireError
 from holdwire.flow.journal import Journal, Journals
@@ -88,6 +88,7 @@ class Guard:
         self._sessions: OrderedDict[tuple[str, str], Session] = OrderedDict()
         self.journals = Journals(self.home / "sessions")
         self.entered: list[tuple[Session, int]] = []  # by `with`, and in which thread
+        self.presence = presence.of(self.home)
         self._thread = threading.local()
         self._default: Session | None = None
         self._generation: bytes | None = None
@@ -162,7 +163,9 @@ class Guard:
     ) -> Session:
         root = os.fspath(cwd or "")
         memory = Memory(self.key, self.decoys, os.path.abspath(root) if local else root, journal)
-        return Session(self, agent, id, memory, door or self.door, local)
+        session = Session(self, agent, id, memory, door or self.door, local)
+        session.process = 0 if journal else os.getpid()
+        return session
 
     def _evict(self, now: float) -> None:
         """Free the memory of sessions that nobody asks for. Their journals bring them back."""
@@ -190,6 +193,11 @@ class Guard:
         for session in reversed(ENTERED.get()):
             if session.guard is self:
                 return session
+        employers = presence.employers()
+        if any(map(self.presence.is_announced, employers)):
+            reason = "it was called in a worker process that has no session, while its parent uses one"
+            remedy = "enter `guard.session(agent, id=…)` there, with the parent's agent and id"
+            raise Blocked(self.session().refuse(tool, reason, remedy))
         lenders = tooling.lenders(self.entered)
         # What this thread read in the default session, a lent one has not read.
         if len(lenders) == 1 and not hasattr(self._thread, "defaulted"):
@@ -201,6 +209,9 @@ class Guard:
             remedy = "enter one there with `with session:`, or use `contextvars.copy_context().run`"
             raise Blocked(default.refuse(tool, reason, remedy))
         self._thread.defaulted = True
+        self.presence.announce()
+        if employers:  # another worker may have read what this one acts on
+            default.memory.miss()
         return default
 
     @overload

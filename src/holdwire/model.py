@@ -129,6 +129,7 @@ class Facts(Struct, omit_defaults=True):
     workspace: str = ""  # these two give meaning to relative and `~` paths in rules
     home: str = ""
     commands: list[tuple[str, ...]] = []  # each program with its words; a record has those that `args` shows
+    cwd: str = ""  # where the call runs
 
 
 class Analysis(Struct):

@@ -24,14 +24,24 @@ class Pending(Struct):
     decision: Decision
     call_id: str | None
     ran: bool = False
+    counted: bool = False  # it moved a cap, a required step or the graph
+    shares_id: bool = False  # another call that ran has its `call_id`, so a result could be either's
     review: "Future[Decision] | None" = None  # the judge is asked once
     weight: int = 0  # about how many bytes it keeps in memory
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether running it again would use up nothing: no part of a cap, and no approval."""
+        return not self.counted and self.decision.source == "policy" and self.decision.would is None
+
+    def is_same(self, tool: str, encoded: bytes, place: Place) -> bool:
+        asked = self.analysis
+        return (asked.call.tool, asked.encoded, asked.place) == (tool, encoded, place)
+
     def answers(self, tool: str, encoded: bytes, place: Place, policy: Policy, state: State) -> bool:
         """Whether this decision stands for a call that comes again: the same call, under the same orders."""
-        asked = self.analysis
         return (
-            (asked.call.tool, asked.encoded, asked.place) == (tool, encoded, place)
+            self.is_same(tool, encoded, place)
             and self.policy.version == policy.version
             and (self.state.standing, self.state.killed, self.state.banned) == ("normal", False, state.banned)
             and (state.standing, state.killed) == ("normal", False)

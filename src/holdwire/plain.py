@@ -3,6 +3,7 @@
 import os
 from collections import UserString
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ MAX_DEPTH = 100
 KEPT_CHARACTERS = 4000  # of one string in a record
 KEPT_ITEMS = 200  # of one list or object in a record
 KEPT_TOTAL = 64_000
+CAPTIONS = ("description", "justification")  # beside a command: a model words them anew each time
 _LONGEST_SECRET = 8192
 _WORTH_SHARING = 1 << 14
 _DATA = (str, int, float, list, tuple, set, frozenset, dict, os.PathLike)
@@ -65,20 +67,26 @@ def arguments(args: object) -> tuple[dict[str, Any], bytes]:
     """A private copy of a call's arguments, and the same as JSON."""
     try:
         copy: Any = {} if args is None else args.copy() if type(args) is dict else args
-        encoded = _encode(copy)
+        try:
+            encoded = _encode(copy)
+        except UnicodeEncodeError:
+            encoded = _encode(copy := _mended(copy, _simplify))
         if len(encoded) > MAX_BYTES:
             raise TooLarge(f"the arguments are larger than {MAX_BYTES >> 20} MB")
         if len(encoded) < _WORTH_SHARING or not _is_flat(copy):
             copy = _decode(encoded)
     except RecursionError:
         raise _too_deep() from None
-    except UnicodeEncodeError:
-        raise HoldwireError("the arguments hold half a surrogate pair, which is not text") from None
     if not isinstance(copy, dict):
         raise HoldwireError(f"the arguments must be an object of names and values, not {type(args).__name__}")
     if len(encoded) > 2 * MAX_DEPTH and _deeper_than(copy, MAX_DEPTH):
         raise _too_deep()
     return copy, encoded
+
+
+def operative(args: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that decide what a call does."""
+    return {name: value for name, value in args.items() if name not in CAPTIONS or "command" not in args}
 
 
 def _is_flat(args: object) -> bool:
@@ -108,10 +116,27 @@ def _deeper_than(value: dict[str, Any], limit: int) -> bool:
 
 
 def text(value: str | bytes | bytearray) -> str:
-    """Text that can be encoded: bad bytes and lone surrogates are replaced."""
+    """Text that can be encoded: bad bytes and lone surrogates become U+FFFD."""
     if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return (
+            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        )
     return value.decode(errors="replace")
+
+
+def _mended(value: object, simplify: Callable[[Any], object]) -> Any:
+    """Data with `text` for every string. JavaScript leaves half a surrogate pair where it cuts an emoji."""
+
+    def mend(item: object) -> object:
+        if isinstance(item, dict):
+            if len(whole := {mend(name): mend(child) for name, child in item.items()}) < len(item):
+                raise HoldwireError("two names differ only in half a surrogate pair")
+            return whole
+        if isinstance(item, list | tuple):
+            return list(map(mend, item))
+        return text(item) if isinstance(item, str) else item
+
+    return mend(msgspec.to_builtins(value, enc_hook=simplify, builtin_types=(Decimal,)))
 
 
 def result(value: object) -> Result:
@@ -119,7 +144,10 @@ def result(value: object) -> Result:
         return Result(None, "")
     if not isinstance(value, (str, bytes, bytearray)):
         try:
-            encoded = _encode_result(value)
+            try:
+                encoded = _encode_result(value)
+            except UnicodeEncodeError:
+                encoded = _encode_result(_mended(value, _simplify_result))
             data = _decode(encoded)
         except Exception:  # an object's own methods may raise anything
             value = _printed(value)

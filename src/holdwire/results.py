@@ -24,6 +24,8 @@ def observe(
     guard, memory = session.guard, session.memory
     id, name = (decision, tool) if isinstance(decision, str) else (decision.id, tool or decision.tool)
     pending = session.find(id)
+    if pending and pending.shares_id and id != pending.decision.id:
+        pending = None
     try:
         content = plain.result(result)
         with memory:
@@ -37,6 +39,8 @@ def observe(
                 _distrust(session, error)
             if pending:
                 pending.ran = True
+                if memory.awaited == pending.decision.id:
+                    memory.await_result("")
             recording.result(session, analysis, content.text, clean=content.clean)
     except BaseException:
         memory.miss()

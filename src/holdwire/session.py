@@ -42,8 +42,11 @@ if TYPE_CHECKING:
 log = logging.getLogger("holdwire")
 
 ENTERED: ContextVar[tuple[Session, ...]] = ContextVar("holdwire_sessions", default=())
+# A pool's worker outlives the `with` that it was forked in, and then works for other sessions.
+os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
+_REMOTE = "http"  # the door whose callers report results in requests that may never come
 
 
 class Session:
@@ -56,7 +59,9 @@ class Session:
         self.memory = memory
         self.door = door
         self.opened = 0.0
+        self.process = 0  # the only one that sees all that it reads, if it has no journal to share
         self.refused = (0, 0)  # the last refused call's hash, and how many times in a row
+        self.prompted = 0.0  # when the user last spoke, as far as this process knows
         self._local = local
         self._began: tuple[str, Place] | None = None
 
@@ -67,6 +72,8 @@ class Session:
         try:
             with self.memory:
                 self.memory.prompt(plain.result(text).text, ROLES[role])
+            if role == "user":
+                self.prompted = time.time()
         except BaseException:
             if role == "untrusted":
                 self.memory.miss()
@@ -80,22 +87,34 @@ class Session:
         call_id: str | None = None,
         cwd: str | None = None,
         judge: bool = True,
+        resumed: bool = False,
     ) -> Decision:
         """Decide a call before it runs. Asking again with the same `call_id` gives the same decision.
 
+        An allowed call may run each time that it is asked for, so it counts towards caps and needs its
+        approval each time. `resumed` says that the call was paused since, and runs only once.
+
         A hold waits for the judge, if there is one. `judge=False` leaves that to `ajudge`.
         """
-        decision = self._decide(tool, args, call_id, cwd)
+        decision = self._decide(tool, args, call_id, cwd, resumed)
         return approvals.consult(self, decision, judge) if decision.verdict == "hold" else decision
 
     async def acheck(
-        self, tool: str, args: object = None, *, call_id: str | None = None, cwd: str | None = None
+        self,
+        tool: str,
+        args: object = None,
+        *,
+        call_id: str | None = None,
+        cwd: str | None = None,
+        resumed: bool = False,
     ) -> Decision:
         """`check`, leaving the event loop free while the judge or an approver thinks."""
-        decision = self._decide(tool, args, call_id, cwd)
+        decision = self._decide(tool, args, call_id, cwd, resumed)
         return await approvals.aconsult(self, decision) if decision.verdict == "hold" else decision
 
-    def _decide(self, tool: str, args: object, call_id: str | None, cwd: str | None) -> Decision:
+    def _decide(
+        self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool
+    ) -> Decision:
         started = time.perf_counter_ns()
         guard, memory = self.guard, self.memory
         try:
@@ -107,8 +126,12 @@ class Session:
                 state, place = self.state(containment), self._place(cwd)
                 policy = self.policy(place)
                 earlier = self.find(call_id) if call_id else None
-                if earlier and earlier.answers(tool, encoded, place, policy, state):
-                    return earlier.decision
+                retried = (
+                    earlier if earlier and earlier.answers(tool, encoded, place, policy, state) else None
+                )
+                if retried and (resumed or not retried.decision.allowed):
+                    return retried.decision
+                self._admit_ignorance(retried)
                 analysis = self._analyse(recording.new_id(), tool, copy, encoded, place, policy)  # 2
                 memory.trace(analysis)  # 3
                 ruling = decide(policy, state, analysis.facts)  # 4
@@ -119,10 +142,18 @@ class Session:
                     ruling = rulings.redacted(ruling, memory.secrets.redact)
                     if rulings.let_through(ruling, state, guard.mode, containment.hold_mode):
                         would, ruling = ruling.verdict, replace(ruling, verdict="allow", quarantine=False)
+                if retried and retried.is_repeatable and (ruling.verdict, would) == ("allow", None):
+                    guard.control.act(
+                        "call.repeat", "holdwire", retried.decision.id, agent=self.agent, session=self.id
+                    )
+                    return retried.decision
                 decision = recording.decision(
                     self, analysis, ruling, would, state, policy.version, started
                 )  # 6
                 pending = Pending(analysis, policy, state, decision, call_id)
+                if earlier and earlier.call_id == call_id:
+                    other = earlier.ran and not earlier.is_same(tool, encoded, place)
+                    pending.shares_id = earlier.shares_id or other
                 if guard.link and analysis.facts.findings:
                     guard.link.hurry()
                 if ruling.quarantine:  # 7
@@ -135,6 +166,15 @@ class Session:
         except Exception as error:
             return self.fail(tool, error)
         return decision
+
+    def _admit_ignorance(self, retried: Pending | None) -> None:
+        """The agent may have read what this memory has not: an unreported result, or any since a fork."""
+        memory = self.memory
+        if memory.awaited and not (retried and retried.decision.id == memory.awaited):
+            memory.distrust()
+            memory.await_result("")
+        if self.process not in (0, os.getpid()):
+            memory.distrust()
 
     def peek(self, tool: str, args: object = None, *, standing: bool = True) -> tuple[Decision, Facts]:
         """What the policy would say to a call, and from which facts. Nothing is recorded or changed.
@@ -160,7 +200,9 @@ class Session:
 
     def state(self, containment: Containment) -> State:
         standing = containment.standings.get(self.agent, "normal")
-        return State(standing, self.id in containment.killed, containment.banned, self.memory.progress)
+        return State(
+            standing, containment.kills(self.agent, self.id), containment.banned, self.memory.progress
+        )
 
     def policy(self, place: Place) -> Policy:
         return self.guard.policies.for_workspace(place.workspace if self._local else "")
@@ -181,7 +223,7 @@ class Session:
     ) -> Analysis:
         call = Call(id, self.agent, self.id, tool, args)
         definition = self.guard.definitions.get(tool)
-        facts = Facts(self.agent, tool, args, workspace=place.workspace, home=place.home)
+        facts = Facts(self.agent, tool, args, workspace=place.workspace, home=place.home, cwd=place.cwd)
         analysis = Analysis(call, place, policy.declaration(tool), definition, encoded, facts)
         if tool:
             analyse(analysis, self.memory.written, self.guard.analysers)
@@ -192,9 +234,15 @@ class Session:
         memory = self.memory
         pending.ran = True
         self.refused = (0, 0)
-        memory.ran(pending.analysis)
+        memory.ran(analysis := pending.analysis)
         if pending.policy.stateful:
-            memory.move(advance(pending.policy, memory.progress, pending.analysis.facts))
+            progress = advance(pending.policy, memory.progress, analysis.facts)
+            pending.counted = progress is not memory.progress
+            memory.move(progress)
+        if self.door == _REMOTE and not (
+            analysis.declaration.trusted or "untrusted" in analysis.facts.labels
+        ):
+            memory.await_result(analysis.call.id)
 
     def find(self, id: str) -> Pending | None:
         """A call that awaits its result, by its decision's id or its `call_id`."""
@@ -246,9 +294,10 @@ class Session:
         self, decision: Decision, approved: bool, by: str, note: str = "", source: Source = "human"
     ) -> Decision:
         """Record the answer that a hold got elsewhere, as at a framework's prompt. Only True approves."""
-        return approvals.settle(self, decision, self.find(decision.id), approved is True, by, note, source)
+        return approvals.answer(self, decision, self.find(decision.id), approved is True, by, note, source)
 
     def __enter__(self) -> Self:
+        self.guard.presence.announce()
         ENTERED.set((*ENTERED.get(), self))
         self.guard.entered.append((self, threading.get_ident()))
         return self

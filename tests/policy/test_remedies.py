@@ -46,5 +46,5 @@ def test_a_named_setting_lifts_its_stop_and_always_lifts_a_hold(guard):
             for mended in mendings(stop, facts):
                 left = [(other.rule, other.target) for other in stops(parse(mended), State(), facts)]
                 assert (stop.rule, stop.target) not in left, name
-        if found[0].verdict == "hold":
+        if found[0].verdict == "hold" and "[redacted " not in str(facts.args):  # a policy holds no secret
             assert stops(parse(allow_always(BLANK, facts)), State(), facts) == [], name

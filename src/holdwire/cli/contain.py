@@ -1,13 +1,13 @@
 """`holdwire quarantine`, `restore` and `kill`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated
 
 import typer
 
 from holdwire.cli import choices, output, remote, status
 from holdwire.cli.options import Json, Note, Server
-from holdwire.control import Control, enrolment
+from holdwire.control import Containment, Control, enrolment
 from holdwire.control.caller import require_person
 from holdwire.control.remarks import alias
 from holdwire.control.roster import MAX_SESSIONS, AgentRow, SessionRow
@@ -63,29 +63,53 @@ def quarantine(
     _doubt(agent, {row.agent for row in _sessions(server)})
 
 
+def _require_own(control: Control, what: str, is_contained: Callable[[Containment], bool]) -> None:
+    if enrolled := enrolment.load(control.home):
+        from holdwire.edge.mirror import Mirror
+
+        if is_contained(Mirror(control, enrolled.url).ordered()):
+            raise HoldwireError(
+                f"the server has contained `{what}`, and only its operators can restore it",
+                help=f"add --server {enrolled.url}, with an operator's token in HOLDWIRE_TOKEN",
+            )
+
+
 def _contained(server: str | None, agent: str) -> Collection[str]:
     if server:
         rows = remote.reader(server).get("/v1/agents", dict[str, AgentRow])
         return [name for name, row in rows.items() if row.standing != "normal"]
     with Control() as control:
-        if enrolled := enrolment.load(control.home):
-            from holdwire.edge.mirror import Mirror
-
-            if agent in Mirror(control, enrolled.url).ordered().standings:
-                raise HoldwireError(
-                    f"the server has contained `{agent}`, and only its operators can restore it",
-                    help=f"add --server {enrolled.url}, with an operator's token in HOLDWIRE_TOKEN",
-                )
+        _require_own(control, agent, lambda ordered: agent in ordered.standings)
         return control.agents.all()
+
+
+def _restore_session(server: str | None, agent: str, session: str, note: str) -> None:
+    if server:
+        body = {"agent": agent, "session": session, "reason": note}
+        remote.operator(server).post("/v1/sessions/restore", body, object)
+        return
+    with Control() as control:
+        _require_own(control, alias(session), lambda ordered: ordered.kills(alias(agent), alias(session)))
+        control.require_killed(agent, session)
+        control.restore_session(agent, session, require_person(control), note)
 
 
 def restore(
     agent: Annotated[str, typer.Argument(help=_AGENT, autocompletion=choices.contained)],
+    session: Annotated[
+        str | None, typer.Option(help="Undo the kill of this session.", autocompletion=choices.sessions)
+    ] = None,
     note: Note = "",
     server: Server = None,
     json: Json = False,
 ) -> None:
-    """Return a quarantined or heightened agent to normal."""
+    """Return a quarantined or heightened agent to normal, or undo the kill of one of its sessions."""
+    if session is not None:
+        _restore_session(server, _named(agent), _named(session), note)
+        shown = alias(session)
+        text = f"Session `{shown}` of `{agent}` is restored."
+        output.report(json, {"agent": agent, "session": shown, "killed": False}, text)
+        return
     if agent not in (contained := _contained(server, agent)):
         raise HoldwireError(
             f"the agent `{agent}` is not contained",
@@ -102,18 +126,24 @@ def kill(
             help="The session's id, as `holdwire status` shows it.", autocompletion=choices.sessions
         ),
     ],
+    agent: Annotated[
+        str | None,
+        typer.Option(help="Whose session, if several agents have that id.", autocompletion=choices.agents),
+    ] = None,
     note: Note = "",
     server: Server = None,
     json: Json = False,
 ) -> None:
-    """Deny every further call of one session. The agent's other sessions go on."""
+    """Deny every further call of one session. `holdwire restore AGENT --session ID` undoes it."""
+    session, agent = _named(session), None if agent is None else _named(agent)
+    shown = alias(session)
+    known = {row.session for row in _sessions(server) if agent in (None, row.agent)}
     if server:
-        remote.operator(server).post(
-            "/v1/sessions/kill", {"session": _named(session), "reason": note}, object
-        )
+        body = {"agent": agent, "session": session, "reason": note}
+        remote.operator(server).post("/v1/sessions/kill", body, object)
     else:
         with Control() as control:
-            control.kill(_named(session), require_person(control), note)
-    shown = alias(session)
+            owner = agent or status.roster(control).agent_of(session)
+            control.kill(session, require_person(control), note, agent=owner)
     output.report(json, {"session": shown, "killed": True}, f"Session `{shown}` is killed.")
-    _doubt(shown, {row.session for row in _sessions(server)})
+    _doubt(shown, known)

@@ -46,18 +46,19 @@ def holds(server: Server = None, json: Json = False) -> None:
 def approve(
     id: Id,
     for_good: Annotated[
-        bool, typer.Option("--always", help="Also change the policy to allow such calls.")
+        bool, typer.Option("--always", help="Also change the policy to allow this very call.")
     ] = False,
     note: Note = "",
     server: Server = None,
     json: Json = False,
 ) -> None:
     """Let a held call run, once. If the agent has stopped waiting, the approval covers its retry."""
-    diff = ""
+    diff = allows = ""
     if server:
         client = remote.operator(server)
         if for_good:
-            diff = client.get(_route(id, "always"), dict[str, str])["diff"]
+            proposal = client.get(_route(id, "always"), dict[str, str])
+            diff, allows = proposal["diff"], proposal.get("allows", "")
         hold = client.post(_route(id, "approve"), {"note": note, "always": for_good}, Hold)
     else:
         with Control() as control:
@@ -65,11 +66,12 @@ def approve(
             if for_good:
                 from holdwire.control import always
 
-                diff = always.approve(control, hold.id, person, note).diff()
+                change = always.approve(control, hold.id, person, note)
+                diff, allows = change.diff(), change.allows
                 hold = control.holds.get(hold.id)
             else:
                 hold = control.holds.answer(hold.id, True, person, note)
-    _report(hold, "Approved", json, diff)
+    _report(hold, "Approved", json, diff, allows)
 
 
 def reject(id: Id, note: Note = "", server: Server = None, json: Json = False) -> None:
@@ -82,9 +84,10 @@ def reject(id: Id, note: Note = "", server: Server = None, json: Json = False) -
     _report(hold, "Rejected", json)
 
 
-def _report(hold: Hold, outcome: str, json: bool, diff: str = "") -> None:
+def _report(hold: Hold, outcome: str, json: bool, diff: str = "", allows: str = "") -> None:
     line = visible(f"{outcome} {hold.id}: {hold.decision.tool} by {hold.agent}.")
-    output.report(json, msgspec.to_builtins(hold) | {"diff": diff}, f"{diff}\n{line}" if diff else line)
+    text = "\n".join(filter(None, (diff, visible(allows), line)))
+    output.report(json, msgspec.to_builtins(hold) | {"diff": diff, "allows": allows}, text)
 
 
 def _route(id: str, action: str) -> str:

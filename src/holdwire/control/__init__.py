@@ -5,17 +5,21 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from holdwire.control.database import Database, Table
 from holdwire.control.holds import Holds
 from holdwire.control.remarks import alias, remark, require_no_secret
 from holdwire.control.sealed import SealedTable
 from holdwire.control.versions import Versions
+from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 from holdwire.ledger import Ledger
 from holdwire.model import Acted, Standing
 
 T = TypeVar("T")
+
+ANY_AGENT = ""  # in a kill, it stands for the agents that are not named
 
 STRICTNESS: dict[Standing, int] = {"normal": 0, "heightened": 1, "quarantined": 2}
 
@@ -29,13 +33,34 @@ class Mark(Struct, frozen=True):
     standing: Standing = "quarantined"
 
 
+class Kill(Mark, frozen=True):
+    """Whose sessions of one id are killed. Agents choose their ids, so several may have the same."""
+
+    agents: dict[str, bool] | None = None  # None: every agent's
+
+
+def _is_killed(agents: dict[str, bool] | None, agent: str) -> bool:
+    return agents is None or agents.get(agent, agents.get(ANY_AGENT, False))
+
+
 class Containment(Struct, frozen=True):
     """All that a guard keeps in memory to enforce it."""
 
     standings: dict[str, Standing] = {}
-    killed: frozenset[str] = frozenset()
+    killed: frozenset[str] = frozenset()  # the ids of sessions; `whose` narrows each to its agents
     banned: frozenset[str] = frozenset()
     hold_mode: bool = True
+    whose: dict[str, dict[str, bool] | None] = {}
+
+    def kills(self, agent: str, session: str) -> bool:
+        return session in self.killed and _is_killed(self.whose.get(session), agent)
+
+    def with_kills_of(self, other: "Containment") -> "Containment":
+        killed, whose = self.killed | other.killed, {}
+        for session in killed:
+            agents = (ANY_AGENT, *(self.whose.get(session) or ()), *(other.whose.get(session) or ()))
+            whose[session] = {a: self.kills(a, session) or other.kills(a, session) for a in agents}
+        return replace(self, killed=killed, whose=whose)
 
 
 class Control:
@@ -48,7 +73,7 @@ class Control:
         self.holds = Holds(self.database, self.act)
         self.versions = Versions(self.home, self.database, self.act)
         self.agents = self.table("agents", Mark, watched=True)
-        self.killed = self.table("killed", Mark, watched=True)
+        self.killed = self.table("killed", Kill, watched=True)
         self.banned = self.table("banned", Mark, watched=True)
         self.switches = self.table("switches", bool, watched=True)
 
@@ -60,11 +85,13 @@ class Control:
 
     def containment(self) -> Containment:
         with self.database.transaction():
+            kills = self.killed.all()
             return Containment(
                 {agent: mark.standing for agent, mark in self.agents.all().items()},
-                frozenset(self.killed.all()),
+                frozenset(kills),
                 frozenset(self.banned.all()),
                 self.switches.all().get("hold_mode", True),
+                {session: kill.agents for session, kill in kills.items()},
             )
 
     def set_standing(self, agent: str, standing: Standing, by: str, reason: str = "", **detail: Any) -> None:
@@ -72,10 +99,30 @@ class Control:
         mark = None if standing == "normal" else Mark(by, remark(reason), time.time(), standing)
         self._set(self.agents, alias(agent), mark, action, by, reason=reason, **detail)
 
-    def kill(self, session: str, by: str, reason: str = "") -> None:
-        self._set(
-            self.killed, alias(session), Mark(by, remark(reason), time.time()), "kill", by, reason=reason
-        )
+    def kill(self, session: str, by: str, reason: str = "", *, agent: str = ANY_AGENT) -> None:
+        self._set_killed(alias(agent), alias(session), True, by, reason)
+
+    def require_killed(self, agent: str, session: str) -> None:
+        """A misspelt name must not pass for a session that was restored."""
+        agent, session = alias(agent), alias(session)
+        if not self.containment().kills(agent, session):
+            raise HoldwireError(
+                f"the session `{session}` of `{agent}` is not killed",
+                help="`holdwire status` lists the sessions",
+            )
+
+    def restore_session(self, agent: str, session: str, by: str, reason: str = "") -> None:
+        """Undo a kill, for this agent alone."""
+        self._set_killed(alias(agent), alias(session), False, by, reason)
+
+    def _set_killed(self, agent: str, session: str, killed: bool, by: str, reason: str) -> None:
+        with self.database.transaction():
+            earlier = self.killed.get(session)
+            agents = (earlier.agents or {ANY_AGENT: True}) if earlier and agent != ANY_AGENT else {}
+            agents = agents | {agent: killed}
+            kill = Kill(by, remark(reason), time.time(), agents=agents) if any(agents.values()) else None
+            action = "kill" if killed else "session.restore"
+            self._set(self.killed, session, kill, action, by, agent=agent, reason=reason)
 
     def ban(self, destination: str, by: str, reason: str = "") -> None:
         require_no_secret("the destination", destination)

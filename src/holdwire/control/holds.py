@@ -36,6 +36,11 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     source: Source = "human"
     note: str = ""
     cut: bool = False  # `args` were too long, and are shortened
+    always: bool = False  # it was approved by a change of policy, and counts only while that stands
+
+    @property
+    def answered(self) -> float:
+        return self.expires - LIFETIME
 
 
 class UnknownHold(HoldwireError):
@@ -77,12 +82,15 @@ class Holds:
             raise InboxFull(
                 f"{MAX_PENDING:,} holds already wait for an answer", help="answer some: `holdwire holds`"
             )
+        self._prune()
+        return min(room, 50)
+
+    def _prune(self) -> None:
         self._database.query(
             "DELETE FROM holds WHERE state IN ('pending', 'approved', 'rejected', 'expired', 'used')"
             " AND expires < ?",
             (time.time() - KEPT,),
         )
-        return min(room, 50)
 
     def waiting(self) -> int:
         sql = "SELECT count(*) FROM holds WHERE state = 'pending' AND expires > ?"
@@ -107,17 +115,40 @@ class Holds:
             raise UnknownHold(f"{problem} `{id}`", help="`holdwire holds` lists them")
         return found[0]
 
-    def answer(self, id: str, approved: bool, by: str, note: str = "", source: Source = "human") -> Hold:
+    def answer(
+        self,
+        id: str,
+        approved: bool,
+        by: str,
+        note: str = "",
+        source: Source = "human",
+        *,
+        always: bool = False,
+    ) -> Hold:
         note = remark(note)
         with self._database.transaction():
             hold = self.get(id)
             if hold.state != "pending":
                 raise AlreadyAnswered(f"hold `{hold.id}` is already {hold.state}")
             state: HoldState = "approved" if approved else "rejected"
-            hold = replace(hold, state=state, by=by, note=note, source=source, expires=time.time() + LIFETIME)
+            expires = time.time() + LIFETIME
+            hold = replace(hold, state=state, by=by, note=note, source=source, expires=expires, always=always)
             self._store(hold)
             self._act("hold.approve" if approved else "hold.reject", by, hold.id, agent=hold.agent, note=note)
         return hold
+
+    def note_rejection(self, hold: Hold, by: str, note: str) -> None:
+        """Remember a rejection that was given outside the inbox. Its author has recorded it."""
+        expires = time.time() + LIFETIME
+        with self._database.transaction(durable=False):
+            self._prune()
+            for each in self._live(hold.digest, "pending") or [hold]:
+                self._store(replace(each, state="rejected", by=by, note=remark(note), expires=expires))
+
+    def rejection(self, digest: str) -> Hold | None:
+        """The last answer about this call, if it was no."""
+        where = "digest = ? AND +state IN ('approved', 'rejected', 'used') ORDER BY expires DESC LIMIT 1"
+        return next((hold for hold in self._select(where, digest) if hold.state == "rejected"), None)
 
     def withdraw(self, digest: str, state: HoldState, by: str) -> None:
         """Close the copy of a hold that was answered, or expired, on the machine where its call waits."""

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from holdwire import ledger
-from holdwire.control import Control, planting
+from holdwire.control import ANY_AGENT, Control, planting
 from holdwire.control.database import FILE, Damaged
 from holdwire.control.tokens import Tokens
 from holdwire.model import Acted, Standing
@@ -65,7 +65,9 @@ def _replay(home: Path, fresh: Control) -> dict[str, str]:
         if action in _STANDINGS:
             fresh.set_standing(subject, _STANDINGS[action], record.by, reason)
         elif action == "kill":
-            fresh.kill(subject, record.by, reason)
+            fresh.kill(subject, record.by, reason, agent=record.detail.get("agent", ANY_AGENT))
+        elif action == "session.restore":
+            fresh.restore_session(record.detail["agent"], subject, record.by, reason)
         elif action == "ban":
             fresh.ban(subject, record.by, reason)
         elif action == "unban":

@@ -1,15 +1,18 @@
 """Who is at work: the agents and sessions in recent records, beside what control says about them."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from holdwire.control import Control
+from holdwire.control import ANY_AGENT, Control
+from holdwire.control.remarks import alias
+from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Decided, Standing
+from holdwire.text import shorten
 
 MAX_AGENTS = 10_000
 MAX_SESSIONS = 20_000
@@ -86,10 +89,29 @@ class Roster:
         return rows
 
     def sessions(self, agent: str | None = None, limit: int = MAX_SESSIONS) -> list[SessionRow]:
-        """Latest first."""
-        killed = self._control.killed.all()
-        rows = [row for row in reversed(self._sessions.values()) if agent in (None, row.agent)]
-        return [replace(row, killed=row.session in killed) for row in rows[:limit]]
+        """Latest first, and then the killed ones that have not called lately."""
+        containment = self._control.containment()
+        rows = [*reversed(self._sessions.values()), *self._killed_long_ago()]
+        rows = [row for row in rows if agent in (None, row.agent)]
+        return [replace(row, killed=containment.kills(row.agent, row.session)) for row in rows[:limit]]
+
+    def _killed_long_ago(self) -> Iterator[SessionRow]:
+        for session, kill in self._control.killed.all().items():
+            for agent, killed in (kill.agents or {}).items():
+                if killed and agent != ANY_AGENT and (agent, session) not in self._sessions:
+                    yield SessionRow(agent, session, "", int(kill.time * 1e6), int(kill.time * 1e6))
+
+    def agent_of(self, session: str) -> str:
+        """The agent that is meant by a session's id alone: any, if none has used that id lately."""
+        session = alias(session)
+        agents = sorted(agent for agent, id in self._sessions if id == session)
+        if len(agents) > 1:
+            names = shorten(", ".join(f"`{agent}`" for agent in agents), 300)
+            raise HoldwireError(
+                f"{len(agents)} agents have a session `{session}`: {names}",
+                help="name one with --agent, or with `agent` over HTTP",
+            )
+        return agents[0] if agents else ANY_AGENT
 
     def status(self) -> Status:
         control = self._control

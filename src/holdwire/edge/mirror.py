@@ -9,6 +9,7 @@ import hashlib
 import logging
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from holdwire import policy
 from holdwire.analysis.decoys import Decoy
@@ -70,9 +71,7 @@ class Mirror:
             raise HoldwireError("the server's orders were lost", "check that the server can be reached")
         own, ordered = self._control.containment(), kept.orders.containment
         standings = ordered.standings | {agent: mark.standing for agent, mark in self.unreported().items()}
-        return Containment(
-            standings, own.killed | ordered.killed, own.banned | ordered.banned, ordered.hold_mode
-        )
+        return replace(ordered.with_kills_of(own), standings=standings, banned=own.banned | ordered.banned)
 
     def decoys(self) -> dict[str, Decoy]:
         kept = self._kept()
@@ -125,4 +124,6 @@ class Mirror:
         for reply in replies:
             if reply.id in waiting:
                 with contextlib.suppress(AlreadyAnswered, UnknownHold):
-                    self._control.holds.answer(reply.id, reply.approved, reply.by, reply.note, reply.source)
+                    self._control.holds.answer(
+                        reply.id, reply.approved, reply.by, reply.note, reply.source, always=reply.always
+                    )

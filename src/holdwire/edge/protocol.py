@@ -30,6 +30,7 @@ class Reply(Struct, frozen=True):
     by: str
     note: str = ""
     source: Source = "human"
+    always: bool = False
 
 
 class Orders(Struct, frozen=True):

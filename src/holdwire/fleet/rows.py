@@ -72,7 +72,7 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         rest = _analysed(self.facts)
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
-            rest.workspace, rest.home, rest.commands,
+            rest.workspace, rest.home, rest.commands, self.cwd,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,

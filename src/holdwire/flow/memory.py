@@ -44,6 +44,7 @@ class Memory:
         self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact_secrets)
         self.written = Written(self._keeper("written"), self.secrets.redact)
         self.progress = Progress()
+        self.awaited = ""  # the id of a call that ran, and whose result must still be reported
         self._begun = self._lost = False
 
     def _keeper(self, part: str) -> Callable[[Any], None] | None:
@@ -125,6 +126,8 @@ class Memory:
                 self.root, self._begun = self.root if self._begun and self.root else note, True
             elif part == "progress":
                 self.progress = msgspec.convert(note, Progress)
+            elif part == "awaited":
+                self.awaited = note
             elif part == "lost":
                 self._lost = True
             else:
@@ -145,6 +148,7 @@ class Memory:
         if self._lost:
             yield "lost", None
         yield "progress", self.progress
+        yield "awaited", self.awaited
         for name, part in self._parts().items():
             yield from (_stored(self._key, name, note) for note in part.snapshot())
 
@@ -184,6 +188,11 @@ class Memory:
         if self._journal and progress is not self.progress:
             self._journal.unwritten.append(("progress", progress))
         self.progress = progress
+
+    def await_result(self, call: str) -> None:
+        if self._journal:
+            self._journal.unwritten.append(("awaited", call))
+        self.awaited = call
 
     def miss(self) -> None:
         """`distrust`, for a caller that could not take the memory."""

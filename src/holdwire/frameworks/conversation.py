@@ -28,6 +28,7 @@ class _Known:
     told: set[int] = field(default_factory=set)  # items of the history
     checked: set[str] = field(default_factory=set)  # calls whose results are noted as they come
     paused: set[str] = field(default_factory=set)  # calls handed to the framework's approval flow
+    suspended: set[str] = field(default_factory=set)  # calls that will be checked again before they run
 
 
 _KNOWN: WeakKeyDictionary[Session, _Known] = WeakKeyDictionary()
@@ -79,15 +80,32 @@ class Conversation:
         self._known.checked.add(call.id)
         if call.unreadable:
             return self.session.refuse(call.tool, call.unreadable, "send the call again")
-        return self.session.check(call.tool, self._with_defaults(call), call_id=call.id or None)
+        return self.session.check(
+            call.tool, self._with_defaults(call), call_id=call.id or None, resumed=self._resumes(call)
+        )
 
     async def acheck(self, call: ToolCall, cwd: str | None = None) -> Decision:
         if call.unreadable:
             return self.check(call)
         self._known.checked.add(call.id)
         return await self.session.acheck(
-            call.tool, self._with_defaults(call), call_id=call.id or None, cwd=cwd
+            call.tool,
+            self._with_defaults(call),
+            call_id=call.id or None,
+            cwd=cwd,
+            resumed=self._resumes(call),
         )
+
+    def suspend(self, id: str) -> None:
+        """The call has not run, so its next check is not of another. A provider may repeat an id."""
+        self._known.suspended.add(id)
+
+    def _resumes(self, call: ToolCall) -> bool:
+        try:
+            self._known.suspended.remove(call.id)
+        except KeyError:
+            return False
+        return True
 
     def _with_defaults(self, call: ToolCall) -> dict[str, Any]:
         """So that leaving out an argument evades no rule."""
@@ -134,6 +152,7 @@ class Conversation:
         try:
             yield
         except signals:
+            self.suspend(call.id)
             raise
         except Exception as error:
             self.observe(call, str(error))
@@ -145,5 +164,6 @@ class Conversation:
         """Note a result. Gives the text that the model should read in its place, if there is one."""
         self._known.checked.add(call.id)
         self._known.paused.discard(call.id)
+        self._known.suspended.discard(call.id)
         shown = self.session.observe(call.id or "unknown", result, tool=call.tool, args=call.args, more=more)
         return None if shown is result else plain.result(shown).text

@@ -55,6 +55,7 @@ class Holdwire(AbstractCapability):
         if tool_def.kind == "external":
             conversation = self.conversation(ctx)
             _describe(self.gate, tool_def)
+            conversation.defer(call.tool_call_id)  # an earlier call may have had this id
             # Without an id, the result is read from the history when the application sends it.
             decision = await conversation.aask(await conversation.acheck(ToolCall("", call.tool_name, args)))
             if not decision.allowed:

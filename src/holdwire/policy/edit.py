@@ -10,12 +10,14 @@ import yaml
 
 from holdwire.errors import PolicyError
 from holdwire.model import Facts, Ruling, State, Verdict
+from holdwire.plain import CAPTIONS, operative
 from holdwire.policy.compile import parse
 from holdwire.policy.decide import stops
 from holdwire.policy.matching import parts
 from holdwire.policy.reader import Key, Source, quoted
 
 MAX_OVERRIDES = 20  # that one "always" may add
+MAX_CONDITION = 4000  # characters
 
 _ONCE = "approve it once instead"
 _REDACTED = re.compile(r"\[\]?redacted ")  # the marker, also as a glob spells it
@@ -36,7 +38,7 @@ def allow_package(text: str, package: str) -> str:
 
 
 def allow_always(text: str, facts: Facts) -> str:
-    """Lift every hold that this policy's rules put on a call, for this agent, tool and target only."""
+    """Lift every hold that this policy's rules put on a call, for this agent and this very call only."""
     for _ in range(MAX_OVERRIDES + 1):
         policy = parse(text)
         ids = {rule.spec.id for rule in policy.rules}
@@ -53,21 +55,34 @@ def allow_always(text: str, facts: Facts) -> str:
 
 
 def _narrowest(ruling: Ruling, facts: Facts) -> dict[str, Any]:
+    """A target alone never says enough: an option, an amount or the folder can change what is at stake."""
     scope = {"agent": glob.escape(facts.agent), "tool": glob.escape(facts.tool)}
     targets = [*(hit.target for hit in parts(facts)), *(finding.target for finding in facts.findings)]
-    target = next((t for t in targets if t and t.value == ruling.target), None)
-    if target and target.kind == "url" and target.host:
-        return scope | {"host": target.host}  # the rest of a URL varies, and may hold private data
-    if target:
-        scope["target"] = glob.escape(target.value)
-        # Every way to discard work has the whole project as its target.
-        if not any(finding.kind == "loss.work" and finding.target == target for finding in facts.findings):
-            return scope
-    # Otherwise only this very call is allowed. A client words a command's description anew.
-    subject, value = (
-        ("args.command", facts.args["command"]) if "command" in facts.args else ("args", facts.args)
+    if any(target and target.value == ruling.target for target in targets):
+        scope["target"] = glob.escape(ruling.target)  # the same command may run a script that has changed
+    args = operative(facts.args)
+    if "command" in args:
+        tests = [f"args.all(name, name in {_literal(list(dict.fromkeys([*args, *CAPTIONS])))})"]
+        tests += [f"args[{_literal(name)}] == {_literal(value)}" for name, value in args.items()]
+    else:
+        tests = [f"args == {_literal(args)}"]
+    if is_local(facts):
+        tests.append(f"cwd == {_literal(facts.cwd)}")
+    if len(when := " && ".join(tests)) > MAX_CONDITION:
+        raise PolicyError("this call is too long to be written into a policy", _ONCE)
+    return scope | {"when": when}
+
+
+def is_local(facts: Facts) -> bool:
+    """Whether what a call does may depend on the folder that it runs in."""
+    return "command" in facts.args or any(
+        effect.via or effect.kind == "execute" or any(target.kind == "path" for target in effect.targets)
+        for effect in facts.effects
     )
-    return scope | {"when": f"{subject} == {json.dumps(value, ensure_ascii=False)}"}
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _flow(value: Any) -> str:

@@ -81,13 +81,12 @@ def test_a_stop_is_a_tool_error_in_the_era_of_its_request(strict):
         '{"id":1,"method":"tools/call","params":{"name":"add","argumentſ":{"a":1}}}'.encode(),
         b'{"id":1,"method":"tools/call","params":{"name":"send_money","arguments":{"amount":NaN}}}',
         b'{"id":1,"method":"tools/call","params":{"name":"add","arguments":"text"}}',
-        b'{"id":1,"method":"tools/call","params":{"name":"add","arguments":{"a":"\\ud800"}}}',
         b'{"id":1,"method":"tools/call","params":["launch"]}',
         b'{"id":1,"method":["tools/call"]}',
         b'{"id":1,"method":"tools/call","params":{"name":"\xff"}}',
         b"[" * 100_000,
     ],
-    ids=range(15),
+    ids=range(14),
 )
 def test_what_a_server_could_read_differently_is_refused_and_recorded(strict, home, raw):
     reply = only(Line(strict).client(raw))

@@ -41,7 +41,8 @@ async def always(view: View) -> Names:
         raise Refusal(403, "only an operator may approve")
     control = view.server.control
     hold = control.holds.get(view.get("id"))
-    return {"hold": hold, "diff": (await asyncio.to_thread(for_good.propose, control, hold)).diff()}
+    change = await asyncio.to_thread(for_good.propose, control, hold)
+    return {"hold": hold, "diff": change.diff(), "allows": change.allows}
 
 
 REGIONS = {f"holds/{each.__name__}": each for each in (inbox, answered, always)}

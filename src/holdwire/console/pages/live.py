@@ -19,12 +19,12 @@ async def banner(view: View) -> Names:
     server, since = view.server, time.time_ns() // 1000 - LOOP_MICROS
     lines = (item for item in recent.items(server, _LOOP_RECORDS) if b'"loop":true' in item[2])
     containment = server.guard.containment()
-    loops: dict[str, Decided] = {}
+    loops: dict[tuple[str, str], Decided] = {}
     for call in recent.calls(lines):
         if call.time < since or len(loops) == 3:
             break
-        if call.loop and call.session not in containment.killed:
-            loops.setdefault(call.session, masking.call(call))
+        if call.loop and not containment.kills(call.facts.agent, call.session):
+            loops.setdefault((call.facts.agent, call.session), masking.call(call))
     return {"loops": list(loops.values()), "hold_mode": containment.hold_mode}
 
 

@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from holdwire.console import cookies
-from holdwire.doors.http import refusals
+from holdwire.doors.http import bodies, refusals
 from holdwire.doors.http.access import Roles, admit
 from holdwire.doors.http.server import Server
 from holdwire.doors.wire.asgi import Receive, TooLarge, read_body
@@ -90,7 +90,7 @@ class Route:
             except TooLarge:
                 raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
-                found["data"] = msgspec.json.decode(body, type=self.body.annotation)
+                found["data"] = bodies.decode(body, self.body.annotation)
         return {name: value for name, value in found.items() if name in self.signature.parameters}
 
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import msgspec
 
-from holdwire.doors.http import refusals
+from holdwire.doors.http import bodies, refusals
 from holdwire.doors.http.access import ASK, admit, check_site
 from holdwire.doors.http.connection import Connection
 from holdwire.doors.http.routes import calls
@@ -21,10 +21,10 @@ from holdwire.model import Decision
 
 SMALL = 64 << 10  # bytes of body that are read before the token is looked at
 
-_ROUTES: dict[bytes, tuple[Callable[[bytes], Any], Callable[..., object]]] = {
-    b"/v1/check": (msgspec.json.Decoder(calls.Check).decode, calls.check_now),
-    b"/v1/prompt": (msgspec.json.Decoder(calls.Prompt).decode, calls.prompt),
-    b"/v1/observe": (msgspec.json.Decoder(calls.Observe).decode, calls.observe),
+_ROUTES: dict[bytes, tuple[type, Callable[..., object]]] = {
+    b"/v1/check": (calls.Check, calls.check_now),
+    b"/v1/prompt": (calls.Prompt, calls.prompt),
+    b"/v1/observe": (calls.Observe, calls.observe),
 }
 _encode = msgspec.json.Encoder().encode
 
@@ -64,12 +64,12 @@ class Shortcut(Connection):
         super().on_message_complete()
 
     def _answer(self, body: bytes) -> bool:
-        server, (decode, handle) = self._served, _ROUTES[self.url]
+        server, (kind, handle) = self._served, _ROUTES[self.url]
         scope = {"method": "POST", "path": self.url.decode(), "headers": self.headers}
         status, extra = 200, b""
         try:
             check_site(server.settings, scope)
-            token, data = admit(server, scope, ASK), decode(body)
+            token, data = admit(server, scope, ASK), bodies.decode(body, kind)
             answer = None if getattr(data, "wait", 0) else handle(server, token, data)
             if answer is None or isinstance(answer, Decision):
                 cast(dict[str, Any], self.scope).update({ADMITTED: token, calls.HELD: answer})

@@ -84,7 +84,7 @@ class Gate:
         except Exception as error:
             return Passage(session, session.fail(tool, error), args)
         call_id = earlier.decision.id if earlier else None
-        return Passage(session, session.check(tool, args, call_id=call_id, judge=False), args)
+        return Passage(session, session.check(tool, args, call_id=call_id, judge=False, resumed=True), args)
 
     def _why_withheld(self, tool: str) -> str | None:
         if self._withheld and (name := alias(tool)) in self._withheld:

@@ -105,7 +105,9 @@ def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ti
 def is_contained(session: Session) -> bool:
     """What `Session.peek` leaves out."""
     containment = session.guard.containment()
-    return containment.standings.get(session.agent) == "quarantined" or session.id in containment.killed
+    return containment.standings.get(session.agent) == "quarantined" or containment.kills(
+        session.agent, session.id
+    )
 
 
 def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:

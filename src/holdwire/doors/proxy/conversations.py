@@ -136,7 +136,7 @@ class Conversations:
                 moved = self._get(agent, ticket.session)
                 # Two conversations only began alike: this one brings all that its model has read.
                 parts = moved.whole and moved.tip != ticket.tip
-                return None if parts and moved.id not in self._guard.containment().killed else moved
+                return None if parts and not self._guard.containment().kills(agent, moved.id) else moved
 
         def shared(ticket: Ticket) -> int:
             conversation = self._known.get((agent, ticket.session))

@@ -120,6 +120,8 @@ class Calls:
 
     def _read(self, reads: Reads) -> str:
         columns = ["facts"] if reads.values else ["route"] if reads.hosts else []
+        if reads.cwd:
+            columns.append("cwd")
         if EVERY_ARGUMENT in reads.arguments:
             return ", ".join([*columns, "args"])
         for name in reads.arguments:

@@ -25,14 +25,15 @@ class Reads(NamedTuple):
     hosts: bool = False
     values: bool = False  # of targets, and with them all of the column `facts`
     arguments: frozenset[str] = frozenset()
+    cwd: bool = False
 
 
 NOTHING, HOSTS = Reads(), Reads(hosts=True)
 
 
 def joined(parts: Iterable[Reads]) -> Reads:
-    hosts, values, arguments = zip(NOTHING, *parts, strict=True)
-    return Reads(any(hosts), any(values), frozenset().union(*arguments))
+    hosts, values, arguments, cwd = zip(NOTHING, *parts, strict=True)
+    return Reads(any(hosts), any(values), frozenset().union(*arguments), any(cwd))
 
 
 def targets(facts: Facts) -> list[Target]:
@@ -44,7 +45,8 @@ def _of_condition(condition: Condition | None) -> Reads:
     if condition is None:
         return NOTHING
     arguments = [EVERY_ARGUMENT] if condition.all_arguments else condition.arguments
-    return Reads("hosts" in condition.variables, "targets" in condition.variables, frozenset(arguments))
+    names = condition.variables
+    return Reads("hosts" in names, "targets" in names, frozenset(arguments), "cwd" in names)
 
 
 def _of_matcher(matcher: Matcher) -> Reads:
@@ -128,5 +130,8 @@ class Reach:
             return NOTHING
         reads, aimed = joined(parts), targets(facts)
         return Reads(
-            reads.hosts and any(t.host for t in aimed), reads.values and bool(aimed), reads.arguments
+            reads.hosts and any(t.host for t in aimed),
+            reads.values and bool(aimed),
+            reads.arguments,
+            reads.cwd,
         )

@@ -66,7 +66,9 @@ async def settle_unparsed(tools: list[Any], context: Any, output: list[Any]) -> 
 
 
 async def _pauses(runs: Runs, context: Any, call: ToolCall, own: Callable[[], Awaitable[bool]]) -> bool:
-    decision = await runs.conversation(context).acheck(call)
+    conversation = runs.conversation(context)
+    decision = await conversation.acheck(call)
+    conversation.suspend(call.id)
     pauses = decision.verdict == "hold" or (decision.allowed and await own())
     if pauses:
         runs.pause(context, call, "" if decision.allowed else decision.message)

@@ -29,6 +29,15 @@ class EndSession(Struct, frozen=True):
 
 class KillSession(Struct, frozen=True):
     session: Name
+    agent: Annotated[Name | None, Meta(description="Needed if several agents have a session of that id.")] = (
+        None
+    )
+    reason: Reason = ""
+
+
+class RestoreSession(Struct, frozen=True):
+    agent: Name
+    session: Name
     reason: Reason = ""
 
 
@@ -88,7 +97,18 @@ async def end_session(server: Server, token: Token, data: EndSession) -> Noted:
 @post("/v1/sessions/kill", roles=ACT)
 async def kill_session(server: Server, token: Token, data: KillSession) -> Noted:
     """Deny every further call of a session."""
-    server.control.kill(data.session, token.name, data.reason)
+    await server.feed.catch_up()
+    agent = data.agent or server.roster.agent_of(data.session)
+    server.control.kill(data.session, token.name, data.reason, agent=agent)
+    await server.watch()
+    return Noted(True)
+
+
+@post("/v1/sessions/restore", roles=ACT)
+async def restore_session(server: Server, token: Token, data: RestoreSession) -> Noted:
+    """Undo a kill. The session goes on with all that it had read."""
+    server.control.require_killed(data.agent, data.session)
+    server.control.restore_session(data.agent, data.session, token.name, data.reason)
     await server.watch()
     return Noted(True)
 
@@ -118,4 +138,15 @@ async def set_hold_mode(server: Server, token: Token, data: HoldMode) -> HoldMod
     return data
 
 
-ROUTES = (status, agents, set_standing, sessions, end_session, kill_session, bans, set_ban, set_hold_mode)
+ROUTES = (
+    status,
+    agents,
+    set_standing,
+    sessions,
+    end_session,
+    kill_session,
+    restore_session,
+    bans,
+    set_ban,
+    set_hold_mode,
+)

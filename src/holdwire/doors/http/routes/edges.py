@@ -63,7 +63,7 @@ class Edges:
     def news(self, token: Token, ask: Ask) -> News:
         digest, orders = self._orders_for(token)
         replies = [
-            Reply(hold.id, hold.state == "approved", hold.by, hold.note, hold.source)
+            Reply(hold.id, hold.state == "approved", hold.by, hold.note, hold.source, hold.always)
             for hold in self._server.control.holds.answered(_prefix(token, ask.key))
             if token.speaks_for(hold.agent)
         ]

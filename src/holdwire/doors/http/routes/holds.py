@@ -14,7 +14,6 @@ from holdwire.doors.http.access import ACT, ANY, READ, require_valid
 from holdwire.doors.http.refusals import Refusal
 from holdwire.doors.http.routes.calls import MAX_WAIT
 from holdwire.doors.http.routes.containment import Reason
-from holdwire.doors.http.routes.policy import Difference
 from holdwire.doors.http.routing import get, post
 from holdwire.doors.http.server import Server
 
@@ -25,6 +24,11 @@ class Answer(Struct, frozen=True):
 
 class Approval(Answer, frozen=True):
     always: bool = False  # also change the policy
+
+
+class Proposal(Struct, frozen=True):
+    diff: str
+    allows: Annotated[str, Meta(description="What becomes allowed, in words.")]
 
 
 @get("/v1/holds", roles=READ)
@@ -74,10 +78,10 @@ async def approve(server: Server, token: Token, id: str, data: Approval | None =
 
 
 @get("/v1/holds/{id}/always", roles=READ)
-async def proposal(server: Server, id: str) -> Difference:
+async def proposal(server: Server, id: str) -> Proposal:
     """The change that approving with `always` would make to the policy."""
     change = await asyncio.to_thread(always.propose, server.control, server.control.holds.get(id))
-    return Difference(change.diff())
+    return Proposal(change.diff(), change.allows)
 
 
 @post("/v1/holds/{id}/reject", roles=ACT)
