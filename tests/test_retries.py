@@ -7,9 +7,9 @@ import pytest
 
 from holdwire import Guard, HoldwireError
 from holdwire.control import always
-from holdwire.doors.messages import ToolCall
+from holdwire.doors.messages import ToolCall, ToolResult
 from holdwire.frameworks.conversation import Conversation
-from holdwire.model import Acted, Decided
+from holdwire.model import Acted, Answered, Decided
 from tests.support import LARGE, POLICY, records
 
 CAPPED = "version: 1\ncaps: [{id: one, tool: ping, max: 1}]\n"
@@ -198,3 +198,11 @@ def test_always_releases_the_call_that_waits(strict):
     held = session.check("send_money", LARGE)
     always.approve(strict.control, session.file(held).id, "lee")
     assert session.ask(held, 0).allowed
+
+
+def test_a_rejection_that_another_process_learns_of_is_recorded(strict, home):
+    paused, call = Conversation(strict.session("bot", id="s"), 0), ToolCall("c", "send_money", LARGE)
+    paused.pause(call.id, held := paused.check(call))
+    with Guard() as other:
+        Conversation(other.session("bot", id="s"), 0).tell([call, ToolResult(call.id, "It was rejected.")])
+    assert [(each.id, each.verdict) for each in records(home, Answered)] == [(held.id, "deny")]

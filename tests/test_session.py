@@ -84,7 +84,7 @@ def nested(depth):
         ("read", ["a"], "error", "must be an object"),
         (None, {}, "error", "a tool's name"),
         ("", {}, "error", "a tool's name"),
-        ("read", {"a\ud800": 1, "a\ud801": 2}, "error", "half a surrogate pair"),
+        ("read", dict.fromkeys(["a\ud800", "a\ud801"]), "error", "half a surrogate pair"),
         ("read", nested(150), "limit", "nest deeper"),
         ("read", nested(50_000), "limit", "nest deeper"),
     ],

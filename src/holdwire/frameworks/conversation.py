@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from holdwire import plain
 from holdwire.doors import messages
 from holdwire.doors.messages import Item, Prompt, ToolCall, ToolResult
+from holdwire.frameworks.pauses import Questions
 from holdwire.model import Decision
 from holdwire.session import Session
 
@@ -44,6 +45,7 @@ class Conversation:
     def __init__(self, session: Session, wait: float) -> None:
         self.session = session
         self._wait = wait
+        self._questions = Questions(session)
         self._known = _KNOWN.get(session) or _KNOWN.setdefault(session, _Known())
 
     def tell(self, history: Iterable[Item], *, delegated: bool = False) -> None:
@@ -71,6 +73,7 @@ class Conversation:
             return
         text = plain.result(result.value).text
         if (key := hash((result.id, text))) not in self._known.told:
+            self.reject(result.id)  # if another process paused it
             if text.startswith(_REFUSALS):  # the call did not run; a tool could forge this, so it is read
                 call = _UNKNOWN
             self.session.observe(result.id or "unknown", result.value, tool=call.tool, args=call.args)
@@ -117,9 +120,11 @@ class Conversation:
             if name not in call.args and (default := messages.as_object(schema).get("default")) is not None
         }
 
-    def pause(self, id: str) -> None:
+    def pause(self, id: str, decision: Decision) -> None:
         """The framework asks a person. A result in the history before any `answer` means no."""
         self._known.paused.add(id)
+        if decision.verdict == "hold":
+            self._questions.add(id, decision)
 
     def defer(self, id: str) -> None:
         """The call's result will come later, by way of the history."""
@@ -127,6 +132,8 @@ class Conversation:
 
     def answer(self, decision: Decision, approved: bool, note: str = "") -> Decision:
         """A rejection stands even if the call would be allowed by now, as under a looser policy."""
+        if (pending := self.session.find(decision.id)) and pending.call_id:
+            self._questions.take(pending.call_id)
         decision = self.session.answer(decision, approved, _ANSWERER, note)
         if approved or not decision.allowed:
             return decision
@@ -135,8 +142,8 @@ class Conversation:
 
     def reject(self, id: str) -> None:
         self._known.paused.discard(id)
-        if pending := self.session.find(id):
-            self.session.answer(pending.decision, False, _ANSWERER)
+        if held := self._questions.take(id):
+            self.session.answer(held, False, _ANSWERER)
 
     def ask(self, decision: Decision) -> Decision:
         """Take a hold to the inbox."""

@@ -128,7 +128,7 @@ class Holdwire(AgentMiddleware):
             self._pauses.add(thread, call, conversation.session)
         elif not self._pauses.get(thread, call):
             return decision
-        conversation.pause(call.id)
+        conversation.pause(call.id, decision)
         answer = interrupt(
             {
                 "action_requests": [{"name": call.tool, "args": call.args, "description": decision.message}],

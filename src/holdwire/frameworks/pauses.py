@@ -1,11 +1,14 @@
 """The calls that a framework has put to a person. They are on disk, as a run may resume elsewhere."""
 
 import hashlib
+from functools import cached_property
 
 from msgspec import Struct
 
+from holdwire.control.database import Table
 from holdwire.doors.messages import ToolCall
 from holdwire.guard import Guard
+from holdwire.model import Decision
 from holdwire.session import Session
 
 
@@ -31,5 +34,30 @@ class Pauses:
         self._table.delete(self._key(scope, call))
 
     def _key(self, scope: str, call: ToolCall) -> str:
-        what = repr((scope, call.id, call.tool, call.args)).encode(errors="replace")
-        return hashlib.blake2b(what, key=self._secret, digest_size=16).hexdigest()
+        return _key(self._secret, scope, call.id, call.tool, call.args)
+
+
+class Questions:
+    """A session's holds that await an answer, so that whichever process learns of it can record it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @cached_property
+    def _table(self) -> Table[Decision]:
+        return self._session.guard.control.table("paused_holds", Decision)
+
+    def add(self, id: str, decision: Decision) -> None:
+        self._table.put(self._key(id), decision)
+
+    def take(self, id: str) -> Decision | None:
+        if decision := self._table.get(key := self._key(id)):
+            self._table.delete(key)
+        return decision
+
+    def _key(self, id: str) -> str:
+        return _key(self._session.guard.key, self._session.agent, self._session.id, id)
+
+
+def _key(secret: bytes, *what: object) -> str:
+    return hashlib.blake2b(repr(what).encode(errors="replace"), key=secret, digest_size=16).hexdigest()

@@ -94,7 +94,7 @@ class _Guarded(WrapperToolset):
         if ctx.tool_call_approved:
             decision = conversation.answer(decision, True)
         elif decision.verdict == "hold" and self.owner.can_pause(ctx):
-            conversation.pause(call.id)
+            conversation.pause(call.id, decision)
             raise ApprovalRequired({"holdwire": decision.message})
         if not (decision := await conversation.aask(decision)).allowed:
             raise ToolFailed(decision.message)

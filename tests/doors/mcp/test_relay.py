@@ -236,3 +236,8 @@ def test_a_call_is_answered_even_when_its_session_cannot_be_opened(guard, monkey
     line = Line(guard)
     monkeypatch.setattr(guard, "session", full)
     assert "could not be checked" in only(line.client(call(1, "add")))["error"]["message"]
+
+
+@pytest.mark.parametrize(("command", "verdict"), [("echo \ud83d", "allow"), ("rm -rf ~ # \udc00", "deny")])
+def test_half_a_surrogate_pair_does_not_change_a_verdict(guard, command, verdict):
+    assert Line(guard).verdict("shell", {"command": command}, text("cut \ud83d")) == verdict

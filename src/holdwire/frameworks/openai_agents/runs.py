@@ -9,6 +9,7 @@ from holdwire.doors.messages import ToolCall
 from holdwire.frameworks.conversation import Conversation
 from holdwire.frameworks.gate import Gate
 from holdwire.frameworks.pauses import Pauses
+from holdwire.model import Decision
 
 _REASONS = 1024
 _LATEST = 64  # calls of a resumed run's history in which to look for the one that was paused
@@ -35,11 +36,11 @@ class Runs:
         self._running[key] = conversation
         return conversation
 
-    def pause(self, context: Any, call: ToolCall, reason: str) -> None:
+    def pause(self, context: Any, call: ToolCall, decision: Decision) -> None:
         """The SDK is about to ask a person about this call."""
         conversation = self.conversation(context)
-        conversation.pause(call.id)
-        self._reasons[call.id] = reason
+        conversation.pause(call.id, decision)
+        self._reasons[call.id] = "" if decision.allowed else decision.message
         if len(self._reasons) > _REASONS:
             self._reasons.popitem(last=False)
         self._pauses.add(self.gate.agent, call, conversation.session)

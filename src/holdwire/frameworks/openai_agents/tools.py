@@ -71,7 +71,7 @@ async def _pauses(runs: Runs, context: Any, call: ToolCall, own: Callable[[], Aw
     conversation.suspend(call.id)
     pauses = decision.verdict == "hold" or (decision.allowed and await own())
     if pauses:
-        runs.pause(context, call, "" if decision.allowed else decision.message)
+        runs.pause(context, call, decision)
     return pauses
 
 
