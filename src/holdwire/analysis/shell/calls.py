@@ -64,7 +64,7 @@ _CALL = re.compile("|".join(f"(?P<{action}>{pattern})" for action, pattern in _C
 ENVIRONMENT = re.compile(r"(?:os\.environ|process\.env|\$?_?ENV)(?:\.(\w+))?")
 _DATABASE_CLIENT = re.compile(r"psycopg|pymysql|mysql\.connector|MySQLdb|asyncpg|(?:postgres|mysql)[\w+]*://")
 _MODULES = re.compile(
-    r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib|httpx|pty)\b[\w.]*"
+    r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib|httpx|pty|FileUtils)\b[\w.]*"
 )
 # The keywords by which a call's first and second arguments may be given.
 _FIRST = names("path file filename name src source args cmd command database query sql operation s key paths")
@@ -98,11 +98,30 @@ class Program:
         self.unspelt = unspelt
         self.bare = language in ("perl", "ruby")  # calls need no brackets
         self.names: dict[str, str] = {}
+        self.pinned: dict[
+            str, str
+        ] = {}  # names that keep a value, as if the branch that changes it were skipped
+        self.doubted: set[str] = set()  # names that were set before the latest branch began
+        self.skipped: list[tuple[str, str]] = []  # each value that a branch replaced, after its name
         self.handles: dict[str, str] = {}  # the paths of files that are open for writing, by their mark
         self.peer = ""  # the last host connected to
         self.printed = ""
         self.code = code
         self.names_guard = "holdwire" in code
+
+    def assign(self, name: str, value: str) -> None:
+        earlier = self.names.get(name, "")
+        if self.pinned.get(name) == earlier:
+            return
+        if name in self.doubted and earlier != value and self.is_telling(earlier):
+            self.skipped.append((name, earlier))
+        self.names[name] = value
+        self.doubted.discard(name)
+
+    def is_telling(self, value: str) -> bool:
+        """Whether a value is a place outside the current folder, an address or a command."""
+        first = value.partition(ITEM)[0].partition(" ")[0]
+        return first.startswith(("/", "~", "..", "http")) or (first != value and self.run.knows(first))
 
     def attribute(self, dotted: str, value: str) -> str:
         if variable := ENVIRONMENT.fullmatch(dotted):
@@ -205,7 +224,9 @@ class Program:
             self.run.call(["psql", "-c", args[0].rpartition(KEY)[2]])
 
     def _cloud(self, name: str, words: list[str], args: list[str]) -> None:
-        imitated = any((value + ".").startswith(f"{MODULE}moto.") for value in self.names.values())
+        imitated = any(value.startswith(f"{MODULE}moto.") for value in self.names.values()) or (
+            self.names.get("moto") == f"{MODULE}moto" and "moto.mock_" in self.code
+        )
         if "boto3" in self.code and not imitated:
             self.run.call(["aws", name.rpartition(".")[2].replace("_", "-")])
 

@@ -53,6 +53,8 @@ _CONTROLS = re.compile(
 )
 _HANDS_OVER = re.compile(r"dup2|\.pipe\(|open\(STD|<&|>&|pty\.spawn|stdin=\w+\.fileno")
 _KEYWORDS = frozenset({"const", "let", "var", "my", "await", "new", "return", "with", "async"})
+_BRANCHING = names("if elif elsif else case when unless try except catch rescue while")
+_BEGINNINGS = ("", "\n", ";", "const", "let", "var")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -63,10 +65,14 @@ def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[st
     notable = sieve.catches(code.encode(errors="replace")) or run.place.state in code
     if not notable and (code.isascii() or not MARK.search(code)):
         return ""
-    reader = _Reader(calls.Program(run, code, language, stdin, unspelt), 0)
-    program = reader.program
+    program = calls.Program(run, code, language, stdin, unspelt)
     with run.within(""):
-        reader.read(code)
+        _Reader(program, 0).read(code)
+    for name, value in dict.fromkeys(program.skipped):
+        other = calls.Program(run, code, language, stdin, unspelt)
+        other.pinned[name] = value
+        with run.within(""):
+            _Reader(other, 0).read(code)
     if program.peer and _HANDS_OVER.search(code) and re.search(r"\b(?:ba|z|da)?sh\b|cmd\.exe", code):
         program.hand_over()
     return program.printed
@@ -98,15 +104,15 @@ class _Reader:
             raise Unreadable(f"its code is nested more than {MAX_DEPTH} deep")
         tokens, known = self.tokens, self.program.names
         found: list[str] = []
-        value = key = assigned = looped = ""
+        value = key = assigned = looped = chosen = token = ""
         while True:
-            token = tokens.pop() if len(tokens) > 2 else ""
+            previous, token = token, tokens.pop() if len(tokens) > 2 else ""
             if token in (",", ";", "", closer) or (token == "\n" and closer in ("", "}") and not key):
                 if assigned:
-                    known[assigned] = value
+                    self.program.assign(assigned, value)
                 if value:
                     found += [key + item for item in value.split(ITEM)] if key else [value]
-                value = key = assigned = ""
+                value = key = assigned = chosen = ""
                 if token in ("", closer):
                     self.depth -= 1
                     return found
@@ -117,7 +123,16 @@ class _Reader:
                 else:
                     value += self.chain("", text)
             elif token[0].isalpha() or token[0] in "_$@":
-                if token == "as":
+                if previous in _BEGINNINGS and tokens[-3:-2] == ["="] and self.is_annotated(token, closer):
+                    del tokens[-2:]
+                if token in _BRANCHING:
+                    self.program.doubted.update(known)
+                    # Both sides of `a if test else b` are its values.
+                    if token == "if":
+                        chosen = value
+                    elif token == "else" and chosen:
+                        value = chosen + ITEM
+                elif token == "as":
                     if not known.get(tokens[-1], "").startswith(MODULE):  # an import's alias is known already
                         known[tokens[-1]] = value
                     value = ""
@@ -149,6 +164,10 @@ class _Reader:
                 self.program.unspelt(token)
             if len(value) > 50_000:
                 self.program.run.spend(len(value) // 10_000)
+
+    def is_annotated(self, name: str, closer: str) -> bool:
+        """Whether a type follows, as in `folder: str = …`."""
+        return self.tokens[-1] == ":" and closer != ")" and name not in _BRANCHING
 
     def bracketed(self) -> list[str]:
         self.tokens.pop()

@@ -4,7 +4,7 @@ import json
 import re
 
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import disk, options, scripts
+from holdwire.analysis.shell import disk, options, scripts, wrapped
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import Run, Source, table
 
@@ -122,6 +122,8 @@ def _string(quoted: str) -> str:
 
 
 def _tests(run: Run, name: str, args: list[str], stdin: str) -> str:
+    if args[:1] == ["exec"]:  # `tox exec -- COMMAND`
+        wrapped.follow(run, name, args[1:], stdin, marked=True)
     words = options.read(args, names("k m p n c o W")).operands
     roots = [run.absolute(word.partition("::")[0]) for word in words if word not in ("run", "discover")]
     known = [*run.memory.files, *run.files]

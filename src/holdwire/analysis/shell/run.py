@@ -126,6 +126,7 @@ class Run(ABC):
         self.via = ""
         self.forked = False  # some variable, or the folder, has been an `Either`
         self.consulted: set[str] = set()  # the variables that the present command has looked at
+        self.guessed = False  # the present command was found among an unknown program's words, with no `--`
         self.doubt = 0  # how many branches enclose the present command
         self.steps = 0
         self.remote = ""  # the machine or container that commands run in

@@ -215,7 +215,7 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     output = run_file(run, target.value, language, stdin, None if shared and len(words) == 1 else words)
     if output is None:
         fetched(run, target.value)
-        output = wrapped.follow(run, name, words[1:], stdin, marked=run.knows(name))
+        output = wrapped.follow(run, name, words[1:], stdin, marked=name in signals.TABLE)
         if output is None:
             disk.expect(run, words[1:])
     return run.derive(stdin) if output is None and stdin else output or run.mark(Source())

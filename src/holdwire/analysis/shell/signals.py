@@ -47,7 +47,8 @@ _ANY: list[tuple[str, ...]] = [
     _EMPTYING,
     (
         "loss.resource",
-        rf"\A({_OPTIONS}+\w\S* ){{0,4}}({_OPTIONS}-.* \w.* )?(--[^=\n]*=.* ){{0,9}}(\w+:)?(destroy|nuke)",
+        rf"\A({_OPTIONS}+(\w\S*|[^\x00-\x7f]) ){{0,4}}"
+        rf"({_OPTIONS}-.* \w.* )?(--[^=\n]*=.* ){{0,9}}(\w+:)?(destroy|nuke)",
     ),
 ]
 
@@ -89,6 +90,7 @@ _ROWS: dict[str, list[tuple[str, ...]]] = {
     "gpg gpg2": [("loss.files", r"--delete-secret\S*")],
     "security": [("loss.files", "delete-keychain"), ("protection.disabled", "add-trusted-cert")],
     "hg sl": [("loss.work", "purge|strip|--clean"), ("loss.work", "revert", "-a|--all")],
+    "bfg": [("loss.work", r"--(delete|replace|strip|convert)-\S+|-[DbB]")],
     "svn": [("loss.work", "revert", "-R|--recursive")],
     "aws": [
         (

@@ -38,7 +38,8 @@ class Command(Struct):
 
 
 class Block(Struct):
-    # `sequence`, `pipeline`, `subshell`, `for`, `function`, `branch` (may be skipped) or `choice` (of one)
+    # `sequence`, `pipeline`, `subshell`, `for`, `while`, `function`,
+    # `branch` (may be skipped) or `choice` (of one)
     kind: str
     items: list[Node]
     name: str = ""
@@ -69,11 +70,14 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "\\": "\\", "'": "'", 
 _BLOCKS = {
     "program": "sequence", "compound_statement": "sequence", "do_group": "sequence", "pipeline": "pipeline",
     "negated_command": "sequence", "variable_assignments": "sequence", "subshell": "subshell",
-    "elif_clause": "sequence", "else_clause": "sequence", "while_statement": "branch",
+    "elif_clause": "sequence", "else_clause": "sequence", "while_statement": "while",
     "case_item": "sequence", "c_style_for_statement": "sequence",
 }  # fmt: skip
 _ENDS = (b";", b"&&", b"||", b"&")
-_TESTS = (["test"], ["["], ["false"])
+_TESTS = [
+    [name] for name in ("test", "[", "false", "grep", "which", "command", "type", "cmp", "diff", "pgrep")
+]
+_RELIABLE = ([], ["cd"], ["mkdir"], ["export"], ["source"], ["."], ["echo"], ["true"])
 
 
 def parse(text: str) -> Node:
@@ -231,7 +235,7 @@ class _Reader:
             elif joiner == "||":
                 block = top
                 top.items.append(Block("branch", [item], bare=True))
-            elif block is top and isinstance(last, Command) and last.words[:1] in _TESTS:
+            elif block is top and _may_skip(last, item):
                 block = Block("branch", [item], bare=True)
                 top.items.append(block)
             else:
@@ -381,6 +385,13 @@ class _Reader:
         if not isinstance(command, Command) or len(command.words) != 2:
             raise Invalid("a heredoc or expansion is not valid shell syntax")
         return command.words[1]
+
+
+def _may_skip(left: Node, right: Node) -> bool:
+    """Whether `left && right` is a way to write `if`, rather than two steps of one job."""
+    name = left.words[:1] if isinstance(left, Command) else None
+    assigns = isinstance(right, Command) and bool(right.assignments) and right.words[:1] in ([], ["export"])
+    return name in _TESTS or (assigns and name not in _RELIABLE)
 
 
 def _parts(word: Word) -> list[Part]:

@@ -3,7 +3,7 @@
 import re
 
 from holdwire.analysis import paths
-from holdwire.analysis.shell import disk, options
+from holdwire.analysis.shell import disk, options, wrapped
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.run import Run, Source, table
 
@@ -61,6 +61,8 @@ def _holdwire(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 def _client(run: Run, name: str, args: list[str], stdin: str) -> str:
     given = options.read(args, names("c config settings"))
+    if given.operands[:1] == ["sandbox"]:
+        wrapped.follow(run, name, args, stdin)
     settings = given.values("c", "config", "settings")
     for file in given.values("settings"):
         path = run.path(file).value

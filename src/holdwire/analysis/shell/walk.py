@@ -54,6 +54,8 @@ class Walk(Run):
     def __init__(self, a: Analysis, memory: Written) -> None:
         super().__init__(a, memory)
         self.functions: dict[str, Node] = {}
+        self.offered: list[str] = []  # what each arm of the last choice printed
+        self.returns: list[branches.State] = []  # the states in which the present function may return early
         self.called: set[str] = set()
         self.defined: dict[str, str] = {}  # the text of each function that an open shell would keep
 
@@ -209,17 +211,25 @@ class Walk(Run):
             return ""
         if kind == "choice":
             return self.choice(block.items, stdin)
-        if kind == "branch":
-            return self.choice([Block("sequence", block.items), Block("sequence", [])], stdin)
+        if kind in ("branch", "while"):
+            arms: list[Node] = [Block("sequence", block.items), Block("sequence", [])]
+            before = self.variables
+            output = self.choice(arms, stdin)
+            if kind == "while" and any(self.variables.get(name) is not before[name] for name in before):
+                self.choice(arms, stdin)  # the next round begins with what this one changed
+            return output
         if kind == "for":
-            output, ends, breaks = "", [], _has(block, "break")
-            for value in words.expand(self, block.words, self.evaluate, stdin):
+            output, breaks = "", _has(block, "break")
+            values = words.expand(self, block.words, self.evaluate, stdin)
+            # A list that is not known may be empty.
+            ends = [] if any(map(str.isascii, values)) else [branches.state(self)]
+            for value in values:
                 self.variables[block.name] = value
                 output += self.sequence(block.items, stdin)
                 if breaks:
                     ends.append(branches.state(self))
             if ends:
-                branches.join(self, ends)
+                branches.join(self, [branches.state(self), *ends])
             return output
         cwd, variables = self.cwd, self.variables
         if kind == "pipeline":
@@ -237,18 +247,32 @@ class Walk(Run):
 
     def choice(self, arms: list[Node], stdin: str) -> str:
         """Follow each arm from the same start, and go on from the end of any that does not exit."""
-        start, output, ends = branches.state(self), "", []
+        start, outputs, ends = branches.state(self), [], []
         self.doubt += 1
         for arm in arms:
             branches.enter(self, start)
             self.depth -= 1  # an arm is no level of its own
-            output += self.evaluate(arm, stdin)
+            outputs.append(self.evaluate(arm, stdin))
             self.depth += 1
             if not _exits(arm):
                 ends.append(branches.state(self))
         self.doubt -= 1
         branches.join(self, ends or [start])
-        return output
+        self.offered = [output for output in outputs if output]
+        return "".join(outputs)
+
+    def assign(self, name: str, value: str, *, lasting: bool) -> None:
+        """What the arms of a choice printed, as in `x=$(case …)`, is one value or another."""
+        offered, self.offered = self.offered, []
+        if len(offered) < 2 or not value.endswith("".join(offered).rstrip("\n")):
+            builtins.assign(self, name, value, lasting=lasting)
+            return
+        start, ends = branches.state(self), []
+        for output in offered:
+            branches.enter(self, start)
+            builtins.assign(self, name, output.rstrip("\n"), lasting=lasting)
+            ends.append(branches.state(self))
+        branches.join(self, ends)
 
     def define(self, name: str, body: Node) -> None:
         """In a branch, what the name meant before may still hold."""
@@ -270,7 +294,7 @@ class Walk(Run):
         passing = bool(argv) and argv[0] not in _DECLARING and bool(command.assignments)
         variables = dict(self.variables) if passing else self.variables
         for name, word in command.assignments:
-            builtins.assign(self, name, words.text(self, word, self.evaluate, stdin), lasting=not passing)
+            self.assign(name, words.text(self, word, self.evaluate, stdin), lasting=not passing)
         sinks = []
         for operator, word in command.redirects:
             if operator[-1] == "<" or operator.endswith("<&"):
@@ -325,6 +349,8 @@ class Walk(Run):
         if self.depth > 2 * MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
         name = argv[0]
+        if name == "return" and self.stack:
+            self.returns.append(branches.state(self))
         if name in self.functions and self.stack.count(name) < 2:
             output = self.function(name, argv, stdin)
         elif name in self.handlers and not (self.variables and f"alias {name}" in self.variables):
@@ -342,7 +368,11 @@ class Walk(Run):
         positional = {key: self.variables.get(key, "") for key in "0123456789@"}
         self.bind([positional["0"], *argv[1:]])
         self.stack += (name,)
+        outer, self.returns = self.returns, []
         output = self.evaluate(body, stdin)
+        if self.returns:
+            branches.join(self, [branches.state(self), *self.returns])
+        self.returns = outer
         self.stack = self.stack[:-1]
         self.variables.update(positional)
         return output

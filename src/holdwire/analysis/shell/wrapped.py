@@ -47,15 +47,16 @@ def follow(run: Run, name: str, args: list[str], stdin: str, *, marked: bool = F
     """The output of the arguments' command, if any. With `marked`, only `--` or a verb starts one."""
     own = name in _SELF_CONTAINED
     marked = marked or own
-    via, output = run.via, None
+    via, guessed, output = run.via, run.guessed, None
     run.spend(len(args) // 50)
     for at, word in enumerate(args):
         before = args[at - 1] if at else ""
         sure = before in _STARTING
         marked = marked and not sure
-        if marked or _TEXT_OPTION.fullmatch(before):
+        if marked or (before[:2] == "--" and _TEXT_OPTION.fullmatch(before)):
             continue
         if _is_program(run, word, args[at + 1 : at + 30], "" if own else before):
+            run.guessed = guessed or before != "--"
             settings = [arg for arg in args[:at] if ASSIGNMENT.match(arg)]
             output = (output or "") + run.call(["env", *settings, "--", *args[at:]], stdin)
             # It may have been an option's value or a profile's name, as in `--user git` or `exec node`.
@@ -67,7 +68,7 @@ def follow(run: Run, name: str, args: list[str], stdin: str, *, marked: bool = F
                 output = (output or "") + run.attempt(text)
         elif word in _NAMING and before[:1] != "-":
             marked = True
-    run.via = via
+    run.via, run.guessed = via, guessed
     return output
 
 
@@ -81,9 +82,11 @@ def _is_program(run: Run, word: str, rest: list[str], before: str) -> bool:
     if _SCRIPT.fullmatch(word) and not MARK.search(word) and (before == "--" or _is_script(run, word)):
         return True
     folder, _, name = word.rpartition("/")
-    if (folder and not folder.endswith(("bin", "git-core"))) or not run.knows(name):
+    name = name.lower().removesuffix(".exe") if word.endswith(".exe") else name
+    installed = folder.endswith("bin")
+    if not run.knows(name) or (folder and not installed and not rest):
         return False
-    needed = None if folder or before in _STARTING else _AMBIGUOUS.get(name)
+    needed = None if installed or before in _STARTING else _AMBIGUOUS.get(name)
     return not needed or bool(needed.search("\n".join(rest)))
 
 

@@ -14,6 +14,7 @@ from holdwire.analysis.shell import (
     options,
     recipes,
     scripts,
+    signals,
     tamper,
     wrapped,
 )
@@ -42,7 +43,9 @@ _WRAPPERS = {
         ),
         "command builtin nohup setsid busybox toybox unbuffer chronic coproc noglob eatmydata cross-env "
         "valgrind dumb-init tini": Wrapper(),
-        "caffeinate fakeroot proxychains proxychains4 torsocks": Wrapper(names("t w f l s u p a P")),
+        "caffeinate proxychains proxychains4": Wrapper(names("t w f")),
+        "fakeroot": Wrapper(names("l s i b lib faked")),
+        "torsocks": Wrapper(names("u p a P user pass address port")),
         "unshare": Wrapper(names("R w S G root wd setuid setgid map-user map-group"), folder=("w", "wd")),
         "exec": Wrapper(names("a")),
         "time": Wrapper(names("f o format output")),
@@ -261,7 +264,7 @@ def unknown(run: Run, name: str, args: list[str], stdin: str) -> str:
     if name in _INSTALLING:
         scripts.fetched(run, *args)
     # The words of a program with rows of its own are its subcommands, unless it is told to run something.
-    output = wrapped.follow(run, name, args, stdin, marked=run.knows(name))
+    output = wrapped.follow(run, name, args, stdin, marked=name in signals.TABLE)
     if output is None:
         disk.expect(run, args)
     # Only dot files count as its input: that is where credentials are, and any other word may be no file.
