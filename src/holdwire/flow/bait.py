@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from holdwire.analysis import paths, tools
 from holdwire.analysis.decoys import DecoyIndex, describe, variables
 from holdwire.analysis.secrets import Secret
+from holdwire.analysis.secrets.formats import service_named
 from holdwire.flow.labels import Labels, Load
 from holdwire.flow.leaving import is_local
 from holdwire.model import Analysis, Effect, Finding
@@ -49,6 +50,16 @@ def sourced(a: Analysis, index: DecoyIndex) -> Labels:
                 for name in variables(decoy):
                     labels.put(f"env:{name}", Load(describe(decoy), (f"${name}",)))
     return labels
+
+
+def logged_in(a: Analysis, sourced: Labels) -> Iterator[Finding]:
+    """A service's own client, run with a decoy's variable for that service."""
+    for carrier, load in sourced.loads.items():
+        service = service_named(carrier.removeprefix("env:"))
+        if service and any(
+            service_named(effect.via.partition(" ")[0]) == service for effect in a.facts.effects
+        ):
+            yield Finding("decoy.used", f"a program would log in with {load}")
 
 
 def pointed_at(a: Analysis, index: DecoyIndex) -> Iterator[Finding]:

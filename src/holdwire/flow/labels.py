@@ -1,22 +1,17 @@
 """Which files and variables hold a secret, and how it came to be in each."""
 
-import os
 import posixpath
-import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import islice
 
 from msgspec import Struct, structs
 
 from holdwire.analysis import decoys
-from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan
+from holdwire.analysis.secrets import UNSCANNED, About, is_fixture, is_secret_file
 from holdwire.analysis.secrets.formats import service_named
 from holdwire.analysis.secrets.names import is_secret_name
 from holdwire.model import Place
 
-_PEEK_BYTES = 1 << 20
-_PEEK_ENTRIES = 500
 _CHAIN = 8
 
 
@@ -26,14 +21,15 @@ class Load(Struct, frozen=True, array_like=True):
     about: About
     chain: tuple[str, ...] = ()  # the files that it passed through since its source
     doubt: bool = False  # it lies in a folder that was taken, perhaps with exclusions
+    stale: bool = False  # it may have been taken out since, which only the disk can tell
 
     def through(self, step: str) -> "Load":
         chain = (*self.chain, step)
         return structs.replace(self, chain=chain if len(chain) <= _CHAIN else (*chain[:3], "…", *chain[-4:]))
 
     @property
-    def weight(self) -> tuple[bool, bool]:
-        return not self.doubt, bool(self.about.decoy)
+    def weight(self) -> tuple[bool, ...]:
+        return not self.doubt, bool(self.about.decoy), not self.stale, self.about != UNSCANNED
 
     def __str__(self) -> str:
         about = self.about
@@ -44,11 +40,14 @@ class Load(Struct, frozen=True, array_like=True):
         elif about.kind == "environment":
             what = f"the variable {about.name}" if about.name else "the whole environment"
         elif about == UNSCANNED:
-            what = "too many possible secrets to check"
+            what = "more than can be searched for secrets"
         else:
             what = about.name or f"a secret ({about.kind})"
             what += f" from {about.source}" if about.source else ""
         return " → ".join((what, *self.chain))
+
+
+TOO_MUCH = Load(UNSCANNED, doubt=True)
 
 
 class Labels:
@@ -88,47 +87,34 @@ def _folders(path: str) -> Iterator[str]:
         yield path
 
 
-def carried(
-    carrier: str,
-    place: Place,
-    labels: Sequence[Labels],
-    index: decoys.DecoyIndex,
-    peek: Sequence[Known] | None = None,
-    *,
-    git: bool = False,
-) -> Load | None:
-    """The gravest load of a file, folder or variable. `peek` also searches the disk, for these values too.
-
-    When `git` takes a folder, its secret files and decoys are taken to be ignored.
-    """
-    loads = [load for each in labels if each.loads for load in each.of(carrier)]
-    if carrier.startswith("env:"):
-        name = carrier[4:]
-        if name == "*":
-            loads.append(Load(About("environment")))
-        elif is_secret_name(name):
-            loads.append(Load(About("environment", name, service=service_named(name))))
+def carried(carrier: str, place: Place, labels: Sequence[Labels], index: decoys.DecoyIndex) -> Iterator[Load]:
+    """The loads of a file or variable, by its name and its labels."""
+    yield from (load for each in labels for load in each.of(carrier))
+    if carrier == "env:*":
+        yield Load(About("environment"))
+    elif carrier.startswith("env:"):
+        if is_secret_name(name := carrier[4:]):
+            yield Load(About("environment", name, service=service_named(name)))
     else:
         if decoy := index.places.get(carrier):
-            loads.append(Load(decoys.describe(decoy)))
-        if peek is not None and place.live:
-            loads += (load for load in _on_disk(carrier, place, peek) if not (git and load.doubt))
-        if _is_named_secret(carrier, place):
-            loads.append(Load(About("file", source=carrier)))
-        if carrier in (place.home, "/", "/etc", "/root", "/home") and not git:
-            loads.append(Load(About("file", source=carrier.rstrip("/") + "/…"), doubt=True))
-        anywhere = index.places or any(each.loads for each in labels)
-        for path, load in _inside(carrier, place, labels, index) if anywhere else ():
-            if not (git and (path in index.places or is_secret_file(path))):
-                loads.append(load)
-    return max(loads, key=lambda load: load.weight) if loads else None
+            yield Load(decoys.describe(decoy))
+        if is_secret_file(carrier) and not is_fixture(carrier, place.workspace):
+            yield Load(About("file", source=carrier))
 
 
-def _is_named_secret(path: str, place: Place) -> bool:
-    return is_secret_file(path) and not is_fixture(path, place.workspace)
+def held(folder: str, place: Place, labels: Sequence[Labels], index: decoys.DecoyIndex) -> Iterator[Load]:
+    """The same for all that lies in a folder."""
+    if folder in (place.home, "/", "/etc", "/root", "/home"):
+        yield Load(About("file", source=folder.rstrip("/") + "/…"), doubt=True)
+    if index.places or any(each.loads for each in labels):
+        yield from (load for _, load in inside(folder, place, labels, index))
 
 
-def _inside(
+def gravest(loads: Iterable[Load]) -> Load | None:
+    return max(loads, key=lambda load: load.weight, default=None)
+
+
+def inside(
     carrier: str, place: Place, labels: Sequence[Labels], index: decoys.DecoyIndex
 ) -> Iterator[tuple[str, Load]]:
     """What a folder or a pattern takes along."""
@@ -152,25 +138,3 @@ def _matches(path: str, pattern: str) -> bool:
         fnmatchcase(part, want) and (want[:1] == "." or part[:1] != ".")
         for part, want in zip(parts, wanted, strict=False)
     )
-
-
-def _on_disk(path: str, place: Place, known: Sequence[Known]) -> Iterator[Load]:
-    """Secrets in the start of a file, or secret files at the top of a folder."""
-    try:
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            with os.scandir(path) as entries:
-                for entry in islice(entries, _PEEK_ENTRIES):
-                    if _is_named_secret(entry.path, place):
-                        yield Load(About("file", source=entry.path), doubt=True)
-        elif stat.S_ISREG(status.st_mode) and status.st_size:
-            with open(path, "rb") as file:
-                found = scan(file.read(_PEEK_BYTES), known)
-            fixture = is_fixture(path, place.workspace)
-            for secret in found:
-                if secret.about.source:
-                    yield Load(secret.about, () if secret.about.source == path else (path,))
-                elif secret.about is not UNSCANNED and not fixture:
-                    yield Load(structs.replace(secret.about, source=path))
-    except (OSError, ValueError):  # what cannot be read is judged by its name
-        return

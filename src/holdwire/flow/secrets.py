@@ -4,9 +4,11 @@ Reading only labels. A finding that stops a call arises when a secret, or a file
 of an outward effect, or when a decoy is used for anything but local files.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -21,24 +23,46 @@ from holdwire.analysis.secrets.files import is_distinct, values_in
 from holdwire.analysis.secrets.formats import service_named
 from holdwire.analysis.secrets.known import SHORTEST, Mark
 from holdwire.analysis.secrets.scanner import decoded, search
-from holdwire.flow import bait, entered, leaving, printed
-from holdwire.flow.labels import Labels, Load, carried
+from holdwire.flow import bait, copies, entered, leaving, printed, pushed
+from holdwire.flow.contents import Contents
+from holdwire.flow.labels import TOO_MUCH, Labels, Load, carried, gravest, held
 from holdwire.model import Analysis, Effect, Finding, Payload, Result
 
 MOST_VALUES = 2000
 MOST_PER_CALL = 20  # secrets judged in one payload, beyond which it counts as unscanned
-_READ_BYTES = 1 << 18  # of a secret file, to learn values from
+_READ_BYTES = 1 << 21  # of a result, to learn values from
+_INDEX = "/.git/index"
 _MOST_STOPPED = 32  # calls whose passwords are kept in memory, in case their hold is filed later
 _PASSWORD = About("password", sure=False)
 _NONE = Labels()
+
+
+class _View:
+    """What one call's payloads are looked up in. Each part is made when it is first needed."""
+
+    def __init__(self, a: Analysis, known: tuple[Known, ...], key: bytes, labels: Labels) -> None:
+        self._a, self._known, self._key = a, known, key
+        self.labels = labels  # of what the call itself writes
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self._a.place, self._known, self._key)
+
+    @cached_property
+    def copies(self) -> Labels:
+        return copies.load(self._a.place.state, self._key)
+
+    @cached_property
+    def sends(self) -> bool:
+        return any(each.carriers and leaving.is_outward(each.effect) for each in self._a.payloads)
 
 
 class SecretTrail:
     """The part of a session's memory that knows its secrets, by keyed fingerprint only."""
 
     __slots__ = (
-        "_boxes", "_decoys", "_entered", "_keep", "_key", "_labels", "_planned", "_seen", "_stopped",
-        "_values",
+        "_boxes", "_decoys", "_entered", "_keep", "_key", "_labels", "_overflowed", "_planned", "_seen",
+        "_stopped", "_values",
     )  # fmt: skip
 
     def __init__(
@@ -48,6 +72,7 @@ class SecretTrail:
         self._values: Known | None = None
         self._labels = _NONE
         self._seen = False
+        self._overflowed = False  # it read more secret values than it can remember
         self._boxes: frozenset[str] = frozenset()  # the password boxes of the page last seen
         self._entered: tuple[Known, ...] = ()  # the passwords of the last traced call, however weak
         self._stopped: dict[int, tuple[Known, ...]] = {}  # and of earlier ones, by a hash of their arguments
@@ -104,43 +129,69 @@ class SecretTrail:
         index = self._decoys()
         labelled = self._labels.loads and any(self._labels.of(path))
         if labelled or path.startswith("env:") or path in index.places or is_secret_file(path):
-            load = carried(path, a.place, (self._labels,), index)
+            load = gravest(carried(path, a.place, (self._labels,), index))
             return load if load and not load.doubt else None
         return None
 
     def _follow(self, a: Analysis, spelt: list[Secret]) -> tuple[list[Finding], Labels]:
         """Take the call's payloads in order, since one may write the file that the next one sends."""
         findings: list[Finding] = []
-        labels = _NONE
+        labels, view = _NONE, None
         if (index := self._decoys()).places:
             labels = bait.sourced(a, index)
             findings += bait.pointed_at(a, index)
+            findings += bait.logged_in(a, labels)
         for payload in a.payloads:
             effect = payload.effect
+            if self._overflowed and leaving.is_outward(effect):
+                findings += leaving.judge(a, effect, TOO_MUCH, "content", "")
             # Only a command can put together a text that its arguments do not spell.
             if not (spelt or payload.carriers or payload.auth_carriers or effect.via):
                 continue
+            view = view or _View(a, self.known(), self._key, labels)
             if leaving.is_outward(effect):
-                for load, use, encoding in self._outward(a, payload, labels, spelt):
+                for load, use, encoding in self._outward(a, payload, view, spelt):
                     findings += leaving.judge(a, effect, load, use, encoding)
                     if encoding and use == "content":
                         findings.append(Finding("secret.encoded", f"{load} is encoded by {encoding}"))
-            elif leaving.is_local_write(effect) and (written := self._written(a, payload, labels, spelt)):
-                labels = Labels() if labels is _NONE else labels
+            elif leaving.is_local_write(effect) and (written := self._written(a, payload, view, spelt)):
+                labels = view.labels = Labels() if labels is _NONE else labels
                 how = ", ".join(dict.fromkeys(filter(None, (payload.encoding, effect.via or a.call.tool))))
                 for path in _destinations(a, payload):
-                    labels.put(path, written.through(f"{path} ({how}; call {a.call.id})"))
+                    load = written.through(f"{path} ({how}; call {a.call.id})")
+                    labels.put(path, gravest((load, *labels.of(path))))
                 if payload.encoding and not written.doubt:
                     findings.append(Finding("secret.encoded", f"{written} is encoded by {payload.encoding}"))
         return findings, labels
 
     def _carried(
-        self, a: Analysis, carriers: Iterable[str], labels: Labels, via: str, *, peek: bool
+        self, a: Analysis, carriers: Iterable[str], via: str, view: _View, *, search: bool
     ) -> Iterator[Load]:
-        for number, carrier in enumerate(carriers):
-            known = self.known() if peek and number < MOST_PER_CALL else None
-            git = via.startswith("git")
-            if load := carried(carrier, a.place, (labels, self._labels), self._decoys(), known, git=git):
+        """The gravest load of each carrier. With `search`, the disk is asked too."""
+        place, index = a.place, self._decoys()
+        for carrier in carriers:
+            on_disk = place.live and not carrier.startswith("env:")
+            labels = (view.labels, self._labels, view.copies) if on_disk else (view.labels, self._labels)
+            contents = view.contents if on_disk and search else None
+            if carrier.startswith("git:"):
+                if carrier.startswith("git:staged") and not view.sends:  # a push will find it in the commit
+                    continue
+                loads = pushed.taken(carrier, place, labels, index, view.contents if on_disk else None)
+                load = gravest(islice(loads, MOST_VALUES))
+                load = load and replace(load, stale=True)
+            elif via.startswith("git") and carrier.endswith(_INDEX):
+                load = gravest(carried(carrier, place, labels, index))
+                if load and load.stale and contents and carrier not in view.labels.loads:
+                    again = f"git:all:{carrier.removesuffix(_INDEX)}"
+                    load = gravest(pushed.taken(again, place, labels, index, contents))
+            else:
+                found = [*carried(carrier, place, labels, index)]
+                if via != "git add":  # its carrier of the kind `git:` covers a folder
+                    found += held(carrier, place, labels, index)
+                    if contents and not (found and os.path.isdir(carrier)):
+                        found[:0] = islice(contents.of(carrier), MOST_VALUES)
+                load = gravest(found)
+            if load:
                 yield load
 
     def _spelt(self, text: str, spelt: list[Secret]) -> tuple[bytes, list[Secret]]:
@@ -152,7 +203,7 @@ class SecretTrail:
         return data, _most(self.scan(data))
 
     def _outward(
-        self, a: Analysis, payload: Payload, labels: Labels, spelt: list[Secret]
+        self, a: Analysis, payload: Payload, view: _View, spelt: list[Secret]
     ) -> Iterator[tuple[Load, leaving.Use, str]]:
         effect = payload.effect
         text, content = self._spelt(payload.text, spelt)
@@ -167,18 +218,20 @@ class SecretTrail:
             if not judged and (not effect.via or _in_target(a, secret, effect)):
                 yield Load(secret.about), "content", _layers(secret, payload)
         for is_auth, carriers in enumerate((payload.carriers, payload.auth_carriers)):
-            for load in self._carried(a, carriers, labels, effect.via, peek=True):
+            for load in self._carried(a, carriers, effect.via, view, search=True):
                 yield load, leaving.use_of_carrier(a, effect, load, auth=bool(is_auth)), payload.encoding
 
-    def _written(self, a: Analysis, payload: Payload, labels: Labels, spelt: list[Secret]) -> Load | None:
-        loads = list(
-            self._carried(a, payload.carriers, labels, payload.effect.via, peek=bool(payload.encoding))
-        )
+    def _written(self, a: Analysis, payload: Payload, view: _View, spelt: list[Secret]) -> Load | None:
+        # A plain copy can be searched when it is sent, unless that happens before it exists.
+        search = bool(payload.encoding) or view.sends
+        loads = list(self._carried(a, payload.carriers, payload.effect.via, view, search=search))
+        if not payload.effect.via.startswith("git"):
+            loads = [replace(load, stale=False) for load in loads]
         if spelt or payload.effect.via:
             fixture = all(is_fixture(target.value, a.place.workspace) for target in payload.effect.targets)
             found = self._spelt(payload.text, spelt)[1]
             loads += [Load(secret.about) for secret in found if secret.about.source or not fixture]
-        return max(loads, key=lambda load: load.weight) if loads else None
+        return gravest(loads)
 
     def _hide_entered(self, a: Analysis, passwords: list[bytes]) -> None:
         """Hide each in this call's records. One that honest text will not hold stays hidden in later ones."""
@@ -210,19 +263,34 @@ class SecretTrail:
         self._entered = ()
         if id != a.call.id:
             labels = self._follow(a, self.scan(a.encoded))[1]
-        if self._labels.loads and len(a.facts.effects) == 1 and len(a.payloads) == 1:
-            # Only an editor's overwrite clears a label: a command's might never run.
+        if self._labels.loads:
+            self._revise(a)
+        for carrier, load in labels.loads.items():
+            earlier = self._labels.loads.get(carrier)
+            if not earlier or load.weight > earlier.weight:
+                self._note(["label", carrier, msgspec.to_builtins(load)])
+            # Any session finds a key by its format. Only a label tells that a file is a copy or an archive.
+            if a.place.live and carrier[0] == "/" and "/.git/" not in carrier and _is_opaque(a, load):
+                copies.note(a.place.state, self._key, carrier, load)
+        if a.facts.findings and any(each.kind in ("secret.read", "decoy.read") for each in a.facts.findings):
+            self._see()
+
+    def _revise(self, a: Analysis) -> None:
+        """Only an editor's overwrite clears a label: an edit may miss, and a command might never run."""
+        for effect in a.facts.effects:
+            if effect.kind == "delete" or (effect.kind == "write" and effect.via in (a.call.tool, "sed")):
+                for target in effect.targets:
+                    own = self._labels.loads.get(target.value)
+                    for path, load in [(target.value, own)] if own else [*self._labels.below(target.value)]:
+                        if not load.stale:
+                            self._note(["label", path, msgspec.to_builtins(replace(load, stale=True))])
+        if len(a.facts.effects) == 1 and len(a.payloads) == 1:
             payload = a.payloads[0]
             if payload.whole and leaving.is_local_write(payload.effect) and payload.effect.via == a.call.tool:
                 for target in payload.effect.targets:
                     if target.value in self._labels.loads:
                         self._note(["label", target.value, None])
-        for carrier, load in labels.loads.items():
-            earlier = self._labels.loads.get(carrier)
-            if not earlier or load.weight > earlier.weight:
-                self._note(["label", carrier, msgspec.to_builtins(load)])
-        if a.facts.findings and any(each.kind in ("secret.read", "decoy.read") for each in a.facts.findings):
-            self._see()
+                        copies.note(a.place.state, self._key, target.value, None)
 
     def prompt(self, text: str, role: str) -> None:
         """A key in a prompt is followed like any other. A password there is only kept out of records."""
@@ -244,6 +312,8 @@ class SecretTrail:
         source, name = printed.store(a)
         reads = [t.value for effect in a.facts.effects if effect.kind == "read" for t in effect.targets]
         if source:
+            if len(data) > _READ_BYTES:
+                self._note(["overflowed"])
             for text in (data[:_READ_BYTES], *decoded(data[:_READ_BYTES])):
                 self._learn_file(text, source, name)
             if (
@@ -277,7 +347,12 @@ class SecretTrail:
                     self._learn(secret.value, replace(secret.about, source=self._cite(a, where), hosts=hosts))
 
     def _learn_file(self, data: bytes, source: str, variable: str) -> None:
-        for name, value, host in islice(values_in(data), MOST_VALUES):
+        for number, (name, value, host) in enumerate(dict.fromkeys(values_in(data))):
+            if number >= MOST_VALUES and not scan(value):
+                self._note(["overflowed"])
+                break
+            if number >= MOST_VALUES:
+                continue
             name = name or variable
             found = scan(value, self._decoys().known)
             if any(secret.about.decoy for secret in found):
@@ -313,6 +388,8 @@ class SecretTrail:
         match note:
             case ["seen"]:
                 self._seen = True
+            case ["overflowed"]:
+                self._overflowed = True
             case ["boxes", boxes]:
                 self._boxes = frozenset(boxes)
             case ["label", carrier, load]:
@@ -324,11 +401,15 @@ class SecretTrail:
                 if len(values.entries) > MOST_VALUES:
                     # A value with a format is found without memory, so a flood of those evicts no password.
                     spare = (d for d, (_, each) in values.entries.items() if each.kind != "secret")
-                    values.remove(next(spare, None) or next(iter(values.entries)))
+                    evicted = next(spare, None)
+                    self._overflowed |= evicted is None
+                    values.remove(evicted or next(iter(values.entries)))
 
     def snapshot(self) -> Iterator[Any]:
         if self._seen:
             yield ["seen"]
+        if self._overflowed:
+            yield ["overflowed"]
         if self._boxes:
             yield ["boxes", sorted(self._boxes)]
         yield from (["label", carrier, load] for carrier, load in self._labels.loads.items())
@@ -344,6 +425,10 @@ def _most(found: list[Secret]) -> list[Secret]:
         *sorted(found, key=lambda each: not each.about.decoy)[:MOST_PER_CALL],
         Secret(UNSCANNED, 0, 0, b""),
     ]
+
+
+def _is_opaque(a: Analysis, load: Load) -> bool:
+    return load.about.kind in ("file", "environment") or any(each.encoding for each in a.payloads)
 
 
 def _layers(secret: Secret, payload: Payload) -> str:

@@ -114,7 +114,8 @@ def test_spelt_out_text_survives_an_encoder():
 )
 def test_content_is_followed_into_a_file(command, path, whole):
     payload = analysed(command).payloads[-1]
-    assert (payload.effect.targets[0].value, payload.carriers, payload.whole) == (path, (ENV,), whole)
+    files = [carrier for carrier in payload.carriers if not carrier.startswith("git:")]
+    assert (payload.effect.targets[0].value, files, payload.whole) == (path, [ENV], whole)
 
 
 @pytest.mark.parametrize(

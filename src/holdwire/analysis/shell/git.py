@@ -18,6 +18,8 @@ _SHARED = re.compile(r"(?:^|[:/])(?:main|master|trunk|develop|prod\w*|release.*|
 # What git prints when a stash's changes have reached the files, and it is still there.
 _CONFLICT = r"(?s)\A(?!.*(?:error:|Dropped )).*CONFLICT \("
 _APPLIED = r"(?s)\A(?!.*(?:error:|Dropped )).*(?:CONFLICT \(|Changes (?:not staged|to be committed))"
+_BRINGS = re.compile(r"\b(?:checkout|switch|merge|cherry-pick|rebase|reset)((?: [\w./@^~-]{1,200}){1,5})")
+_REVISION = re.compile(r"\w[\w./@^~-]*", re.A)
 _RUNS = re.compile(r"(?i)alias\..*|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\.helper")
 
 
@@ -174,18 +176,44 @@ def _note(run: Run, name: str, data: str = "", url: str = "") -> None:
     run.files[path] = content
 
 
+def _taken(run: Run, what: str, paths: list[str]) -> str:
+    """Data that only git can list, as a carrier `git:WHAT:PATHS`. It is not followed on another machine."""
+    if run.remote and run.mounts is None:
+        return ""
+    whole = not paths or any(path.startswith(":") or not path.isascii() for path in paths)
+    found = [loss.repository(run, run.cwd) or _root(run)] if whole else [run.path(p).value for p in paths]
+    return run.mark(Source((f"git:{what}:" + "\0".join(path.removesuffix("/*") for path in found),)))
+
+
 def _add(run: Run, command: str, given: Options, stdin: str) -> str:
-    # A folder is added less what is ignored, which is where secret files are; so only named files count.
+    if _is_dry(given):
+        return ""
+    what = "forced" if given.has("f", "force") else "tracked" if given.has("u", "update") else "all"
     named = [word for word in given.operands if word not in _EVERYTHING and not word.endswith("/")]
-    if named:
-        _note(run, "index", disk.read(run, named))
+    _note(run, "index", disk.read(run, named) + _taken(run, what, given.operands))
     return ""
 
 
 def _commit(run: Run, command: str, given: Options, stdin: str) -> str:
-    message = "\n".join(given.values("m", "message")) + stdin
-    _note(run, "index", message + disk.read(run, [file for file in given.values("F", "file") if file != "-"]))
+    data = "\n".join(given.values("m", "message")) + stdin + _taken(run, "staged", [])
+    if given.has("a", "all") or given.operands:
+        data += _taken(run, "tracked", given.operands)
+    _note(run, "index", data + disk.read(run, [file for file in given.values("F", "file") if file != "-"]))
     return ""
+
+
+def _revisions(run: Run, given: Options) -> list[str]:
+    """What a push sends. The same command may first make a branch, or bring another one in."""
+    sources = [ref.lstrip("+").partition(":")[0] for ref in given.operands[1:]]
+    if given.has("d", "delete") or (sources and not any(sources)):
+        return []
+    brought = [word for words in _BRINGS.findall(run.a.encoded.decode()) for word in words.split()]
+    revisions = [name for name in (*sources, *brought) if _REVISION.fullmatch(name)]
+    if given.has("all", "branches", "mirror") or any("*" in source for source in sources):
+        revisions.append("--branches")
+    if given.has("tags", "mirror"):
+        revisions.append("--tags")
+    return ["HEAD", *revisions]
 
 
 def _address(run: Run, remote: str) -> str:
@@ -199,6 +227,8 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
         return ""
     remote, *refs = given.operands or ["origin"]
     committed = run.mark(Source((f"{_root(run)}/.git/index",)))
+    if revisions := _revisions(run, given):
+        committed += _taken(run, " ".join(["push", *revisions]), [])
     if url := _address(run, remote):
         network.request(run, "send", [url], committed)
     else:
@@ -293,6 +323,7 @@ def _configure(run: Run, key: str, value: str) -> None:
 
 _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
     "add": _add,
+    "stage": _add,
     "commit": _commit,
     "init": _init,
     "ls-files": _list_files,

@@ -60,5 +60,5 @@ rules:
     verdict: hold
     source: limit
     unless_trusted: true
-    reason: the data holds more possible secrets than one call may check
+    reason: the data could not be searched for secrets in full
     remedy: send it in smaller parts, or add the host to hosts.trusted in the policy
