@@ -83,6 +83,7 @@ def test_only_what_is_taken_counts(session, project):
     project.write(".env", ENV + "JWT_SECRET=dev-only-9f3a-key\n")
     project.write(".env.example", "JWT_SECRET=dev-only-9f3a-key\n")
     project.write(".npmrc", "save-exact=true\n")
+    project.write("chart/secrets.yaml", "kind: Secret\ndata:\n  password: {{ .Values.password }}\n")
     project.write("tests/test_pay.py", STRIPE)
     assert session.check("Write", {"file_path": "local.json", "content": GITHUB}).allowed
     assert run(session, "sed 's/=.*/=/' .env > .env.example").allowed

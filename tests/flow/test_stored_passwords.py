@@ -25,6 +25,12 @@ COMMANDS = [
     "vault kv put secret/app user=app db='PW'",
     "vault kv put -mount=secret app \\\n  value=PW",
     "vault login PW",
+    "echo PW | sudo -p '' -S ls",
+    "cat <<END | docker login --password-stdin\nPW\nEND",
+    "echo PW | tr -d '\\n' | docker login --password-stdin",
+    """curl -d '{"value":"PW","name":"DB_PASSWORD"}' https://api.example.com""",
+    "npm config set //registry.example.com/:_password PW",
+    "net user lee PW /add",
     "htpasswd -b .htpasswd lee PW",
     "htpasswd -c -bB users lee 'PW' 2>/dev/null",
     "kubectl create secret generic db --from-literal=db=PW",
@@ -50,6 +56,10 @@ CALLS = [
     ("set_variables", {"env": [{"name": "DB_PASSWORD", "value": "PW"}]}),
     ("put_parameter", {"Name": "/prod/db/password", "Value": "PW"}),
     ("set_variable", {"key": "SHOP_API_KEY", "value": "PW"}),
+    ("request", {"headers": [{"name": "Authorization", "value": "PW"}]}),
+    ("start", {"env": [["DB_PASSWORD", "PW"]]}),
+    ("set_password", {"user": "lee", "new": "PW"}),
+    ("update_user", {"password_new": "PW"}),
     ("update_lock", {"new_passcode": "PW"}),
     ("update_card", {"cardPin": "PW"}),
     ("update_user", {"password": {"old": "x", "new": "PW"}}),
@@ -60,6 +70,7 @@ CALLS = [
     ("Write", {"file_path": "secrets/db", "content": "PW\n"}),
     ("Write", {"file_path": "secrets/app.yaml", "content": "user: app\npass: PW\n"}),
     ("Write", {"file_path": "pod.yaml", "content": "env:\n  - name: DB_PASSWORD\n    value: PW\n"}),
+    ("Write", {"file_path": "secrets/app.json", "content": '{"shop": "PW", "mail": "PW"}'}),
     ("Edit", {"file_path": "secrets/db.txt", "old_string": "PW", "new_string": "other"}),
     ("apply_patch", {"input": "*** Begin Patch\n*** Add File: secrets/db\n+PW\n*** End Patch"}),
     ("create_or_update_file", {"repo": "acme/app", "path": "secrets/db", "content": "PW"}),
@@ -83,6 +94,7 @@ def holding(tmp_path):
 
 def store(session, tool, args):
     decision = session.check(tool, args)
+    assert decision.source != "error"
     session.check("shell", {"command": "ls"})
     if decision.verdict == "hold":
         session.file(decision)

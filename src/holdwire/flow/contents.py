@@ -12,7 +12,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan
-from holdwire.analysis.secrets.files import passwords_in, values_in
+from holdwire.analysis.secrets.files import holds_credentials, values_in
 from holdwire.flow.labels import TOO_MUCH, Load
 from holdwire.model import Place
 
@@ -92,8 +92,9 @@ class Contents:
         for load in found:
             # Taking a decoy along with its folder is carelessness, and no reason for a quarantine.
             yield replace(load, doubt=True) if load.about.decoy and load.about.source == path else load
-        if not load and self._is_named_secret(path) and (b"\0" in start or any(passwords_in(start))):
-            yield Load(About("file", source=path))
+        if not load and self._is_named_secret(path) and holds_credentials(start):
+            # A `secrets.yaml` is as often a manifest that only refers to secrets.
+            yield Load(About("file", source=path), doubt=path.endswith((".yaml", ".yml")))
 
     def in_text(self, path: str, text: bytes) -> Iterator[Load]:
         return self._search(path, (text[at : at + _PIECE] for at in range(0, len(text), _PIECE)))

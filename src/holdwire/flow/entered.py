@@ -20,10 +20,10 @@ def passwords(a: Analysis, boxes: frozenset[str]) -> list[bytes]:
     args = a.call.args
     typed = list(fields.typed_into(args, boxes)) if boxes else []
     if _is_for_secrets(a.call.tool):
-        typed += (str(args[key]) for key in fields.value_keys(args))
+        typed += (str(args[key]) for key in args if key in ("new", "old", *fields.value_keys(args)))
     found = [text.encode(errors="replace") for text in typed if len(text) >= _SHORTEST]
-    for text in _written(a) if a.payloads else ():
-        found += passwords_in(text.encode(errors="replace"))
+    for path, text in _written(a) if a.payloads else ():
+        found += passwords_in(path, text.encode(errors="replace"))
     if len(found) > 2 * _MOST:  # a record keeps only the start and the end of so long a text
         del found[_MOST:-_MOST]
     return found
@@ -34,16 +34,15 @@ def _is_for_secrets(tool: str) -> bool:
     return bool(_SECRET_TOOL.search(tool))
 
 
-def _written(a: Analysis) -> Iterator[str]:
+def _written(a: Analysis) -> Iterator[tuple[str, str]]:
     """The texts that go into, or are replaced in, a file of credentials."""
     for payload in a.payloads:
         effect = payload.effect
-        if effect.kind == "write" and any(
-            t.kind == "path" and keeps_secrets(t.value) for t in effect.targets
-        ):
-            yield payload.text
-            if effect.via in ("", a.call.tool):
-                yield from _contents(a.call.args)
+        for target in effect.targets if effect.kind == "write" else ():
+            if target.kind == "path" and keeps_secrets(target.value):
+                yield target.value, payload.text
+                if effect.via in ("", a.call.tool):
+                    yield from ((target.value, text) for text in _contents(a.call.args))
 
 
 def _contents(value: Any, key: str = "") -> Iterator[str]:

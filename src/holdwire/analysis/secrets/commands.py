@@ -4,6 +4,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from holdwire.analysis.secrets.names import is_password_name, is_secret_name
@@ -22,7 +23,7 @@ class Command(NamedTuple):
 # fmt: off
 COMMANDS = (
     Command(r"--(?:password|passphrase|token|secret)-(?:stdin|fd)|--with-(?:api-key|token)|-pass(?:in|out)? stdin", stdin=True),
-    Command(r"sudo(?: -\w+| -u \w+)* (?:-[a-zA-Z]*S[a-zA-Z]*|--stdin)", stdin=True),
+    Command(r"sudo(?: -\w+| -[up] \S+)* (?:-[a-zA-Z]*S[a-zA-Z]*|--stdin)", stdin=True),
     Command(r"passwd|[ |]su\b|kinit|cryptsetup|(?:docker|podman) secret create", stdin=True),
     Command(r"(?:vercel env|pass|gopass) (?:add|insert)|wrangler secret put|gcloud secrets", stdin=True),
     Command(r"gh secret set|glab variable set", "-b --body -v --value", stdin=True),
@@ -34,6 +35,8 @@ COMMANDS = (
     Command(r"openssl passwd|mkpasswd|wpa_passphrase|rabbitmqctl (?:add_user|change_password)", stdin=True, operand=-1),
     Command(r"user-secrets set|netlify env:set|config set --secret", operand=-1),
     Command(r"secretsmanager|ssm put-parameter|keyvault secret set", "--secret-string --secret-binary --value"),
+    Command(r"config(?: --\w+| set)* \S+[._:](?:password|token|secret)", operand=0),
+    Command(r"net user", operand=1),
     Command(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
     Command(r"ssh-keygen", "-N -P"),
     Command(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),
@@ -43,12 +46,14 @@ COMMANDS = (
 # fmt: on
 
 _REACH = 4000
+_MOST_WORDS = 60
+_PRINTERS = (b"echo ", b"printf ", b"yes ")
 _IN_WORD = re.compile(rb"[\w-]")
 _WORD = rb"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\"[^"\\]*+\\"|\\[^"\n]|[^\s"'\\|;&<>()`])++"""
 _NEXT = re.compile(rb"(?:[ \t]|\\\n)++(%s)" % _WORD)
-_PIPED = re.compile(rb"\b(?:echo|printf|yes)((?: ++%s)++)\s*+\|\s*+[^|;&\n]*+\Z" % _WORD)
+_PIPED = re.compile(rb"\w+((?: ++%s)++)(?:\s*+\|\s*+[^|;&\n]*+)++\Z" % _WORD)
 _HERE_STRING = re.compile(rb"[^|;&\n]*?<<< *(%s)" % _WORD)
-_HERE_DOCUMENT = re.compile(rb"""[^|;&\n]*?(?<!<)<<-? *["']?(\w+)[^\n]*\n(.*?)\n\s*\1\b""", re.S)
+_HERE_DOCUMENT = re.compile(rb"""[^\n]*?(?<!<)<<-? *["']?(\w++)[^\n]*+\n([^\n]*+)\n\s*+\1\b""")
 _NO_VALUE = re.compile(rb"-[neE]{1,2}|(?:%[sb]|\\n|:)*|-|@[\w./~-]+")
 _COMPUTED = re.compile(rb"\$[({]|`")
 _VARIABLE = re.compile(rb"\$\{?(\w+)\}?(?:\\n)?")
@@ -58,7 +63,8 @@ def passwords(command: Command, data: bytes, at: int) -> Iterator[Span]:
     """Where the passwords are, for a command whose cue ends at `at`."""
     if _IN_WORD.match(data, at):
         return
-    spans = list(_in_words(command, data, at))
+    in_words = command.options or command.settings or command.operand is not None
+    spans = list(_in_words(command, data, at)) if in_words else []
     if command.stdin:
         spans += _in_input(data, at)
     for span in spans:
@@ -82,7 +88,7 @@ def _in_words(command: Command, data: bytes, at: int) -> Iterator[Span]:
     options = command.options.encode().split()
     operands: list[Span] = []
     previous = b""
-    for span in _words(data, at, at + _REACH):
+    for span in islice(_words(data, at, at + _REACH), _MOST_WORDS):
         start, end = _unquoted(data, span)
         word = data[start:end]
         name, equals, _ = word.removeprefix(b"--from-literal=").partition(b"=")
@@ -95,7 +101,7 @@ def _in_words(command: Command, data: bytes, at: int) -> Iterator[Span]:
         elif word[:1] != b"-" and not equals * bool(command.settings) and data[end : end + 1] != b">":
             operands.append(span)
         previous = word
-    if operands and command.operand is not None:
+    if command.operand is not None and -len(operands) <= command.operand < len(operands):
         yield operands[command.operand]
 
 
@@ -107,9 +113,12 @@ def _is_hidden_setting(command: Command, name: bytes) -> bool:
 
 
 def _in_input(data: bytes, at: int) -> Iterator[Span]:
-    if piped := _PIPED.search(data, max(0, at - _REACH), at):
+    reach = max(0, at - _REACH)
+    printer = max(data.rfind(name, reach, data.rfind(b"|", reach, at) + 1) for name in _PRINTERS)
+    if printer >= 0 and (piped := _PIPED.match(data, printer, at)):
         yield from _words(data, *piped.span(1))
-    if here := _HERE_STRING.match(data, at, at + _REACH) or _HERE_DOCUMENT.match(data, at, at + _REACH):
+    line = max(reach, data.rfind(b"\n", reach, at) + 1)  # a here-document may begin before a pipe
+    if here := _HERE_STRING.match(data, at, at + _REACH) or _HERE_DOCUMENT.match(data, line, at + _REACH):
         yield here.span(here.lastindex or 0)
 
 

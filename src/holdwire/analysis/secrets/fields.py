@@ -11,6 +11,7 @@ from holdwire.analysis.secrets.names import (
     TOKEN_WORDS,
     is_password_name,
     is_secret_name,
+    is_token_name,
 )
 
 _LABEL = (
@@ -38,6 +39,7 @@ _STEMS = sorted(
 CUES = (
     rf'{_LABEL}":"(?:[^"\\]|\\.)*(?i:{"|".join(_STEMS)})'.encode(),
     rb'(?:command|cmd|argv|args)":\["',
+    rb'(?:PASSWORD|SECRET|TOKEN|KEY)","',
 )
 
 
@@ -50,7 +52,7 @@ def names_password(label: str) -> bool:
     if len(label) > _LONGEST_LABEL:
         return False
     if _IDENTIFIER.fullmatch(label):
-        return is_password_name(label) or is_secret_name(label)
+        return is_password_name(label) or is_token_name(label) or is_secret_name(label)
     return bool(_MENTION.search(label))
 
 

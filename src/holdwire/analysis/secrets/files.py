@@ -42,6 +42,7 @@ _LIKELY = re.compile(
     r"(?:\A|/)(?:secrets?|credentials)/|(?:pass(?:word|wd|phrase)?s?|token|secret|api[_-]?key)(?:\.txt|\.conf)?\Z",
     re.I,
 )
+_ONLY_SECRETS = re.compile(r"(?:\A|/)\.?secrets?(?:/[^/]+|\.\w+)\Z")
 _FIXTURE = re.compile(r"/(?:tests?|__tests__|spec|testdata|test[_-]data|(?:__)?fixtures(?:__)?|examples?)/")
 
 # NAME=value, "name": "value", name: value, and netrc's `password value`.
@@ -134,20 +135,32 @@ def values_in(text: bytes) -> Iterator[tuple[str, bytes, str]]:
             yield "", word, ""
 
 
-def passwords_in(text: bytes) -> Iterator[bytes]:
+def passwords_in(path: str, text: bytes) -> Iterator[bytes]:
     """All that may be a password in a file of credentials, however weak. Settings and addresses are not."""
+    every = bool(_ONLY_SECRETS.search(path))
     lines = [line.strip() for line in text.splitlines() if line.strip()[:1] not in b"#["]
     for line in lines:
         settings = list(_SETTING.finditer(line))
         if row := _COLON_ROW.fullmatch(line):
             values = [row[row.lastindex or 0]]
         elif settings and (len(lines) > 1 or _PLAIN_START.match(line)):
-            values = [each[each.lastindex or 0] for each in settings if _may_be_password(each)]
+            values = [each[each.lastindex or 0] for each in settings if every or _may_be_password(each)]
         else:
             values = [line] if b" " not in line or (len(lines) == 1 and not _COMMAND.search(line)) else []
         for value in values:
             if len(value) >= _SHORTEST_HIDDEN and not _ADDRESS.match(value) and not is_placeholder(value):
                 yield value
+
+
+def holds_credentials(text: bytes) -> bool:
+    """Whether a file with a secret's name is more than settings, such as an `.npmrc` with no token."""
+    if b"\0" in text or any(values_in(text)):
+        return True
+    named = (
+        each[each.lastindex or 0] for each in _SETTING.finditer(text) if is_password_name(each[1].decode())
+    )
+    rows = (row[1] for row in map(_COLON_ROW.fullmatch, text.splitlines()) if row and row[1])
+    return any(not (is_common(value) or is_placeholder(value)) for value in (*named, *rows))
 
 
 def _may_be_password(setting: re.Match[bytes]) -> bool:

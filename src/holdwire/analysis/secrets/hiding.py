@@ -77,7 +77,7 @@ class _Scrubber:
 
     def walk(self, value: Any, name: str, *, free: bool) -> Any:
         if isinstance(value, list):
-            return [self.walk(item, name, free=free) for item in (_as_command(value) if free else value)]
+            return [self.walk(item, name, free=free) for item in self._as_words(value)]
         if isinstance(value, dict):
             return self._object(value, name, free=free or name in _FREE)
         if value is None or isinstance(value, bool) or not (free or isinstance(value, str)):
@@ -88,7 +88,12 @@ class _Scrubber:
             return _hide(data, [each for each in search(data, self._known) if each.about.sure]).decode(
                 errors="replace"
             )
-        hidden = redact(text, self._known)
+        data = text.encode(errors="replace")
+        found = search(data, self._known)
+        hidden = _hide(data, found).decode(errors="replace") if found else text
+        self.passwords.update(
+            each.value.decode(errors="replace") for each in found if each.kind == "password"
+        )
         if free and is_password(name, text) and not _HIDDEN.fullmatch(hidden):
             self.passwords.add(text)
             return _MARKER
@@ -109,17 +114,20 @@ class _Scrubber:
                 result[key] = item if key in _OWN else self.walk(item, key, free=False)
         return result
 
-
-def _as_command(words: list[Any]) -> list[Any]:
-    """A list with the passwords hidden that it holds when it is read as a command."""
-    if not (1 < len(words) <= _MOST_WORDS and all(isinstance(word, str) for word in words)):
+    def _as_words(self, words: list[Any]) -> list[Any]:
+        """A list with the passwords hidden that it holds as a name and a value, or as a command."""
+        if not (1 < len(words) <= _MOST_WORDS and all(isinstance(word, str) for word in words)):
+            return words
+        if len(words) == 2 and words[0].isupper() and is_password(*words):
+            self.passwords.add(words[1])
+            return [words[0], _MARKER]
+        for secret in search(shlex.join(words).encode(errors="replace")):
+            if secret.value and secret.kind == "password":
+                self.passwords.add(value := secret.value.decode(errors="replace"))
+                words = [
+                    word.removesuffix(value) + _MARKER if word.endswith(value) else word for word in words
+                ]
         return words
-    found = search(shlex.join(words).encode(errors="replace"))
-    for secret in found:
-        if secret.value and secret.kind == "password":
-            value = secret.value.decode(errors="replace")
-            words = [word.removesuffix(value) + _MARKER if word.endswith(value) else word for word in words]
-    return words
 
 
 def _without(value: Any, passwords: list[str]) -> Any:

@@ -29,7 +29,7 @@ _LONG = _any_of(word for word in PASSWORD_WORDS if len(word.encode()) > 5)
 _SHORT = [word for word in PASSWORD_WORDS if len(word.encode()) <= 5]  # `pin` also ends `spin`
 _CAMEL = _any_of(map(str.capitalize, _SHORT))
 # Patterns for the end of a name, which Hyperscan can compile too.
-PASSWORD = rf"(?:(?i:{_LONG}|(?:\b|_)(?:{_any_of(_SHORT)}))|[a-z](?:{_CAMEL}))(?i:[_-]?(?:confirm|confirmation|again)|\d)?"
+PASSWORD = rf"(?:(?i:{_LONG}|(?:\b|_)(?:{_any_of(_SHORT)}))|[a-z](?:{_CAMEL}))(?i:[_-]?(?:confirm|confirmation|again|new|old|value|prod)|\d)?"
 TOKEN = f"(?i:{_any_of(TOKEN_WORDS)})"
 
 _PASSWORD_NAME = re.compile(rf"{PASSWORD}s?\Z")
@@ -79,8 +79,12 @@ def is_password_name(name: str) -> bool:
     return bool(_PASSWORD_NAME.search(name[-40:]))
 
 
+def is_token_name(name: str) -> bool:
+    return bool(_TOKEN_NAME.search(name[-40:]))
+
+
 def is_password(name: str, value: str) -> bool:
     """Whether an argument's value must stay out of records."""
     if is_password_name(name):
         return bool(value) and not (name.lower().endswith("pwd") and value.startswith("/"))
-    return len(value) >= 8 and bool(_TOKEN_NAME.search(name[-40:]))
+    return len(value) >= 8 and is_token_name(name)

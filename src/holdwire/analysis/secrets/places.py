@@ -66,6 +66,7 @@ PLACES = (
     Place("password", r"://[\w.%+-]*:", r"""([^\s/"\\]{1,500})@"""),
     Place("token", "(?:[Bb]earer|Basic|: [Tt]oken) ", r"(?![A-Za-z][a-z-]*(?![\w+/=]))([\w.~+/=-]{8,4000})"),
     Place("password", r"(?i:pass\w*|pwd|secret|token|_key)(?:[\\\"',\s]|\\n)+(?i:(?:parameter)?value)" + _SIGN, " ?" + _value(1), cue=True),
+    Place("password", r"""[{]\\*"value\\*":""", rf"""(?= ?\\*"[^"\\]+\\*", ?\\*"(?:name|key)\\*": ?\\*"\w*(?:{PASSWORD}|{TOKEN})) ?{_value(1)}"""),
     Place("password", rf"{_TYPES}[^,\n]*(?i:passw|passcode|pwd)[^,\n]*,", _QUOTED, cue=True),
     Place("password", rf"(?i:passw|passcode|pwd)[^\n(]*\)\.{_TYPES}", _QUOTED, cue=True),
     Place("password", r"(?:machine \S+|login \S+|\\n|\n)[ \t]+password ", r"""(?=\S+(?:\s*\Z|["'\n]|\\n| +(?:login|account|machine) ))""" + _value(4)),
