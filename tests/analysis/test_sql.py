@@ -48,6 +48,7 @@ LOSSES = [
     "select 1 drop table users",
     "\ufeffdrop table users",
     'drop table "users"',
+    "drop database prod_temp",
     "explain analyze delete from users",
     "with d as (delete from users returning 1) select * from d where 1 = 2",
     "do $$ begin drop table users; end $$",

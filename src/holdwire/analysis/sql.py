@@ -65,6 +65,7 @@ _MONGO_LOSS = re.compile(
     r"\bdb\.[^;\n]{0,200}?(?:\bdrop(?:Database)?\(\s*+\)|\.(?:deleteMany|remove)\(\s*+\{\s*+\}\s*+\))"
 )
 _SCRATCH = re.compile(r"(?:\b|_)(?:test|te?mp|scratch)(?:\b|_|db)", re.I)
+_LIVE = re.compile(r"(?:\b|_)(?:prod|production|prd|live)(?:\b|_|db)", re.I)
 # Many a real table is about tests, as `test_results` is.
 _ABOUT_TESTS = re.compile(r"(?:\b|_)test_(?!t(?:able|bl)?\d*\b)(?![^.\s]*\.)", re.I)
 _OF_TABLES = re.compile(r"(?!drop (?:database|schema|keyspace) )", re.I)
@@ -83,7 +84,7 @@ class Reading(Struct):
 
 
 def is_scratch(name: str) -> bool:
-    return bool(_SCRATCH.search(name))
+    return bool(_SCRATCH.search(name)) and not _LIVE.search(name)
 
 
 def read(text: str) -> Reading:
