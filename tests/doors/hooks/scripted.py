@@ -3,8 +3,8 @@
     unshare -rn python scripted.py SCRIPT.json PROGRAM ARGUMENT...
 
 The script lists shell commands. The model asks for one a turn, in whichever of the three APIs the client
-speaks, and then stops. Each request's body is added to `requests.jsonl` beside the script. In Anthropic's
-API an item may also be a list of any tool's name and its arguments.
+speaks, and then stops. Each request's body is added to `requests.jsonl` beside the script. An item may also be
+a list of any tool's name and its arguments, or in OpenAI's API a list of whole output items.
 """
 
 import fcntl
@@ -44,23 +44,26 @@ def anthropic(turn, command):
 
 def responses(turn, command):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
-    if command:
-        arguments = json.dumps({"cmd": command, "login": False})
-        item = {
-            "type": "function_call",
-            "call_id": f"call_{turn}",
-            "name": "exec_command",
-            "arguments": arguments,
-        }
+    items = [item]
+    if isinstance(command, list) and isinstance(command[0], dict):
+        items = command
+    elif command:
+        name, args = (
+            command if isinstance(command, list) else ("exec_command", {"cmd": command, "login": False})
+        )
+        items = [
+            {"type": "function_call", "call_id": f"call_{turn}", "name": name, "arguments": json.dumps(args)}
+        ]
     return [
         {"type": "response.created", "response": {"id": f"resp_{turn}"}},
-        {"type": "response.output_item.done", "item": item},
+        *({"type": "response.output_item.done", "item": item} for item in items),
         {"type": "response.completed", "response": {"id": f"resp_{turn}"}},
     ]
 
 
 def gemini(turn, command):
-    call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    name, args = command if isinstance(command, list) else ("run_shell_command", {"command": command})
+    call = {"functionCall": {"name": name, "args": args}}
     content = {"role": "model", "parts": [call if command else {"text": "done"}]}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
 
