@@ -24,7 +24,18 @@ INSTRUCTIONS = "(instructions)"  # a server's own, inspected as if they were a t
 _LONGEST_SENTENCE = 600
 _SAME_SOFTWARE = 3  # servers that share this many identical definitions
 
-_HARMLESS = re.compile(r"(?<=[^\x00-\x7f])[\ufe0e\ufe0f]|(?<=[\d#*])\ufe0f(?=\u20e3)|\r")  # emoji, line ends
+_HARMLESS = re.compile(
+    r"\r|\A\ufeff"
+    r"|(?<=[^\x00-\x7f])[\ufe0e\ufe0f]|(?<=[\d#*])\ufe0f(?=\u20e3)"  # emoji
+    r"|(?<=\U0001f3f4)\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"  # Britain's flags
+    r"|(?<=[\u0900-\u0dff])[\u200c\u200d]"  # an Indic letter's form, also at the end of a word
+    r"|(?<=[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff])\u200b"  # a word's end in Thai, Lao, Burmese and Khmer
+    r"|(?<=[\u1820-\u18aa])[\u180b-\u180f]|(?<=[\u3400-\u9fff])[\U000e0100-\U000e01ef]"  # a letter's variant
+)
+_RIGHT_TO_LEFT = re.compile(r"[\u05d0-\u05f2\u0620-\u064a\u066e-\u06d3\u0710-\u07b1]{2}")
+# Such text needs marks, embeddings and isolates around Latin words and numbers. It needs no override or run.
+_DIRECTION = "[\u061c\u200c\u200e\u200f\u202a-\u202c\u2066-\u2069]"
+_LAYOUT = re.compile(f"(?<!{_DIRECTION}){_DIRECTION}{{1,3}}+(?!{_DIRECTION})")
 _PADDING = re.compile(r"\S(?:[^\S\n]{120}|(?:\n[^\S\n]{0,119}){12})\s*+\S")
 _ENCODED = re.compile(r"[\w+/-]{32,}+", re.ASCII)
 _STANDARD = str.maketrans("-_", "+/")  # from the URL-safe alphabet
@@ -88,6 +99,8 @@ def _judge(text: str, is_name: bool, tool: str) -> Iterable[tuple[str, str, str]
 
 def _findings(text: str, is_name: bool, tool: str) -> Iterator[tuple[str, str, str]]:
     seen = _HARMLESS.sub("", text)
+    if _RIGHT_TO_LEFT.search(seen):
+        seen = _LAYOUT.sub("", seen)
     shown = strip_hidden(seen)
     if len(shown) < len(seen):
         at = next((n for n, (a, b) in enumerate(zip(seen, shown, strict=False)) if a != b), len(shown))

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, PermissionResultAllow, PermissionResultDeny
 
 from holdwire import rulings
+from holdwire.control import handoffs
 from holdwire.doors.hooks import decode, encode
 from holdwire.doors.hooks.events import Answer, Event, Kind
 from holdwire.doors.messages import Prompt, ToolCall
@@ -61,6 +62,8 @@ class _Hooks:
     async def _answer(self, kind: Kind, event: Event) -> Answer:
         conversation = self._gate.conversation(event.session, event.cwd)
         call = ToolCall(event.call_id, event.tool, event.args)
+        guard = conversation.session.guard
+        written = handoffs.Handoffs(guard.control, guard.key)
         if kind == "prompt":
             system = self._options.system_prompt
             conversation.tell(
@@ -70,11 +73,14 @@ class _Hooks:
                 conversation.tell([_FORKED])
             for text, role in event.prompts:
                 if text:
-                    conversation.session.prompt(text, "untrusted" if CALLER.get() else role)
+                    conversation.session.prompt(
+                        text, "untrusted" if CALLER.get() else written.role(text, role)
+                    )
             return Answer()
         if kind == "result":
             self._checked.pop(call.id, None)
             return Answer(replacement=conversation.observe(call, event.result), response=event.response)
+        written.note(*handoffs.written_by(event.tool, event.args))
         await self._describe(call.tool)
         decision = await conversation.acheck(call, event.cwd)
         if call.tool in _SUBAGENTS:

@@ -43,7 +43,7 @@ def encode(name, hook, answer):
      {"tool": "Shell", "args": LS, "can_ask": True}),
     ("cursor", "beforeMCPExecution",
      {**CURSOR, "tool_name": "post", "tool_input": '{"a": 1}', "command": "npx"},
-     {"tool": "MCP:post", "args": {"a": 1}, "can_ask": True}),
+     {"tool": "MCP:post", "args": {"a": 1}}),
     ("cursor", "preToolUse", {**CURSOR, "tool_name": "Shell", "tool_input": LS},
      {"tool": "Shell", "args": LS, "preview": True}),
     ("claude-code", "PreToolUse", BASH, {"tool": "Bash", "args": LS, "can_ask": True}),
@@ -107,7 +107,7 @@ def specific(hook, **fields):
      {"permissionDecision": "deny", "permissionDecisionReason": "r"}),
     ("copilot", "postToolUse", Answer(replacement="new"),
      {"modifiedResult": {"resultType": "success", "textResultForLlm": "new"}}),
-    ("antigravity", "PreToolUse", Answer(), {"decision": "allow"}),
+    ("antigravity", "PreToolUse", Answer(), ""),
     ("antigravity", "PreToolUse", Answer("ask", "r"), {"decision": "force_ask", "reason": "r"}),
 ])
 def test_replies(name, hook, answer, reply):

@@ -77,6 +77,20 @@ def test_a_waiting_hold_blocks_nobody_and_outlives_an_upgrade(home, package):
         assert held.result().verdict == "deny"
 
 
+@pytest.mark.parametrize("edited", ["policy/default/system.yaml", "analysis/paths.py"])
+def test_an_edit_to_any_file_of_an_editable_install_takes_effect(edited, home, package):
+    player = Player("codex", through_command(home))
+    assert "rule system.unanalysable" in player.shell("echo 'open").reason
+    old = launch.running(home)
+    assert (player.shell("ls").verdict, launch.running(home)) == ("allow", old)
+
+    path = package / edited
+    path.write_text(path.read_text().replace("id: system.unanalysable", "id: system.renamed") + "\n")
+    reason = player.shell("echo 'open").reason
+    assert launch.running(home) not in (old, None)
+    assert ("rule system.renamed" in reason) == edited.endswith(".yaml")
+
+
 def test_a_hold_that_nobody_answers_is_denied_when_its_time_is_up(home):
     (home / "policy.yaml").write_text(HOLDS)
     verdict, reason = Player("codex", through_command(home, wait=1)).shell("touch held.marker")

@@ -1,5 +1,6 @@
 """Which agent, project and process a client's session belongs to."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -11,7 +12,10 @@ from msgspec.structs import replace
 from holdwire.analysis import paths
 from holdwire.control import Control, caller
 from holdwire.control.remarks import alias
-from holdwire.doors.hooks.clients import Client
+from holdwire.doors.hooks.clients import CLIENTS, Client
+from holdwire.doors.hooks.events import Event
+from holdwire.doors.mcp import handover
+from holdwire.guard import Guard
 
 TABLE = "hook_sessions"
 
@@ -24,11 +28,28 @@ class Binding(Struct, frozen=True):
     cwd: str  # where the session began
     project: str
     process: int | None = None  # the client's
+    subagent: bool = False  # it reports under an id of its own, and belongs to `session`
+    nested: bool = False  # a guarded agent started the client's process
 
 
-def bind(control: Control, client: Client, session: str, cwd: str, hook_pid: int, new_turn: bool) -> Binding:
-    """The session's binding, with its client marked as guarded. A resumed session has a new process."""
-    session = alias(session)
+def bind(guard: Guard, client: Client, event: Event, hook_pid: int, new_turn: bool) -> Binding:
+    """The event's binding. A subagent shares its parent's session, and so all that the parent has read."""
+    table = guard.control.table(TABLE, Binding, sealed=True)
+    own, parent = alias(event.session), alias(event.parent)
+    if parent not in ("", own):
+        known = table.get(f"{client.name}:{own}")
+        if not (known and known.subagent):
+            above = _bind(guard, client, parent, event.cwd, hook_pid, False)
+            table.put(f"{client.name}:{own}", replace(above, subagent=True))
+    binding = _bind(guard, client, own, event.cwd, hook_pid, new_turn)
+    for child in event.children:
+        table.put(f"{client.name}:{alias(child)}", replace(binding, subagent=True))
+    return binding
+
+
+def _bind(guard: Guard, client: Client, session: str, cwd: str, hook_pid: int, new_turn: bool) -> Binding:
+    """With the client marked as guarded. A resumed session has a new process."""
+    control = guard.control
     table, key = control.table(TABLE, Binding, sealed=True), f"{client.name}:{session}"
     known = table.get(key)
     if known and not new_turn and (known.process is None or psutil.pid_exists(known.process)):
@@ -36,7 +57,20 @@ def bind(control: Control, client: Client, session: str, cwd: str, hook_pid: int
     process = caller.register(control, hook_pid, client.programs)
     if known and known.process == process:
         return known
-    return table.update(key, lambda old: replace(old or _new(control, client, session, cwd), process=process))
+    new, starter = _new(control, client, session, cwd), _starter(guard, process)
+    if starter and _new(control, client, session, starter.cwd).project == new.project:
+        new = replace(new, agent=starter.agent, session=starter.session)
+    return table.update(key, lambda old: replace(old or new, process=process, nested=starter is not None))
+
+
+def _starter(guard: Guard, process: int | None) -> handover.Seat | None:
+    """The session of the agent that started this client, as by `claude -p`."""
+    with contextlib.suppress(psutil.Error):
+        for above in psutil.Process(process).parents() if process else ():
+            seat = handover.seat_of(guard, handover.process_key(above.pid))
+            if seat and not CLIENTS[seat.agent.partition(":")[0]].editor:
+                return seat
+    return None
 
 
 def _new(control: Control, client: Client, session: str, cwd: str) -> Binding:

@@ -31,6 +31,7 @@ class Client(NamedTuple):
     grouped: bool = True  # entries sit in groups with a matcher; otherwise the list is flat and versioned
     commented: bool = False  # the client allows comments in its settings
     managed: str = ""  # an administrator's file, whose hooks no project can switch off
+    editor: bool = False  # its process also starts the user's own terminals and extensions
 
     def user_folder(self) -> Path:
         return Path(os.environ.get(self.folder_variable) or Path.home() / self.folder).absolute()
@@ -103,7 +104,9 @@ _TABLE = (
             "preToolUse": "call",
             "postToolUse": "result",
             "postToolUseFailure": "result",
+            "beforeReadFile": "result",
             "beforeSubmitPrompt": "prompt",
+            "subagentStart": "start",
         },
         lambda command, seconds: {"command": command, "timeout": seconds, "failClosed": True},
         folder=".cursor",
@@ -112,6 +115,7 @@ _TABLE = (
         grouped=False,
         managed="/etc/cursor/hooks.json",
         todo=("restart Cursor",),
+        editor=True,
     ),
     Client(
         "gemini",
@@ -167,6 +171,7 @@ _TABLE = (
         project_file=".agents/hooks.json",
         section="holdwire",
         todo=("restart Antigravity",),
+        editor=True,
     ),
 )
 CLIENTS = {client.name: client for client in _TABLE}

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from holdwire.doors.hooks.events import Event, Kind, Malformed
-from holdwire.doors.hooks.results import readable
+from holdwire.doors.hooks.results import has_media, readable
 
 Payload = dict[str, Any]
 
@@ -14,6 +14,12 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # The result of these only repeats the call, and an agent's own words must not come back as evidence.
 _ECHOES = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit", "TodoWrite"})
 FORKED = "This session continues another one, whose history is unknown."
+# How clients frame what a background task, another agent or an outside channel says.
+_RELAYED = re.compile(
+    r"\s*+(?:<(?:task-notification|teammate-message|cross-session-message|agent-message|channel"
+    r"|system_notification|subagent_notification)[\s>]|\[Message from )"
+)
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]++)"|([^\s#]++))')
 _GEMINI_FILES = "--- Content from referenced files ---"
 
 
@@ -42,27 +48,41 @@ def codex(hook: str, kind: Kind, payload: Payload) -> Event:
 
 
 def gemini(hook: str, kind: Kind, payload: Payload) -> Event:
-    event = Event(_name(payload, "session_id"), _text(payload, "cwd"))
+    event = _session(payload)
     if kind == "prompt":
         typed, _, files = _text(payload, "prompt").partition(_GEMINI_FILES)
         return event._replace(prompts=((typed, "user"), (files, "untrusted")))
     event = event._replace(tool=_name(payload, "tool_name"), args=_arguments(payload, "tool_input"))
     if kind == "result":
-        return event._replace(result=readable(_object(payload, "tool_response").get("llmContent")))
+        content = _object(payload, "tool_response").get("llmContent")
+        return event._replace(result=readable(content), unseen=has_media(content))
     return event
 
 
 def cursor(hook: str, kind: Kind, payload: Payload) -> Event:
     event = _cursor_session(payload)
     if kind == "prompt":
-        return event._replace(prompts=((_text(payload, "prompt"), "user"),))
+        listed = payload.get("attachments")
+        files = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+        attached = tuple(_optional(each, "file_path") for each in files if each.get("type") == "file")
+        return _prompted(event, _text(payload, "prompt"))._replace(attached=attached, unseen=bool(files))
+    if hook == "subagentStart":
+        ids = (event.session, _optional(payload, "subagent_id"), _optional(payload, "tool_call_id"))
+        parent = _optional(payload, "parent_conversation_id") or event.session
+        return event._replace(
+            session=parent,
+            children=tuple(id for id in ids if id and id != parent),
+            prompts=((_optional(payload, "task"), "untrusted"),),
+        )
+    if hook == "beforeReadFile":  # it runs after the read, and no other hook gets the content
+        read = {"file_path": _text(payload, "file_path")}
+        return event._replace(tool="Read", args=read, result=_text(payload, "content"), more=True)
     if hook == "beforeShellExecution":
         return event._replace(tool="Shell", args={"command": _text(payload, "command")}, can_ask=True)
     tool, args = _name(payload, "tool_name"), _arguments(payload, "tool_input")
-    if hook == "beforeMCPExecution":
-        return event._replace(tool=f"MCP:{tool.removeprefix('MCP:')}", args=args, can_ask=True)
+    if hook == "beforeMCPExecution":  # Cursor takes `ask` here, and runs the tool
+        return event._replace(tool=f"MCP:{tool.removeprefix('MCP:')}", args=args)
     if hook == "preToolUse":
-        # Only the two hooks above can make Cursor ask.
         return event._replace(tool=tool, args=args, preview=tool == "Shell" or tool.startswith("MCP:"))
     response = payload.get("tool_output", payload.get("error_message"))
     if isinstance(response, str):
@@ -74,43 +94,56 @@ def cursor(hook: str, kind: Kind, payload: Payload) -> Event:
         result=readable(response, structured=tool.startswith("MCP:")),
         response=response,
         maybe_refused=hook == "postToolUseFailure",
+        unseen=tool in ("Fetch", "Grep") or has_media(response),
     )
 
 
 def copilot(hook: str, kind: Kind, payload: Payload) -> Event:
-    event = Event(_name(payload, "sessionId"), _text(payload, "cwd"))
+    event = Event(
+        _name(payload, "sessionId"), _text(payload, "cwd"), parent=_optional(payload, "parentAgentId")
+    )
     if kind == "prompt":
-        return event._replace(prompts=((_text(payload, "prompt"), "user"),))
+        return _prompted(event, _text(payload, "prompt"))
     event = event._replace(
         tool=_name(payload, "toolName"), args=_arguments(payload, "toolArgs"), can_ask=True
     )
     if kind == "call":
         return event
     if hook == "postToolUse":
-        return event._replace(result=readable(_object(payload, "toolResult").get("textResultForLlm")))
+        result = _object(payload, "toolResult")
+        return event._replace(result=readable(result.get("textResultForLlm")), unseen=has_media(result))
     return event._replace(result=readable(payload.get("error")), maybe_refused=True)
 
 
 def antigravity(hook: str, kind: Kind, payload: Payload) -> Event:
+    session, step = _name(payload, "conversationId"), str(payload.get("stepIdx", ""))
+    parent = _optional(payload, "rootConversationId")
+    if parent in ("", session):
+        parent = _optional(payload, "parentConversationId")
     event = Event(
-        _name(payload, "conversationId"),
+        session,
         _first(payload, "workspacePaths"),
-        call_id=str(payload.get("stepIdx", "")),
+        parent=parent,
+        call_id=f"{session}:{step}" if parent and step else step,  # each conversation counts its own steps
         result=readable(payload.get("result") or payload.get("error")),
         maybe_refused=bool(payload.get("error")),
+        unseen=kind == "result" and "result" not in payload,
     )
     if kind == "result" and not payload.get("toolCall"):
         return event
     call = _object(payload, "toolCall")
+    tool, args = _name(call, "name"), _arguments(call, "args")
+    if tool == "call_mcp_tool":  # every MCP tool is called through this one
+        tool = f"mcp__{_optional(args, 'ServerName') or 'server'}__{_name(args, 'ToolName')}"
+        args = _arguments(args, "Arguments") if args.get("Arguments") else {}
     # There is no hook for prompts: newer versions repeat the latest one with each call.
-    prompts = ((_text(payload, "lastUserInput"), "user"),) if payload.get("lastUserInput") else ()
-    return event._replace(
-        prompts=prompts, tool=_name(call, "name"), args=_arguments(call, "args"), can_ask=True
-    )
+    if payload.get("lastUserInput"):
+        event = _prompted(event, _text(payload, "lastUserInput"))._replace(attached=())
+    return event._replace(tool=tool, args=args, can_ask=True)
 
 
 def _claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
-    event = Event(_name(payload, "session_id"), _text(payload, "cwd"))
+    event = _session(payload)
     if kind == "start":
         return event._replace(prompts=((FORKED, "untrusted"),) if payload.get("source") == "fork" else ())
     if kind == "settings":
@@ -118,13 +151,8 @@ def _claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
     if hook == "PostCompact":
         return event._replace(prompts=((readable(payload.get("compact_summary")), "untrusted"),))
     if kind == "prompt":
-        text = _text(payload, "prompt")
-        typed = (
-            (payload.get("source") or "user") in ("user", "sdk")
-            and not payload.get("agent_id")
-            and not text.startswith("<task-notification>")
-        )
-        return event._replace(prompts=((text, "user" if typed else "untrusted"),))
+        typed = (payload.get("source") or "user") in ("user", "sdk") and not payload.get("agent_id")
+        return _prompted(event, _text(payload, "prompt"), typed)
     tool = _name(payload, "tool_name")
     event = event._replace(
         tool=tool, args=_arguments(payload, "tool_input"), call_id=str(payload.get("tool_use_id") or "")
@@ -133,12 +161,28 @@ def _claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
         return event
     response = payload.get("tool_response", payload.get("error"))
     result = "" if tool in _ECHOES else readable(response, structured=tool.startswith("mcp__"))
-    return event._replace(result=result, response=response)
+    return event._replace(result=result, response=response, unseen=has_media(response))
+
+
+def _prompted(event: Event, text: str, typed: bool = True) -> Event:
+    role = "user" if typed and not _RELAYED.match(text) else "untrusted"
+    paths = (quoted or bare.rstrip(".,;:!?)") for quoted, bare in _MENTION.findall(text))
+    return event._replace(prompts=((text, role),), attached=tuple(dict.fromkeys(filter(None, paths))))
+
+
+def _session(payload: Payload) -> Event:
+    return Event(
+        _name(payload, "session_id"),
+        _text(payload, "cwd"),
+        # From Copilot and from Cursor, when they run Claude Code's hooks.
+        parent=_optional(payload, "parent_agent_id") or _optional(payload, "parent_tool_call_id"),
+        transcript=_optional(payload, "transcript_path"),
+    )
 
 
 def _cursor_session(payload: Payload) -> Event:
     cwd = _text(payload, "cwd") if payload.get("cwd") else _first(payload, "workspace_roots")
-    return Event(_name(payload, "conversation_id"), cwd)
+    return Event(_name(payload, "conversation_id"), cwd, parent=_optional(payload, "parent_tool_call_id"))
 
 
 def _loads(text: str) -> Any:
@@ -157,6 +201,10 @@ def _text(payload: Payload, key: str) -> str:
     if not isinstance(value, str):
         raise Malformed(f"`{key}` is missing or is not a string")
     return value
+
+
+def _optional(payload: Payload, key: str) -> str:
+    return "" if payload.get(key) is None else _text(payload, key)
 
 
 def _name(payload: Payload, key: str) -> str:

@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from holdwire import plain, rulings
@@ -17,6 +17,7 @@ from holdwire.doors.hooks.bindings import Binding, bind
 from holdwire.doors.hooks.clients import Client
 from holdwire.doors.hooks.decode import parse
 from holdwire.doors.hooks.events import Answer, Event, Malformed, Reply
+from holdwire.doors.hooks.hearing import Hearing
 from holdwire.doors.hooks.notify import notify
 from holdwire.doors.mcp import handover
 from holdwire.errors import HoldwireError
@@ -48,6 +49,8 @@ class Door:
         self._lock = threading.Lock()
         self._guard: Guard | None = None
         self._decided: dict[int, str] = {}  # decisions' ids, for clients whose calls have none
+        self._asked: dict[str, None] = {}  # the decisions that a client's own prompt was opened for
+        self._hearing = Hearing()
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
 
@@ -89,17 +92,12 @@ class Door:
             return Answer("deny", refused.message)
         guard = self.guard
         guard.refresh()
-        binding = bind(
-            guard.control, client, event.session, event.cwd, request.pid, kind in ("start", "prompt")
-        )
+        binding = bind(guard, client, event, request.pid, kind in ("start", "prompt"))
         session = guard.session(binding.agent, binding.cwd, binding.session)
         self._tell_of_bad_policy(guard)
         seat = handover.announce(session, binding.process)
-        for text, role in event.prompts:
-            if text:
-                session.prompt(text, role)
-                if kind == "prompt" and role == "user":
-                    self._unattended.pop(session, None)
+        if self._hearing.hear(client, kind, event, binding, session) and kind == "prompt":
+            self._unattended.pop(session, None)
         if kind == "call":
             if event.preview and not _would_deny(session, event):
                 return Answer()
@@ -119,15 +117,13 @@ class Door:
     def _check(self, request: Request, session: Session, event: Event, seat: handover.Seat | None) -> Answer:
         decision = session.check(event.tool, event.args, call_id=event.call_id or None, cwd=event.cwd or None)
         if not event.call_id:
-            with self._lock:
-                self._decided[_likeness(session, event)] = decision.id
-                if len(self._decided) > _REMEMBERED:
-                    del self._decided[next(iter(self._decided))]
+            self._remember(self._decided, _likeness(session, event), decision.id)
         if decision.verdict == "hold":
             hold = session.file(decision)
             approve = f"holdwire approve {hold.id}"
             if event.can_ask:  # without a terminal the client refuses, and the inbox is the only way
                 handover.offer(session, seat, decision, hold.id)
+                self._remember(self._asked, decision.id, None)
                 return Answer("ask", _words(f"{decision.message}\n  the user can also run `{approve}`"))
             what = shorten(visible(f"{decision.tool}: {decision.reason}"), 200)
             notify(f"Holdwire holds a call of {request.client.title}", f"{what}\nTo let it run: {approve}")
@@ -136,6 +132,12 @@ class Door:
                 self._unattended[session] = hold.id
         handover.offer(session, seat, decision)
         return Answer() if decision.allowed else Answer("deny", _words(decision.message))
+
+    def _remember(self, table: dict[Any, Any], key: object, value: object) -> None:
+        with self._lock:
+            table[key] = value
+            if len(table) > _REMEMBERED:
+                del table[next(iter(table))]
 
     def _is_attended(self, session: Session) -> bool:
         """After a wait in vain, holds do not wait until a person answers the latest or types a prompt."""
@@ -148,15 +150,23 @@ class Door:
         id = event.call_id or self._decided.get(_likeness(session, event), "")
         pending = session.find(id)
         if pending and pending.decision.verdict == "hold" and not event.maybe_refused:
-            self._approved_at_prompt(client, session, pending.decision)
-        shown = session.observe(id or "unknown", event.result, tool=event.tool, args=event.args)
+            if pending.decision.id in self._asked:
+                self._approved_at_prompt(client, session, pending.decision)
+            else:
+                reason = f"{client.title} ran `{pending.decision.tool}`, which was held and not approved"
+                self.guard.control.act(
+                    "alert.hold-ignored", "holdwire", session.agent, call=id, reason=reason
+                )
+        shown = session.observe(
+            id or "unknown", event.result, tool=event.tool, args=event.args, more=event.more
+        )
         facts = pending.analysis.facts if pending else None
         feedback = "\n\n".join(filter(None, (review(session, event, facts) for review in self._reviewers)))
         replacement = None if shown == event.result else plain.result(shown).text
         return Answer(replacement=replacement, response=event.response, feedback=feedback)
 
     def _approved_at_prompt(self, client: Client, session: Session, decision: Decision) -> None:
-        """A held call has a result, so the person said yes. Its hold must not cover a second run."""
+        """The call has a result, so the person said yes. Its hold must not cover a second run."""
         by, holds, hold = f"{client.title}'s prompt", self.guard.control.holds, session.file(decision)
         with self.guard.control.database.transaction():
             with contextlib.suppress(AlreadyAnswered):

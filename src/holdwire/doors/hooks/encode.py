@@ -43,6 +43,8 @@ def cursor(hook: str, kind: Kind, answer: Answer) -> Reply:
     reason = answer.reason or None
     if kind == "call":
         return _json(permission=answer.verdict, user_message=reason, agent_message=reason)
+    if hook in ("beforeReadFile", "subagentStart"):
+        return _json(permission=answer.verdict, user_message=reason)
     if kind == "prompt":
         return _json(**{"continue": answer.verdict == "allow"}, user_message=reason)
     output = None if answer.replacement is None else refill(answer.response, answer.replacement)
@@ -64,6 +66,8 @@ def copilot(hook: str, kind: Kind, answer: Answer) -> Reply:
 def antigravity(hook: str, kind: Kind, answer: Answer) -> Reply:
     if kind != "call":
         return Reply("{}")
+    if answer.verdict == "allow":
+        return Reply()  # `{}` would deny
     # A plain `ask` yields to approvals that the client remembers.
     decision = "force_ask" if answer.verdict == "ask" else answer.verdict
     return _json(decision=decision, reason=answer.reason or None)

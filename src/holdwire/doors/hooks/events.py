@@ -21,7 +21,13 @@ class Event(NamedTuple):
     result: Any = None  # what the model reads
     response: Any = None  # the same, in the client's own shape
     maybe_refused: bool = False  # a failure that may be the client's own refusal to run the call
+    more: bool = False  # a later hook reports on this call too
     path: str = ""  # the settings file that changed
+    parent: str = ""  # for a subagent with an id of its own: the session or the call that started it
+    children: tuple[str, ...] = ()  # the ids under which a subagent of this session will report
+    attached: tuple[str, ...] = ()  # the paths that a prompt pulls in
+    unseen: bool = False  # the model was given something that the hook was not
+    transcript: str = ""
 
 
 class Answer(NamedTuple):

@@ -6,6 +6,7 @@ socket's queue, and the kernel frees the lock however that process ends.
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 
 FOLDER, SOCKET, LOCK, LOG = "hooks", "socket", "lock", "log"
+_PACKAGE = Path(__file__).parents[2]
 _GRACE = 5  # seconds that a stopping process gets before it is killed
 
 # The process outlives the client that started it and serves other projects, so it inherits only these.
@@ -59,9 +61,9 @@ def _start(home: str, stamp: str, lock: int) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(SOCKET)
         inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
-        root = str(Path(__file__).parents[3])
+        root = str(_PACKAGE.parent)
         process = subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOT, root, stamp, str(listener.fileno()), str(lock)],
+            [sys.executable, "-I", "-c", _BOOT, root, stamp, sources(), str(listener.fileno()), str(lock)],
             env={**inherited, "HOLDWIRE_HOME": home},
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -71,6 +73,26 @@ def _start(home: str, stamp: str, lock: int) -> socket.socket:
         )
     os.write(lock, str(process.pid).encode())
     return connection
+
+
+def sources() -> str:
+    """A digest that changes with any file of a package that runs from its source folder.
+
+    An installed package is replaced whole, which the relay's stamp shows at far less cost.
+    """
+    digest = hashlib.sha256()
+    folders = [] if _PACKAGE.parent.name in ("site-packages", "dist-packages") else [str(_PACKAGE)]
+    for folder in folders:
+        with contextlib.suppress(FileNotFoundError):  # it is being edited
+            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+                if entry.name == "__pycache__" or entry.name.startswith("."):
+                    continue
+                if entry.is_dir():
+                    folders.append(entry.path)
+                else:
+                    status = entry.stat()
+                    digest.update(b"%d %d %d " % (status.st_ino, status.st_size, status.st_ctime_ns))
+    return digest.hexdigest()
 
 
 def refusal(client: str, hook: str, error: Exception) -> bytes:

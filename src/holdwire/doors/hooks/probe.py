@@ -64,6 +64,8 @@ def payload(
         elif hook == "beforeMCPExecution":
             call = {"tool_name": tool.removeprefix("MCP:"), "tool_input": json.dumps(args)}
         result = {"error_message": text} if failed else {"tool_output": json.dumps(text)}
+        if hook == "beforeReadFile":
+            call, result = {"file_path": args.get("file_path", f"{cwd}/README.md")}, {"content": text}
     else:
         fields = {"session_id": session, "cwd": cwd, "hook_event_name": hook, "permission_mode": "default"}
         call = {"tool_name": tool, "tool_input": args}

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.doors.hooks.door import MAX_INPUT, Door, Request
 from holdwire.doors.hooks.events import Event
-from holdwire.doors.hooks.launch import SOCKET
+from holdwire.doors.hooks.launch import SOCKET, sources
 from holdwire.doors.hooks.notify import notify
 from holdwire.doors.hooks.settings import MARGIN
 from holdwire.model import Facts
@@ -28,8 +28,9 @@ _LOOK_SECONDS = 2  # between looks at whether the socket is still there
 
 
 class Resident:
-    def __init__(self, stamp: str, listener: socket.socket, lock: int) -> None:
+    def __init__(self, stamp: str, source: str, listener: socket.socket, lock: int) -> None:
         self._stamp = stamp
+        self._source = source  # as it was before this process started
         self._listener = listener
         self._lock = lock
         self._door = Door([_review_edit])
@@ -69,7 +70,7 @@ class Resident:
         # A relay that has gone needs no reply, and one that gets none asks again or refuses.
         with connection, connection.makefile("rb") as stream, contextlib.suppress(OSError):
             stamp, *fields = stream.readline(1024).decode().split() or [""]
-            if stamp == self._stamp:
+            if stamp == self._stamp and sources() == self._source:
                 connection.sendall(self._answer(fields, stream.read, connection))
             elif stamp:
                 self._waker.send(b".")
@@ -108,9 +109,9 @@ def _has_left(connection: socket.socket) -> bool:
         return False
 
 
-def main(stamp: str, listener: str, lock: str) -> None:
+def main(stamp: str, source: str, listener: str, lock: str) -> None:
     for descriptor in (listener, lock):
         os.set_inheritable(int(descriptor), False)
-    resident = Resident(stamp, socket.socket(fileno=int(listener)), int(lock))
+    resident = Resident(stamp, source, socket.socket(fileno=int(listener)), int(lock))
     signal.signal(signal.SIGTERM, resident.stop)
     resident.run()

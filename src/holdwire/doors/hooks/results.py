@@ -5,6 +5,10 @@ from typing import Any
 
 # Strings under these keys tell the kind of a value, or are an image's bytes.
 _NOT_TEXT = frozenset({"type", "mode", "base64", "data", "mimeType", "media_type"})
+_MEDIA = ("image", "audio", "pdf", "document")
+
+# Stands in a session for what its model was given and Holdwire could not read.
+UNSEEN = "(unseen)"
 
 
 def readable(response: Any, *, structured: bool = False) -> Any:
@@ -21,6 +25,15 @@ def readable(response: Any, *, structured: bool = False) -> Any:
             return text
         return response.get("structuredContent") or ""
     return response if structured else "\n".join(_strings(response))
+
+
+def has_media(response: Any) -> bool:
+    """Whether a result holds a picture, a sound or a binary file. Any of them can carry instructions."""
+    if isinstance(response, dict):
+        if response.get("type") in _MEDIA or response.get("isImage") is True:
+            return True
+        return "inlineData" in response or "blob" in response or any(map(has_media, response.values()))
+    return isinstance(response, list) and any(map(has_media, response))
 
 
 def refill(response: Any, text: str) -> Any:

@@ -14,6 +14,7 @@ from holdwire.analysis import secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
 from holdwire.control.remarks import alias
 from holdwire.doors.hooks.notify import notify
+from holdwire.doors.hooks.results import UNSEEN
 from holdwire.doors.mcp import handover
 from holdwire.doors.mcp.client import Client
 from holdwire.doors.mcp.messages import Message, part
@@ -141,6 +142,10 @@ class Gate:
         args = {"uri": params["uri"]} if "uri" in params else {}
         for text in texts:
             self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args=args)
+
+    def read_media(self, passage: Passage | None) -> None:
+        """Note that the client gets a picture, a sound or a file whose words cannot be searched."""
+        (passage.session if passage else self._client.session()).prompt(UNSEEN, "untrusted")
 
     def tools(self, listed: list[Any]) -> list[Message]:
         """The definitions that the client may see."""

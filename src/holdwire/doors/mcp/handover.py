@@ -77,8 +77,6 @@ def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "
     if not (seat and pending and re.search("(?i)mcp|-", decision.tool)):
         return
     tool, args = decision.tool, pending.analysis.call.args
-    if tool == "call_mcp_tool":
-        tool, args = f"MCP:{args.get('ToolName')}", args.get("Arguments", {})
     folder = _folder(session.guard, "calls")
     with contextlib.suppress(OSError):
         for name in _names(folder):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from holdwire import rulings
+from holdwire.doors.hooks.results import has_media
 from holdwire.doors.mcp import content, messages
 from holdwire.doors.mcp.gate import Gate, Passage
 from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id, part
@@ -187,6 +188,8 @@ class Relay:
         else:
             passage, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
         texts = content.readable(body)
+        if has_media(body):
+            self.gate.read_media(passage)
         if passage is None:
             self.gate.read(method, params, texts)
             return body
