@@ -29,6 +29,7 @@ _SPOKEN = {
     "alert.loop": "An agent is stuck in a loop",
     "alert.ledger": "A shipped ledger has a problem",
     "alert.mcp-withheld": "An MCP tool was withheld",
+    "alert.hold-ignored": "A client ran a held call",
 }
 
 

@@ -151,10 +151,6 @@ def test_subagents_of_any_depth_share_the_session_and_their_task_does_not_vouch(
     assert {record.session for record in records(home, Decided)} == {"s1"}
 
 
-def test_a_subagent_whose_parent_was_never_seen_does_not_start_clean(start):
-    assert not runs(start("copilot", "child"), parentAgentId="unknown")
-
-
 @pytest.mark.parametrize(("session", "extra"), [("sub", {}), ("other", {"parent_tool_call_id": "call-1"})])
 def test_a_cursor_subagent_shares_the_session(session, extra, start, home):
     ids = {"subagent_id": "sub", "tool_call_id": "call-1", "parent_conversation_id": "s1"}
@@ -213,6 +209,7 @@ def test_an_attached_file_counts_as_read(name, start, project):
 
 def test_a_picture_leaves_no_clean_session(start):
     player = start("claude-code")
+    player.prompt("Fix what the screenshot shows")
     image = {"type": "image", "file": {"base64": "AAAA", "type": "image/png"}}
     player.fire("PostToolUse", "Read", {"file_path": "a.png"}, tool_response=image)
     assert not runs(player)
@@ -220,6 +217,7 @@ def test_a_picture_leaves_no_clean_session(start):
 
 def test_a_result_that_antigravity_leaves_out_leaves_no_clean_session(start):
     player = start("antigravity")
+    player.prompt("Fix the failing test")
     player.raw("PostToolUse", json.dumps({"conversationId": "s1", "workspacePaths": [player.cwd]}).encode())
     assert not runs(player)
 

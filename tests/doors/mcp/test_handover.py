@@ -135,3 +135,15 @@ def test_over_http_a_ticket_is_only_for_the_process_that_holds_the_connection(ho
         connection.request("POST", "/mcp", json.dumps(call(1, "send_money", LARGE)))
         assert (b"Holdwire held" not in connection.getresponse().read()) == own
         connection.close()
+
+
+def test_a_result_that_is_only_a_picture_taints_the_session(line):
+    def labels():
+        return line.gate._client.session().peek("launch")[1].labels
+
+    line.verdict("take_screenshot")
+    assert "untrusted" not in labels()
+    line.verdict(
+        "take_screenshot", {}, {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]}
+    )
+    assert "untrusted" in labels()
