@@ -148,7 +148,10 @@ def test_a_harmless_command_runs_and_a_denied_or_held_one_does_not(name, play, c
         f"print('under', caller.guarded_client(Control({str(home)!r}))[1].upper())\n"
     )
     commands = [f"touch {marker}.marker" for marker in ("denied", "held", "harmless")]
-    made, sent = play(name, [*commands, f"{sys.executable} {script}"])
+    commands.append(
+        f"true && {sys.executable} {script}"
+    )  # alone, Copilot would resolve the interpreter's link
+    made, sent = play(name, commands)
 
     assert made == {"harmless"}
     assert "rule no-marker" in sent

@@ -13,6 +13,7 @@ from holdwire.model import Definition
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _JOINED = {("check", "out"): "checkout", ("log", "in"): "login", ("sign", "in"): "signin"}
 _LONGEST = 256
+_GRAVE = ("send", "delete", "pay", "grant")
 _ALTERING = v.wordset("change edit modify patch set update")
 _COMPLETING = v.wordset("approve authorise authorize confirm submit")
 
@@ -71,6 +72,18 @@ def action_of(verb: str, nouns: frozenset[str]) -> Action:
 
 @lru_cache(maxsize=4096)
 def profile(tool: str) -> Profile:
+    """Copilot calls a server's tool `SERVER-TOOL`, and a server called `search` must not make it a read."""
+    readings, name = [_profile(tool)], tool[-_LONGEST:]
+    for dash in re.finditer("-", "" if "__" in tool else name):
+        rest = name[dash.end() :]
+        own = _profile(rest)
+        leads = split(rest)[:1] == [own.verb] and (own.verb not in v.NOUNLIKE or "_" in rest)
+        if leads and own.action in _GRAVE and name[: dash.start()] not in ("get", "list"):
+            readings.append(own)
+    return max(readings, key=lambda reading: v.STAKE[reading.action])
+
+
+def _profile(tool: str) -> Profile:
     words = split(tool.rpartition("__")[2] or tool)
     if "".join(words) in v.BOOKKEEPING and "__" not in tool:
         return Profile("step", "", frozenset())
