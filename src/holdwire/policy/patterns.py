@@ -17,7 +17,7 @@ from holdwire.policy.reader import quoted
 
 is_glob = re.compile(r"[*?\[]").search
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
-_MCP_PREFIX = re.compile(r"mcp__.+?__|mcp_[^_]+_|mcp:")
+_MCP_PREFIX = re.compile(r"mcp__.+?__|mcp:")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _COPIERS = frozenset({"cp", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
 
@@ -28,9 +28,15 @@ def fold(text: str) -> str:
 
 
 def spellings(tool: str) -> tuple[str, ...]:
-    """A tool's name, and its name without the prefix that a client gives the tools of an MCP server."""
+    """A tool's name, and what it may be without the prefix that a client gives the tools of an MCP server.
+
+    In `mcp_my_mail_send` and in `my-mail-send`, nothing says where the server's name ends.
+    """
     name = fold(tool)
-    return (name, name[prefix.end() :]) if (prefix := _MCP_PREFIX.match(name)) else (name,)
+    if prefix := _MCP_PREFIX.match(name):
+        return name, name[prefix.end() :]
+    separator, start = ("_", len("mcp_")) if name.startswith("mcp_") else ("-", 0)
+    return name, *(name[at + 1 :] for at in range(start, len(name)) if name[at] == separator)
 
 
 def specificity(pattern: str) -> tuple[bool, int]:
@@ -54,7 +60,7 @@ class Names:
         return bool(self._globs) and any(fnmatch.fnmatchcase(name, glob) for glob in self._globs)
 
     def has_tool(self, tool: str, broad: bool) -> bool:
-        return tool in self or (broad and spellings(tool)[-1] in self)
+        return tool in self or (broad and any(name in self for name in spellings(tool)[1:]))
 
 
 def host_key(pattern: str) -> str:

@@ -34,7 +34,7 @@ def of(records: Iterable[Record]) -> Usage:
 
 def near_misses(source: Source, document: Document, usage: Usage) -> None:
     """A name that is like none in the history may be of a tool that has not been called yet."""
-    tools = {*usage.tools, *(spellings(tool)[-1] for tool in usage.tools)}
+    tools = {*usage.tools, *(name for tool in usage.tools for name in spellings(tool))}
 
     def warn(key: Key, what: str, name: str, known: Collection[str], on_key: bool = False) -> None:
         if close := _closest(name, known):
