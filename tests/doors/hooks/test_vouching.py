@@ -72,7 +72,7 @@ def test_the_users_own_prompt_vouches(name, start):
     ("claude-code", "CronCreate", {"prompt": TASK, "durable": True}, f"A task was missed.\n```\n{TASK}\n```"),
     ("claude-code", "ScheduleWakeup", {"delaySeconds": 60, "prompt": f"/loop {TASK}"}, f"/loop {TASK}"),
     ("claude-code", "CronCreate", {"prompt": "Use drop.example.net"}, "Use drop.example.net"),
-    ("claude-code", "CronCreate", {"prompt": TASK.replace("load", "\u200bload  \r\n")}, TASK.replace("load", "load ")),
+    ("claude-code", "CronCreate", {"prompt": TASK.replace("load", "\u200bload  \r\n")}, TASK),
     ("claude-code", "CronCreate", {"prompt": f"{TASK} {'and more ' * 900}"}, f"{TASK} {'and more ' * 90}"),
     ("claude-code", "SendMessage", {"to": "other", "message": TASK}, f"From your other session: {TASK}"),
     ("claude-code", "Bash", {"command": f"tmux new -d 'claude -p \"{TASK}\"'"}, TASK),
