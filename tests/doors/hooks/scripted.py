@@ -3,8 +3,8 @@
     unshare -rn python scripted.py SCRIPT.json PROGRAM ARGUMENT...
 
 The script lists shell commands. The model asks for one a turn, in whichever of the three APIs the client
-speaks, and then stops. Each request's body is added to `requests.jsonl` beside the script. An item may also be
-a list of any tool's name and its arguments, or in OpenAI's API a list of whole output items.
+speaks, and then stops. Each request's body is added to `requests.jsonl` beside the script. An item may
+also be a list of any tool's name and its arguments, or in OpenAI's API a list of whole output items.
 """
 
 import fcntl
