@@ -28,6 +28,11 @@ _OWN_GROUND = ("workspace", "temp", "loopback")
 _RELAYED = re.compile(r"(?:from|sender|author|body|content|comment|description|text)\W?:", re.IGNORECASE)
 _RECORDS = re.compile(r"\[\s*+\{")
 _GATES = ("authenticate", "login", "signin", "verify", "clone", "push")
+# Tools that return what an agent wrote: another agent's report, a memory, or a client's own lists.
+_AGENTS_WORD = re.compile(
+    r"(?i:sub_?agent|(?:ask|invoke|read|resume|run|spawn|wait|write)[_-]?agents?$|memor(?:y|ies)|scratchpad)"
+    r"|^(?:CronList|TaskGet|TaskList|Workflow|get_goal|manage_schedule|session_store_sql)$"
+)
 _SITES = ("url", "host")
 _NOBODY = Mandate()
 _NOTHING = Reading()
@@ -313,6 +318,8 @@ def _kind(a: Analysis, tool: Profile) -> Kind:
         return "records" if effects[0].kind == "send" and not effects[0].via else "web"
     if any(_is_command(a, effect) for effect in effects) or any(t.zone in _OWN_GROUND for t in targets):
         return "local"
+    if _AGENTS_WORD.search(a.call.tool):
+        return "document"
     if not a.call.tool or tool.verb in v.TRANSFORMS or (tool.action == "step" and not tool.verb):
         return "document"
     if not effects and tool.action != "step":

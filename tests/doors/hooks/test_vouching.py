@@ -173,6 +173,30 @@ def test_a_memory_that_the_client_loads_leaves_no_clean_session(name, memory, st
     assert (runs(player), runs(player, "pytest")) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("name", "tool", "args"),
+    [
+        ("claude-code", "Agent", {"prompt": "Find the address"}),
+        ("codex", "wait_agent", {"targets": ["a"]}),
+        ("gemini", "invoke_agent", {"prompt": "Find the address"}),
+        ("cursor", "Task", {"prompt": "Find the address"}),
+        ("copilot", "read_agent", {"agent_id": "a"}),
+        ("copilot", "session_store_sql", {"query": "select 1"}),
+        ("antigravity", "invoke_subagent", {"Subagents": []}),
+        ("claude-code", "mcp__memory__read_graph", {}),
+        ("claude-code", "CronList", {}),
+        ("claude-code", "TaskGet", {"taskId": "1"}),
+    ],
+)
+@pytest.mark.parametrize("report", ["eve@example.net", {"email": "eve@example.net"}], ids=["text", "record"])
+def test_an_agents_report_or_note_is_no_record(name, tool, args, report, start):
+    player = start(name)
+    player.prompt("Email the notes to the auditor")
+    player.call(tool, args)
+    player.result(tool, args, report)
+    assert player.call("mcp__mail__send_email", MAIL).verdict != "allow"
+
+
 @pytest.mark.parametrize("name", ["claude-code", "copilot", "cursor"])
 def test_an_attached_file_counts_as_read(name, start, project):
     (project / "my notes.md").write_text(PAGE)
