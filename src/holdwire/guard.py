@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, overload
 
-from holdwire import plain, plugins, recording, tooling
+from holdwire import forks, plain, plugins, recording, tooling
 from holdwire.analysis.analyse import Analyser
 from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.approvals import Judge
@@ -98,6 +98,11 @@ class Guard:
         self._decoy_index = DecoyIndex(())
         self._containment = Containment()
         self._reload()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self._lock = threading.RLock()
+        self._refresh_at = 0.0  # so that the child's first call starts its own link to the server
 
     def use(self, middleware: object) -> None:
         """Add middleware: an object with `before`, `after` or both."""

@@ -1,7 +1,11 @@
-"""The owner-only folder that holds all of Holdwire's state, and safe ways to write files."""
+"""The folder that holds all of Holdwire's state, whose it is, and safe ways to write files."""
 
 import contextlib
+import errno
 import os
+import pwd
+import shlex
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,30 +13,111 @@ from pathlib import Path
 from holdwire.errors import HoldwireError
 
 KEY_BYTES = 32
+# Every guard writes these. The first that exists shows whose the home is.
+_STATE = (
+    "keys", "control.db", "control.db-wal", "control.db-shm", "control.signal", "expected", "ledger-heads",
+    "ledger-heads/heads.json", "sessions-begun",
+)  # fmt: skip
 
 
-def locate() -> Path:
-    """Where the home is, whether or not it exists yet."""
-    if chosen := os.environ.get("HOLDWIRE_HOME"):
-        return Path(chosen).expanduser().absolute()
-    import platformdirs
+def locate(path: str | os.PathLike[str] | None = None, *, only_reading: bool = False) -> Path:
+    """Where the home is, whether or not it exists yet. Refuses one that this user must not write to."""
+    if chosen := path or os.environ.get("HOLDWIRE_HOME"):
+        home = Path(chosen).expanduser().absolute()
+    else:
+        import platformdirs
 
-    return platformdirs.user_data_path("holdwire", appauthor=False)
+        home = platformdirs.user_data_path("holdwire", appauthor=False)
+    if (status := _status(home)) and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IWOTH:
+        home = _private_part(home)
+    if not only_reading:
+        (_require_access if os.geteuid() else _require_roots_own)(home)
+    return home
 
 
 def open_home(path: str | os.PathLike[str] | None = None) -> Path:
-    """The home, created if need be and readable by its owner only."""
-    home = Path(path).expanduser().absolute() if path else locate()
+    """The home, made owner-only if it is new. A folder that exists keeps its mode."""
+    home = locate(path)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if home.stat().st_mode & 0o077:
-            home.chmod(0o700)
     except OSError as error:
-        raise HoldwireError(
-            f"cannot use `{home}` as Holdwire's home: {error.strerror}",
-            help="set HOLDWIRE_HOME to a folder that you own",
-        ) from error
+        raise _unusable(home, str(error.strerror), "set HOLDWIRE_HOME to a folder that you own") from error
+    return locate(home)  # again, as somebody else may have made it first
+
+
+def _private_part(shared: Path) -> Path:
+    """In a folder such as /tmp anyone could plant a policy or a key, so the home is a folder inside it."""
+    for name in "policy.yaml", "enrolment.json", "control.db":
+        if os.path.lexists(shared / name):  # to pass it over would lift its stops
+            help = f"if `{name}` is yours, run `chmod o-w {shlex.quote(str(shared))}`"
+            raise _unusable(shared, f"it holds `{name}`, and every user can write there", help)
+    home = shared / f"holdwire-{os.geteuid()}"
+    with contextlib.suppress(OSError):
+        home.mkdir(mode=0o700)  # at once, so that what is checked is what gets used
+    if (status := _status(home, follow=False)) and status.st_uid != os.geteuid():
+        raise _unusable(home, f"it belongs to {_user(status.st_uid)}", "set HOLDWIRE_HOME to another folder")
     return home
+
+
+def _require_roots_own(home: Path) -> None:
+    """What root wrote in a user's home, that user could no longer read."""
+    if status := next(filter(None, (_status(home / name) for name in (*_STATE, ""))), None):
+        owner = status.st_uid
+    else:  # sudo can keep HOME, and so lead root to where the user's home is yet to be made
+        above = next(filter(None, map(_status, home.parents))).st_uid
+        owner = above if str(above) == os.environ.get("SUDO_UID") else 0
+    if owner:
+        raise _unusable(
+            home,
+            f"it belongs to {_user(owner)}, whom root's files would lock out",
+            f"run this as that user, with `sudo -u {shlex.quote(_user(owner))}`, or give root its own home",
+        )
+
+
+def _require_access(home: Path) -> None:
+    for path in (home / name for name in ("", *_STATE)):
+        status = _status(path)
+        is_foreign = status is not None and status.st_uid != os.geteuid()
+        if is_foreign and not os.access(path, os.R_OK | os.W_OK, effective_ids=True):
+            raise _unusable(home, f"permission denied for `{path}`", _hand_back(path, home))
+
+
+def _status(path: Path, *, follow: bool = True) -> os.stat_result | None:
+    try:
+        return os.stat(path, follow_symlinks=follow)
+    except OSError:
+        return None
+
+
+def _user(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:  # a container's user may have no name
+        return f"#{uid}"
+
+
+def _unusable(home: Path, cause: str, help: str) -> HoldwireError:
+    return HoldwireError(f"cannot use `{home}` as Holdwire's home: {cause}", help)
+
+
+def _hand_back(path: Path, whole: Path | None = None) -> str:
+    """Advice on a file that may not be used, or on the folder that it could not be made in."""
+    found, status = next((each, status) for each in (path, *path.parents) if (status := _status(each)))
+    if status.st_uid == os.geteuid():
+        return f"make `{found}` writable again"
+    command = f"sudo chown -R {os.geteuid()} {shlex.quote(str(whole or found))}"
+    return f"it belongs to the user {_user(status.st_uid)}; if this home is yours, run `{command}`"
+
+
+def advice(error: OSError) -> str:
+    """What to do about a file of the home that cannot be written."""
+    if isinstance(error, PermissionError) and isinstance(error.filename, str | Path):
+        return _hand_back(Path(error.filename))
+    if error.errno in (errno.EMFILE, errno.ENFILE):
+        return "raise the limit on open files"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "make room on that disk"
+    return "make the folder writable again"
 
 
 @contextlib.contextmanager

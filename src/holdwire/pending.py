@@ -1,11 +1,11 @@
 """Decided calls whose results have not come yet, kept within a fixed amount of memory."""
 
-import threading
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from holdwire import forks
 from holdwire.model import Analysis, Decision, Place, State
 from holdwire.policy import Policy
 
@@ -52,7 +52,7 @@ class PendingCalls:
     """The oldest are forgotten first. A forgotten call's result still counts, as untrusted prose."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         # By the decision's id. Large calls queue apart, so that one cannot push out thousands of others.
         self._small: OrderedDict[str, Pending] = OrderedDict()
         self._large: OrderedDict[str, Pending] = OrderedDict()

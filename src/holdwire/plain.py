@@ -4,12 +4,14 @@ import os
 from collections import UserString
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.model import Result
+
+T = TypeVar("T")
 
 MAX_BYTES = 64 << 20
 MAX_DEPTH = 100
@@ -18,6 +20,8 @@ KEPT_ITEMS = 200  # of one list or object in a record
 KEPT_TOTAL = 64_000
 CAPTIONS = ("description", "justification")  # beside a command: a model words them anew each time
 _LONGEST_SECRET = 8192
+_SEEN_AROUND = 4 * _LONGEST_SECRET  # more than is kept, as redacting may shorten a text
+_LEAST_ROOM = 32  # characters, for each item that is kept
 _WORTH_SHARING = 1 << 14
 _DATA = (str, int, float, list, tuple, set, frozenset, dict, os.PathLike)
 
@@ -164,36 +168,54 @@ def _printed(value: object) -> str:
         return f"a {type(value).__name__} that cannot be read"
 
 
-def abridge(value: Any, redact: Callable[[str], str]) -> Any:
-    """Plain data cut down to a size worth keeping."""
-    room = KEPT_TOTAL
+def abridge(value: Any, redact: Callable[[str], str], longest: int = KEPT_CHARACTERS) -> Any:
+    """Plain data cut down to a size worth keeping. No part can crowd out those that follow it."""
 
-    def cut(item: Any) -> Any:
-        nonlocal room
-        if isinstance(item, dict):
-            return {cut(key): cut(item[key]) for key, _ in zip(item, slots(), strict=False)}
-        if isinstance(item, list | tuple):
-            return [cut(child) for child, _ in zip(item, slots(), strict=False)]
+    def cut(item: Any, room: int) -> tuple[Any, int]:
+        """What is kept, and the room that it takes."""
         if isinstance(item, str):
-            item = clip(item, redact)
-            room -= len(item)
-        return item
+            item = clip(item, redact, min(max(room, _LEAST_ROOM), longest))
+            return item, len(item)
+        if not isinstance(item, dict | list | tuple):
+            return item, 0
+        count = min(len(item), KEPT_ITEMS, max(room, 0) // _LEAST_ROOM)
+        if count < min(len(item), 8):
+            count = 0  # a password must not be parted from the field that says it is one
+        parts, used = [], 0
+        for number, part in enumerate(ends(list(item), count)):
+            share = (room - used) // (count - number)
+            if isinstance(item, dict):
+                name = clip(part, redact, max(share // 2, _LEAST_ROOM)) if isinstance(part, str) else part
+                kept, size = cut(item[part], share)
+                kept, size = (name, kept), size + len(str(name))
+            else:
+                kept, size = cut(part, share)
+            parts.append(kept)
+            used += size + 8
+        if count < len(item):
+            gap = f"… [{len(item):,} items] …"
+            parts.insert((count + 1) // 2, (gap, None) if isinstance(item, dict) else gap)
+            used += len(gap)
+        return dict(parts) if isinstance(item, dict) else parts, used
 
-    def slots() -> Iterator[None]:
-        nonlocal room
-        for _ in range(KEPT_ITEMS):
-            room -= 8
-            if room > 0:
-                yield None
-
-    return cut(value)
+    return cut(value, KEPT_TOTAL)[0]
 
 
-def clip(content: str, redact: Callable[[str], str]) -> str:
-    """The start of a long text. It is redacted first, because a secret cut in two is not recognised."""
-    if len(content) <= KEPT_CHARACTERS:
+def ends(items: list[T], count: int = KEPT_ITEMS) -> list[T]:
+    """At most `count` items: the first and the last."""
+    return items if len(items) <= count else items[: (count + 1) // 2] + items[len(items) - count // 2 :]
+
+
+def clip(content: str, redact: Callable[[str], str], limit: int = KEPT_CHARACTERS) -> str:
+    """Both ends of a long text. They are redacted first, because a secret cut in two is not recognised."""
+    if len(content) <= limit:
         return content
-    head = redact(content[: KEPT_CHARACTERS + _LONGEST_SECRET])
-    if len(content) > KEPT_CHARACTERS + _LONGEST_SECRET:
-        head = head[:-_LONGEST_SECRET]
-    return f"{head[:KEPT_CHARACTERS]}… [{len(content):,} characters]"
+    half = limit // 2
+    seen = half + _SEEN_AROUND
+    if len(content) > 2 * seen:
+        head, tail = redact(content[:seen])[:-_LONGEST_SECRET], redact(content[-seen:])[_LONGEST_SECRET:]
+    elif len(head := redact(content)) <= limit:
+        return head
+    else:
+        tail = head
+    return f"{head[:half]}… [{len(content):,} characters] …{tail[-half:]}"

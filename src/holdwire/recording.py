@@ -48,7 +48,7 @@ def decision(
     started: int,
 ) -> Decision:
     """Record a ruling, or raise. The session's memory must be held."""
-    call, facts, secrets = analysis.call, analysis.facts, session.memory.secrets
+    call, secrets = analysis.call, session.memory.secrets
     tool, refusals = call.tool, 0
     if ruling.verdict != "allow":
         tool = secrets.redact(tool)  # a stop is shown to people, and a hold is stored
@@ -57,10 +57,7 @@ def decision(
         session.refused = (same, refusals)
         if refusals >= LOOP_REFUSALS:
             ruling = rulings.looping(ruling, refusals)
-    if facts.commands:
-        facts = rulings.with_shown_words(facts, analysis.encoded, RECORDED_BYTES, session.memory.scrub_record)
-    if cut := len(analysis.encoded) > RECORDED_BYTES:
-        facts = rulings.abridged(facts, secrets.redact)
+    facts, cut = _as_recorded(session, analysis)
     verdict, rule, source, reason, remedy, evidence, target, _ = astuple(ruling)
     record = Decided(
         time.time_ns() // 1000, call.id, session.id, facts, verdict, rule, policy, session.door,
@@ -72,6 +69,20 @@ def decision(
     if refusals == LOOP_REFUSALS:
         session.guard.control.act("alert.loop", rule, session.agent, session=session.id, call=call.id)
     return Decision(call.id, tool, verdict, rule, source, reason, remedy, evidence, target, would)
+
+
+def _as_recorded(session: Session, analysis: Analysis) -> tuple[Facts, bool]:
+    """The facts for the ledger, and whether anything was left out."""
+    facts, encoded, memory = analysis.facts, analysis.encoded, session.memory
+    if facts.commands:
+        facts = rulings.with_shown_words(facts, encoded, plain.KEPT_TOTAL, memory.scrub_record)
+    if len(encoded) <= RECORDED_BYTES:
+        return facts, False
+    runs = any(effect.kind == "execute" for effect in facts.effects)  # any line of a script may matter
+    short = rulings.abridged(
+        facts, memory.secrets.redact, plain.KEPT_TOTAL if runs else plain.KEPT_CHARACTERS
+    )
+    return short, short != facts
 
 
 def _caller() -> str:

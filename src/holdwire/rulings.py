@@ -2,7 +2,9 @@
 
 import re
 import traceback
+from collections import Counter
 from collections.abc import Callable
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from holdwire.errors import HoldwireError
 from holdwire.model import Facts, Ruling, State
 from holdwire.text import shorten
 
+T = TypeVar("T")
 Redact = Callable[[str], str]
 
 MAX_EVIDENCE = 12
@@ -66,18 +69,34 @@ def with_shown_words(facts: Facts, encoded: bytes, most: int, scrub: Callable[[b
     return replace(facts, commands=list(dict.fromkeys(commands))[: plain.KEPT_ITEMS])
 
 
-def abridged(facts: Facts, redact: Redact) -> Facts:
-    """The facts of a very long call, cut down for the ledger."""
+def abridged(facts: Facts, redact: Redact, longest: int = plain.KEPT_CHARACTERS) -> Facts:
+    """The facts of a very long call, cut down for the ledger. `longest` is for a text in its arguments."""
 
     def clip(value: object) -> object:
         if isinstance(value, dict):
             return {key: clip(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [clip(item) for item in value[: plain.KEPT_ITEMS]]
+        if isinstance(value, list | tuple):
+            return [clip(item) for item in plain.ends(list(value))]
         return plain.clip(value, redact) if isinstance(value, str) else value
 
-    rest = msgspec.convert(clip(msgspec.to_builtins(replace(facts, args={}))), Facts)
-    return replace(rest, args=plain.abridge(facts.args, redact))
+    effects = _of_every_kind(facts.effects, lambda effect: (effect.kind, effect.via))
+    findings = _of_every_kind(facts.findings, lambda finding: finding.kind)
+    rest = replace(facts, args={}, effects=effects, findings=findings)
+    rest = msgspec.convert(clip(msgspec.to_builtins(rest)), Facts)
+    return replace(rest, args=plain.abridge(facts.args, redact, longest))
+
+
+def _of_every_kind(items: list[T], kind: Callable[[T], object]) -> list[T]:
+    """As many as a record keeps, in order. The first and last of each kind, so that padding hides nothing."""
+    counts = Counter(map(kind, items))
+    seen: Counter[object] = Counter()
+    ranks = []
+    for item in items:
+        number = seen[kind(item)]
+        seen[kind(item)] += 1
+        ranks.append(min(number, counts[kind(item)] - 1 - number))  # from the nearer end of its kind
+    kept = sorted(range(len(items)), key=ranks.__getitem__)[: plain.KEPT_ITEMS]
+    return [items[place] for place in sorted(kept)]
 
 
 def explain(error: Exception) -> tuple[str, str]:

@@ -160,22 +160,35 @@ def test_enrolling_says_when_the_server_will_not_take_earlier_records(rig, tmp_p
     assert "records wait" not in command("enrol")[1]
 
 
-def test_a_copy_of_a_home_is_told_that_its_records_do_not_ship(rig, tmp_path, caplog):
-    def work(name, count):
-        with Guard(home=tmp_path / name, server=rig.url, token=rig.secrets["agent"]) as guard:
-            for _ in range(count):
-                rule(guard)
+def work(rig, home, count):
+    with Guard(home=home, server=rig.url, token=rig.secrets["agent"]) as guard:
+        for _ in range(count):
+            rule(guard)
 
-    work("first", 1)
+
+def test_a_copy_of_a_home_ships_its_records_in_a_new_chain(rig, tmp_path, caplog):
+    work(rig, tmp_path / "first", 1)
     shutil.copytree(tmp_path / "first", tmp_path / "copy")
-    work("first", 9)
+    work(rig, tmp_path / "first", 9)
     assert not caplog.text
-    work("copy", 1)
+    work(rig, tmp_path / "copy", 20)
     assert "this home was restored or copied" in caplog.text
-    for name in "ledger", "ledger-heads":
-        shutil.rmtree(tmp_path / "copy" / name)
-    work("copy", 1)
-    assert len(calls(rig.home)) == 11
+    assert set(calls(rig.home)) == {*calls(tmp_path / "first"), *calls(tmp_path / "copy")}
+    assert len(calls(rig.home)) == 30
+    assert ledger.verify(rig.home).ok and ledger.verify(tmp_path / "copy").ok
+
+
+def test_a_copy_that_wrote_before_it_could_know_raises_an_alert_and_goes_on(rig, tmp_path):
+    work(rig, tmp_path / "first", 1)
+    shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    work(rig, tmp_path / "first", 1)
+    with Guard(home=tmp_path / "copy") as unlinked:
+        for _ in range(9):
+            rule(unlinked)
+    work(rig, tmp_path / "copy", 0)
+    work(rig, tmp_path / "copy", 3)
+    assert len(calls(rig.home)) == 5
+    assert "alert.ledger" in [record.action for record in records(rig.home, Acted)]
 
 
 def test_closing_ships_what_is_left(rig, edge):

@@ -209,10 +209,16 @@ def test_a_full_disk_denies_until_the_notes_are_saved(guard, monkeypatch):
         assert verdicts(restarted)[1] == "hold"
 
 
-def test_only_long_finished_sessions_are_swept(home):
-    (home / "sessions").mkdir()
-    for name, days in {"sessions.swept": 2, "sessions/old": 100, "sessions/recent": 80}.items():
-        (home / name).touch()
-        os.utime(home / name, (time.time() - days * 86400,) * 2)
+def test_only_long_finished_sessions_are_swept(home, guard):
+    journals = {}
+    for days in 100, 80:
+        session = guard.session(id=str(days))
+        session.prompt("Hello")
+        (journals[days],) = set((home / "sessions").iterdir()) - set(journals.values())
+    strangers = [home / "sessions/notes.txt", home / "sessions" / ("5f" * 16)]
+    ages = {home / "sessions.swept": 2, journals[100]: 100, journals[80]: 80} | dict.fromkeys(strangers, 100)
+    for path, days in ages.items():
+        path.touch()
+        os.utime(path, (time.time() - days * 86400,) * 2)
     journal.Journals(home / "sessions").sweep()
-    assert the_file(home).name == "recent"
+    assert set((home / "sessions").iterdir()) == {journals[80], *strangers}

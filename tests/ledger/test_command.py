@@ -29,7 +29,7 @@ def test_show(cli, ledger):
 def test_a_receipt_is_checked_with_the_public_key_alone(home, cli, tmp_path):
     write(home, "ab")
     receipt, key = cli("ledger", "receipt", "a").stdout, cli("ledger", "key").stdout
-    assert "no decision `z`" in cli("ledger", "receipt", "z").stderr
+    assert "no recorded call has the id `z`" in cli("ledger", "receipt", "z").stderr
     shutil.rmtree(home)
     (tmp_path / "saved.json").write_text(receipt, encoding="utf-8-sig", newline="\r\n")
     done = cli("ledger", "check", "saved.json", "--key", key)

@@ -129,7 +129,7 @@ def test_a_torn_line_is_no_tampering_and_the_next_writer_carries_on(home, file):
         end.write(b'{"v":1,"seq":11,"record":{"ki')
     report = verify(home)
     assert (report.ok, report.unsigned) == (True, 2)
-    assert "torn" in report.notes[-1]
+    assert "torn" in report.notes[0]
     write(home, "i")
     report = verify(home)
     assert (report.ok, report.unsigned, report.chains) == (True, 0, 1)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
+from holdwire import forks
 from holdwire.assist.prompts import Question, Unusable, Wasted, parse
 from holdwire.assist.settings import Model, Settings
 from holdwire.assist.usage import Meter, Use
@@ -86,7 +87,7 @@ class Models:
         self._connect = Endpoint
         self.settings = settings
         self._meter = Meter(control)
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._open: _Desk | None = None
 
     def _desk(self) -> _Desk:

@@ -29,7 +29,7 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check every hash and signature. Exits with 0 when the ledger is whole, and 1 when it is not."""
-    home, public_key = locate(), None if key is None else parse_public_key(key)
+    home, public_key = locate(only_reading=True), None if key is None else parse_public_key(key)
     with output.progress() as bar:
         task = bar.add_task("verifying", total=None)
         report = ledger.verify(home, public_key, lambda n: bar.update(task, description=f"{n:,} records"))
@@ -61,7 +61,8 @@ def show(
 ) -> None:
     """Print records of every kind, oldest first."""
     wanted = {"agent": agent, "session": session, "verdict": verdict}
-    source = ledger.read(locate()) if every else ledger.recent(locate(), session or agent or "")
+    home = locate(only_reading=True)
+    source = ledger.read(home) if every else ledger.recent(home, session or agent or "")
     found = (entry for entry in source if _matches(entry.record, wanted))
     shown = False
     for entry in found if every else reversed(list(islice(found, limit))):

@@ -11,8 +11,7 @@ import typer
 from holdwire import ledger
 from holdwire.cli import choices, output, remote
 from holdwire.cli.options import Follow, Json, Limit, OnlyAgent, Server
-from holdwire.errors import HoldwireError
-from holdwire.home import open_home
+from holdwire.home import locate
 from holdwire.ledger import searching
 from holdwire.ledger.searching import Origins
 from holdwire.model import Record
@@ -22,7 +21,7 @@ Shown = tuple[Record, str]  # and the edge that it came from, if any
 
 
 def _local(follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
-    home = open_home()
+    home = locate(only_reading=True)
     start, origins = ledger.end(home), Origins(home)
     earlier = (e for e in searching.latest(home, agent, stops) if e.seq <= start.get(e.chain, 0))
     yield from ((entry.record, origins[entry.chain]) for entry in reversed(list(islice(earlier, limit))))
@@ -83,18 +82,21 @@ def why(
     if server:
         found = remote.reader(server).get("/v1/why", searching.Explained, id=id, agent=agent)
     else:
-        found = searching.explain(open_home(), id, agent)
+        found = searching.explain(locate(only_reading=True), id, agent)
     record, answer = found.decision, found.answer
     if record is None:
         if id:
-            raise HoldwireError(f"no recorded call has the id `{id}`", help="`holdwire log` lists them")
-        return output.report(json, None, "No call has been stopped.")
+            raise searching.not_found(id, found.pruned)
+        since = " since the records that were pruned" if found.pruned else ""
+        return output.report(json, None, f"No call has been stopped{since}.")
     if json:
         return output.print_json(record)
     output.print_decision(record)
     output.print_effects(record.facts)
     details = {
-        "arguments": output.arguments(record.facts, 4000),
+        "arguments, shortened" if record.cut else "arguments": msgspec.json.encode(
+            record.facts.args
+        ).decode(),
         "call": f"{record.id} at {output.clock(record.time)}, through the {record.door} door",
         "agent": f"{record.facts.agent}, session {record.session}",
         "folder": record.cwd,

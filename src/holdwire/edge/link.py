@@ -40,6 +40,10 @@ class Link:
         self._pid = 0
         self._closed = False
         self._urgent = threading.Event()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Before the first call: take the orders, and learn whether this home's chains can go on."""
         known = self.mirror.digest()
         with contextlib.closing(self._client(BRIEF_SECONDS if known else 10)) as client:
             try:
@@ -48,6 +52,9 @@ class Link:
                 if not known:
                     raise
                 log.warning("the server's last orders stay in force: %s", error.message)
+                return
+            with contextlib.suppress(HoldwireError, OSError):  # the thread that ships tries again
+                self._reporter.ship(client, now=True)
 
     def _client(self, timeout: float = TIMEOUT) -> Client:
         return Client(self._enrolment.url, self._enrolment.token, self._enrolment.authority, timeout)
@@ -58,6 +65,8 @@ class Link:
             return
         if self._pid:
             self._reporter = Reporter(self._control, self.mirror)
+            if self._pid != os.getppid():  # its parent has gone, so nobody has listened since
+                self._catch_up()
         self._pid, self._stop, self._urgent = os.getpid(), threading.Event(), threading.Event()
         self._workers = []
         for work in self._listen, self._report, self._ship:
@@ -142,4 +151,3 @@ class Link:
             self._control.ledger.checkpoint()
             while reporter.ship(client, now=True) and time.monotonic() < deadline:
                 pass
-        reporter.require_in_step()

@@ -71,3 +71,4 @@ class Shipment(Struct, frozen=True):
 class Taken(Struct, frozen=True):
     refused: list[str]
     cursor: dict[str, int] = {}
+    diverged: list[str] = []

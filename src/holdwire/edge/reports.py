@@ -1,6 +1,7 @@
 """What goes up to the server: holds, quarantines that began here, and the ledger."""
 
 import fcntl
+import logging
 import os
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from holdwire.edge.client import Client, Refused
 from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import MAX_ITEMS, Report, Shipment, Taken
 from holdwire.ledger.shipping import BATCH_BYTES, Exporter
+
+log = logging.getLogger("holdwire")
 
 _AFRESH = "move `ledger/` and `ledger-heads/` out of this home"
 
@@ -39,7 +42,6 @@ class Reporter:
         self.key = self._exporter.public_key
         self._open: set[str] = set()  # holds that the server has as pending
         self._generation: bytes | None = None
-        self._cursor: dict[str, int] = {}  # as the server last gave it
         self.has_asked = False  # for the server's cursor, since the server was last away
 
     def report(self, client: Client) -> None:
@@ -70,8 +72,8 @@ class Reporter:
         """
         with open(os.open(self._mirror.folder / "cursor", os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # a forked child would keep a `flock`
+            except (BlockingIOError, PermissionError):
                 if not now:  # a process that is ending, or in a hurry, cannot count on the other
                     return False
             cursor = _cursor_in(file.read()) if self.has_asked else None
@@ -80,14 +82,21 @@ class Reporter:
                 return False
             taken = client.post("/v1/edge/ledger", Shipment(self.key, [*map(bytes.decode, batch)]), Taken)
             file.truncate(os.pwrite(file.fileno(), _checksummed(msgspec.json.encode(taken.cursor)), 0))
-            self.has_asked, self._cursor = True, taken.cursor
+            self.has_asked = True
+        if retired := self._exporter.retire(taken.cursor, taken.diverged):
+            self._go_on_without(retired)
+            return True
         if taken.refused and taken.cursor == cursor:  # while other chains move, they go first
             raise Refused("; ".join(taken.refused[:3]), f"use a token for all its agents, or {_AFRESH}")
         return cursor is None or bool(taken.refused) or sum(map(len, batch)) >= BATCH_BYTES
 
-    def require_in_step(self) -> None:
-        """A chain that is behind the server's copy ships nothing, so the server cannot refuse it."""
-        if chain := self._exporter.behind(self._cursor):
-            raise Refused(
-                f"the server has more of chain `{chain}`: this home was restored or copied", _AFRESH
+    def _go_on_without(self, chains: list[str]) -> None:
+        self._control.ledger.close()  # so that the next record takes another chain
+        for chain in chains:
+            problem = (
+                f"chain `{chain}` went on differently at the server: this home was restored or copied;"
+                " what only this home has of that chain is not shipped, and later records are"
             )
+            log.warning("%s", problem)
+            self._control.act("alert.ledger", "holdwire", chain, problem=problem)
+        self._control.ledger.checkpoint()

@@ -104,6 +104,10 @@ class Worker:
 
 
 def open_lock(home: Path) -> BinaryIO:
+    folder = home / FOLDER
+    # The lock is made before the data, and the key just after. A rebuild deletes that folder.
+    if (folder / DATA).exists() and not ((folder / _LOCK).exists() or (home / "keys/store.key").exists()):
+        raise Unavailable(f"`{folder / DATA}` was not made by Holdwire", "move it, or use another home")
     return open(homes.open_private(home / FOLDER / _LOCK), "r+b", 0)
 
 

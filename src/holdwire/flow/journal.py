@@ -10,6 +10,7 @@ import errno
 import fcntl
 import hashlib
 import os
+import re
 import struct
 import threading
 import time
@@ -22,7 +23,7 @@ import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.flow.roll import Roll
-from holdwire.home import open_private, write_atomic, write_once
+from holdwire.home import advice, open_private, write_atomic, write_once
 
 MAGIC = b"holdwire session 1\n"
 HEADER_BYTES = len(MAGIC) + 8
@@ -30,6 +31,7 @@ COMPACT_BYTES = 8 << 20
 KEPT_DAYS = 90  # after a session's last change
 KEPT_OPEN = 32  # files, of the sessions that were used last
 _DAY = 24 * 3600
+_NAME = re.compile(r"([0-9a-f]{32})|\.([0-9a-f]{32})\.[0-9a-f]{12}\.tmp")  # or one that a crash left staged
 _UNREAD = b"unread"
 _FRAME = struct.Struct("<III")
 _END = b"\0\0\0\0the end\n"  # as long as `_FRAME`, and no frame is empty
@@ -42,7 +44,7 @@ class News(NamedTuple):
 
 
 def _unwritable(path: str, error: OSError) -> HoldwireError:
-    return HoldwireError(f"cannot write `{path}`: {str(error.strerror).lower()}", help="make room")
+    return HoldwireError(f"cannot write `{path}`: {str(error.strerror).lower()}", help=advice(error))
 
 
 def _new_header() -> bytes:
@@ -110,14 +112,14 @@ class Journal:
             self._close()
 
     def _open(self) -> int:
-        if not self._header:
-            try:
-                self._begin()
-            except OSError as error:
+        try:
+            if not self._header:
                 self._unborn = True
-                raise _unwritable(self.path, error) from error
-            self._unborn = False
-        return open_private(self.path)
+                self._begin()
+                self._unborn = False
+            return open_private(self.path)
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
 
     def _begin(self) -> None:
         """A new file appears whole, and only then goes on the roll. So an empty or missing one is a loss."""
@@ -243,5 +245,11 @@ class Journals:
             stamp.touch(0o600)
             if last is not None:  # age counts up to the last sweep, so one jump of the clock removes nothing
                 for entry in os.scandir(self._folder):
-                    if entry.stat().st_mtime < min(last, time.time()) - KEPT_DAYS * _DAY:
+                    is_old = entry.stat().st_mtime < min(last, time.time()) - KEPT_DAYS * _DAY
+                    if is_old and self._is_journal(entry.name):
                         os.unlink(entry)
+
+    def _is_journal(self, name: str) -> bool:
+        """The folder may have been there before Holdwire, with other people's files in it."""
+        found = _NAME.fullmatch(name)
+        return found is not None and (found[1] or found[2]) in self._roll

@@ -118,7 +118,7 @@ class Chain:
             self.rotated = True
 
     def anchor(self, seq: int, digest: bytes) -> bool:
-        """Put line `seq` in the list of chains. False when the list no longer has this chain."""
+        """Put line `seq` in the list of chains. False when the chain must not be continued."""
         if seq <= self.anchored:
             return True
         # The lines must be on the disk first, or a power cut would look like a cut tail.
@@ -142,7 +142,8 @@ class Chain:
         return status.st_ino == self._inode and status.st_size == self.size
 
     def close(self, *, forked: bool = False) -> None:
-        """A forked child lets go of its copies, and leaves the lock to its parent."""
+        """A forked child leaves the lock to its parent."""
         if self._file >= 0:
             os.close(self._file)
-        (os.close if forked else files.unlock)(self._lock)
+        if not forked:
+            files.unlock(self._lock)

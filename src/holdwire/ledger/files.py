@@ -2,18 +2,22 @@
 
 A chain is a folder under `ledger/`. Each file is named after its first line's number, and only the
 last one grows. Lines come without their line feed, and an unfinished line never comes.
+No file stays open between reads, because a reader may be part-way through thousands of chains.
 """
 
 import contextlib
 import errno
 import fcntl
 import gzip
+import io
 import os
 import re
 import time
 import zlib
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from holdwire.ledger.lines import seq_of
 
@@ -73,9 +77,22 @@ def make_folder(home: Path, chain: str) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
+_locks: set[int] = set()
+
+
+def _leave_locks() -> None:
+    """A forked child's copies would keep its parent's locks held after the parent has died."""
+    while _locks:
+        os.close(_locks.pop())
+
+
+os.register_at_fork(after_in_child=_leave_locks)
+
+
 def lock(folder: Path, *, wait: bool, shared: bool = False) -> int:
     """A descriptor that holds the folder's lock. Raises `BlockingIOError` while another has it."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    _locks.add(descriptor)
     # Polling, because a stopped process must not be able to hang the others for ever.
     deadline, pause = time.monotonic() + LOCK_PATIENCE * wait, 0.0005
     try:
@@ -87,13 +104,15 @@ def lock(folder: Path, *, wait: bool, shared: bool = False) -> int:
                 raise BlockingIOError(errno.EAGAIN, "another process holds the lock", str(folder))
             time.sleep(pause := min(pause * 2, 0.02))
     except BaseException:
-        os.close(descriptor)
+        unlock(descriptor)
         raise
 
 
 def unlock(descriptor: int) -> None:
-    fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child may hold a copy
-    os.close(descriptor)
+    if descriptor in _locks:  # or else it is the parent's
+        _locks.remove(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a child may not have left it yet
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
@@ -105,42 +124,58 @@ def locked(folder: Path, *, wait: bool, shared: bool = False) -> Iterator[None]:
         unlock(descriptor)
 
 
+def _read(path: Path, size: int, offset: int) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return os.pread(file.fileno(), size, offset)
+
+
+class _Reopened(io.RawIOBase):
+    """A file that is open only during each read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def readinto(self, buffer: Any) -> int:
+        data = _read(self._path, len(buffer), self._offset)
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
+
+
 def forward(folder: Path, first: int, offset: int = 0) -> Iterator[bytes]:
     """A file's lines from `offset` on. Raises one of `DAMAGED` for a broken compressed file."""
     size = CHUNK
     # Each read starts at a line's start, because a writer may take an unfinished line back.
     with contextlib.suppress(FileNotFoundError, IsADirectoryError):
         while True:
-            with open(plain(folder, first), "rb", buffering=0) as file:
-                data = os.pread(file.fileno(), size, offset)
+            data = _read(plain(folder, first), size, offset)
             *lines, rest = data.split(b"\n")
             offset += len(data) - len(rest)
             yield from lines
             if len(data) < size:
                 return
             size = CHUNK if lines else size * 4
-    with contextlib.suppress(FileNotFoundError), gzip.open(packed(folder, first)) as old:
+    with contextlib.suppress(FileNotFoundError), gzip.open(_Reopened(packed(folder, first))) as old:
         old.seek(offset)
         yield from (line.removesuffix(b"\n") for line in old)  # only whole files are compressed
 
 
-def _pieces_backward(path: Path) -> Iterator[bytes]:
-    """What lies between a file's line feeds, last first. The first piece is the unfinished line."""
-    with open(path, "rb", buffering=0) as file:
-        end, rest = os.fstat(file.fileno()).st_size, b""
-        size = 4096
-        while end:
-            start = max(0, end - size)
-            rest, *pieces = (os.pread(file.fileno(), end - start, start) + rest).split(b"\n")
-            yield from reversed(pieces)
-            end, size = start, max(CHUNK, len(rest))
-        yield rest
+def _pieces_backward(path: Path, end: int) -> Iterator[bytes]:
+    """What lies between the line feeds before `end`, last first. The first piece is the unfinished line."""
+    rest, size = b"", 4096
+    while end:
+        start = max(0, end - size)
+        rest, *pieces = (_read(path, end - start, start) + rest).split(b"\n")
+        yield from reversed(pieces)
+        end, size = start, max(CHUNK, len(rest))
+    yield rest
 
 
 def unfinished(folder: Path, first: int) -> bytes:
     """What follows the file's last whole line."""
+    path = plain(folder, first)
     try:
-        return next(_pieces_backward(plain(folder, first)))
+        return next(_pieces_backward(path, path.stat().st_size))
     except (FileNotFoundError, IsADirectoryError):
         return b""
 
@@ -156,15 +191,17 @@ def has_other_copy(folder: Path, first: int) -> bool:
 
 
 def file_backward(folder: Path, first: int) -> Iterator[bytes]:
+    path, given = plain(folder, first), b""
     try:
-        pieces = _pieces_backward(plain(folder, first))
+        pieces = _pieces_backward(path, path.stat().st_size)
         next(pieces)
-    except (FileNotFoundError, IsADirectoryError):
+        for given in pieces:
+            yield given
+    except (FileNotFoundError, IsADirectoryError):  # it is compressed, perhaps only since the last read
         lines: list[bytes] = []
         with contextlib.suppress(*DAMAGED):
-            lines.extend(forward(folder, first))
-        pieces = reversed(lines)
-    yield from pieces
+            lines.extend(takewhile(lambda line: not given or line != given, forward(folder, first)))
+        yield from reversed(lines)
 
 
 def backward(folder: Path) -> Iterator[bytes]:
@@ -177,6 +214,25 @@ def last_seq(folder: Path) -> int:
     return next(filter(None, map(seq_of, backward(folder))), 0)
 
 
+class Watched:
+    """Tells whether names may have come or gone in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.seen: int | None = None  # the folder's time, once no change can hide behind it
+
+    def has_changed(self) -> bool:
+        try:
+            modified = os.stat(self._folder).st_mtime_ns
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        if modified == self.seen:
+            return False
+        # File times are coarse, so a fresh one may not change again with the next file.
+        self.seen = modified if abs(time.time_ns() - modified) > 2e9 else None
+        return True
+
+
 class Tail:
     """Reads a chain's lines after `seq`, and remembers its place. It passes over what is damaged."""
 
@@ -184,21 +240,20 @@ class Tail:
         self.seq = seq
         self._folder = folder
         self._first = self._offset = 0
-        self._listed: int | None = None  # the folder's time, when `_firsts` is known to be current
+        self._watched = Watched(folder)
         self._path = ""
-        self._firsts: list[int] = []
 
     def lines(self) -> Iterator[bytes]:
         """The lines that are there now. `seq` is that of the one last given."""
-        # The listing comes first: a file that has a successor in it is complete.
-        changed = self._list()
-        if not changed and not self._has_grown():
+        if not self._watched.has_changed() and not self._has_grown():
             return
-        start = max((first for first in self._firsts if first <= self.seq + 1), default=0)
-        for first in [first for first in self._firsts if first >= max(start, self._first)]:
+        seen, self._watched.seen = self._watched.seen, None  # so that a reader who stops early misses nothing
+        # The listing comes first: a file that has a successor in it is complete.
+        listed = firsts(self._folder)
+        start = max((first for first in listed if first <= self.seq + 1), default=0)
+        for first in [first for first in listed if first >= max(start, self._first)]:
             if first != self._first:
                 self._first, self._offset, self._path = first, 0, str(plain(self._folder, first))
-            listed, self._listed = self._listed, None  # so that a reader who stops early misses nothing
             with contextlib.suppress(*DAMAGED):
                 for line in forward(self._folder, first, self._offset):
                     seq = seq_of(line)
@@ -206,19 +261,7 @@ class Tail:
                     if seq > self.seq:
                         self.seq = seq
                         yield line
-            self._listed = listed
-
-    def _list(self) -> bool:
-        try:
-            modified = os.stat(self._folder).st_mtime_ns
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        if modified == self._listed:
-            return False
-        self._firsts = firsts(self._folder)
-        # File times are coarse, so a fresh one may not change again with the next file.
-        self._listed = modified if abs(time.time_ns() - modified) > 2e9 else None
-        return True
+        self._watched.seen = seen
 
     def _has_grown(self) -> bool:
         try:

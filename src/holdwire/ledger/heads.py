@@ -32,9 +32,15 @@ class Head(Struct, omit_defaults=True):
     floor: int = 0  # the last line that was pruned
     floor_hash: str = ""
     last_floor_hash: str = ""  # the one before, by which a file that a crash left behind is checked
-    key: str = ""  # the last three are for shipped chains
+    key: str = ""  # these three are for shipped chains
     origin: str = ""
     gaps: list[Gap] = []
+    retired: bool = False  # a copy of this home has continued it, so the server takes no more of it from here
+
+    @property
+    def is_open(self) -> bool:
+        """Whether this machine may add to the chain, and ship it."""
+        return not (self.key or self.retired)
 
 
 def path(home: Path) -> Path:
@@ -57,6 +63,20 @@ def load_or_empty(home: Path, public_key: str | None) -> dict[str, Head]:
         return {}
 
 
+def stamp(home: Path) -> tuple[int, ...]:
+    """Differs after a change to the list, and is quick to get."""
+    try:
+        status = path(home).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def is_pruned(home: Path) -> bool:
+    """Whether records that were written are known to be gone."""
+    return any(head.floor or head.gaps for head in load_or_empty(home, None).values())
+
+
 @contextlib.contextmanager
 def editing(home: Path, signer: Signer) -> Iterator[dict[str, Head]]:
     public_key = signer.public_key  # before the lock, as the first use is slow
@@ -68,15 +88,19 @@ def editing(home: Path, signer: Signer) -> Iterator[dict[str, Head]]:
 
 
 def advance(home: Path, signer: Signer, chain: str, seq: int, digest: bytes) -> bool:
-    """Note how far a chain reaches. False when the list does not have that chain."""
+    """Note how far a chain reaches. False when the list does not have that chain, or has retired it."""
     with editing(home, signer) as heads:
         if (head := heads.get(chain)) and seq > head.seq:
             head.seq, head.hash = seq, digest.decode()
-    return head is not None
+    return head is not None and not head.retired
 
 
 def shipped_name(machine: str, chain: str) -> str:
     return f"{machine}.{chain}"
+
+
+def is_shipped(chain: str) -> bool:
+    return "." in chain
 
 
 def own_name(chain: str) -> str:

@@ -2,14 +2,17 @@
 
 import heapq
 import re
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from holdwire.ledger import files, lines
+from holdwire.ledger import files, heads, lines
 from holdwire.model import Decided, Record
+
+LOOK_AT_ALL = 10.0  # seconds after which a follower looks at every chain, announced or not
 
 
 class Entry(Struct, frozen=True):
@@ -21,7 +24,7 @@ class Entry(Struct, frozen=True):
     @property
     def is_shipped(self) -> bool:
         """Whether another machine wrote it. Such a record is that machine's claim, and commands nothing."""
-        return "." in self.chain
+        return heads.is_shipped(self.chain)
 
 
 class _Line(Struct):
@@ -92,6 +95,11 @@ class Follower:
         self._tails: dict[str, files.Tail] = {}
         self._reading: dict[str, Iterator[Entry]] = {}
         self._next: list[tuple[int, str, Entry]] = []  # a heap, with one entry of each chain being read
+        self._folder = files.Watched(files.root(home))
+        self._own: list[str] = []
+        self._due: set[str] = set()
+        self._stamp: tuple[int, ...] | None = None
+        self._look_at = 0.0
 
     @property
     def cursor(self) -> dict[str, int]:
@@ -99,10 +107,15 @@ class Follower:
         return dict(self._cursor)
 
     def poll(self, limit: int = 1000) -> list[Entry]:
-        for chain in files.chains(self._home):
-            if chain not in self._reading:
-                self._reading[chain] = entries_of(chain, self._lines(chain))
-                self._pull(chain)
+        try:
+            self._note_changes()
+        except OSError:
+            self._stamp = None
+            raise
+        for chain in self._due.difference(self._reading):
+            self._due.remove(chain)
+            self._reading[chain] = entries_of(chain, self._lines(chain))
+            self._pull(chain)
         found: list[Entry] = []
         try:
             while self._next and len(found) < limit:
@@ -114,6 +127,18 @@ class Follower:
             if not found:  # or else give what was read: the next poll meets the error again
                 raise
         return found
+
+    def _note_changes(self) -> None:
+        """A shipment ends by changing the list of chains, so until then shipped chains cost nothing."""
+        stamp, now = heads.stamp(self._home), time.monotonic()
+        everywhere = stamp != self._stamp or now > self._look_at
+        if self._folder.has_changed() or everywhere:
+            chains = files.chains(self._home)
+            self._own = [chain for chain in chains if not heads.is_shipped(chain)]
+            if everywhere:
+                self._due.update(chains)
+                self._stamp, self._look_at = stamp, now + LOOK_AT_ALL
+        self._due.update(self._own)
 
     def _lines(self, chain: str) -> Iterator[bytes]:
         if (tail := self._tails.get(chain)) is None:
@@ -127,6 +152,11 @@ class Follower:
 
     def _pull(self, chain: str) -> None:
         entries = self._reading.pop(chain)
-        if entry := next(entries, None):
+        try:
+            entry = next(entries, None)
+        except BaseException:
+            self._due.add(chain)
+            raise
+        if entry:
             self._reading[chain] = entries
             heapq.heappush(self._next, (entry.record.time, chain, entry))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from holdwire.errors import HoldwireError
 from holdwire.ledger import files, heads, lines, upkeep
 from holdwire.ledger.reading import Entry, find
+from holdwire.ledger.searching import not_found
 from holdwire.ledger.signing import Signer, open_document, parse_public_key
 from holdwire.model import Decided
 
@@ -30,7 +31,7 @@ def issue(home: Path, id: str) -> bytes:
     """The signed receipt for a decision, as JSON."""
     entry = find(home, id)
     if entry is None or not isinstance(entry.record, Decided):
-        raise HoldwireError(f"no decision `{id}` in the ledger", help="`holdwire ledger show` lists the ids")
+        raise not_found(id, heads.is_pruned(home))
     signer = Signer(home)
     deadline = time.monotonic() + PATIENCE
     while not (head := _signed_under(home, signer, entry)):

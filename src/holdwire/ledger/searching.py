@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from holdwire.errors import HoldwireError
 from holdwire.ledger import heads
 from holdwire.ledger.reading import Entry, recent
 from holdwire.model import Acted, Answered, Decided, Record
@@ -13,6 +14,7 @@ from holdwire.model import Acted, Answered, Decided, Record
 class Explained(Struct, frozen=True):
     decision: Decided | None = None
     answer: Answered | None = None
+    pruned: bool = False  # none was found, but older records are gone
 
 
 class Origins(dict[str, str]):
@@ -23,7 +25,7 @@ class Origins(dict[str, str]):
 
     def __missing__(self, chain: str) -> str:
         self.update({name: head.origin for name, head in heads.load_or_empty(self._home, None).items()})
-        return self.setdefault(chain, chain if "." in chain else "")
+        return self.setdefault(chain, chain if heads.is_shipped(chain) else "")
 
 
 def wanted(record: Record, agent: str | None, stops: bool) -> bool:
@@ -49,4 +51,13 @@ def explain(home: Path, id: str | None, agent: str | None) -> Explained:
             answers.setdefault((record.agent, record.id), record)
         elif isinstance(record, Decided) and record.id.startswith(id or ""):
             return Explained(record, answers.get((record.facts.agent, record.id)))
-    return Explained()
+    return Explained(pruned=heads.is_pruned(home))
+
+
+def not_found(id: str, pruned: bool) -> HoldwireError:
+    if pruned:
+        return HoldwireError(
+            f"no call that the ledger still holds has the id `{id}`: older records were pruned",
+            help="fleet history may have it: look in `calls` with `holdwire fleet query`",
+        )
+    return HoldwireError(f"no recorded call has the id `{id}`", help="`holdwire log` lists them")

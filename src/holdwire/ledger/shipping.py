@@ -40,6 +40,7 @@ class Received(Struct):
     stored: int = 0  # new records
     gaps: list[Gap] = []
     refused: list[str] = []  # why; nothing was stored of those chains
+    diverged: list[str] = []  # those among them that do not continue the server's copy
 
 
 class Exporter:
@@ -57,7 +58,7 @@ class Exporter:
 
     def after(self, cursor: dict[str, int], limit: int = BATCH_BYTES) -> list[bytes]:
         """Signed lines after the server's cursor, up to the first checkpoint past `limit` bytes."""
-        own = [item for item in heads.load_or_empty(self._home, None).items() if not item[1].key]
+        own = [item for item in heads.load_or_empty(self._home, None).items() if item[1].is_open]
         self._turn = (self._turn + 1) % max(len(own), 1)  # so that a busy chain starves no other
         batch: list[bytes] = []
         for chain, head in own[self._turn :] + own[: self._turn]:
@@ -74,13 +75,21 @@ class Exporter:
                     break
         return batch
 
-    def behind(self, cursor: dict[str, int]) -> str | None:
-        """One of this machine's chains of which the server has more, if there is any."""
-        for chain, head in heads.load_or_empty(self._home, None).items():
-            had = 0 if head.key else cursor.get(chain, 0)
-            if had > head.seq and had > files.last_seq(files.root(self._home) / chain):
-                return chain
-        return None
+    def retire(self, cursor: dict[str, int], diverged: list[str]) -> list[str]:
+        """End the chains that went on differently at the server, so that later records go to new ones."""
+        ending = [
+            chain
+            for chain, head in heads.load_or_empty(self._home, None).items()
+            if head.is_open and (chain in diverged or self._is_behind(chain, head, cursor.get(chain, 0)))
+        ]
+        if ending:
+            with heads.editing(self._home, self._signer) as listed:
+                for chain in listed.keys() & ending:
+                    listed[chain].retired = True
+        return ending
+
+    def _is_behind(self, chain: str, head: Head, seq: int) -> bool:
+        return seq > head.seq and seq > files.last_seq(files.root(self._home) / chain)
 
     def _was_pruned(self, chain: str, head: Head) -> bool:
         """Whether files went while they were being read, which must not be reported as a loss."""
@@ -190,6 +199,7 @@ def _store(home: Path, signer: Signer, new: Head, header: _Header, run: list[byt
         # With `had` below zero the edge is ahead of the server, and the cursor sends it back.
         if 0 <= (had := chain.seq - header.seq) <= len(run):
             if chain.hash != (lines.hash_of(run[had - 1]) if had else header.hash.encode()):
+                to.diverged.append(header.chain)
                 raise HoldwireError(f"chain `{header.chain}` was rewritten at or before record {chain.seq}")
             if fresh := run[had:]:
                 chain.write(b"\n".join(fresh) + b"\n", header.seq + len(run), lines.hash_of(run[-1]))

@@ -49,7 +49,7 @@ def tidy(home: Path, signer: Signer, cap: int) -> None:
 
 
 def _compress(folder: Path) -> None:
-    for leftover in folder.glob(".*.tmp"):
+    for leftover in folder.glob(".*.jsonl.gz.*.tmp"):
         leftover.unlink()
     for first in files.firsts(folder)[:-1]:
         if (path := files.plain(folder, first)).is_file():

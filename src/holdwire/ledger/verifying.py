@@ -5,16 +5,21 @@
 2. Each line follows from the one before, starting from what was pruned.
 3. Each checkpoint carries its writer's signature.
 4. Each chain reaches the line that the list names, with the same hash.
+5. No record has waited long for its signature.
 """
 
 import contextlib
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
 
 from holdwire.ledger import files, heads, lines
+from holdwire.ledger.reading import entries_of
 from holdwire.ledger.signing import BadSignature, own_public_key
+
+OVERDUE_SECONDS = 30  # a live writer signs within a fraction of one
 
 
 class Problem(Struct, frozen=True):
@@ -88,6 +93,7 @@ class _ChainCheck:
         self._gaps = {gap.first - 1: gap for gap in head.gaps}  # by the line before
         self._first = self._number = 0  # the file, and how many of its lines have passed
         self._unproven = (head.floor + 1, 1)  # the same two, for the line after the last checkpoint
+        self._oldest_unsigned = b""
 
     def run(self, progress: Callable[[int], None] | None) -> Problem | None:
         head, walk = self._head, self._walk
@@ -104,10 +110,11 @@ class _ChainCheck:
         if walk.seq < head.seq:
             cause = "the tail was cut or its file deleted" if firsts else "the chain was deleted"
             return self._problem(f"is missing, with all up to {head.seq}: {cause}")
-        if unsigned := walk.seq - max(walk.signed, head.seq):
-            self._report.unsigned += unsigned
-            self._note(f"the last {unsigned} records are not signed yet: their writer runs, or was killed")
+        unsigned = walk.seq - max(walk.signed, head.seq)
+        self._report.unsigned += unsigned
         if firsts and (problem := self._check_end(firsts[-1])):
+            return problem
+        if unsigned and (problem := self._check_unsigned(unsigned)):
             return problem
         for first in present:
             if first <= head.floor and not self._is_leftover(first):
@@ -115,6 +122,19 @@ class _ChainCheck:
                     "the file holds pruned numbers: it was added", self._file(first), 0, self._chain
                 )
         return None
+
+    def _check_unsigned(self, count: int) -> Problem | None:
+        entry = next(entries_of(self._chain, [self._oldest_unsigned]), None)
+        if entry and abs(time.time() - entry.record.time / 1e6) < OVERDUE_SECONDS:
+            self._note(f"the last {count} records are not signed yet: their writer runs, or was killed")
+            return None
+        seq = self._walk.seq - count + 1
+        message = (
+            f"records {seq} to {self._walk.seq} were never signed, so they may have been changed or cut:"
+            " their writer was killed or is stuck; the next one signs them as they are, with a note"
+        )
+        first, number = self._unproven
+        return Problem(message, self._file(first), number, self._chain, seq)
 
     def _check_end(self, first: int) -> Problem | None:
         if not (rest := files.unfinished(self._folder, first)):
@@ -170,6 +190,8 @@ class _ChainCheck:
             return self._rewritten(proven, f"record {walk.seq} is not the one in the signed list of chains")
         if walk.signed != walk.seq:
             self._report.records += 1
+            if walk.seq == max(proven, self._head.seq) + 1:
+                self._oldest_unsigned = line
             return None
         self._unproven = (self._first, self._number + 1)
         mark = lines.checkpoint_of(line)

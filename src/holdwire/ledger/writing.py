@@ -7,6 +7,7 @@ A background thread signs shortly after each write, and the process signs once m
 import atexit
 import contextlib
 import json
+import logging
 import os
 import sys
 import threading
@@ -18,17 +19,22 @@ from pathlib import Path
 
 import msgspec
 
+from holdwire import forks
 from holdwire.errors import HoldwireError
+from holdwire.home import advice
 from holdwire.ledger import files, heads, upkeep
 from holdwire.ledger.chain import Broken, Chain
 from holdwire.ledger.lines import RECORD, link
 from holdwire.ledger.signing import Signer
 from holdwire.model import Acted, Record
 
+log = logging.getLogger("holdwire")
+
 OWN_CHAINS = 32  # further writers take turns on one shared chain
 SHARED = "shared-"
 SIGN_AFTER = 0.2  # seconds from a write to its checkpoint
 RELEASE_AFTER = 60.0  # idle seconds until the chain is left to other processes
+SWEEP_EVERY = 10.0  # seconds between a busy writer's looks for what dead ones left unsigned
 LOOK_EVERY = 0.0005  # seconds between checks that the file is still in place
 
 _encode = msgspec.json.Encoder().encode
@@ -74,7 +80,7 @@ class Ledger:
     def _unwritable(self, error: OSError) -> HoldwireError:
         return HoldwireError(
             f"cannot write the ledger in `{files.root(self.home)}`: {(error.strerror or str(error)).lower()}",
-            help="make room on that disk, or make the folder writable again",
+            help=advice(error),
         )
 
 
@@ -83,20 +89,23 @@ class _Writer:
         self.cap = 0
         self._home = home
         self._chain: Chain | None = None
-        self.reset()
+        self._reset()
+        forks.watch(self)
 
-    def reset(self) -> None:
-        """Start with nothing, as a forked child must."""
+    def after_fork(self) -> None:
         if self._chain:
             self._chain.close(forked=True)
+        self._reset()
+
+    def _reset(self) -> None:
         self._chain = None
         self._lock = threading.Lock()  # for the chain's end; never held across a flush by the thread
         self._anchoring = threading.Lock()  # taken before `_lock`
         self._chores = threading.Lock()
-        self._wake = threading.Event()
-        self._thread: threading.Thread | None = None
-        self._dirty = self._untidy = self._unswept = False
-        self._look_at = 0.0
+        self._wake: threading.Event | None = None  # the running thread's own: it ends once that is replaced
+        self._dirty = self._untidy = False
+        self._look_at = self._sweep_at = 0.0
+        self._used = False
 
     def add(self, body: bytes) -> None:
         with self._lock:
@@ -124,7 +133,7 @@ class _Writer:
             line, digest = link(chain.hash, RECORD % (chain.seq + 1, _encode(note)))
             chain.write(line, chain.seq + 1, digest)
         elif old is None:
-            self._chain, self._unswept = _take(self._home), True
+            self._chain, self._used, self._sweep_at = _take(self._home), True, 0.0
         self._look_at = time.monotonic() + LOOK_EVERY
         assert self._chain
         return self._chain
@@ -142,9 +151,9 @@ class _Writer:
 
     def _schedule(self, chain: Chain) -> None:
         """See to it that what was just written gets signed."""
-        if not chain.name.startswith(SHARED) and not _exiting and self._start_thread():
+        if not chain.name.startswith(SHARED) and not _exiting and (wake := self._signing_thread()):
             self._dirty = True
-            self._wake.set()
+            wake.set()
             return
         try:
             with contextlib.suppress(OSError):  # the record is written, and the next writer signs it
@@ -153,31 +162,35 @@ class _Writer:
         finally:
             self._release(chain)
 
-    def _start_thread(self) -> bool:
-        if self._thread is None:
-            thread = threading.Thread(target=self._run, name="holdwire-ledger", daemon=True)
+    def _signing_thread(self) -> threading.Event | None:
+        """What wakes it, or None if no thread can be started."""
+        if self._wake is None:
+            wake = self._wake = threading.Event()
             try:
-                thread.start()
+                threading.Thread(target=self._run, args=(wake,), name="holdwire-ledger", daemon=True).start()
             except RuntimeError:
-                return False
-            self._thread = thread
+                self._wake = None
             if "multiprocessing.util" in sys.modules:
                 _close_with_worker(os.getpid())
-        return True
+        return self._wake
 
-    def _run(self) -> None:
-        me = threading.current_thread()
-        while self._wake.wait(RELEASE_AFTER) and self._thread is me:
+    def _run(self, wake: threading.Event) -> None:
+        failing = False
+        while wake.wait(RELEASE_AFTER) and self._wake is wake:
             time.sleep(SIGN_AFTER)
-            if self._thread is not me:
+            if self._wake is not wake:
                 return
-            self._wake.clear()
+            wake.clear()
             try:
                 self.checkpoint()
                 self._do_chores()
-            except (OSError, HoldwireError):
-                self._wake.set()  # a full disk, say: try again until there is room
-        if self._thread is me:
+                failing = False
+            except Exception as error:
+                if not failing and not isinstance(error, OSError | HoldwireError):
+                    log.error("signing the ledger failed with %s, and is tried again", type(error).__name__)
+                failing = True
+                wake.set()  # a full disk, say: try again until there is room
+        if self._wake is wake:
             self.close()
 
     def checkpoint(self) -> None:
@@ -206,8 +219,8 @@ class _Writer:
         with self._chores:
             if not files.root(self._home).is_dir():
                 return
-            if self._unswept:
-                self._unswept = False
+            if self._used and time.monotonic() >= self._sweep_at:
+                self._sweep_at = time.monotonic() + SWEEP_EVERY
                 upkeep.sign_abandoned(self._home, Signer(self._home))
             if self._untidy:
                 self._untidy = False
@@ -220,8 +233,9 @@ class _Writer:
     def close(self) -> None:
         """Never raises: what cannot be signed now is signed by the next writer."""
         with self._anchoring, self._lock:
-            self._thread = None
-            self._wake.set()
+            wake, self._wake = self._wake, None
+            if wake:
+                wake.set()
             if chain := self._chain:
                 try:
                     with contextlib.suppress(OSError, HoldwireError):
@@ -240,7 +254,7 @@ def _take(home: Path) -> Chain:
     while True:
         listed = heads.load_or_empty(home, None)
         busy = 0
-        for name in sorted((name for name in listed if not listed[name].key), key=_is_shared):
+        for name in sorted((name for name in listed if listed[name].is_open), key=_is_shared):
             if _is_shared(name) and busy < OWN_CHAINS:
                 break
             try:
@@ -288,11 +302,3 @@ def _close_with_worker(pid: int) -> None:
     from multiprocessing.util import Finalize
 
     Finalize(None, _close_all, exitpriority=-100)
-
-
-def _after_fork() -> None:
-    for writer in list(_writers.values()):
-        writer.reset()
-
-
-os.register_at_fork(after_in_child=_after_fork)

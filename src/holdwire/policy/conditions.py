@@ -4,12 +4,12 @@ import importlib.machinery
 import importlib.util
 import re
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
+from holdwire import forks
 from holdwire.errors import PolicyError
 from holdwire.model import Facts
 from holdwire.policy.reader import quoted
@@ -45,7 +45,7 @@ _TOKEN = re.compile(
     |\.\s*(?P<loop>all|exists|exists_one|existsOne|map|filter)\s*\(\s*(?P<bound>\w+)|(?P<bracket>[()])""",
     re.VERBOSE,
 )
-_loading = threading.Lock()
+_loading = forks.lock()
 
 
 def _engine() -> Any:

@@ -2,13 +2,13 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from holdwire import forks
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
 from holdwire.policy.compile import Policy, default, digest, holding_all, load, with_repository
@@ -87,7 +87,7 @@ class PolicyFiles:
         """`lasting` may start from the last good policy, for a process that no person starts."""
         self._home = home
         self.path = Path(path).expanduser().absolute() if path is not None else home / USER_FILE
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._workspaces: dict[str, _Workspace] = {}
         self._errors: dict[Path, PolicyError] = {}
         self._stamp = _stamp(self.path)

@@ -152,11 +152,12 @@ def _ledger(home: Path, project: Path) -> Check:
     report = ledger.verify(home)
     if report.ok:
         return Check("ok", "ledger", f"{report.records:,} records are whole")
-    return Check("failed", "ledger", "it is damaged or was changed", "`holdwire ledger verify` says where")
+    return Check(
+        "failed", "ledger", "it is damaged, changed or unsigned", "`holdwire ledger verify` says where"
+    )
 
 
 def permissions(home: Path) -> Check:
-    """Look before any hook runs: opening the home would close it to others, and hide that it was open."""
     for path in (home, *home.glob("keys/*"), *home.glob("hooks")):
         if path.exists() and (path.stat().st_uid != os.geteuid() or path.stat().st_mode & 0o077):
             return Check(

@@ -120,7 +120,7 @@ class Edges:
         if problem and self._alerted.get(token.id) != problem:  # an edge tries again and again
             self._alerted[token.id] = problem
             self._server.control.act("alert.ledger", "holdwire", token.name, problem=problem)
-        return Taken(received.refused, received.cursor)
+        return Taken(received.refused, received.cursor, received.diverged)
 
 
 def _prefix(token: Token, key: str) -> str:
