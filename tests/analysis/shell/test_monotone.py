@@ -122,3 +122,21 @@ def test_no_addition_loosens_a_step_of_a_shared_case(guard, how):
             if decision.allowed and "result" in step:
                 session.observe(decision, step["result"])
     assert loosened == []
+
+
+def _flags(count):
+    return "".join(
+        f'if [ -f {n} ]; then flags="$flags --flag{n}"; v{n}=a; else v{n}=b; fi\n' for n in range(count)
+    )
+
+
+def test_a_script_with_many_branches_is_followed_whole(guard):
+    script = "flags=\n" + _flags(40)
+    assert check(guard, script + 'echo "$v1 $v2 $v3 $v4 $v5 $v6 $v7 $v8 $v9"; make $flags').allowed
+    harmful = script + '[ -f x ] && flags="$flags --force"\n' + _flags(3) + "git push $flags"
+    assert check(guard, harmful).rule == "system.shared-history"
+
+
+def test_more_values_than_can_be_followed_are_held(guard):
+    arms = "".join(f"{n}) d=dir{n};; " for n in range(70))
+    assert check(guard, f"case $1 in {arms} esac; rm -rf $d").rule == "system.unanalysable"

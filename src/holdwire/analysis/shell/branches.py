@@ -14,6 +14,7 @@ from holdwire.analysis.shell.words import BREAK
 
 MAX_VALUES = 64
 _FEW = 8
+_COMBINATIONS = 16
 
 State = dict[str, str]  # the variables, and the current folder under `FOLDER`
 Values = tuple[str | None, ...]  # None where a variable is left as it was inherited
@@ -64,7 +65,7 @@ def each_way(run: Run, follow: Callable[[], str]) -> str:
 
 def _ways(sets: list[Values], *, every: bool) -> Iterator[Values]:
     """Every combination. A command that only prints or assigns gets each value once, if there are many."""
-    if every or prod(map(len, sets)) <= MAX_VALUES:
+    if every or prod(map(len, sets)) <= _COMBINATIONS:
         return product(*sets)
     longest = max(map(len, sets))
     return (tuple(values[min(at, len(values) - 1)] for values in sets) for at in range(longest))
@@ -78,13 +79,15 @@ def _either(run: Run, name: str, values: list[str | None]) -> str:
     run.spend(len(values) // 20)
     distinct = list({_meaning(run, value): value for value in values if value is not None}.values())
     if len(distinct) > _FEW and name != FOLDER:
-        distinct = _covering(distinct)
+        distinct = _covering(run, distinct)
     if len(distinct) > MAX_VALUES:
         raise Unreadable(f"its branches give one variable or the folder more than {MAX_VALUES} values")
-    if len(distinct) == 1 and None not in values:
+    # An inherited value adds nothing to one that is unknown as well.
+    inherited = None in values and not any(MARK.fullmatch(value) for value in distinct)
+    if len(distinct) == 1 and not inherited:
         return distinct[0]
     either = Either(distinct[0])
-    either.values = (*distinct, None) if None in values else tuple(distinct)
+    either.values = (*distinct, None) if inherited else tuple(distinct)
     run.forked = True
     return either
 
@@ -93,14 +96,14 @@ def _meaning(run: Run, value: str) -> str:
     """What tells two values apart. Sums do not, nor do the outputs of two programs that are alike unknown."""
     if value.startswith("$(("):
         return "$(("
-    return value if value.isascii() else MARK.sub(lambda mark: repr(run.source(mark[0])), value)
+    return value if value.isascii() else MARK.sub(lambda mark: f"<{hash(repr(run.source(mark[0])))}>", value)
 
 
-def _covering(values: list[str]) -> list[str]:
+def _covering(run: Run, values: list[str]) -> list[str]:
     """A list that branches add to has a value for each subset. Keep the fullest, and one for each word."""
     kept, seen = [], set[str]()
     for value in sorted(values, key=len):
-        words = set(value.replace(":", " ").replace(BREAK, " ").split()) or {""}
+        words = set(_meaning(run, value).replace(":", " ").replace(BREAK, " ").split()) or {""}
         if not words <= seen:
             kept.append(value)
             seen |= words

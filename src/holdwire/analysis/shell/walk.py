@@ -181,7 +181,7 @@ class Walk(Run):
         self.depth += 1
         if self.depth > 2 * MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
-        if not self.forked or (isinstance(node, Block) and node.kind not in ("pipeline", "for")):
+        if not (self.forked and _varies(node)):
             output = self.step(node, stdin)
         else:
             output = branches.each_way(self, partial(self.step, node, stdin))
@@ -433,6 +433,13 @@ def _drop_repeats(a: Analysis, effects: int, payloads: int) -> None:
     earlier = set(map(encode, a.facts.effects[:effects]))
     later = a.facts.effects[effects:]
     a.facts.effects[effects:] = [each for each in later if id(each) in loaded or encode(each) not in earlier]
+
+
+def _varies(node: Node) -> bool:
+    """Whether a node must be followed as a whole for each value. A test does nothing with its values."""
+    if isinstance(node, Command):
+        return node.words[:1] not in (["test"], ["["]) or bool(node.redirects)
+    return node.kind in ("pipeline", "for")
 
 
 def _exits(node: Node) -> bool:

@@ -11,7 +11,8 @@ from holdwire.analysis.shell.run import MARK, Run
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _STARTING = names("-- run exec x execute shell")  # a command usually follows these
-_NAMING = names("install add search show info help describe")  # names of programs usually follow these
+# What follows these is looked at or fetched, and is not run.
+_NAMING = names("install add search show info help describe check lint explain parse scan analyze analyse")
 _COMMAND_OPTION = re.compile(r"-[cexs]|--?(?:command|cmd|exec\w*|run|script|shell)")
 _TEXT_OPTION = re.compile(
     r"-[mdt]|--?(?:[\w-]+-)?(?:m(?:essage|sg)|title|body|desc\w*|summary|text|notes?|comment|reason|prompt|grep)"
