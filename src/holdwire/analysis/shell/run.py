@@ -21,6 +21,7 @@ from holdwire.analysis.shell.repair import Unreadable
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Payload, Place, Target
 
 MAX_STEPS = 10_000
+MAX_FORKED_STEPS = 40_000  # once commands are followed for several values each
 MAX_FINDINGS = 100
 MAX_TEXT = 8_000_000
 _DISGUISES = ("base64", "base32", "basenc", "xxd", "openssl", "gpg", "ps")
@@ -163,12 +164,12 @@ class Run(ABC):
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
-            raise Unreadable(f"following it takes more than {MAX_STEPS} steps")
+        if self.steps > (most := MAX_FORKED_STEPS if self.forked else MAX_STEPS):
+            raise Unreadable(f"following it takes more than {most} steps")
 
     def mark(self, source: Source) -> str:
         number = len(self.sources)
-        if number > MAX_STEPS:
+        if number > (MAX_FORKED_STEPS if self.forked else MAX_STEPS):
             self.spend(number)
         self.sources.append(source)
         return chr(_FIRST_MARK + number)

@@ -208,7 +208,7 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     target = run.path(words[0])
     run.a.facts.effects[-1].targets += run.located(target)
     tamper.named(run, words[1:])
-    if (name := words[0].rpartition("/")[2]) in signals.TABLE:
+    if (name := words[0].rpartition("/")[2]) in signals.TABLE or not run.recall(target.value):
         signals.match(run, name, words[1:])
     if run.recall(target.value):
         disk.expect(run, words[1:])

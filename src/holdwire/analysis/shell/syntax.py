@@ -77,7 +77,7 @@ _ENDS = (b";", b"&&", b"||", b"&")
 _TESTS = [
     [name] for name in ("test", "[", "false", "grep", "which", "command", "type", "cmp", "diff", "pgrep")
 ]
-_RELIABLE = ([], ["cd"], ["mkdir"], ["export"], ["source"], ["."], ["echo"], ["true"])
+_RELIABLE: tuple[list[str], ...] = ([], ["cd"], ["mkdir"], ["export"], ["source"], ["."], ["echo"], ["true"])
 
 
 def parse(text: str) -> Node:
