@@ -219,3 +219,20 @@ def test_an_unattended_agent_waits_once(door, policy):
     for hold in door.guard.control.holds.pending():
         door.guard.control.holds.answer(hold.id, False, "lee")
     assert waited(5)
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        *(
+            (bare, "deny")
+            for bare in ("bash", "cd src && exec zsh -il", "python3 -q", "docker exec -it web sh")
+        ),
+        *(
+            (fed, "allow")
+            for fed in ("echo ls | bash", "python3 -V", "brew install bash", "pyenv which python")
+        ),
+    ],
+)
+def test_codex_opens_no_shell_that_it_could_type_into_unseen(command, verdict, door):
+    assert Player("codex", through_door(door)).shell(command).verdict == verdict

@@ -17,6 +17,7 @@ class Interpreter(NamedTuple):
     valued: frozenset[str] = frozenset()
 
 
+_SESSION_OPTION = re.compile(r"-[ilsquefxIES]*|--(?:interactive|login|no-?(?:rcs?|profile|config)|posix)")
 _INTERPRETERS = {
     name: spec
     for key, spec in {
@@ -221,7 +222,14 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     return run.derive(stdin) if output is None and stdin else output or run.mark(Source())
 
 
+def _prompts(run: Run, name: str, args: list[str], stdin: str) -> None:
+    """With no script and no input, it runs what is typed into it later."""
+    if not (stdin or run.guessed) and all(map(_SESSION_OPTION.fullmatch, args)):
+        run.find("command.interactive", f"`{name}` waits for typed input")
+
+
 def _shell(run: Run, name: str, args: list[str], stdin: str) -> str:
+    _prompts(run, name, args, stdin)
     given = options.read([arg for arg in args if arg[:1] != "+"], names("o O rcfile init-file"), stop=True)
     words = given.operands
     if given.has("n", "version"):
@@ -242,6 +250,7 @@ def _source(run: Run, name: str, args: list[str], stdin: str) -> str:
 
 def _interpreter(run: Run, name: str, args: list[str], stdin: str) -> str:
     spec = _INTERPRETERS[name]
+    _prompts(run, name, args, stdin)
     if name == "deno" and args[:1] in (["run"], ["eval"]):
         args = ["-e"] * (args[0] == "eval") + args[1:]
     if args and args[0][:1] != "-" and "://" not in args[0]:

@@ -102,6 +102,13 @@ rules:
     reason: the code that would run is not known until it runs
     remedy: print the commands first and then run them spelt out, or have a person approve the call
 
+  - id: system.unseen-input
+    finding: command.interactive
+    agent: "codex:*"
+    verdict: hold
+    reason: Codex runs no hook on what it types into a running shell or interpreter
+    remedy: give the code in the command itself, or have a person approve the call
+
   - id: system.unanalysable
     finding: command.unanalysable
     verdict: hold
