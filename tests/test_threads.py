@@ -118,6 +118,23 @@ def test_a_busy_writer_signs_what_a_killed_one_left(guard, home, monkeypatch):
     signed(home)
 
 
+def check_once():
+    writing.SIGN_AFTER = 99
+    Guard().session().check("get_time")
+
+
+def test_a_pool_s_worker_that_is_terminated_leaves_nothing_unsigned(home):
+    context = multiprocessing.get_context("fork")
+    done = context.Event()
+    worker = context.Process(target=lambda: (check_once(), done.set(), time.sleep(60)), daemon=True)
+    worker.start()
+    assert done.wait(20)
+    worker.terminate()
+    worker.join()
+    report = ledger.verify(home)
+    assert (report.ok, report.records, report.unsigned) == (True, 1, 0)
+
+
 def test_a_fork_keeps_no_lock_of_a_parent_that_died(home):
     code = """
 from holdwire.ledger import files

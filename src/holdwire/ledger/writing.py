@@ -105,7 +105,7 @@ class _Writer:
         self._wake: threading.Event | None = None  # the running thread's own: it ends once that is replaced
         self._dirty = self._untidy = False
         self._look_at = self._sweep_at = 0.0
-        self._used = False
+        self._used = self._is_pooled = False
 
     def add(self, body: bytes) -> None:
         with self._lock:
@@ -118,6 +118,9 @@ class _Writer:
                 seq = chain.seq + 1
                 line, digest = link(chain.hash, RECORD % (seq, body))
                 chain.write(line, seq, digest)
+                if self._is_pooled:
+                    with contextlib.suppress(OSError):  # the record is written, and the thread tries again
+                        chain.sign()
             except BaseException:
                 self._look_at = 0.0
                 raise
@@ -134,6 +137,7 @@ class _Writer:
             chain.write(line, chain.seq + 1, digest)
         elif old is None:
             self._chain, self._used, self._sweep_at = _take(self._home), True, 0.0
+            self._is_pooled = _is_pooled()
         self._look_at = time.monotonic() + LOOK_EVERY
         assert self._chain
         return self._chain
@@ -233,7 +237,7 @@ class _Writer:
     def close(self) -> None:
         """Never raises: what cannot be signed now is signed by the next writer."""
         with self._anchoring, self._lock:
-            wake, self._wake = self._wake, None
+            wake, self._wake, self._sweep_at = self._wake, None, 0.0
             if wake:
                 wake.set()
             if chain := self._chain:
@@ -294,6 +298,12 @@ def _close_all() -> None:
     _exiting = True
     for writer in list(_writers.values()):
         writer.close()
+
+
+def _is_pooled() -> bool:
+    """A `multiprocessing` pool ends by killing its workers, so they cannot leave signing until later."""
+    module = sys.modules.get("multiprocessing.process")
+    return module is not None and bool(module.current_process().daemon)
 
 
 @cache

@@ -5,7 +5,7 @@ import time
 from holdwire.console import masking, recent
 from holdwire.console.view import Names, View
 from holdwire.control import STRICTNESS
-from holdwire.errors import HoldwireError
+from holdwire.ledger.searching import not_found
 from holdwire.model import Decided, Target
 from holdwire.text import shorten
 
@@ -59,7 +59,7 @@ async def call(view: View) -> Names:
     id = view.get("id")
     found = await recent.find(view.server, id, view.number("at")) if id else None
     if not (found and found.decision):
-        raise HoldwireError(f"no recorded call has the id `{shorten(id, 40)}`")
+        raise not_found(shorten(id, 40), found is not None and found.pruned)
     shown = masking.call(found.decision) if view.masked else found.decision
     return {"call": shown, "answer": found.answer, "passages": passages(shown)}
 
