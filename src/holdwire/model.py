@@ -130,6 +130,7 @@ class Facts(Struct, omit_defaults=True):
     home: str = ""
     commands: list[tuple[str, ...]] = []  # each program with its words; a record has those that `args` shows
     cwd: str = ""  # where the call runs
+    calls: "list[Facts]" = []  # that a script makes. Their effects and findings are also the script's.
 
 
 class Analysis(Struct):
@@ -142,6 +143,7 @@ class Analysis(Struct):
     encoded: bytes  # the arguments as JSON
     facts: Facts
     payloads: list[Payload] = []
+    calls: "list[Analysis]" = []  # that a script makes
 
 
 class Result(Struct):

@@ -226,7 +226,12 @@ class Session:
         facts = Facts(self.agent, tool, args, workspace=place.workspace, home=place.home, cwd=place.cwd)
         analysis = Analysis(call, place, policy.declaration(tool), definition, encoded, facts)
         if tool:
-            analyse(analysis, self.memory.written, self.guard.analysers)
+            analyse(
+                analysis,
+                self.memory.written,
+                self.guard.analysers,
+                lambda name: (policy.declaration(name), self.guard.definitions.get(name)),
+            )
         return analysis
 
     def runs(self, pending: Pending) -> None:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from holdwire.analysis import editors, packages, shell, tools, urls
+from holdwire.analysis import code_mode, editors, packages, shell, tools, urls
 from holdwire.model import Analysis, Call, Effect, Finding
 
 Analyser = Callable[[Call], Iterable[Effect | Finding] | None]
 
 
-def analyse(analysis: Analysis, written: shell.Written, extra: Sequence[Analyser]) -> None:
+def analyse(
+    analysis: Analysis, written: shell.Written, extra: Sequence[Analyser], look_up: code_mode.LookUp
+) -> None:
     """Fill in `analysis.facts`. The user's analysers can add to what the built-in ones found."""
     facts = analysis.facts
-    if not (shell.analyse(analysis, written) or editors.analyse(analysis, written)):
+    only_calls = analysis.call.tool in code_mode.RUNNERS and code_mode.analyse(
+        analysis, written, look_up, lambda inner, ahead: analyse(inner, ahead, extra, look_up)
+    )
+    if not (only_calls or shell.analyse(analysis, written) or editors.analyse(analysis, written)):
         _add_own_effects(analysis)
     for analyser in extra:
         for found in analyser(analysis.call) or ():

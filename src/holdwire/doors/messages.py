@@ -106,10 +106,17 @@ def preamble(request: Json) -> list[Json]:
     ]
 
 
+def added_tools(message: Any) -> Any:
+    """The tools that an item of a Responses input brings, as Codex sends them in the place of `tools`."""
+    item = as_object(message)
+    return item.get("tools") if item.get("type") in ("additional_tools", "tool_search_output") else None
+
+
 def definitions(tools: Any) -> Iterator[tuple[str, Definition]]:
     """What a request's `tools` say about themselves, by name."""
     for tool in objects(tools):
-        yield from definitions(tool.get("tools"))  # a namespace
+        for member, definition in definitions(tool.get("tools")):  # a namespace
+            yield _name({"name": member, "namespace": tool.get("name")}), definition
         inner = tool.get("function") or tool.get("custom") or tool
         if isinstance(inner, dict) and isinstance(name := inner.get("name"), str) and "tools" not in tool:
             schema = as_object(inner.get("parameters") or inner.get("input_schema"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from holdwire.analysis import code_mode
 from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets.hiding import scrub_record
 from holdwire.errors import HoldwireError
@@ -161,6 +162,9 @@ class Memory:
 
     def trace(self, analysis: Analysis) -> None:
         self.provenance.trace(analysis)
+        for inner in analysis.calls:
+            self.trace(inner)
+            code_mode.gather(analysis, inner)
         self.secrets.trace(analysis)
         if self._lost:  # any call may turn on a script, a secret or a count that is no longer known
             analysis.facts.findings.append(
@@ -168,11 +172,14 @@ class Memory:
             )
 
     def ran(self, analysis: Analysis) -> None:
-        self.provenance.ran(analysis)
+        for each in analysis.calls or (analysis,):
+            self.provenance.ran(each)
         self.secrets.ran(analysis)
         self.written.ran(analysis)
 
     def observe(self, analysis: Analysis, result: Result) -> None:
+        if analysis.calls:
+            analysis, result = code_mode.printed(analysis, result)
         self.secrets.observe(analysis, result)  # first, so that provenance keeps none of what it learns
         self.provenance.observe(analysis, result)
         self.written.observe(analysis, result.text)

@@ -101,7 +101,8 @@ class Provenance:
         text = result.text
         if text and kind != "trusted":
             self._label("untrusted")
-        if text and (a.declaration.private or (tool.action == "read" and tool.nouns & v.PERSONAL)):
+        readers = [each for each in (tool, *map(purpose, a.calls)) if each.action == "read"]
+        if text and (a.declaration.private or any(each.nouns & v.PERSONAL for each in readers)):
             self._label("private")
         request = [value for _, held, value in leaves(a, tool) if held != "auth" and held != "secret"]
         read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
@@ -311,6 +312,8 @@ def _is_answer(tool: Profile, text: str) -> bool:
 def _kind(a: Analysis, tool: Profile) -> Kind:
     if a.declaration.trusted:
         return "trusted"
+    if a.calls:  # a script can print prose in the shape of a record, so nothing in it counts as a field
+        return "local" if all(_kind(inner, purpose(inner)) == "local" for inner in a.calls) else "web"
     effects = a.facts.effects
     targets = [target for effect in effects for target in effect.targets]
     if any(t.kind in _SITES and t.zone != "loopback" for t in targets):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+import msgspec
 from msgspec.structs import replace
 
 from holdwire.model import STRICTNESS, Facts, Finding, Progress, Ruling, State, Verdict
@@ -48,9 +49,30 @@ def stops(policy: Policy, state: State, facts: Facts) -> list[Ruling]:
 
 def advance(policy: Policy, progress: Progress, facts: Facts) -> Progress:
     """The session's progress once a call has run: the same object when the call changes nothing."""
-    for rule in policy.stateful:
-        progress = rule.advance(progress, facts)
+    for call in _script_calls(facts) if facts.calls else (facts,):
+        for rule in policy.stateful:
+            progress = rule.advance(progress, call)
     return progress
+
+
+def _script_calls(facts: Facts) -> list[Facts]:
+    """A script, with only what none of its calls accounts for, and then those calls."""
+    encode = msgspec.json.encode
+    theirs = {encode(part) for call in facts.calls for part in (*call.effects, *call.findings)}
+    effects = [effect for effect in facts.effects if encode(effect) not in theirs]
+    findings = [finding for finding in facts.findings if encode(finding) not in theirs]
+    return [replace(facts, effects=effects, findings=findings, calls=[]), *facts.calls]
+
+
+def _script_rulings(policy: Policy, state: State, facts: Facts) -> list[Ruling]:
+    rulings: list[Ruling] = []
+    for number, call in enumerate(_script_calls(facts)):
+        where = (f"in call {number} of the script, `{call.tool}`",) if number else ()
+        for ruling in _rulings(policy, state, call):
+            stopped = ruling.verdict != "allow"
+            rulings.append(replace(ruling, evidence=(*ruling.evidence, *where)) if stopped else ruling)
+        state = replace(state, progress=advance(policy, state.progress, call))
+    return rulings
 
 
 def _weight(ruling: Ruling) -> tuple[int, bool, bool]:
@@ -62,6 +84,8 @@ def _weight(ruling: Ruling) -> tuple[int, bool, bool]:
 def _rulings(policy: Policy, state: State, facts: Facts) -> list[Ruling]:
     if state.killed or state.standing == "quarantined":
         return [_KILLED if state.killed else _QUARANTINED]
+    if facts.calls:
+        return _script_rulings(policy, state, facts)
     rulings = list(_contain(state, facts)) if state.banned or state.standing != "normal" else []
     for stateful in policy.stateful:
         if stop := stateful.stop(state.progress, facts):

@@ -116,6 +116,7 @@ class Proxy:
         client = next(filter(None, (header(headers, name) for name in _CLIENT_SESSION)), "")
         named = header(headers, b"x-holdwire-session")
         conversation = conversations.enter(agent, history, settings.cwd, named, client)
+        self._guard.definitions.update(history.added)
         history.release()
         session = self._guard.session(conversation.name, settings.cwd, conversation.id)
         return Turn(settings, conversations, conversation, session, self._announce, history.thread, client)

@@ -11,6 +11,7 @@ from holdwire.doors import messages
 from holdwire.doors.messages import Item
 from holdwire.doors.proxy.rewrite.base import decode, encode
 from holdwire.errors import HoldwireError
+from holdwire.model import Definition
 
 _NULL = Raw(b"null")
 
@@ -48,6 +49,7 @@ class History:
         self._raw = [*(Raw(b'{"role":"system","content":%s}' % each) for each in system), *listed]
         self._items: dict[int, list[Item]] = {}
         self.tools = bytes(request.tools)
+        self.added: dict[str, Definition] = {}  # by the messages that have been decoded
         self.stream = bool(request.stream)
         kept = request.conversation
         self.thread = str(kept.get("id")) if isinstance(kept, dict) else kept or ""
@@ -66,5 +68,7 @@ class History:
 
     def items(self, index: int) -> list[Item]:
         if index not in self._items:
-            self._items[index] = list(messages.read(_read(bytes(self._raw[index]))))
+            message = _read(bytes(self._raw[index]))
+            self._items[index] = list(messages.read(message))
+            self.added.update(messages.definitions(messages.added_tools(message)))
         return self._items[index]

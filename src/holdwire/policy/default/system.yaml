@@ -116,6 +116,13 @@ rules:
     reason: the command cannot be analysed
     remedy: mend its syntax or split it into smaller commands, or have a person approve the call
 
+  - id: system.script
+    finding: script.unanalysable
+    verdict: hold
+    source: limit
+    reason: the script may call tools in ways that cannot be read
+    remedy: write each call as `tools.NAME({...})` with its values spelt out, or have a person approve the script
+
   - id: system.privilege
     finding: privilege.raised
     verdict: hold
