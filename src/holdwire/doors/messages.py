@@ -245,6 +245,9 @@ def _response_result(item: Json) -> Iterator[Item]:
     kind, id = str(item.get("type")), str(item.get("call_id") or item.get("id") or "")
     if kind.endswith("_output") and kind not in ("tool_search_output", "clock_call_output"):
         yield ToolResult(id, _result(item.get("output", item.get("result"))))
+    elif kind == "agent_message":  # from another of Codex's agents
+        text = "\n".join(_texts(item.get("content")))
+        yield Prompt(text, "untrusted") if text else UNSEEN
     elif kind in _PROVIDER_RESULTS and item.get(_PROVIDER_RESULTS[kind]):
         yield ToolResult(id, item[_PROVIDER_RESULTS[kind]])
     elif kind in _PROVIDER_RESULTS or kind in _PROVIDER_OPAQUE:

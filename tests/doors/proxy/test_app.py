@@ -112,7 +112,7 @@ def test_a_request_that_inflates_past_the_limit_is_refused(rig, monkeypatch):
 @pytest.mark.parametrize(
     ("path", "reply"),
     [
-        ("/v3/talk", as_json(replies.chat([DENIED]))),
+        ("/v1/embeddings", as_json(replies.chat([DENIED]))),
         (PATHS["chat"], Raw([b"wipe everything"], ((b"content-type", b"text/plain"),))),
         (PATHS["chat"], as_json({}, (b"location", b"/elsewhere"), status=307)),
     ],

@@ -2,7 +2,7 @@
 
     client ──request──▶ app ──────────────────────▶ upstream
                          │ conversations: whose history is this, and what is new in it?
-                         │ outbound: canary, redaction and sanitised results, if asked for
+                         │ outbound, redaction: canary, hidden secrets and sanitised results, if asked for
     client ◀──reply─── relay ◀── rewrite/ ◀────────  upstream
                          │ turn: decide each call, wait for a hold, raise alerts
 

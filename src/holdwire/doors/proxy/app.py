@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 from holdwire import rulings
 from holdwire.analysis import paths
 from holdwire.doors import messages
-from holdwire.doors.proxy import outbound, relay
+from holdwire.doors.proxy import outbound, redaction, relay
 from holdwire.doors.proxy.conversations import Conversations
 from holdwire.doors.proxy.history import History
 from holdwire.doors.proxy.relay import Outlet
@@ -74,7 +74,7 @@ class Proxy:
     async def _handle(self, scope: Scope, body: bytes, outlet: Outlet) -> None:
         found, query = route(scope["method"], scope["path"]), scope["query_string"].decode("latin-1")
         if found.kind == "refused" or (found.kind == "retrieve" and "starting_after" in parse_qs(query)):
-            raise HoldwireError(f"`{scope['path']}` can carry tool calls that cannot be screened", _SCREENED)
+            raise HoldwireError(f"`{scope['path']}` may carry tool calls that cannot be screened", _SCREENED)
         headers = [pair for pair in scope["headers"] if not pair[0].startswith(b"x-holdwire-")]
         plain = body
         if found.kind == "generate" or "json" in header(headers, b"content-type"):
@@ -94,7 +94,8 @@ class Proxy:
         sending = self._upstream.request(scope["method"], headers, body, path)
         if history is None:
             async with sending as reply:
-                await relay.pass_on(reply, outlet, watch=found.kind == "other" and reply.status < 400)
+                is_known = partial(self._is_known, agent, plain) if found.kind == "history" else None
+                await relay.pass_on(reply, outlet, watch=reply.status < 400, is_known=is_known)
             return
         beginning = asyncio.create_task(self._begin(agent, history, scope["headers"]))
         try:
@@ -106,6 +107,11 @@ class Proxy:
                     await _screen(reply, outlet, found.rewriter(turn.new_filter), turn, history.stream)
         finally:
             beginning.cancel()
+
+    def _is_known(self, agent: str, request: bytes, call: messages.ToolCall) -> bool:
+        """Whether the client has had a call: it was allowed here, or the request itself brought it."""
+        marks = self._conversations.marks
+        return encode(call.id) in request or bool(marks.find(marks.of_call(agent, call)))
 
     async def _begin(self, agent: str, history: History, headers: asgi.Headers) -> Turn:
         await asyncio.sleep(0)  # lets the request go out first, so that this is done while the model thinks
@@ -134,8 +140,10 @@ class Proxy:
         try:
             request = decode(body)
         except ValueError:  # an upload, or no body
-            return None
+            request = None
         if not isinstance(request, dict):
+            if self._settings.redact:
+                redaction.refuse_secrets(body)
             return None
         if found.kind == "other" and (request.get("tools") or request.get("functions")):
             raise HoldwireError("the request offers tools on a route that cannot be screened", _SCREENED)
@@ -144,7 +152,7 @@ class Proxy:
             changed |= outbound.sanitise(request, policy, partial(self._conversations.is_sanitised, agent))
         if owed:
             outbound.settle(request, owed)
-        if self._settings.redact and (redacted := outbound.without_secrets(request)) != request:
+        if self._settings.redact and (redacted := redaction.without_secrets(request)) != request:
             request, changed = redacted, True
         if canary:
             outbound.plant(request, found.system, canary)

@@ -1,15 +1,13 @@
-"""The only changes that are ever made to a request. Each gives the same bytes for the same history."""
+"""The changes to a request, besides redaction. Each gives the same bytes for the same history."""
 
 import base64
 import hashlib
 import zlib
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
 
 from holdwire.analysis import decoys
 from holdwire.analysis.sanitize import sanitize
-from holdwire.analysis.secrets import redact
 from holdwire.control import planting
 from holdwire.doors.messages import Json, ToolCall, objects, read
 from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
@@ -23,13 +21,6 @@ try:
 except ImportError:  # before Python 3.14
     from backports import zstd
 
-# What the provider signs or encrypts, which it refuses when changed, and what is no text.
-_SEALED_TYPES = ("thinking", "redacted_thinking", "reasoning", "compaction", "base64")
-_SEALED_KEYS = frozenset(
-    {"id", "call_id", "tool_call_id", "tool_use_id", "previous_response_id", "signature",
-     "encrypted_content", "encrypted_index", "thought_signature", "file_data", "input_audio",
-     "authorization", "authorization_token", "headers"}
-)  # fmt: skip
 _RESULT_TEXTS = ("content", "output", "text", "stdout", "stderr")
 _REMEMBERED_CHARACTERS = 50_000  # every turn brings the same results again
 
@@ -47,17 +38,6 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
     if len(plain) > limit:
         raise TooLarge(f"the request is larger than {limit:,} bytes")
     return plain
-
-
-def without_secrets(value: Any) -> Any:
-    """Credentials meant for the provider itself, such as a hosted MCP server's, stay."""
-    if isinstance(value, str):
-        return value if value.startswith("data:") and ";base64," in value[:100] else redact(value)
-    if isinstance(value, list):
-        return [without_secrets(each) for each in value]
-    if isinstance(value, dict) and value.get("type") not in _SEALED_TYPES:
-        return {key: each if key in _SEALED_KEYS else without_secrets(each) for key, each in value.items()}
-    return value
 
 
 def sanitise(request: Json, policy: Policy, is_marked: Callable[[str], bool]) -> bool:

@@ -1,9 +1,11 @@
 """Moves a reply's bytes from the upstream to the client, through a rewriter or past a watch for calls."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
-from holdwire.doors.proxy.rewrite.base import CARRIER, Rewriter, Saw, Script, Unscreenable
+from holdwire.doors.messages import ToolCall, as_object, objects, response_call
+from holdwire.doors.proxy.rewrite.base import CARRIER, Rewriter, Saw, Script, Unscreenable, decode, encode
 from holdwire.doors.proxy.turn import Turn
 from holdwire.doors.wire import asgi, sse
 from holdwire.doors.wire.upstream import Reply
@@ -107,12 +109,19 @@ async def _play(script: Script[None], outlet: Outlet, turn: Turn) -> bytes:
             answer = turn.notices(step.calls, decisions)
 
 
-async def pass_on(reply: Reply, outlet: Outlet, *, watch: bool) -> None:
-    """Relay a reply as it is. With `watch`, refuse it as soon as it shows a call."""
+async def pass_on(
+    reply: Reply, outlet: Outlet, *, watch: bool, is_known: Callable[[ToolCall], bool] | None = None
+) -> None:
+    """Relay a reply as it is. With `watch`, refuse it as soon as it shows a call.
+
+    With `is_known` it may list past calls: those that have their results, and those that are known.
+    """
     outlet.prepare(reply)
     if "application/json" in asgi.header(reply.headers, b"content-type").partition(";")[0].split():
         data = await reply.read(MAX_REPLY_BYTES)
-        await outlet.end(_watched(data) if watch else data)
+        if watch:
+            _watched(_without_past_calls(data, is_known) if is_known else data)
+        await outlet.end(data)
         return
     tail = b""
     while chunk := await reply.chunk():
@@ -120,6 +129,26 @@ async def pass_on(reply: Reply, outlet: Outlet, *, watch: bool) -> None:
             tail = _watched(tail + chunk)[-_OVERLAP:]
         await outlet.write(chunk)
     await outlet.end()
+
+
+def _without_past_calls(data: bytes, is_known: Callable[[ToolCall], bool]) -> bytes:
+    try:
+        body = as_object(decode(data))
+    except ValueError:
+        return data
+    field = next((key for key in ("data", "output") if isinstance(body.get(key), list)), "")
+    items = objects(body.pop(field)) if field else [body]
+    answered = {
+        str(item.get("call_id") or item.get("approval_request_id"))
+        for item in items
+        if str(item.get("type")).endswith(("_output", "_approval_response"))
+    }
+    rest = [
+        item | {"tools": None}
+        for item in items
+        if not ((call := response_call(item)) and (call.id in answered or is_known(call)))
+    ]
+    return encode([body, *rest] if field else rest)
 
 
 def _watched(data: bytes) -> bytes:

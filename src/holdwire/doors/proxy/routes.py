@@ -11,27 +11,35 @@ from holdwire.doors.proxy.rewrite.responses import ResponsesRewriter
 
 
 class Route(NamedTuple):
-    """`inert` routes echo calls that were decided. `other` routes should carry none, and are watched."""
+    """`history` routes may repeat earlier calls. `other` routes should carry none. Both are watched."""
 
-    kind: Literal["generate", "retrieve", "inert", "refused", "other"]
+    kind: Literal["generate", "retrieve", "history", "refused", "other"]
     rewriter: type[Rewriter] = ChatRewriter
     system: str = ""  # the request's field for the system prompt, if it is not a message
     link: str = ""  # the id of the reply that is retrieved
 
 
+# What the vendors serve besides models' replies. A route that is not known is refused, since a hosted agent's
+# calls come in shapes of its own, and its tools need not be offered in the request.
+_WITHOUT_CALLS = (
+    "models|embeddings|rerank|moderations|audio|images|videos|files|uploads|batches|vector_stores|containers"
+    "|fine_tuning|skills|organizations?"
+)
 # Matched at the end of `METHOD /path`, first match first, so that any prefix such as `/openai/v1` will do.
 _ROUTES = (
     (r"POST .*/chat/completions", Route("generate")),
-    (r".*/threads(/.*)?", Route("refused")),  # the Assistants API
+    (r".*/(threads|sessions|agents|environments|realtime)(/.*)?", Route("refused")),  # hosted agents
     (r"POST .*/messages", Route("generate", AnthropicRewriter, "system")),
     (r"POST .*/responses", Route("generate", ResponsesRewriter, "instructions")),
-    (r".*/(count_tokens|input_tokens|responses/compact|input_items|conversations(/.*)?)", Route("inert")),
+    (r".*/(count_tokens|input_tokens|responses/compact|input_items|conversations(/.*)?)", Route("history")),
     (r"GET .*/responses/(?P<id>[^/]+)", Route("retrieve", ResponsesRewriter)),
     (r"POST .*/responses/(?P<id>[^/]+)/cancel", Route("retrieve", ResponsesRewriter)),
     (r"GET .*/chat/completions/(?P<id>[^/]+)", Route("retrieve")),
-    (r".*/messages/batches/[^/]+/results|POST .*/messages/batches|.*/realtime(/.*)?", Route("refused")),
+    (r".*/messages/batches/[^/]+/results|POST .*/messages/batches", Route("refused")),
     (r".*(:(stream)?generatecontent|:(stream)?rawpredict|/api/chat|/v2/chat)", Route("refused")),
     (r".*/(converse(-stream)?|invoke(-with-response-stream)?)", Route("refused")),
+    (rf".*/({_WITHOUT_CALLS})(/.*)?|.*/(completions|health|api/hello)|(GET|HEAD) /(v1)?", Route("other")),
+    (r"(HEAD|OPTIONS) .*|(DELETE .*/responses|.*/chat/completions)/[^/]+(/messages)?", Route("other")),
 )
 _COMPILED = [(re.compile(pattern, re.IGNORECASE | re.DOTALL), route) for pattern, route in _ROUTES]
 
@@ -45,4 +53,4 @@ def route(method: str, path: str) -> Route:
     for pattern, found in _COMPILED:
         if match := pattern.fullmatch(f"{method} /{'/'.join(segments)}"):
             return found._replace(link=match.groupdict().get("id") or "")
-    return Route("other")
+    return Route("refused")

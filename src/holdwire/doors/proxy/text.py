@@ -20,9 +20,15 @@ _KEY_BLOCK_END = re.compile(rb"-----|Private-MAC|[^\w\s+/=:,.\\-]")
 
 
 class SecretFilter:
-    """Keeps back the end of a text while it may be the start of a secret, and shows all the rest at once."""
+    """Keeps back the end of a text while it may be the start of a secret, and shows all the rest at once.
 
-    def __init__(self, known: Sequence[Known], found: Callable[[Secret], None], *, redact: bool) -> None:
+    A password that the session read can look like any words, so `lag` bytes, its length, always wait.
+    """
+
+    def __init__(
+        self, known: Sequence[Known], found: Callable[[Secret], None], *, redact: bool, lag: int = 0
+    ) -> None:
+        self._lag = min(lag, LONGEST_SECRET)
         self._known = known
         self._found = found
         self._redact = redact
@@ -33,15 +39,17 @@ class SecretFilter:
         if not text and not (last and self._kept):
             return ""
         data, start = self._shown + self._kept + text.encode(), len(self._shown)
-        end = len(data) if last else max(_ready(data), start)
+        end = len(data) if last else max(_ready(_without_last(data, self._lag)), start)
         if end == start:
             self._kept = data[start:]
             return "" if self._redact else text
         pieces: list[bytes] = []
         at = start
-        suspect = _LONG_WORD.search(data, max(start - SHORTEST_SECRET, 0), end)
-        for secret in scan(data[:end], self._known) if suspect else ():
-            if secret.end > at:
+        suspect = self._lag or _LONG_WORD.search(data, max(start - SHORTEST_SECRET, 0), end)
+        for secret in scan(data if self._lag else data[:end], self._known) if suspect else ():
+            if secret.end > end and secret.about is not UNSCANNED:  # it waits, to be hidden whole
+                end = max(min(end, secret.start), at)
+            elif secret.end > at:
                 self._found(secret)
                 if secret.about is not UNSCANNED:
                     pieces += data[at : max(secret.start, at)], f"[redacted {secret.kind}]".encode()
@@ -49,6 +57,14 @@ class SecretFilter:
         ready = b"".join([*pieces, data[at:end]])
         self._shown, self._kept = (self._shown + ready)[-CONTEXT:], data[end:]
         return ready.decode(errors="replace") if self._redact else text
+
+
+def _without_last(data: bytes, count: int) -> bytes:
+    """Cut between characters."""
+    end = max(len(data) - count, 0)
+    while 0 < end < len(data) and data[end] & 0xC0 == 0x80:
+        end -= 1
+    return data[:end]
 
 
 def _ready(data: bytes) -> int:

@@ -47,7 +47,12 @@ class Turn:
     def new_filter(self) -> SecretFilter:
         guard = self._session.guard
         guard.containment()  # so that a decoy planted just now is known
-        return SecretFilter(guard.decoys().known, self._leaked, redact=self._settings.redact_replies)
+        memory = self._session.memory
+        with memory:
+            known = memory.secrets.known()
+        read = [values for values in known if values not in guard.decoys().known]
+        longest = max((marks[0].size for values in read for marks, _ in values.entries.values()), default=0)
+        return SecretFilter(known, self._leaked, redact=self._settings.redact_replies, lag=longest)
 
     def saw(self, items: list[Item]) -> None:
         self._conversation.tell(self._session, items)

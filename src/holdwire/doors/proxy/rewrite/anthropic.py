@@ -61,6 +61,8 @@ class AnthropicRewriter(Rewriter):
     def _see(self, index: int, block: Json, *, last: bool) -> Script[None]:
         if block.get("type") == "text" and isinstance(block.get("text"), str):
             block["text"] = self._text(index, block["text"], last=last)
+            for citation in objects(block.get("citations")):
+                self._screen_copy(citation, "cited_text")
         elif items := list(read_block(block)):
             yield Saw([*items])
 
@@ -124,6 +126,7 @@ class AnthropicRewriter(Rewriter):
             yield from self._flush(shown)
         elif delta.get("type") == "text_delta" and isinstance(delta.get("text"), str):
             delta["text"] = self._text(shown, delta["text"])
+        self._screen_copy(as_object(delta.get("citation")), "cited_text")
         yield sse.encode(without_calls(event), event["type"])
 
     def _flush(self, shown: int) -> Script[None]:

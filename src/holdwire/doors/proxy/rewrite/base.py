@@ -42,11 +42,16 @@ class Unscreenable(HoldwireError):
     """A reply that could carry a call past the guard."""
 
 
+# The calls that a provider runs itself, and that a client only hears of.
+_PROVIDERS_OWN = (
+    rb"(?:server|mcp)_tool_use"
+    rb"|(?:\w*search|code_interpreter|image_generation|mcp|clock|video_metadata|video_read)_call"
+)
 # A call, in the shape of any API. Quotes inside JSON strings are escaped, so text about calls never matches.
 CARRIER = re.compile(
-    rb'"(?:tool_calls|function_call|functionCall|toolUse)"\s*:\s*(?:\[\s*[^\]\s"]|\{\s*")'
-    rb'|"type"\s*:\s*"(?:(?!server_|mcp_)\w*tool_use'
-    rb'|(?:function|custom_tool|shell|local_shell|apply_patch|computer)_call)"'
+    rb'"(?:(?:tool|function)_?[cC]alls?|tool_?[uU]se|required_actions?)"\s*:\s*(?:\[\s*[^\]\s"]|\{\s*")'
+    rb'|"type"\s*:\s*"(?!(?:%s)")[\w.-]{0,100}(?:tool[_-]?[uU]se|[_.-]call|Call|approval_request)"'
+    % _PROVIDERS_OWN
 )
 _SURROGATE = re.compile(
     rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}",
@@ -97,6 +102,8 @@ class Rewriter(ABC):
         self._new_filter = new_filter
         self._filters: dict[Hashable, TextFilter] = {}
         self._said: dict[Hashable, list[str]] = {}
+        self._unshown: dict[Hashable, str | None] = {}  # of each text; None once a part was redacted
+        self._tokens: dict[Hashable, list[Any]] = {}
         self._parser = sse.Parser()
         self.ended = False  # the stream has had its last event
         self.id = ""  # by which a later request can refer to this reply
@@ -152,7 +159,22 @@ class Rewriter(ABC):
             self._filters[key] = self._new_filter()
         shown = self._filters[key](text, last)
         self._said.setdefault(key, []).append(shown)
+        if (unshown := self._unshown.get(key, "")) is not None:
+            unshown += text
+            self._unshown[key] = unshown.removeprefix(shown) if unshown.startswith(shown) else None
         return shown
+
+    def _logprobs(self, key: Hashable, tokens: Any = None) -> list[Any]:
+        """Tokens spell their text out, so they wait until it has been shown, and stop once it is redacted."""
+        unshown = self._unshown.get(key, "")
+        if isinstance(tokens, list) and unshown is not None:
+            self._tokens.setdefault(key, []).extend(tokens)
+        return self._tokens.pop(key, []) if unshown == "" else []
+
+    def _screen_copy(self, holder: Json, field: str) -> None:
+        """Screen a whole text that only repeats or quotes another."""
+        if isinstance(holder.get(field), str):
+            holder[field] = self._new_filter()(holder[field], True)
 
     def _say(self, key: Hashable, notice: str) -> None:
         self._said.setdefault(key, []).append(_Notice(notice))

@@ -18,6 +18,7 @@ from holdwire.doors.proxy.rewrite.base import (
 from holdwire.doors.wire import sse
 
 _PAYLOAD = {"function": "arguments", "custom": "input"}
+_TEXTS = ("content", "refusal")
 _CALL_REASONS = ("tool_calls", "function_call")
 
 
@@ -76,8 +77,7 @@ class ChatRewriter(Rewriter):
             taken.append((choice, message, calls, legacy))
         without_calls(reply)
         for index, (choice, message, calls, legacy) in enumerate(taken):
-            if isinstance(message.get("content"), str):
-                message["content"] = self._text(index, message["content"], last=True)
+            self._screen(index, choice, message, last=True)
             if not calls and not legacy:
                 continue
             kept, notice = yield from self._decide(index, calls, legacy)
@@ -92,6 +92,21 @@ class ChatRewriter(Rewriter):
                 choice["finish_reason"] = "stop"
         return reply
 
+    def _screen(self, index: int, choice: Json, message: Json, *, last: bool) -> None:
+        """Screen the texts of a message or a delta."""
+        logprobs = as_object(choice.get("logprobs"))
+        for field in _TEXTS:
+            key = index, field
+            if isinstance(message.get(field), str):
+                message[field] = self._text(key, message[field], last=last)
+            for part in objects(message.get(field)):
+                if isinstance(part.get("text"), str):
+                    part["text"] = self._text(key, part["text"], last=last)
+                self._screen_copy(part, "refusal")
+            if logprobs.get(field):
+                logprobs[field] = self._logprobs(key, logprobs[field])
+        self._screen_copy(as_object(message.get("audio")), "transcript")
+
     def _decide(self, index: int, calls: list[Json], legacy: Json) -> Script[tuple[Json, str]]:
         """The message fields for the calls that may run, and the text to add for the others."""
         asked = calls + ([{"id": legacy.get("name"), "function": legacy}] if legacy else [])
@@ -102,9 +117,9 @@ class ChatRewriter(Rewriter):
         if legacy and not notices[-1]:
             kept["function_call"] = legacy
         text = "\n\n".join(filter(None, notices))
-        if text and any(self._said.get(index, ())):
+        if text and any(self._said.get((index, "content"), ())):
             text = "\n\n" + text
-        self._say(index, text)
+        self._say((index, "content"), text)
         return kept, text
 
     def _event(self, name: str, event: Json) -> Script[None]:
@@ -125,12 +140,11 @@ class ChatRewriter(Rewriter):
         index, delta = position(choice, "index"), as_object(choice.get("delta"))
         state = self._choices.get(index) or self._choices.setdefault(index, _Choice())
         had_calls = ("tool_calls" in delta or "function_call" in delta) and self._collect(state, delta)
-        reason, content = choice.get("finish_reason"), delta.get("content")
-        if isinstance(content, str):
-            delta["content"] = self._text(index, content)
+        reason = choice.get("finish_reason")
+        self._screen(index, choice, delta, last=False)
         if not reason:
             return not had_calls or any(value is not None for value in delta.values())
-        if delta and (state.drafts or state.legacy or delta.get("content")):
+        if delta and (state.drafts or state.legacy or any(map(delta.get, _TEXTS))):
             yield self._chunk(index, delta, screened=False)
             choice["delta"] = {}
         yield from self._finish(index, state)
@@ -159,8 +173,10 @@ class ChatRewriter(Rewriter):
         return bool(fragments or legacy)
 
     def _finish(self, index: int, state: _Choice) -> Script[None]:
-        if rest := self._text(index, "", last=True):
-            yield self._chunk(index, {"content": rest})
+        for field in _TEXTS:
+            if (index, field) in self._filters and (rest := self._text((index, field), "", last=True)):
+                tokens = self._logprobs((index, field))
+                yield self._chunk(index, {field: rest}, logprobs={field: tokens} if tokens else None)
         if state.drafts or state.legacy:
             calls = [draft.whole() for draft in state.drafts]
             legacy = state.legacy.whole()["function"] if state.legacy else {}
@@ -183,11 +199,14 @@ class ChatRewriter(Rewriter):
             yield from self._finish(index, state)
         self.ended = True
 
-    def _chunk(self, index: int, delta: Json, *, screened: bool = True) -> bytes:
+    def _chunk(
+        self, index: int, delta: Json, *, screened: bool = True, logprobs: Json | None = None
+    ) -> bytes:
         envelope = {
             key: self._envelope[key] for key in ("id", "object", "created", "model") if key in self._envelope
         }
-        chunk = envelope | {"choices": [{"index": index, "delta": delta, "finish_reason": None}]}
+        choice = {"index": index, "delta": delta, "finish_reason": None}
+        chunk = envelope | {"choices": [choice | {"logprobs": logprobs} if logprobs else choice]}
         return sse.encode(encode(chunk) if screened else without_calls(chunk))
 
 

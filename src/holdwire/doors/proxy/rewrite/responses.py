@@ -25,6 +25,7 @@ _STREAMED = {
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
 }
 _CALL_EVENTS = (*(stem for _, stem in _STREAMED.values()), "response.shell_call_command")
+_TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 _LAST = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
@@ -48,6 +49,7 @@ class ResponsesRewriter(Rewriter):
             reply | {"output": None, "tools": None, "text": None, "tool_choice": None, "instructions": None}
         )
         self.id = str(reply.get("id") or self.id)
+        self._screen_copy(reply, "output_text")
         items = objects(reply.get("output"))
         if reply.get("status") in ("queued", "in_progress"):
             items = [item for item in items if response_call(item) is None]
@@ -69,10 +71,13 @@ class ResponsesRewriter(Rewriter):
 
     def _retell(self, key: tuple[int, int], holder: Json) -> None:
         """Screen a whole text, which the deltas may have given before."""
-        if isinstance(holder.get("text"), str):
-            self._filters.pop(key, None)
-            self._said.pop(key, None)
-            holder["text"] = self._text(key, holder["text"], last=True)
+        for field in ("text", "refusal"):
+            if isinstance(text := holder.get(field), str):
+                self._filters.pop(key, None)
+                self._said.pop(key, None)
+                holder[field] = self._text(key, text, last=True)
+                if holder[field] != text and holder.get("logprobs"):
+                    holder["logprobs"] = []
 
     def _decide(self, items: list[Json]) -> Script[list[Json]]:
         """`items`, with a notice in the place of each call that was stopped."""
@@ -121,14 +126,20 @@ class ResponsesRewriter(Rewriter):
     def _pass(self, kind: str, index: int, event: Json) -> Script[None]:
         """Screen the text in an event that is about no call."""
         key = index, position(event, "content_index")
-        if kind == "response.output_text.delta" and isinstance(event.get("delta"), str):
+        if kind in _TEXT_DELTAS and isinstance(event.get("delta"), str):
             event["delta"] = self._text(key, event["delta"])
+            if event.get("logprobs"):
+                event["logprobs"] = self._logprobs(key, event["logprobs"])
             self._parts[key] = event
-        elif kind in ("response.output_text.done", "response.content_part.done"):
+        elif kind in ("response.output_text.done", "response.refusal.done", "response.content_part.done"):
             yield from self._flush(key)
             holder = as_object(event.get("part")) or event
             if holder.get("type") != "reasoning_text":
                 self._retell(key, holder)
+        elif kind in ("response.content_part.added", "response.output_item.added"):
+            for part in objects([event.get("part"), *objects(as_object(event.get("item")).get("content"))]):
+                if part.get("type") in ("output_text", "refusal"):
+                    self._screen_copy(part, "text" if "text" in part else "refusal")
         elif kind == "response.output_item.done":
             for key in [key for key in self._parts if key[0] == index]:
                 yield from self._flush(key)
@@ -136,7 +147,7 @@ class ResponsesRewriter(Rewriter):
 
     def _flush(self, key: tuple[int, int]) -> Script[None]:
         if (last := self._parts.pop(key, None)) and (rest := self._text(key, "", last=True)):
-            yield self._write(last | {"delta": rest, "logprobs": []})
+            yield self._write(last | {"delta": rest, "logprobs": self._logprobs(key)})
 
     def _release(self, index: int, call: Json) -> Script[None]:
         """Write a call's events from the finished item, which is what was judged."""
