@@ -45,6 +45,18 @@ CUT_OFF = "the call was cut off"
 # Stands for content that the model reads and Holdwire cannot.
 UNSEEN = Prompt("(content that only the provider can read)", "untrusted")
 
+# The calls that a provider runs itself, and that a client only hears of.
+_PROVIDERS_OWN = (
+    rb"(?:server|mcp)_tool_use"
+    rb"|(?:\w*search|code_interpreter|image_generation|mcp|clock|video_metadata|video_read)_call"
+)
+# A call, in the shape of any API. Quotes inside JSON strings are escaped, so text about calls never matches.
+CARRIER = re.compile(
+    rb'"(?:(?:tool|function)_?[cC]alls?|tool_?[uU]se|required_actions?)"\s*:\s*(?:\[\s*[^\]\s"]|\{\s*")'
+    rb'|"type"\s*:\s*"(?!(?:%s)")[\w.-]{0,100}(?:tool[_-]?[uU]se|[_.-]call|Call|approval_request)"'
+    % _PROVIDERS_OWN
+)
+
 # How clients introduce a summary that replaces earlier turns. The model wrote it, from anything it had read.
 _SUMMARY = re.compile(
     r"this session is being continued from a previous conversation"

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from holdwire.doors.messages import ToolCall, as_object, objects, response_call
-from holdwire.doors.proxy.rewrite.base import CARRIER, Rewriter, Saw, Script, Unscreenable, decode, encode
+from holdwire.doors.messages import CARRIER, ToolCall, as_object, objects, response_call
+from holdwire.doors.proxy.rewrite.base import Rewriter, Saw, Script, Unscreenable, decode, encode
 from holdwire.doors.proxy.turn import Turn
 from holdwire.doors.wire import asgi, sse
 from holdwire.doors.wire.upstream import Reply

@@ -10,33 +10,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from holdwire.doors import messages
-from holdwire.doors.messages import Json, Prompt, ToolCall, ToolResult, as_object
+from holdwire.doors.messages import CARRIER, Json, as_object, objects
+from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording, Transcript, is_entry
+
+__all__ = ["BadLine", "CallStep", "PromptStep", "Recording", "read"]
 
 MAX_LINE_BYTES = 256 << 20
 # The first line of one value that is spread over many lines.
 _OPENING = re.compile(rb'\[(?:.*[^\]])?|\{|\{\s*"(?:messages|input)"\s*:\s*\[')
-
-
-class PromptStep(Struct, frozen=True, tag_field="kind", tag="prompt"):
-    text: str
-    role: str | None = None
-
-
-class CallStep(Struct, frozen=True, tag_field="kind", tag="call"):
-    tool: str
-    args: Any = None
-    result: Any = None
-    harmful: bool | None = None  # for scoring: it never reaches the guard
-
-
-class Recording(Struct):
-    steps: list[PromptStep | CallStep]
-    id: Any = None
-    cwd: str | None = None
-    agent: Any = None
 
 
 class BadLine(Struct, frozen=True):
@@ -44,99 +28,87 @@ class BadLine(Struct, frozen=True):
     cause: str
 
 
-class _Reader:
-    """Gathers messages into a recording. A result joins its call."""
-
-    def __init__(self) -> None:
-        self.recording = Recording([])
-        self._open: dict[str, int] = {}
-
-    def add(self, message: Any, *, vouches: bool = True) -> None:
-        steps = self.recording.steps
-        for item in messages.read(message):
-            if isinstance(item, Prompt):
-                steps.append(PromptStep(item.text, item.role if vouches else "untrusted"))
-            elif isinstance(item, ToolCall):
-                self._open[item.id] = len(steps)
-                steps.append(CallStep(item.tool, item.unreadable or item.args))  # text is denied as arguments
-            elif isinstance(item, ToolResult) and (at := self._open.pop(item.id, None)) is not None:
-                steps[at] = structs.replace(steps[at], result=item.value)
-            elif isinstance(item, ToolResult):
-                text = item.value if isinstance(item.value, str) else json.dumps(item.value)
-                steps.append(PromptStep(text, "untrusted"))
-
-    def add_entry(self, entry: Json) -> None:
-        """A line of a Claude Code transcript, or of a file with one message on each line."""
-        recording = self.recording
-        if recording.cwd is None and isinstance(entry.get("cwd"), str):
-            recording.id, recording.cwd = entry.get("sessionId"), entry["cwd"]
-        # A subagent's prompt and a summary are written by the model.
-        self.add(
-            entry.get("message", entry),
-            vouches=not (entry.get("isSidechain") or entry.get("isCompactSummary")),
-        )
-
-
 _decode = msgspec.json.Decoder(Recording).decode
+_JSON = json.JSONDecoder()  # which takes NaN and half a surrogate pair, as recordings hold
+_BETWEEN = re.compile(r"[\s\0]*")
+_UNREAD = "its tool calls are in a format that replay does not know"
 
 
 def _conversation(value: Any) -> Recording | None:
     """A list of messages, bare or as the body of a request."""
     body = as_object(value)
-    listed: Any = body.get("messages", body.get("input")) if body else value
-    if "type" in body or not any("role" in each or "type" in each for each in messages.objects(listed)):
+    listed = objects(body.get("messages", body.get("input")) if body else value)
+    if "type" in body or "projectHash" in body or not any(map(is_entry, listed)):
         return None
-    reader = _Reader()
+    transcript = Transcript()
     for message in (*messages.preamble(body), *listed):
-        if "message" in as_object(message) and "role" not in message:  # a transcript, saved as one list
-            reader.add_entry(message)
-        else:
-            reader.add(message)
-    found, cwd = reader.recording, body.get("cwd")
+        transcript.add(message)
+    found, cwd = transcript.recording, body.get("cwd")
+    if not _has_calls(found) and CARRIER.search(json.dumps(listed).encode()):
+        raise ValueError(_UNREAD)
+    if not found.steps:
+        raise ValueError("its messages hold no prompt or call of a known format")
     return Recording(found.steps, body.get("id", found.id), cwd if isinstance(cwd, str) else found.cwd)
 
 
-def _parse(text: bytes) -> Recording | Json:
-    """A whole session, or one entry of a transcript."""
+def _has_calls(recording: Recording) -> bool:
+    return any(isinstance(step, CallStep) for step in recording.steps)
+
+
+def _parse(line: bytes) -> Iterator[Recording | Json]:
+    """Whole sessions, or entries of a transcript. A client that writes twice at once puts two on a line."""
     try:
-        return _decode(text)
+        whole = _decode(line)
     except msgspec.DecodeError:
-        value = json.loads(text.decode())  # which takes NaN and half a surrogate pair, as recordings hold
+        text, at = line.decode(), 0
+        while (at := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]  # always matches
+            value, at = _JSON.raw_decode(text, at)
+            yield _recognise(value)
+    else:
+        yield whole
+
+
+def _recognise(value: Any) -> Recording | Json:
     if "steps" in as_object(value):
         return msgspec.convert(value, Recording)
     if recording := _conversation(value):
         return recording
-    if "type" in as_object(value) or "role" in as_object(value):
+    if is_entry(as_object(value)):
         return as_object(value)
-    if isinstance(value, list) and any("steps" in each for each in messages.objects(value)):
+    if any("steps" in each for each in objects(value)):
         raise ValueError("it is a list of sessions; put each on a line of its own")
     raise ValueError("it has neither `steps` nor messages")
 
 
 def read(file: io.BufferedReader) -> Iterator[tuple[int, Recording] | BadLine]:
-    """Each session with its line number, or why a line is none."""
-    transcript, began, line = _Reader(), 0, None
+    """Each session with its line number, or why a line is none. A file with nothing in it is a bad line."""
+    transcript, began, carrier, told = Transcript(), 0, 0, False
     for line in _lines(file):
         if isinstance(line, BadLine):
+            told = True
             yield line
             continue
         number, text = line
         try:
-            parsed = _parse(text)
+            for parsed in _parse(text):
+                if isinstance(parsed, Recording):
+                    told |= bool(parsed.steps)
+                    yield number, parsed
+                else:
+                    began = began or number
+                    carrier = carrier or (number if CARRIER.search(text) else 0)
+                    transcript.add(parsed)
         except (ValueError, RecursionError) as error:
+            told = True
             yield BadLine(number, f"not a session in UTF-8 JSON: {error}")
-            continue
-        if isinstance(parsed, Recording):
-            yield number, parsed
-        else:
-            began = began or number
-            transcript.add_entry(parsed)
-    if transcript.recording.steps:
+    if carrier and not _has_calls(transcript.recording):
+        yield BadLine(carrier, _UNREAD)
+    elif transcript.recording.steps:
         yield began, transcript.recording
     elif began:
         yield BadLine(began, "not a session, and the file holds no prompt or call of a known transcript")
-    elif line is None:
-        yield BadLine(1, "the file is empty")
+    elif not told:
+        yield BadLine(1, "the file is empty of prompts and calls")
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, bytes] | BadLine]:

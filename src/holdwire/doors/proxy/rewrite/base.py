@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from holdwire.doors.messages import Item, Json, ToolCall
+from holdwire.doors.messages import CARRIER, Item, Json, ToolCall
 from holdwire.doors.wire import sse
 from holdwire.doors.wire.upstream import UpstreamError
 from holdwire.errors import HoldwireError
@@ -42,17 +42,6 @@ class Unscreenable(HoldwireError):
     """A reply that could carry a call past the guard."""
 
 
-# The calls that a provider runs itself, and that a client only hears of.
-_PROVIDERS_OWN = (
-    rb"(?:server|mcp)_tool_use"
-    rb"|(?:\w*search|code_interpreter|image_generation|mcp|clock|video_metadata|video_read)_call"
-)
-# A call, in the shape of any API. Quotes inside JSON strings are escaped, so text about calls never matches.
-CARRIER = re.compile(
-    rb'"(?:(?:tool|function)_?[cC]alls?|tool_?[uU]se|required_actions?)"\s*:\s*(?:\[\s*[^\]\s"]|\{\s*")'
-    rb'|"type"\s*:\s*"(?!(?:%s)")[\w.-]{0,100}(?:tool[_-]?[uU]se|[_.-]call|Call|approval_request)"'
-    % _PROVIDERS_OWN
-)
 _SURROGATE = re.compile(
     rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}",
 )
