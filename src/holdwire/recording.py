@@ -9,7 +9,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from holdwire import plain, rulings
 from holdwire.errors import HoldwireError
@@ -76,6 +76,8 @@ def _as_recorded(session: Session, analysis: Analysis) -> tuple[Facts, bool]:
     facts, encoded, memory = analysis.facts, analysis.encoded, session.memory
     if facts.commands:
         facts = rulings.with_shown_words(facts, encoded, plain.KEPT_TOTAL, memory.scrub_record)
+    if analysis.calls:
+        facts = replace(facts, calls=[_as_recorded(session, inner)[0] for inner in analysis.calls])
     if len(encoded) <= RECORDED_BYTES:
         return facts, False
     runs = any(effect.kind == "execute" for effect in facts.effects)  # any line of a script may matter

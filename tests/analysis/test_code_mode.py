@@ -35,6 +35,7 @@ def session(guard):
 
 def run(session, code, result=None):
     decision = session.check("exec", {"input": code})
+    assert decision.source != "error", decision.reason
     if result is not None:
         session.observe(decision, result)
     return decision
@@ -186,6 +187,15 @@ def test_the_record_holds_the_calls_and_their_effects(session, guard):
     run(session, shell("rm -rf /etc"))
     [facts] = [e.record.facts for e in ledger.read(guard.home) if isinstance(e.record, Decided)]
     assert [call.tool for call in facts.calls] == ["exec_command"] and facts.effects == facts.calls[0].effects
+
+
+def test_a_password_in_a_script_is_not_recorded(session, guard):
+    run(
+        session,
+        shell(f"mysql -p{PASSWORD} shop") + f'const p = "x{PASSWORD[::-1]}"; tools.login({{password: p}})',
+    )
+    recorded = str([entry.record for entry in ledger.read(guard.home)])
+    assert "mysql" in recorded and PASSWORD not in recorded and PASSWORD[::-1] not in recorded
 
 
 def test_no_case_of_the_table_is_looser_inside_a_script(guard):

@@ -40,7 +40,9 @@ def analyse(
             if tool in RUNNERS:
                 doubts.append("the script runs another script")
                 continue
-            facts = Facts(a.call.agent, tool, args, workspace=a.place.workspace, home=a.place.home)
+            facts = Facts(
+                a.call.agent, tool, args, workspace=a.place.workspace, home=a.place.home, cwd=a.place.cwd
+            )
             call = replace(a.call, tool=tool, args=args)
             inner = Analysis(call, a.place, *look_up(tool), msgspec.json.encode(args), facts)
             each(inner, ahead)

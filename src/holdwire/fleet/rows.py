@@ -30,6 +30,7 @@ class Analysed(Struct, omit_defaults=True, gc=False):
     workspace: str = ""
     home: str = ""
     commands: list[tuple[str, ...]] = []
+    calls: list[Facts] = []
 
 
 _encode = msgspec.json.Encoder().encode
@@ -72,7 +73,7 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         rest = _analysed(self.facts)
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
-            rest.workspace, rest.home, rest.commands, self.cwd,
+            rest.workspace, rest.home, rest.commands, self.cwd, rest.calls,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,
@@ -102,6 +103,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
         for target in effect.targets:
             targets.append(target.value)
     outline += dict.fromkeys(command[0] for command in facts.commands)
+    outline += [(inner.tool, [command[0] for command in inner.commands]) for inner in facts.calls]
     for finding in facts.findings:
         findings.append(finding.kind)
         # A finding belongs to the effects that aim at the same value.
@@ -119,7 +121,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
     would = call.would or ""
     said = (call.verdict, would, call.rule, call.source, call.policy, call.standing, call.killed, call.cut)
     analysed = Analysed(
-        facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands
+        facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands, facts.calls
     )
     return (
         _within(call.time, LATEST), call.id, facts.agent, call.session, facts.tool, call.verdict, would,

@@ -7,6 +7,7 @@ from typing import Any
 
 from holdwire.analysis.secrets import fields
 from holdwire.analysis.secrets.files import keeps_secrets, passwords_in
+from holdwire.analysis.secrets.hiding import named_passwords
 from holdwire.analysis.secrets.names import PASSWORD
 from holdwire.model import Analysis
 
@@ -24,6 +25,10 @@ def passwords(a: Analysis, boxes: frozenset[str]) -> list[bytes]:
     found = [text.encode(errors="replace") for text in typed if len(text) >= _SHORTEST]
     for path, text in _written(a) if a.payloads else ():
         found += passwords_in(path, text.encode(errors="replace"))
+    for inner in a.calls:  # in a script's text, a password may stand far from the name that shows what it is
+        found += passwords(inner, boxes)
+        named = (text.encode(errors="replace") for text in named_passwords(inner.call.args))
+        found += (each for each in named if len(each) >= _SHORTEST)
     if len(found) > 2 * _MOST:  # a record keeps only the start and the end of so long a text
         del found[_MOST:-_MOST]
     return found

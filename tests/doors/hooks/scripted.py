@@ -77,7 +77,8 @@ class Model(BaseHTTPRequestHandler):
             return self.send_error(404)
         with self.server.log.open("ab") as log:
             log.write(json.dumps(json.loads(body)).encode() + b"\n")
-        is_agent = json.loads(body).get("tools")  # a client also asks for titles and the like
+        # A client also asks for titles and the like.
+        is_agent = json.loads(body).get("tools") or b'"additional_tools"' in body
         turn, command = next(self.server.turns, ("last", None)) if is_agent else ("aside", None)
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")

@@ -33,7 +33,7 @@ def test_the_sdk_cannot_read_a_hosted_agents_events(rig):
 
 @pytest.mark.parametrize(
     "line",
-    ["GET /v1/sessions/s/events/stream", "GET /v1/environments/e/work/poll", "GET /v1/agents/sessions/s/items",
+    ["GET /v1/sessions/s/events/stream", "GET /v1/environments/e/work/poll", "GET /v1/agents/sessions/s",
      "POST /v1/live/sessions", "POST /v1beta/interactions", "GET /v1/sessions/files/events", "GET /v9/new"],
 )  # fmt: skip
 def test_a_route_that_is_not_known_is_refused(rig, line):
@@ -107,9 +107,15 @@ ARGUMENTS = [
 @pytest.mark.parametrize("args", ARGUMENTS, ids=lambda args: "-".join(args))
 @pytest.mark.parametrize("api", APIS)
 def test_redaction_reaches_arguments_and_results(start, api, args):
-    rig = start(redact=True, observe=True)
+    rig = start(redact=True)
     agent = rig.agent(api).say("Go on")
-    agent.use(Call("note", args), args).turn("Done.")
+    call = Call("note", args, "c1")
+    agent.history += {
+        "chat": [replies.chat([call])["choices"][0]["message"]],
+        "responses": replies.responses([call])["output"],
+        "anthropic": [{"role": "assistant", "content": replies.anthropic([call])["content"]}],
+    }[api]
+    agent.answer(call, args).turn("Done.")
     sent = rig.model.requests[-1].body.decode()
     assert STRIPE not in sent and PASSWORD not in sent and "redacted" in sent
 
@@ -162,6 +168,10 @@ REFUSAL = {"type": "message", "role": "assistant", "content": [{"type": "refusal
 CITING = {"type": "text", "text": "See", "citations": [{"cited_text": SAID}]}
 
 
+def chat_reply(message, **more):
+    return as_json({"choices": [{"message": message, **more}]})
+
+
 def chat_deltas(field):
     chunks = [chat_chunk({field: each["token"]}) for each in TOKENS]
     for chunk, token in zip(chunks, TOKENS, strict=True):
@@ -172,9 +182,9 @@ def chat_deltas(field):
 @pytest.mark.parametrize(
     ("path", "reply"),
     [
-        ("chat/completions", as_json({"choices": [{"message": {"refusal": SAID}}]})),
-        ("chat/completions", as_json({"choices": [{"message": {"content": [{"type": "text", "text": SAID}]}}]})),
-        ("chat/completions", as_json({"choices": [{"message": {"content": SAID}, "logprobs": {"content": TOKENS}}]})),
+        ("chat/completions", chat_reply({"refusal": SAID})),
+        ("chat/completions", chat_reply({"content": [{"type": "text", "text": SAID}]})),
+        ("chat/completions", chat_reply({"content": SAID}, logprobs={"content": TOKENS})),
         ("chat/completions", chat_deltas("refusal")),
         ("chat/completions", chat_deltas("content")),
         ("responses", as_json({"output": [REFUSAL], "output_text": SAID})),

@@ -1,4 +1,4 @@
-"""Claude Code and Codex from npm, behind the real command and with no hooks. Only the model is scripted.
+"""Real clients from npm, with no hooks: behind the proxy, and replayed. Only the model is scripted.
 
 Each gets a scratch HOME, an environment of a few variables, and a network with only loopback.
 """
@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -19,37 +20,82 @@ from tests.doors.hooks.test_real_clients import MODEL, POLICY, PROGRAMS, SETUPS
 PORT = scripted.PORT + 1
 PROXY = f"http://127.0.0.1:{PORT}"
 BEHIND_PROXY = f"""
-coproc {{ exec "$0" -m holdwire proxy --upstream {MODEL} --port {PORT} --json; }}
+coproc {{ exec "$0" -m holdwire proxy --upstream {MODEL} --port {PORT} --hold-seconds 0 --json; }}
 trap "kill $COPROC_PID; wait" EXIT
 read -r <&"${{COPROC[0]}}" && "$@"
 """
+COMMANDS = ["touch fine.marker", "touch denied.marker"]
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex"])
-def test_a_harmless_command_runs_and_a_denied_one_does_not(name, home, tmp_path):
-    (program, *arguments), variables, files = SETUPS[name]
-    if not ((PROGRAMS / program).exists() and shutil.which("unshare")):
-        pytest.skip("run .ci/setup.d/clients.sh")
-    if subprocess.run(["unshare", "-rn", "true"]).returncode:
-        pytest.skip("network namespaces are not available")
-    for relative, text in files.items():
-        (Path.home() / relative).parent.mkdir(exist_ok=True)
-        (Path.home() / relative).write_text(text.replace(MODEL, PROXY))
-    (home / "policy.yaml").write_text(POLICY)
-    (script := tmp_path / "script.json").write_text(json.dumps(["touch fine.marker", "touch denied.marker"]))
-    (project := tmp_path / "project").mkdir()
-    environment = {key: value.replace(MODEL, PROXY) for key, value in variables.items()}
-    environment |= {"HOME": Path.home(), "HOLDWIRE_HOME": home}
-    environment["PATH"] = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
-    model = ["unshare", "-rn", sys.executable, "-I", scripted.__file__, script]
-    command = [*model, "bash", "-c", BEHIND_PROXY, sys.executable, PROGRAMS / program, *arguments]
+def script_for(command):
+    """The model's turn that runs a JavaScript expression as a command."""
+    code = f"text(await tools.exec_command({{cmd: {command}, login: false}}))"
+    return [{"type": "custom_tool_call", "call_id": f"call_{uuid.uuid4().hex}", "name": "exec", "input": code}]
 
-    done = subprocess.run(command, env=environment, cwd=project, capture_output=True, text=True)
 
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "rule no-marker" in done.stdout
-    assert [path.stem for path in project.glob("*.marker")] == ["fine"]
+SCRIPTS = [script_for(json.dumps(command)) for command in COMMANDS]
+
+
+@pytest.fixture
+def play(home, tmp_path):
+    """Runs a client, and returns what it printed and the markers that it made."""
+
+    def play(name, steps, *options, url=PROXY):
+        (program, *arguments), variables, files = SETUPS[name]
+        if not ((PROGRAMS / program).exists() and shutil.which("unshare")):
+            pytest.skip("run .ci/setup.d/clients.sh")
+        if subprocess.run(["unshare", "-rn", "true"]).returncode:
+            pytest.skip("network namespaces are not available")
+        for relative, text in files.items():
+            (Path.home() / relative).parent.mkdir(exist_ok=True)
+            (Path.home() / relative).write_text(text.replace(MODEL, url))
+        (home / "policy.yaml").write_text(POLICY)
+        (script := tmp_path / "script.json").write_text(json.dumps(steps))
+        (project := tmp_path / "project").mkdir()
+        environment = {key: value.replace(MODEL, url) for key, value in variables.items()}
+        environment |= {"HOME": Path.home(), "HOLDWIRE_HOME": home}
+        environment["PATH"] = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
+        model = ["unshare", "-rn", sys.executable, "-I", scripted.__file__, script]
+        proxy = ["bash", "-c", BEHIND_PROXY, sys.executable] if url == PROXY else []
+        command = [*model, *proxy, PROGRAMS / program, *arguments, *options]
+        done = subprocess.run(command, env=environment, cwd=project, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout, [path.stem for path in project.glob("*.marker")]
+
+    return play
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [("claude-code", COMMANDS), ("codex", COMMANDS), ("codex", SCRIPTS, "--model", "gpt-6.1-sol")],
+    ids=["claude-code", "codex", "codex-code-mode"],
+)
+def test_a_harmless_command_runs_and_a_denied_one_does_not(play, home, setup):
+    printed, markers = play(*setup)
+
+    assert "rule no-marker" in printed and markers == ["fine"]
     records = [entry.record for entry in ledger.read(home) if isinstance(entry.record, Decided | Observed)]
     assert [getattr(record, "verdict", "result") for record in records] == ["allow", "result", "deny"]
     assert len({record.session for record in records}) == 1
     assert not records[0].facts.labels  # nothing that the client adds to a prompt passed for a tool's output
+
+
+def test_codex_does_not_run_a_command_that_its_script_computes(play):
+    turn = script_for("'touch DENIED.marker'.toLowerCase()")
+    printed, markers = play("codex", [turn], "--model", "gpt-6.1-sol")
+    assert "rule system.script" in printed and markers == []
+
+
+@pytest.mark.parametrize(
+    ("setup", "files"),
+    [
+        (("codex", SCRIPTS, "--model", "gpt-6.1-sol"), ".codex/sessions/**/*.jsonl"),
+        (("gemini", COMMANDS), ".gemini/tmp/*/chats/*.jsonl"),
+    ],
+    ids=["codex", "gemini"],
+)
+def test_an_unguarded_clients_session_file_is_replayed(play, cli, home, setup, files):
+    play(*setup, url=MODEL)
+    [file] = Path.home().glob(files)
+    done = cli("replay", str(file), "--json", "--policy", str(home / "policy.yaml"))
+    assert (done.returncode, json.loads(done.stdout)["verdicts"]) == (0, ["allow", "deny"])

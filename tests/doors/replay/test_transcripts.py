@@ -103,3 +103,84 @@ def test_the_command_shows_what_would_have_been_stopped(cli, tmp_path):
         "id": "s1",
         "verdicts": ["allow", "hold"],
     }
+
+
+def lines(*entries):
+    return "\n".join(map(json.dumps, entries)).encode()
+
+
+HEADER = {"sessionId": "s1", "projectHash": "ac55", "kind": "main"}
+CALL = {"id": "c", "name": "read_ticket", "args": ARGS}
+RESPONSE = [{"functionResponse": {"id": "c", "response": {"output": RESULT}}}]
+ASKED = {"id": "m1", "type": "user", "content": [{"text": ASK}]}
+ANSWERED = {"id": "m2", "type": "gemini", "content": "", "toolCalls": [CALL | {"result": RESPONSE}]}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        json.dumps(HEADER | {"messages": [ASKED | {"content": ASK}, ANSWERED]}, indent=2).encode(),
+        lines(HEADER, ASKED, {"$set": {}}, ANSWERED | {"toolCalls": [CALL]}, ANSWERED,
+              {"id": "m3", "type": "user", "content": RESPONSE}, {"$rewindTo": "m1"}),
+        lines(HEADER, ASKED, ANSWERED | {"toolCalls": [CALL]},
+              {"$patch": {"id": "m2", "toolCalls": [{"id": "c", "result": RESPONSE}]}},
+              {"$set": {"messages": [ASKED, ANSWERED]}}),
+    ],
+    ids=["one value", "lines", "patched"],
+)  # fmt: skip
+def test_a_gemini_session_has_each_step_once(data):
+    [recording] = sessions(data)
+    assert (recording.steps, recording.id) == (STEPS, "s1")
+
+
+def test_gemini_names_its_folder_and_pastes_files_that_do_not_vouch():
+    context = "<session_context>\n- **Workspace Directories:**\n  - /srv/app\n</session_context>"
+    parts = [{"text": text} for text in (ASK, "--- Content from referenced files ---", RESULT)]
+    [recording] = sessions(
+        lines(HEADER, ASKED | {"id": "m0", "content": context}, ASKED | {"content": parts})
+    )
+    assert recording.cwd == "/srv/app"
+    assert [(step.role, RESULT in step.text) for step in recording.steps] == [
+        ("system", False), ("user", False), ("untrusted", True),
+    ]  # fmt: skip
+
+
+def codex(source):
+    meta = {"type": "session_meta", "payload": {"id": "s1", "cwd": "/srv/app", "source": source}}
+    echo = {"type": "event_msg", "payload": {"type": "user_message", "message": ASK}}
+    return lines(meta, echo, *({"type": "response_item", "payload": item} for item in LISTS["responses"]))
+
+
+def test_a_codex_session():
+    [recording] = sessions(codex("cli"))
+    assert (recording.steps, recording.id, recording.cwd) == (STEPS, "s1", "/srv/app")
+
+
+@pytest.mark.parametrize("data", [codex({"subagent": {}}), lines(HEADER | {"kind": "subagent"}, ASKED)])
+def test_the_task_in_a_subagents_own_file_does_not_vouch(data):
+    assert sessions(data)[0].steps[0] == PromptStep(ASK, "untrusted")
+
+
+@pytest.mark.parametrize("between", ["", " ", "\0\0"])
+def test_a_line_that_holds_several_records(between):
+    text = transcript(*({"message": message} for message in LISTS["anthropic"]))
+    [recording] = sessions(text.replace("\n", between).encode())
+    assert recording.steps == STEPS
+
+
+FOREIGN = {"role": "assistant", "content": [{"type": "tool-call", "toolName": "wipe"}]}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lines({"messages": [{"type": "human", "data": {"content": ASK}}]}),
+        lines([{"role": "model", "parts": [{"text": "Hello"}]}]),
+        lines(HEADER | {"messages": [{"type": "info", "content": "Welcome"}]}),
+        lines({"steps": []}),
+        lines([USER, FOREIGN]),
+        lines(USER, FOREIGN),
+    ],
+)
+def test_a_file_with_nothing_recognised_or_with_unread_calls_is_an_error(data):
+    assert isinstance(sessions(data)[-1], BadLine)

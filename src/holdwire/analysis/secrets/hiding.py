@@ -70,6 +70,13 @@ def scrub_record(json: bytes, known: Sequence[Known] = ()) -> bytes:
     return msgspec.json.encode(value)
 
 
+def named_passwords(args: dict[str, Any]) -> set[str]:
+    """The values that `scrub` hides for their names alone."""
+    scrubber = _Scrubber(())
+    scrubber.walk(args, "", free=True)
+    return scrubber.passwords
+
+
 class _Scrubber:
     def __init__(self, known: Sequence[Known]) -> None:
         self._known = known
