@@ -93,15 +93,20 @@ class _Ahead:
     """What the session has written, with what the script's earlier calls would add."""
 
     def __init__(self, written: Written) -> None:
-        self.files = cast(dict[str, Content], ChainMap({}, written.files))
+        self._written = written
+        self._added: dict[str, Content] = {}
+        self.files = cast(dict[str, Content], ChainMap(self._added, written.files))
         self.links, self.moved, self.shell = dict(written.links), dict(written.moved), written.shell
+
+    def recall(self, path: str) -> Content | None:
+        return self._added.get(path) or self._written.recall(path)
 
     def note(self, a: Analysis) -> None:
         for payload in a.payloads:
             if isinstance(payload, Left):
                 self.shell = payload.shell
             elif isinstance(payload, Saved) and (target := payload.effect.targets[0]).zone != "remote":
-                self.files[target.value] = content = payload.content.after(self.files.get(target.value))
+                self.files[target.value] = content = payload.content.after(self.recall(target.value))
                 if content.link:
                     self.links[target.value] = content.link
                 if content.former:
