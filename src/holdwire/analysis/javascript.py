@@ -140,9 +140,9 @@ class _Reader:
     # What could go round the calls that are spelt out
 
     def survey(self, root: Node) -> None:
+        self._spend(root.descendant_count // 2)
         pending, subscripts = [_Use(root, (root,) * 5)], []
         while pending:
-            self._spend()
             node, above = use = pending.pop()
             if node.type in _VARIABLES:
                 self._uses[_text(node)].append(use)

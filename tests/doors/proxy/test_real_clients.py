@@ -30,7 +30,7 @@ COMMANDS = ["touch fine.marker", "touch denied.marker"]
 def script_for(command):
     """The model's turn that runs a JavaScript expression as a command."""
     code = f"text(await tools.exec_command({{cmd: {command}, login: false}}))"
-    return [{"type": "custom_tool_call", "call_id": f"call_{uuid.uuid4().hex}", "name": "exec", "input": code}]
+    return [{"type": "custom_tool_call", "call_id": uuid.uuid4().hex, "name": "exec", "input": code}]
 
 
 SCRIPTS = [script_for(json.dumps(command)) for command in COMMANDS]
