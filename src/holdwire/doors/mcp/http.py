@@ -154,7 +154,7 @@ class _Exchange:
             if reply.status < 300 and "id" in self.message and "method" in self.message:
                 raise
             if reply.status >= 400 and "id" in self.message:  # clients show an error page to the model
-                self._gate.read("", {}, [body.decode(errors="replace")])
+                self._gate.read("", [body.decode(errors="replace")])
             parts = []
         if not self._streaming:
             await asgi.respond(self._send, reply.status, body, reply.headers)

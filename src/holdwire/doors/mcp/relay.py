@@ -17,6 +17,7 @@ from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id, 
 START_SECONDS = 60.0
 _REMEMBERED = 4096  # tasks, unfinished rounds and unanswered requests, each
 
+_DECIDED = ("tools/call", "resources/read", "prompts/get")  # each takes the agent's words to the server
 _GREETINGS = ("initialize", "server/discover")
 _ENDLESS = ("subscriptions/listen", "tasks/result")  # silence is their normal state
 _UNREAD = (*_GREETINGS, "tools/list", "ping", "subscriptions/listen")
@@ -83,20 +84,20 @@ class Relay:
                     waiting.heard = now
             return [ToServer(raw)]
         if id is None or not is_id(id):
-            if method == "tools/call":
-                raise Unreadable("`tools/call` has no id")
+            if method in _DECIDED:
+                raise Unreadable(f"`{method}` has no id")
             cancels = method == "notifications/cancelled"
             return [] if cancels and self.cancel(message) else [ToServer(raw)]
         if id in self.sent or id in self.held:
             raise Unreadable("its id belongs to a request that is still open", id=id)
         request = Request(message, raw, now)
-        if method != "tools/call":
+        if method not in _DECIDED:
             return self._send(request)
         params, earlier = part(message, "params"), None
         if self._unfinished.rounds and ("inputResponses" in params or "requestState" in params):
             earlier = self._unfinished.rounds.pop(_round(params, params), None)
         try:
-            request.passage = self.gate.check(params.get("name"), params.get("arguments"), earlier)
+            request.passage = self.gate.check(*_as_call(method, params), earlier)
         except Exception as error:  # there is no session to deny it, and the client must not wait for ever
             return [_failure(request, f"the call could not be checked: {rulings.explain(error)[0]}")]
         if request.passage.decision.verdict == "hold":
@@ -124,7 +125,10 @@ class Relay:
 
     def _send(self, request: Request) -> list[Command]:
         if request.passage and not request.passage.decision.allowed:
-            return [ToClient(messages.tool_error(request.message, request.passage.decision.message))]
+            reason = request.passage.decision.message
+            if request.message["method"] != "tools/call":
+                return [_failure(request, reason)]
+            return [ToClient(messages.tool_error(request.message, reason))]
         remember(self.sent, request.message["id"], request)
         return [ToServer(request.raw)]
 
@@ -160,7 +164,7 @@ class Relay:
         if is_id(message.get("id")):
             if len(self._asked) < _REMEMBERED:
                 self._asked.add(message["id"])
-            self.gate.read(str(method), {}, content.readable(params))
+            self.gate.read(str(method), content.readable(params))
         elif method == "notifications/progress":
             for request in self.sent.values():
                 if request.token == params.get("progressToken"):
@@ -190,8 +194,10 @@ class Relay:
         texts = content.readable(body)
         if has_media(body):
             self.gate.read_media(passage)
-        if passage is None:
-            self.gate.read(method, params, texts)
+        if passage is None or method == "prompts/get":  # a prompt is prose, whatever its shape
+            if passage:
+                self.gate.observe(passage, [], more=more, failed=failed)
+            self.gate.read(method, texts)
             return body
         text = self.gate.observe(passage, texts, more=more, failed=failed or body.get("isError") is True)
         return body if text is None else content.replaced(body, text)
@@ -230,6 +236,15 @@ class Relay:
         self.sent.clear()
         self.held.clear()
         return [_failure(request, reason) for request in requests]
+
+
+def _as_call(method: str, params: Message) -> tuple[Any, Any]:
+    """The tool and the arguments that a request is decided as."""
+    if method == "resources/read":
+        return "read_resource", {"uri": params.get("uri")}
+    if method == "prompts/get":
+        return "get_prompt", {"name": params.get("name"), "arguments": params.get("arguments")}
+    return params.get("name"), params.get("arguments")
 
 
 def _failure(request: Request, reason: str) -> ToClient:
