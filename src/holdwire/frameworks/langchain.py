@@ -13,6 +13,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
+from holdwire import plain
 from holdwire.doors import messages
 from holdwire.doors.hooks.results import readable
 from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
@@ -190,6 +191,10 @@ def _call(call: Any) -> ToolCall:
 def _history(history: list[BaseMessage]) -> Iterator[Item]:
     for message in history:
         if isinstance(message, AIMessage):
+            # A model that the application bound itself may have run a provider's tool.
+            for block in message.content_blocks:
+                if block["type"] == "server_tool_result":
+                    yield Prompt(plain.result(block).text, "untrusted")
             yield from map(_call, message.tool_calls)
         elif isinstance(message, ToolMessage):
             yield ToolResult(message.tool_call_id, readable(message.content, structured=True))
