@@ -31,7 +31,8 @@ if __name__ == "__main__":
     with guard.session("bot", id="earlier") if case == "inside" else contextlib.nullcontext():
         pool = multiprocessing.get_context(method).Pool(1)
     if case == "independent":
-        print(pool.apply(get_ticket, (7,))[:6], pool.apply(send))
+        with multiprocessing.get_context(method).Pool(1) as other:
+            print(other.apply(get_ticket, (7,))[:6], pool.apply(send))
     else:
         with contextlib.nullcontext() if case == "default" else guard.session("bot", id="s"):
             get_ticket(7)

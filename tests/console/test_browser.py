@@ -104,6 +104,11 @@ def test_live_follows_filters_pauses_and_kills(rig, visit):
     me.press("Kill session", "#confirm")
     expect(page.locator("#live-sessions")).to_contain_text("Killed")
     assert rig.check("get_weather")["source"] == "containment"
+    assert rig.check("get_weather", agent="other")["verdict"] == "allow"
+    me.press("Restore session", "#live-sessions")
+    me.press("Restore", "#confirm")
+    expect(page.locator("#live-sessions")).not_to_contain_text("Killed")
+    assert rig.check("get_weather")["verdict"] == "allow"
     page.keyboard.type("tP")
     assert page.evaluate("({...document.documentElement.dataset})") == {
         "speech": "on", "theme": "light", "presenter": "on"
