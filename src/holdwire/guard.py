@@ -208,15 +208,17 @@ class Guard:
         if len(lenders) == 1 and not hasattr(self._thread, "defaulted"):
             return lenders.pop()
         with self._lock:
-            default = self._default = self._default or self.session()
+            if self._default is None:
+                self._default = self.session()
+                if employers:  # another worker may have read what this one acts on
+                    self._default.process = employers[-1]
+            default = self._default
         if lenders:
             reason = "it was called in a thread that has no session, while several sessions are in use"
             remedy = "enter one there with `with session:`, or use `contextvars.copy_context().run`"
             raise Blocked(default.refuse(tool, reason, remedy))
         self._thread.defaulted = True
         self.presence.announce()
-        if employers:  # another worker may have read what this one acts on
-            default.memory.miss()
         return default
 
     @overload

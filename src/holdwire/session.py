@@ -172,9 +172,12 @@ class Session:
         memory = self.memory
         if memory.awaited and not (retried and retried.decision.id == memory.awaited):
             memory.distrust()
+            if memory.awaits_content and not memory.provenance.request:
+                memory.provenance.lose()  # with no prompt to compare with, taint alone doubts no target
             memory.await_result("")
         if self.process not in (0, os.getpid()):
-            memory.distrust()
+            memory.provenance.lose()
+            self.process = os.getpid()
 
     def peek(self, tool: str, args: object = None, *, standing: bool = True) -> tuple[Decision, Facts]:
         """What the policy would say to a call, and from which facts. Nothing is recorded or changed.
@@ -247,7 +250,10 @@ class Session:
         if self.door == _REMOTE and not (
             analysis.declaration.trusted or "untrusted" in analysis.facts.labels
         ):
-            memory.await_result(analysis.call.id)
+            reads = any(
+                effect.kind in ("read", "fetch") and not effect.via for effect in analysis.facts.effects
+            )
+            memory.await_result(analysis.call.id, content=reads)
 
     def find(self, id: str) -> Pending | None:
         """A call that awaits its result, by its decision's id or its `call_id`."""

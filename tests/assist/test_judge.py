@@ -132,6 +132,7 @@ def test_a_release_needs_confidence_the_whole_call_every_rule_and_no_refusal(jud
     assert pay(session, n=1).verdict == "hold"
     refused = session.check("send_money", LARGE | {"n": 2}, judge=False)
     control.holds.answer(session.file(refused).id, False, "lee")
+    session.prompt("Try again")  # until then the rejection itself answers
     assert pay(session, n=2).verdict == "hold"
     assert pay(session, rush=True).verdict == "hold"
     assert pay(session, note="word " * 2000).verdict == "hold"

@@ -136,3 +136,12 @@ def test_fleet_history_is_opened_and_not_made_again(ask):
     pytest.importorskip("chdb")
     counts = "SELECT countIf(synthetic), countIf(NOT synthetic) FROM calls"
     assert ask("fleet", "query", counts)["rows"] == [[20, 9]]
+
+
+def test_a_kill_can_be_undone_for_one_agent(cli):
+    assert cli("restore", "billing", "--session", "killed").returncode == 0
+    with Control() as control:
+        assert [control.containment().kills(agent, "killed") for agent in ("billing", "other")] == [
+            False,
+            True,
+        ]

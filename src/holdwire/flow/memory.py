@@ -46,6 +46,7 @@ class Memory:
         self.written = Written(self._keeper("written"), self.secrets.redact)
         self.progress = Progress()
         self.awaited = ""  # the id of a call that ran, and whose result must still be reported
+        self.awaits_content = False  # that call was to a tool for reading or fetching
         self._begun = self._lost = False
 
     def _keeper(self, part: str) -> Callable[[Any], None] | None:
@@ -128,7 +129,7 @@ class Memory:
             elif part == "progress":
                 self.progress = msgspec.convert(note, Progress)
             elif part == "awaited":
-                self.awaited = note
+                self.awaited, self.awaits_content = note
             elif part == "lost":
                 self._lost = True
             else:
@@ -149,7 +150,7 @@ class Memory:
         if self._lost:
             yield "lost", None
         yield "progress", self.progress
-        yield "awaited", self.awaited
+        yield "awaited", (self.awaited, self.awaits_content)
         for name, part in self._parts().items():
             yield from (_stored(self._key, name, note) for note in part.snapshot())
 
@@ -196,10 +197,10 @@ class Memory:
             self._journal.unwritten.append(("progress", progress))
         self.progress = progress
 
-    def await_result(self, call: str) -> None:
+    def await_result(self, call: str, *, content: bool = False) -> None:
         if self._journal:
-            self._journal.unwritten.append(("awaited", call))
-        self.awaited = call
+            self._journal.unwritten.append(("awaited", (call, content)))
+        self.awaited, self.awaits_content = call, content
 
     def miss(self) -> None:
         """`distrust`, for a caller that could not take the memory."""

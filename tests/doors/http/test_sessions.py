@@ -25,6 +25,11 @@ def test_a_result_that_is_never_reported_counts_as_untrusted(home, restart):
         assert rig.check("send_email", MAIL)["verdict"] == "hold"
 
 
+def test_an_unreported_read_may_have_named_any_recipient_even_with_no_prompt(rig):
+    rig.check("get_ticket", {"id": 7})
+    assert rig.check("send_email", MAIL)["verdict"] == "hold"
+
+
 def test_an_empty_result_or_a_retry_leaves_the_session_clean(rig):
     post(rig, "observe", id=rig.check("get_ticket", {"id": 7})["id"], result=None)
     assert [rig.check("send_email", MAIL, call_id="c")["verdict"] for _ in range(2)] == ["allow", "allow"]

@@ -153,6 +153,8 @@ def _prepare(session: Session, cwd: str | None, source: str | None) -> None:
             memory.begin_at(cwd or "")
             if source not in _NOT_TAINT:
                 memory.distrust()
+                if memory.awaited:  # the caller has said what it can about that result
+                    memory.await_result("")
 
 
 def _checked(d: Decision, hold: str | None) -> Checked:
