@@ -114,7 +114,7 @@ def test_a_hold_that_nobody_answers_expires_to_deny(strict, monkeypatch):
 
 
 def test_the_inbox_holds_no_secret(strict, home):
-    (home / "policy.yaml").write_text("version: 1\nrules: [{id: ask, tool: compute, verdict: hold}]")
+    (home / "policy.yaml").write_text("version: 1\noverrides: [{rule: flow.secret-posted, verdict: hold}]")
     strict.refresh()
     session = strict.session()
     hold = session.file(session.check("compute", {"input": KEY}))

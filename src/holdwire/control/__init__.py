@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from holdwire.control.database import Database, Table
@@ -20,6 +20,7 @@ from holdwire.model import Acted, Standing
 T = TypeVar("T")
 
 ANY_AGENT = ""  # in a kill, it stands for the agents that are not named
+_EVERY_AGENT = {ANY_AGENT: True}
 
 STRICTNESS: dict[Standing, int] = {"normal": 0, "heightened": 1, "quarantined": 2}
 
@@ -36,11 +37,7 @@ class Mark(Struct, frozen=True):
 class Kill(Mark, frozen=True):
     """Whose sessions of one id are killed. Agents choose their ids, so several may have the same."""
 
-    agents: dict[str, bool] | None = None  # None: every agent's
-
-
-def _is_killed(agents: dict[str, bool] | None, agent: str) -> bool:
-    return agents is None or agents.get(agent, agents.get(ANY_AGENT, False))
+    agents: dict[str, bool] = field(default_factory=lambda: _EVERY_AGENT)
 
 
 class Containment(Struct, frozen=True):
@@ -50,15 +47,18 @@ class Containment(Struct, frozen=True):
     killed: frozenset[str] = frozenset()  # the ids of sessions; `whose` narrows each to its agents
     banned: frozenset[str] = frozenset()
     hold_mode: bool = True
-    whose: dict[str, dict[str, bool] | None] = {}
+    whose: dict[str, dict[str, bool]] = {}
 
     def kills(self, agent: str, session: str) -> bool:
-        return session in self.killed and _is_killed(self.whose.get(session), agent)
+        if session not in self.killed:
+            return False
+        agents = self.whose.get(session, _EVERY_AGENT)
+        return agents.get(agent, agents.get(ANY_AGENT, False))
 
     def with_kills_of(self, other: "Containment") -> "Containment":
         killed, whose = self.killed | other.killed, {}
         for session in killed:
-            agents = (ANY_AGENT, *(self.whose.get(session) or ()), *(other.whose.get(session) or ()))
+            agents = (ANY_AGENT, *self.whose.get(session, ()), *other.whose.get(session, ()))
             whose[session] = {a: self.kills(a, session) or other.kills(a, session) for a in agents}
         return replace(self, killed=killed, whose=whose)
 
@@ -91,7 +91,7 @@ class Control:
                 frozenset(kills),
                 frozenset(self.banned.all()),
                 self.switches.all().get("hold_mode", True),
-                {session: kill.agents for session, kill in kills.items()},
+                {session: kill.agents for session, kill in kills.items() if kill.agents != _EVERY_AGENT},
             )
 
     def set_standing(self, agent: str, standing: Standing, by: str, reason: str = "", **detail: Any) -> None:
@@ -118,7 +118,7 @@ class Control:
     def _set_killed(self, agent: str, session: str, killed: bool, by: str, reason: str) -> None:
         with self.database.transaction():
             earlier = self.killed.get(session)
-            agents = (earlier.agents or {ANY_AGENT: True}) if earlier and agent != ANY_AGENT else {}
+            agents = earlier.agents if earlier and agent != ANY_AGENT else {}
             agents = agents | {agent: killed}
             kill = Kill(by, remark(reason), time.time(), agents=agents) if any(agents.values()) else None
             action = "kill" if killed else "session.restore"

@@ -97,7 +97,7 @@ class Roster:
 
     def _killed_long_ago(self) -> Iterator[SessionRow]:
         for session, kill in self._control.killed.all().items():
-            for agent, killed in (kill.agents or {}).items():
+            for agent, killed in kill.agents.items():
                 if killed and agent != ANY_AGENT and (agent, session) not in self._sessions:
                     yield SessionRow(agent, session, "", int(kill.time * 1e6), int(kill.time * 1e6))
 
