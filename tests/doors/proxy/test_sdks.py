@@ -72,7 +72,7 @@ def test_a_hold_waits_for_its_answer_while_other_traffic_flows(start):
     rig = start(hold_seconds=60)
     with ThreadPoolExecutor(1) as pool:
         for api, stream, approved in [(a, s, s or a == "chat") for a in APIS for s in (False, True)]:
-            waiting = pool.submit(rig.agent(api, stream).say(f"Deploy {stream}.").turn, HELD, LOOK)
+            waiting = pool.submit(rig.agent(api, stream).say(f"Deploy {api} {stream}.").turn, HELD, LOOK)
             hold = waiting_hold(rig)
             assert rig.agent().say("Hello").turn("Hi.").text == "Hi."
             rig.guard.control.holds.answer(hold.id, approved, "lee")
