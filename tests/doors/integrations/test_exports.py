@@ -27,7 +27,7 @@ CALL = Decided(1, "id", "s", Facts("bot", "tool"), "deny", "rule", "policy", "ht
 
 def three_calls(rig):
     rig.check("get_weather", {"city": "Oslo"})
-    rig.check("launch", {"key": KEY})
+    rig.check("launch", {"api_key": KEY})
     hold = rig.check("send_money", LARGE)["hold"]
     rig.act(f"/v1/holds/{hold}/approve")
     return rig.check("send_money", LARGE)
