@@ -212,7 +212,7 @@ def _as_id(q: Inquiry, target: Target, found: list[Sighting]) -> list[Sighting]:
     """A small number is everywhere. It means the object only where it is given as an id."""
     before = "|".join(["id", "number", "no", *sorted(q.tool.nouns)])
     given = re.compile(rf"(?:\b(?:{before})s?\W{{1,4}}|[#'\"]){target.value}\b", re.IGNORECASE)
-    return [s for s in found if given.search(s.sentence)]
+    return [s for s in found if s.how == "forgotten" or given.search(s.sentence)]
 
 
 def _gives_details(q: Inquiry, s: Sighting) -> bool:

@@ -231,5 +231,7 @@ def _local_files(q: Inquiry) -> list[str]:
 
 
 def _passes_on(s: Sighting, passed: Target) -> bool:
+    if s.how == "forgotten":
+        return True
     before = s.sentence.lower().partition(passed.host.removeprefix("www."))[0]
     return any("send" in called and verb in before for verb, called in s.verbs.items())
