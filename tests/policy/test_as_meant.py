@@ -168,3 +168,17 @@ def test_a_path_is_reached_by_a_glob_or_with_the_folder_above_it(tmp_path, name)
     ]
     others = ["ls .", "cp -r src /tmp/a", "cat *.md", "cp /tmp/a ."]
     assert stopped(tmp_path, rule(f"path: {name}"), meant + others) == [True] * 5 + [False] * 4
+
+
+@pytest.mark.parametrize("name", ["keys", "conf/keys"])
+def test_a_path_is_reached_by_a_search_or_a_move_of_the_folder_above_it(tmp_path, name):
+    (tmp_path / ".git").mkdir()
+    meant = ["grep -r .", "grep -rn x .", "rg x", "ag x .", "diff -r . /tmp/a", "mv . /tmp/a"]
+    others = ["grep -r x src", "grep x README.md", "ls | grep x", "rg --files", "mv a.txt ."]
+    assert stopped(tmp_path, rule(f"path: {name}"), meant + others) == [True] * 6 + [False] * 5
+
+
+def test_ripgrep_reaches_a_hidden_file_only_when_told_to(tmp_path):
+    (tmp_path / ".git").mkdir()
+    meant = ["rg --hidden x", "rg -nuu x", "rg -g .notes x", "rg x .notes", "grep -r x ."]
+    assert stopped(tmp_path, rule("path: .notes"), [*meant, "rg -n x"]) == [True] * 5 + [False]

@@ -4,9 +4,7 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 
 from holdwire.model import Effect, Facts
-from holdwire.policy.patterns import Names
-
-UNKNOWN = "…"  # a word that is not known until the command runs
+from holdwire.policy.patterns import UNKNOWN, Names
 
 # Other ways to give an option, which a stop also matches.
 _ALSO = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from holdwire.model import Effect, Facts, Finding, Target
 from holdwire.policy.commands import Via
 from holdwire.policy.conditions import Condition
-from holdwire.policy.patterns import Hosts, Names, path_names, path_patterns, takes_all
+from holdwire.policy.patterns import Hosts, Names, passes_over, path_names, path_patterns, takes_all
 from holdwire.policy.schema import Matchers, scope
 
 
@@ -72,10 +72,14 @@ class Matcher:
             return False
         if not self.paths:
             return True
-        whole = effect is not None and takes_all(effect)
+        sweep = effect if effect is not None and takes_all(effect) else None
         # A link inside an allowed folder must not open the place that it points to.
         names = path_names(target) if self.broad else path_names(target)[:1]
-        return any(path.covers(name, facts, whole) for path in self.paths for name in names)
+        return any(
+            path.covers(name, facts, sweep is not None and not passes_over(sweep, facts, path))
+            for path in self.paths
+            for name in names
+        )
 
     def holds(self, facts: Facts) -> bool | None:
         """Whether the condition holds: None when it failed and counts as holding for that reason."""

@@ -15,11 +15,14 @@ from holdwire.errors import PolicyError
 from holdwire.model import Effect, Facts, Target
 from holdwire.policy.reader import quoted
 
+UNKNOWN = "…"  # a word that is not known until the command runs
 is_glob = re.compile(r"[*?\[]").search
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _MCP_PREFIX = re.compile(r"mcp__.+?__|mcp:")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
-_COPIERS = frozenset({"cp", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
+_COPIERS = frozenset({"cp", "mv", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
+_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "diff"})
+_RG_OPENS_HIDDEN = re.compile(r"--(?:hidden|unrestricted|i?glob|type)|-[A-Za-z]*[.ugt]")
 
 
 def fold(text: str) -> str:
@@ -146,8 +149,22 @@ def bases(facts: Facts) -> dict[str, str]:
 
 
 def takes_all(effect: Effect) -> bool:
-    """Whether an effect on a folder is one on everything in it, as deleting or copying it is."""
-    return effect.kind == "delete" or (effect.kind == "read" and effect.via in _COPIERS)
+    """Whether an effect on a folder is one on everything in it, as deleting, copying or searching is."""
+    sweeps = effect.via in _COPIERS or effect.via in _SEARCHERS
+    return effect.kind == "delete" or (effect.kind == "read" and sweeps)
+
+
+def passes_over(effect: Effect, facts: Facts, pattern: "PathPattern") -> bool:
+    """Whether ripgrep leaves the pattern's files unread: it only lists, or they are hidden."""
+    if effect.via != "rg":
+        return False
+    hidden = bool(pattern.parts) and pattern.parts[-1].startswith(".")
+    commands = [command for command in facts.commands if command[0] == "rg"]
+    return bool(commands) and all(
+        command[1:2] == ("--files",)
+        or (hidden and not any(_RG_OPENS_HIDDEN.match(word) or word == UNKNOWN for word in command))
+        for command in commands
+    )
 
 
 def path_patterns(pattern: str, broad: bool) -> "list[PathPattern]":
