@@ -132,3 +132,11 @@ def test_sarif_describes_its_rules_and_follows_a_finding_that_moves(repo):
     assert marks[0] == marks[1] and len(set(marks[0])) == len(marks[0]) >= 4
     described = {rule["id"]: rule["shortDescription"]["text"] for rule in first["tool"]["driver"]["rules"]}
     assert described["secret.hard-coded"] == "A secret is written in a file" and all(described.values())
+
+
+def test_a_push_that_rewinds_the_branch_is_checked(repo, tmp_path, monkeypatch):
+    mended = head(repo.commit({"new.txt": KEY}).commit({"new.txt": ""}))
+    repo.git("reset", "-q", "--hard", "HEAD~1")
+    github(monkeypatch, tmp_path, "main", mended, forced=True)
+    done = repo.cli("run", "ci")
+    assert (done.returncode, "new.txt:1:1" in done.stdout) == (1, True)

@@ -42,14 +42,16 @@ def base(root: Path, adopted: str | None, tip: str = "HEAD") -> str:
         return changes.named_base(root, target.removeprefix("refs/heads/"), tip)
     push = _push()
     # A new branch has zeros here, and what a forced push replaced may not have been fetched.
-    if push.before.strip("0") and (before := git.fork(root, push.before, tip)):
+    # One that only rewinds the branch forks at `tip` itself.
+    head = git.commit(root, tip)
+    if push.before.strip("0") and (before := git.fork(root, push.before, tip)) and before != head:
         return before
     default = push.repository.default_branch
     elsewhere = default and push.ref and push.ref.removeprefix("refs/heads/") != default
     if elsewhere and (left := git.fork(root, f"origin/{default}", tip)):
         return left
     names = [*([adopted] if adopted else []), *changes.SHARED, "main", "master"]
-    forks = {git.fork(root, name, tip) for name in names} - {"", git.commit(root, tip)}
+    forks = {git.fork(root, name, tip) for name in names} - {"", head}
     return git.ask(root, "rev-list", "--topo-order", "--max-count=1", *forks) if forks else ""
 
 
