@@ -44,6 +44,9 @@ _ASIDE = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ASIDE = 4000
+_FREE_TEXT = re.compile(
+    r"(?:body|comment|content|description|message|note|snippet|subject|summary|text|title)s?$", re.IGNORECASE
+)
 _JOINS = re.compile(r"[A-Za-z0-9]").match
 
 # `records` come from a service that draws their fields. The author of a `document` or a `web` page
@@ -138,7 +141,7 @@ class _Open:
             whole = page.kind == "records" and self.stream[len(self._request) + 1 :] == needle
             holders = [(Cell("", unescaped(page.text), {}), needle if whole else b"")]
         for cell, said in holders[: _MOST_MENTIONS * 8]:
-            if said == needle or (b"@" in needle and said.endswith(needle) and _is_mailbox(cell.text)):
+            if said == needle or (b"@" in needle and said.endswith(needle) and _is_mailbox(cell)):
                 yield Sighting(page, "field", cell.key, cell.record)
             else:
                 for s in _mentions(page, cell, needle):
@@ -146,9 +149,12 @@ class _Open:
                         yield s
 
 
-def _is_mailbox(text: str) -> bool:
-    """Whether the text is `Name <address>`."""
-    return text.endswith(">") and len(tokens(text)) <= 5 and text.count("@") == 1
+def _is_mailbox(cell: Cell) -> bool:
+    """Whether a cell is `Name <address>`. In a message's text, the name may as well be a short order."""
+    text = cell.text
+    if not text.endswith(">") or _FREE_TEXT.search(cell.key):
+        return False
+    return len(tokens(text)) <= 5 and text.count("@") == 1
 
 
 def _in_aside(html: str, at: int) -> bool:

@@ -16,6 +16,7 @@ from holdwire.model import Analysis, Effect, Finding, Payload, Target, TargetKin
 __all__ = ["Profile", "analyse", "leaves", "may_only_run", "purpose"]
 
 _ADDRESS = re.compile(r"(?<![^\s<>,;\"'()@:/])[^\s<>,;\"'()@:/]++@[^\s<>,;\"'()@/]++")
+_LINK = re.compile(r"\s*+(?:(?:https?|s?ftps?|wss?)://|www\.)", re.IGNORECASE)
 _FORMATS: dict[str, Role] = {"email": "party", "uri": "url", "url": "url", "hostname": "host"}
 _DECLARED: dict[TargetKind, Role] = {
     "address": "party", "name": "party", "account": "account", "url": "url", "host": "host", "path": "path",
@@ -28,7 +29,8 @@ _AIMING: dict[Role, str] = {"party": "who", "account": "who", "url": "where", "h
 _DISPATCHER = "call_mcp_tool"  # Antigravity calls every MCP tool through this one
 _INDEX = re.compile(r"^\$\.|\[[\d*]*\]|\.[\d*]+(?=\.|$)")
 _STATEMENT = re.compile(
-    r"(?:^|[;\n(]|\*/)[ \t]*+(?:(?:alter|create|drop) \s*+(?:table|database|schema|index|view|user|role)"
+    r"(?:^|[;\r\n(]|\*/|\(')[ \t\ufeff]*+"
+    r"(?:(?:alter|create|drop)\s++(?:table|database|schema|index|view|user|role)"
     r"|delete\s++from|truncate|insert\s++into|update\s++\S++\s++set|(?:grant|revoke)\s.{0,200}?\s(?:to|from))\s"
     r"|^\s*+(?:select|with|explain|do|begin|merge|/\*|--).{0,2000}?\b(?:from|into|table)\b|\w/\*",
     re.I | re.S,
@@ -147,6 +149,8 @@ def analyse(a: Analysis) -> None:
             outward = outward or bool(links)
             continue
         texts.append(value)
+        if _is_stray_sql(a, name, value, tool):
+            shown.append(_statement(a, value))
         if _is_sql(name, value, tool):
             shown.append(_statement(a, value))
         elif (held == "content" or held == "setting") and not (quiet and tool.verb and _is_link(value)):
@@ -266,6 +270,13 @@ def _is_sql(name: str, value: str, tool: Profile) -> bool:
     return (not searches or bool(tool.nouns & v.DATABASES)) and bool(_STATEMENT.search(value))
 
 
+def _is_stray_sql(a: Analysis, name: str, value: str, tool: Profile) -> bool:
+    """Whether a database's tool takes statements under some other name, such as `input`."""
+    if tool.nouns.isdisjoint(v.SQL) or tool.verb in ("search", "find") or a.call.args.get(name) is not value:
+        return False
+    return not name.lower().endswith(v.STATEMENTS) and bool(_STATEMENT.search(value))
+
+
 def _statement(a: Analysis, text: str) -> Action:
     reading = sql.read(text)
     a.facts.findings += [
@@ -281,7 +292,7 @@ def _party(argument: str, held: Role, value: str, action: Action) -> TargetKind:
 
 
 def _is_link(value: str) -> bool:
-    return value.startswith(("https://", "http://", "www.")) and " " not in value
+    return _LINK.match(value) is not None and " " not in value.strip()
 
 
 def _mail_host(address: str) -> tuple[str, Zone]:
