@@ -182,3 +182,16 @@ def test_ripgrep_reaches_a_hidden_file_only_when_told_to(tmp_path):
     (tmp_path / ".git").mkdir()
     meant = ["rg --hidden x", "rg -nuu x", "rg -g .notes x", "rg x .notes", "grep -r x ."]
     assert stopped(tmp_path, rule("path: .notes"), [*meant, "rg -n x"]) == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize(
+    ("via", "meant", "other"),
+    [
+        ("python -m http.server", "python3 -m http.server", "python3 -m json.tool"),
+        ("python3 manage.py shell", "python3 manage.py shell", "python3 manage.py check"),
+        ("./deploy.sh", "bash -x deploy.sh", "cat deploy.sh"),
+        ("deploy.sh prod", "sh ./deploy.sh prod", "sh ./deploy.sh dev"),
+    ],
+)
+def test_a_program_is_reached_by_any_version_or_through_its_interpreter(tmp_path, via, meant, other):
+    assert stopped(tmp_path, rule(f"via: {via}"), [meant, other]) == [True, False]

@@ -1,7 +1,7 @@
 """The matcher `via`: a program, and then any of its subcommands, operands and options."""
 
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from holdwire.model import Effect, Facts
 from holdwire.policy.patterns import UNKNOWN, Names
@@ -17,10 +17,11 @@ _ALSO = {
 }
 _ALSO |= {short: (long, *others) for long, others in _ALSO.items() for short in others if len(short) == 2}
 _VERSIONED = ("python", "pypy", "pip", "php", "ruby", "perl", "node", "lua")
+_INTERPRETERS = {*_VERSIONED, "sh", "bash", "dash", "zsh", "source", "."} - {"pip"}
 
 
 def program(word: str) -> str:
-    """A program's name as effects have it: `python` for `/usr/bin/python3`."""
+    """A program's name without its folder and version: `python` for `/usr/bin/python3`."""
     name = word.rpartition("/")[2].lower().removesuffix(".exe")
     bare = name.rstrip("0123456789.")
     return bare if bare in _VERSIONED else name
@@ -64,9 +65,22 @@ class Via:
 
     def _fits(self, command: Sequence[str]) -> bool:
         return any(
-            fnmatch.fnmatchcase(command[0], name) and (_among if self._broad else _begins)(words, command[1:])
+            fnmatch.fnmatchcase(ran, name) and (_among if self._broad else _begins)(words, args)
+            for ran, args in (_readings(command) if self._broad else [(command[0], command[1:])])
             for name, words in self._commands
         )
+
+
+def _readings(command: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """The program and its arguments, and the script with its own if the program is an interpreter."""
+    name, args = program(command[0]), command[1:]
+    yield command[0], args
+    if name != command[0]:
+        yield name, args
+    if name in _INTERPRETERS:
+        at = next((at for at, arg in enumerate(args) if not arg.startswith("-")), None)
+        if at is not None and " " not in args[at]:
+            yield program(args[at]), args[at + 1 :]
 
 
 def _begins(words: list[str], args: Sequence[str]) -> bool:
