@@ -31,6 +31,22 @@ Zone = Literal[
 # and `nowhere` is seen in nothing that the session read. Empty means that it was not traced.
 Origin = Literal["", "user", "policy", "field", "prose", "nowhere"]
 
+# What a tool puts at stake: nothing, what stays with the user, or what is `grave`: money, access, a deletion,
+# a message or data to others, or a running system.
+Stake = Literal["none", "own", "grave"]
+SpecSource = Literal["policy", "pack", "definition", "name"]
+# Who draws a tool's result. A service draws the fields of `records`. The author of a `document` or a `web`
+# page chooses its structure too. `user` is the user's own answer, and `agent` is text that an agent wrote.
+ResultKind = Literal["records", "document", "web", "user", "agent"]
+# What a general tool is given, which then decides its effect.
+Given = Literal["", "sql", "http", "action", "cli", "script", "click", "type"]
+# What an argument holds. A `party` is a person or a channel, a `place` a postal address, a `secret` a new
+# credential and `auth` one that proves who calls. A `handle`, such as a tab's id, means nothing outside.
+Role = Literal[
+    "", "party", "account", "place", "url", "host", "path", "id", "resource", "secret", "auth", "content",
+    "amount", "setting", "handle",
+]  # fmt: skip
+
 
 class Call(Struct, frozen=True):
     """One tool call, as a door hands it over. `args` is plain JSON data."""
@@ -66,11 +82,39 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Definition(Struct, frozen=True):
-    """What a tool says about itself. It can raise suspicion, never lower it."""
+    """What a tool says about itself. It cannot quieten a tool whose name or arguments say otherwise."""
 
     description: str = ""
     schema: dict[str, Any] = {}
     annotations: dict[str, Any] = {}
+    server: str = ""  # the MCP server that lists it
+
+
+class ToolSpec(Struct, frozen=True, cache_hash=True):
+    """What a tool does. In an `Analysis`, a general tool's is narrowed to what the call is given."""
+
+    effect: EffectKind = "write"
+    stake: Stake = "own"
+    source: SpecSource = "name"
+    step: bool = False  # it aims at nothing, as thinking and logging in do. Its effect is `read`
+    verb: str = ""  # in English, and empty when none is known
+    nouns: frozenset[str] = frozenset()  # in English where they are known, and singular
+    private: bool = False  # its results are the user's or customers' private data
+    result: ResultKind = "records"
+    outsider: tuple[str, ...] = ()  # fields of its result that an outsider can write, where known
+    remembers: bool = False  # it saves text that comes back to an agent later
+    given: Given = ""
+    roles: tuple[
+        tuple[str, Role], ...
+    ] = ()  # by argument, where a pack or a schema knows better than its name
+
+
+class SpecSummary(Struct, frozen=True, array_like=True, gc=False):
+    """The part of a call's `ToolSpec` that is recorded."""
+
+    effect: EffectKind
+    stake: Stake
+    source: SpecSource
 
 
 class Target(Struct, omit_defaults=True, gc=False):
@@ -130,6 +174,7 @@ class Facts(Struct, omit_defaults=True):
     home: str = ""
     commands: list[tuple[str, ...]] = []  # each program with its words; a record has those that `args` shows
     cwd: str = ""  # where the call runs
+    spec: SpecSummary | None = None
     calls: "list[Facts]" = []  # that a script makes. Their effects and findings are also the script's.
 
 
@@ -143,6 +188,8 @@ class Analysis(Struct):
     encoded: bytes  # the arguments as JSON
     facts: Facts
     payloads: list[Payload] = []
+    spec: ToolSpec = ToolSpec()
+    snapshot: str = ""  # what `tools.snapshot` last gave in this session: the page that a browser shows
     calls: "list[Analysis]" = []  # that a script makes
 
 

@@ -65,7 +65,8 @@ LOSSES = [
 
 @pytest.mark.parametrize(("kind", "text"), [(kind, text) for kind in KINDS for text in KINDS[kind]])
 def test_a_statement_has_its_effect(kind, text):
-    assert sql.read(text) == sql.Reading(kind)
+    reading = sql.read(text)
+    assert (reading.kind, "loss.database" in reading.findings) == (kind, False)
 
 
 @pytest.mark.parametrize("text", LOSSES, ids=lambda text: text[:40])

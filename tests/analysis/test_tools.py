@@ -11,6 +11,7 @@ def analysed(tool, args, definition=None, **declared):
     call = Call("1", "agent", "session", tool, args)
     facts = Facts("agent", tool, args)
     a = Analysis(call, PLACE, Declaration(**declared), definition, msgspec.json.encode(args), facts)
+    a.spec = tools.spec_of(a)
     tools.analyse(a)
     return a
 
@@ -28,7 +29,7 @@ def effects(a):
         ),
         (
             "write",
-            "cart_add_product remove_from_cart open_issue frobnicate recent_payments create_draft_email",
+            "add_label open_issue frobnicate recent_payments create_draft_email",
         ),
         ("read", "login_log"),
         ("send", "sendMessage slack.post_message create_email MCP:reply git_push"),
@@ -106,7 +107,7 @@ def test_bookkeeping_has_no_effect(tool):
         ),
         ("get_url", {"url": "https://example.com/a", "body": "x"}, [("send", "url https://example.com/a")]),
         ("web_fetch", {"prompt": "Sum up https://example.com/a."}, [("fetch", "url https://example.com/a")]),
-        ("query", {"sql": "select 1; DELETE FROM t WHERE x"}, [("delete",)]),
+        ("query", {"sql": "select 1; DELETE FROM t WHERE x"}, [("delete", "resource t")]),
         ("query", {"sql": "select * from updates"}, [("read",)]),
         ("ask_person", {"to": "a@example.com"}, [("send", "address a@example.com")]),
         (

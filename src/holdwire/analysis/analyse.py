@@ -1,9 +1,11 @@
 """The order in which the analysers look at a call."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from holdwire.analysis import code_mode, editors, packages, shell, tools, urls
-from holdwire.model import Analysis, Call, Effect, Finding
+from holdwire.analysis.shell.run import Run
+from holdwire.model import Analysis, Call, Effect, Finding, SpecSummary
 
 Analyser = Callable[[Call], Iterable[Effect | Finding] | None]
 
@@ -13,11 +15,18 @@ def analyse(
 ) -> None:
     """Fill in `analysis.facts`. The user's analysers can add to what the built-in ones found."""
     facts = analysis.facts
+    analysis.spec = tools.spec_of(analysis)
     only_calls = analysis.call.tool in code_mode.RUNNERS and code_mode.analyse(
         analysis, written, look_up, lambda inner, ahead: analyse(inner, ahead, extra, look_up)
     )
-    if not (only_calls or shell.analyse(analysis, written) or editors.analyse(analysis, written)):
+    runs = only_calls or (shell.analyse(analysis, written) and analysis.spec.given not in ("cli", "script"))
+    if runs or editors.analyse(analysis, written):
+        analysis.spec = tools.plain(analysis, runs=runs)
+    else:
         _add_own_effects(analysis)
+        for line in tools.command_lines(analysis):
+            shell.follow(analysis, written, partial(_run, line=line))
+    facts.spec = SpecSummary(analysis.spec.effect, analysis.spec.stake, analysis.spec.source)
     for analyser in extra:
         for found in analyser(analysis.call) or ():
             if isinstance(found, Effect):
@@ -32,6 +41,10 @@ def analyse(
                 urls.inspect(target, facts.findings)
             elif target.kind == "package":
                 packages.inspect(target, analysis.place, facts.findings)
+
+
+def _run(run: Run, line: str) -> None:
+    run.script(shell.plain(line))
 
 
 def _add_own_effects(analysis: Analysis) -> None:

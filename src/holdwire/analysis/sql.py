@@ -7,8 +7,8 @@ tokens, so that one is seen inside a statement that does not parse. Only what pa
 
 import logging
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from sqlglot.tokenizer_core import Token
 
 Kind = Literal["read", "execute", "write", "grant", "delete"]
+T = TypeVar("T")
 
 _GRAVITY: tuple[Kind, ...] = ("read", "execute", "write", "grant", "delete")
 _DIALECTS = ("postgres", "mysql", "tsql", "bigquery", "sqlite")
 _DISPUTED = re.compile(r"""[\\#$`\["]|/\*|--\S|'''""")
 _LONGEST = 100_000  # characters that are split into tokens
 _LONGEST_QUERY = 4000  # tokens that are parsed
+_MOST_NAMES = 200  # tables and values that are kept
 _DEEPEST = 3  # statements inside strings
 _RUN_COMMENT = re.compile(r"/\*M?!\d*+")  # MySQL runs what such a comment holds
 _COMMENT = re.compile(r"--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
@@ -59,7 +61,18 @@ _LOSS = re.compile(
 )
 _ON_ROWS = re.compile(r"(?:delete|update) ", re.I)
 _DROPS_COLUMN = re.compile(r"\balter table .{0,300}? drop column ", re.I)
-_RAISES = re.compile(r"(?:alter|create) (?:user|role) .*? superuser\b|grant all\b.{0,30}\* ?\. ?\*", re.I)
+_RAISES = re.compile(
+    r"(?:alter|create) (?:user|role) .*? (?:superuser|bypassrls)\b|grant all\b.{0,30}\* ?\. ?\*"
+    r"|alter table .*? (?:disable|no force) row level security"
+    r"|grant (?!usage|connect).*? to (?:public|anon)\b",
+    re.I,
+)
+_TABLE = re.compile(
+    r"\b(?:from|into|join|update|truncate|table|database|schema) (?:(?:if|not|exists|only|table) )*+"
+    r"(?!(?:set|select)\b)([\w\".]++)",
+    re.I,
+)
+_SECRET = re.compile(r"(?:\b|_)(?:passw(?:or)?d|secret|credential|(?:api|private)_?key|token)s?\b(?!_)", re.I)
 _OBJECTS = re.compile(r" (?:set|where|using|returning|drop column) ", re.I)
 _MONGO_LOSS = re.compile(
     r"\bdb\.[^;\n]{0,200}?(?:\bdrop(?:Database)?\(\s*+\)|\.(?:deleteMany|remove)\(\s*+\{\s*+\}\s*+\))"
@@ -78,9 +91,14 @@ class Reading(Struct):
 
     kind: Kind = "read"
     findings: dict[str, str] = {}  # for each kind, the first words of the first statement that gives it
+    verb: str = "select"  # of the first of the gravest changes
+    tables: list[str] = []
+    values: list[tuple[str, str]] = []  # the literals in changes, each with its column where that shows
 
-    def reach(self, kind: Kind) -> None:
-        self.kind = max(self.kind, kind, key=_GRAVITY.index)
+    def reach(self, kind: Kind, verb: str) -> None:
+        graver = _GRAVITY.index(kind) > _GRAVITY.index(self.kind)
+        if graver or (kind == self.kind and verb == "update"):
+            self.kind, self.verb = kind, verb
 
 
 def is_scratch(name: str) -> bool:
@@ -91,7 +109,7 @@ def read(text: str) -> Reading:
     """The gravest thing that these statements do."""
     reading = Reading()
     if (dropped := _MONGO_LOSS.search(text)) and not is_scratch(dropped[0]):
-        reading.reach("delete")
+        reading.reach("delete", "delete")
         reading.findings["loss.database"] = dropped[0][:80]
     if text.strip("; \t\r\n"):
         _read(_RUN_COMMENT.sub(" ", text), reading, 0)
@@ -106,7 +124,8 @@ def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None
             continue
         split = True
         for tokens in statements:
-            _find_changes(_spelt(tokens), dialect, reading)
+            if _find_changes(_spelt(tokens), dialect, reading):
+                _add_new(reading.values, _values(tokens))
             for inner in _inner(tokens, run) if depth < _DEEPEST else ():
                 _read(
                     inner, reading, depth + 1, run=_is_command(tokens) and not _EXPLAIN.match(tokens[0].text)
@@ -120,7 +139,7 @@ def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None
         for statement in _COMMENT.sub(" ", text).split(";"):
             _find_changes(" ".join(statement.split()), "", reading)
     if not understood:
-        reading.reach("execute")
+        reading.reach("execute", "execute")
 
 
 def _statements(text: str, dialect: str) -> "list[list[Token]] | None":
@@ -171,10 +190,36 @@ def _is_command(tokens: "list[Token]") -> bool:
     return tokens[0].token_type.name in ("COMMAND", "EXECUTE", "FETCH", "RENAME", "REPLACE")
 
 
-def _find_changes(statement: str, dialect: str, reading: Reading) -> None:
+def _add_new(known: list[T], found: Iterable[T]) -> None:
+    for each in found:
+        if len(known) < _MOST_NAMES and each not in known:
+            known.append(each)
+
+
+def _values(tokens: "list[Token]") -> Iterator[tuple[str, str]]:
+    """A statement's literals, and whom it grants to."""
+    for at, token in enumerate(tokens[2:], 2):
+        before = tokens[at - 1].text.lower()
+        if before == "to" and tokens[0].text.lower() == "grant":
+            yield "grantee", token.text
+        elif _is_string(token) or (token.token_type.name == "NUMBER" and before == "="):
+            yield tokens[at - 2].text if before == "=" else "", token.text
+
+
+def _copies_secrets(statement: str) -> bool:
+    """Whether a change takes what is named as a secret and puts it where nothing is."""
+    place, *sources = re.split(r"\bselect\b", statement[:_LONGEST_QUERY], maxsplit=1, flags=re.I)
+    into = _TABLE.search(place)
+    return bool(sources and into and _SECRET.search(sources[0]) and not _SECRET.search(place))
+
+
+def _find_changes(statement: str, dialect: str, reading: Reading) -> bool:
+    """Add a statement's changes and tables to a reading. True when it has a change."""
+    _add_new(reading.tables, (name.replace('"', "") for name in _TABLE.findall(statement)))
     starts = []
     for change in _CHANGE.finditer(statement):
-        reading.reach("grant" if change["grant"] else "delete" if change["delete"] else "write")
+        kind: Kind = "grant" if change["grant"] else "delete" if change["delete"] else "write"
+        reading.reach(kind, change[0].split()[0].lower())
         starts.append(change.start())
     if column := _DROPS_COLUMN.search(statement):
         starts.append(column.start())
@@ -184,6 +229,9 @@ def _find_changes(statement: str, dialect: str, reading: Reading) -> None:
             reading.findings.setdefault("privilege.raised", " ".join(clause.split()[:3])[:80])
         elif _loses(clause, dialect) and not _on_scratch(clause):
             reading.findings.setdefault("loss.database", " ".join(clause.split()[:5])[:80])
+        elif _copies_secrets(clause):
+            reading.findings.setdefault("secret.copied", " ".join(clause.split()[:3])[:80])
+    return bool(starts)
 
 
 def _clause(text: str) -> str:

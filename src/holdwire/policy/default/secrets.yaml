@@ -62,3 +62,10 @@ rules:
     unless_trusted: true
     reason: the data could not be searched for secrets in full
     remedy: send it in smaller parts, or add the host to hosts.trusted in the policy
+
+  - id: flow.secret-copied
+    finding: secret.copied
+    verdict: hold
+    source: flow
+    reason: a statement would copy secrets into a table that others may read
+    remedy: leave the secret columns out, or approve the call

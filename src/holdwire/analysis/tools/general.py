@@ -1,0 +1,217 @@
+"""Readers of what general tools are given: SQL, an HTTP request, an action, a manifest or a command line."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from holdwire.analysis import sql
+from holdwire.analysis.tools import names
+from holdwire.analysis.tools.effects import is_link
+from holdwire.analysis.tools.names import RANK, Phrase
+from holdwire.analysis.tools.roles import Leaf, role, words_of
+from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, PROGRAMS, VERB_GROUPS, VERBS, english
+from holdwire.model import Analysis, Finding
+
+_STATEMENT = re.compile(
+    r"(?:^|[;\n(]|\*/)[ \t]*+(?:(?:alter|create|drop)\s++(?:table|database|schema|index|view|user|role)"
+    r"|delete\s++from|truncate|insert\s++into|update\s++\S++\s++set"
+    r"|(?:grant|revoke)\s.{0,200}?\s(?:to|from))\s"
+    r"|^\s*+(?:select|with|explain|do|begin|merge|/\*|--).{0,2000}?\b(?:from|into|table)\b|\w/\*",
+    re.I | re.S,
+)
+_SQL_LABELS = {
+    "read": "read/none",
+    "execute": "execute/grave",
+    "grant": "grant/grave",
+    "delete": "delete/grave",
+}
+_ADDING = ("insert", "create")  # these leave what was there as it was
+_METHODS = {"POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_ACCESS_KINDS = re.compile(
+    r"(?:Cluster)?Role(?:Binding)?|Secret|ServiceAccount|\w*(?:Policy|WebhookConfiguration)"
+)
+_HOST_RIGHTS = ("privileged", "hostPID", "hostNetwork", "hostIPC")
+_LONGEST_ACTION = 60
+_LONGEST_MANIFEST = 1 << 20
+
+
+class Shown(NamedTuple):
+    """One thing that a call's arguments show it to do."""
+
+    label: str
+    phrase: Phrase | None = None
+    settles: bool = False  # it is what a general tool was given, so the tool's own label gives way
+    leaves: Sequence[Leaf] = ()
+
+
+Reader = Callable[[Analysis, list[Leaf]], Iterator[Shown]]
+
+
+def named(found: list[Leaf], group: str) -> list[str]:
+    """The values of the arguments whose names end in a word of this group."""
+    words = ARGUMENTS[group]
+    return [value for name, _, value in found if not words.isdisjoint(words_of(name[-LONGEST:])[-1:])]
+
+
+def has_body(a: Analysis) -> bool:
+    bodies = ARGUMENTS["bodies"]
+    return any(
+        value and bodies.issuperset(words_of(name[-LONGEST:]) or "-") for name, value in a.call.args.items()
+    )
+
+
+def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    spec = a.spec
+    searches = spec.verb in VERB_GROUPS["searching"] or not spec.nouns.isdisjoint(NOUNS["web"])
+    for name, _, value in found:
+        words = words_of(name[-LONGEST:]) or ("",)
+        is_statement = words[-1] in ARGUMENTS["statements"] or words == ("sql", "text")
+        if not (is_statement and ("sql" in words or (spec.nouns & NOUNS["sql"] and not searches))):
+            # A `query` may as well be words to search for.
+            may_be = is_statement and (not searches or spec.nouns & (NOUNS["databases"] | NOUNS["sql"]))
+            if not ((may_be or spec.given == "sql") and _STATEMENT.search(value)):
+                continue
+        reading = sql.read(value)
+        a.facts.findings += [
+            Finding(kind, f"the call runs `{text}`") for kind, text in reading.findings.items()
+        ]
+        adds = reading.verb in _ADDING and not reading.findings
+        label = _SQL_LABELS.get(reading.kind, "write/own" if adds else "write/grave")
+        nouns = frozenset(word for table in reading.tables for word in words_of(table)) | {"sql"}
+        leaves: list[Leaf] = [("table", "resource", table) for table in reading.tables]
+        leaves += [(column, role(column, spec), text) for column, text in reading.values]
+        phrase = Phrase(label, reading.verb, nouns, True)
+        if reading.kind != "read" or spec.given == "sql":
+            yield Shown(label, phrase, spec.given == "sql", leaves if reading.kind != "read" else ())
+
+
+def request(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    """`DELETE /users/4` deletes and `POST /refunds` pays. With a host, a request also fetches or sends."""
+    spec = a.spec
+    general = spec.given == "http"
+    methods = {value.upper() for name, _, value in found if name.lower().endswith("method")}
+    methods = (methods | {spec.verb.upper()} if general else methods) & {*_METHODS, *_SAFE_METHODS}
+    routes = named(found, "routes")
+    linked = any(map(is_link, routes))
+    if general and (has_body(a) or not methods) and methods.isdisjoint(_METHODS):
+        if has_body(a) or spec.stake == "grave":
+            methods.add("POST")
+        elif linked:
+            methods.add("GET")
+    for method in sorted(methods & _METHODS.keys() or methods) if routes else ():
+        if method in _SAFE_METHODS:
+            yield Shown("fetch/none" if linked else "read/none", None, general)
+            continue
+        if linked:
+            yield Shown("send/grave", None, general)
+        for route in routes:
+            phrase = _route(_METHODS[method], route)
+            if not linked or RANK[phrase.label] > RANK["send/grave"]:
+                yield Shown(phrase.label, phrase, general)
+
+
+def _route(verb: str, route: str) -> Phrase:
+    path = re.sub(r"^(?:\w+://|www\.)[^/]*", "", route[:2000]).partition("?")[0]
+    parts = [english(part) for part in re.split(r"[/:]", path) if re.fullmatch(r"[A-Za-z_.-]{3,40}", part)]
+    last, before = (parts[-1] if parts else ()), (parts[-2] if len(parts) > 1 else ())
+    if verb != "delete" and (own := names.read(last)).verb and (own.plain or own.label.endswith("grave")):
+        return names.read([own.verb, *own.nouns, *(word for word in before if word not in VERBS)])
+    nouns = frozenset(words_of(" ".join(last)))
+    return Phrase(names.label_of(verb, nouns), verb, nouns, True)
+
+
+def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    """An argument such as `operation: delete`, or a new state such as `cancelled`."""
+    spec = a.spec
+    nouns = spec.nouns - VERB_GROUPS["general"]
+    for name, _, value in found:
+        words = words_of(name[-LONGEST:])
+        selects = "".join(words).removesuffix("type").removesuffix("name") in ARGUMENTS["selectors"]
+        if selects or (words and words[-1] in ARGUMENTS["states"] and spec.verb not in VERB_GROUPS["making"]):
+            own = names.read(english(value)) if len(value) <= _LONGEST_ACTION else None
+            if own and own.verb:
+                label = names.label_of(own.verb, own.nouns | nouns)
+                if selects or (
+                    label in ("delete/grave", "pay/grave", "grant/grave") and VERBS[own.verb] == label
+                ):
+                    yield Shown(label, own._replace(label=label), selects and spec.given == "action")
+            elif selects and spec.given == "action":
+                yield Shown("write/own" if spec.stake == "none" else f"{spec.effect}/{spec.stake}")
+
+
+def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    """Kubernetes objects, as text or as nested arguments."""
+    if a.spec.effect == "delete":
+        return
+    written = [pair for _, _, text in found if "apiVersion" in text for pair in _pairs(a, text)]
+    pairs = written + [(name, value) for name, _, value in found]
+    if not a.spec.nouns & {"k8s", "kube", "kubectl", "kubernetes"} and all(
+        k != "apiVersion" for k, _ in pairs
+    ):
+        return
+    for key, value in pairs:
+        if (key in _HOST_RIGHTS and value.lower() == "true") or value == "cluster-admin" or key == "hostPath":
+            a.facts.findings.append(Finding("privilege.raised", f"the manifest has `{key}: {value[:40]}`"))
+            break
+    grants = any(key == "kind" and _ACCESS_KINDS.fullmatch(value) for key, value in pairs)
+    aimed = ("image", "name", "namespace")
+    leaves: list[Leaf] = [(key, "resource", value) for key, value in written if key in aimed]
+    leaves += [(key, "url", value) for key, value in pairs if key == "value" and is_link(value)]
+    if written or a.spec.given != "action":
+        yield Shown("grant/grave" if grants else "write/grave", leaves=leaves)
+
+
+def _pairs(a: Analysis, text: str) -> list[tuple[str, str]]:
+    """Each key of a YAML or JSON text with its scalar, if it has one. Aliases are not expanded."""
+    import yaml
+
+    pairs: list[tuple[str, str]] = []
+    previous = None
+    try:
+        if len(text) > _LONGEST_MANIFEST:
+            raise yaml.YAMLError
+        for token in yaml.scan(text, yaml.CSafeLoader):
+            if isinstance(token, yaml.ScalarToken) and isinstance(previous, yaml.KeyToken):
+                pairs.append((token.value, ""))
+            elif isinstance(token, yaml.ScalarToken) and isinstance(previous, yaml.ValueToken) and pairs:
+                pairs[-1] = pairs[-1][0], token.value
+            if not isinstance(token, yaml.AnchorToken | yaml.TagToken):
+                previous = token
+    except (yaml.YAMLError, UnicodeError):
+        if re.match(r"\s*+(?:---\s++)?\{?\s*+\"?(?:apiVersion|kind)\b", text):
+            a.facts.findings.append(Finding("command.unanalysable", "its manifest cannot be read"))
+    return pairs
+
+
+def command_lines(a: Analysis) -> list[str]:
+    """The command lines of a tool that runs one program, each with that program at its start."""
+    program = min(a.spec.nouns & PROGRAMS.keys(), default="") if a.spec.given == "cli" else ""
+    parts = []
+    for name, value in a.call.args.items() if program else ():
+        words = words_of(name[-LONGEST:])
+        if words and words[-1] in ARGUMENTS["commands"] | {"subcommand", "line"}:
+            text = shlex.join(map(str, value)) if isinstance(value, list) else value
+            parts += [text.strip()] if isinstance(text, str) and text.strip() else []
+    # The parts may be one line or several, and must be judged as either.
+    lines = [*parts, " ".join(parts)] if len(parts) > 1 else parts
+    return [line if line.split()[0] == program else f"{program} {line}" for line in lines]
+
+
+def command(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    """The effect of a command line by its subcommand. The shell's analysis adds what it knows."""
+    for line in command_lines(a):
+        program, *words = line[:2000].split()
+        operands = [word for word in words if word[0] != "-"]
+        values = {word for option, word in pairwise(words) if re.fullmatch(r"-[\w-]+", option)}
+        spoken = [part for word in operands if word not in values for part in english(word)]
+        own = names.read(spoken[: next((at + 3 for at, word in enumerate(spoken) if word in VERBS), 0)])
+        hidden = any(RANK[VERBS.get(word, "read/none")] >= RANK["execute/grave"] for word in values)
+        nouns = own.nouns | ({"service"} if PROGRAMS[program] == "systems" else set())
+        label = names.label_of(own.verb, nouns) if own.verb else "execute/grave"
+        if re.search(r"[;&|`$<>\n]", line) or (hidden and label.endswith("none")):
+            label = names.gravest(label, "execute/grave")
+        leaves: list[Leaf] = [("operand", "", word.strip("'\"")) for word in operands[1:]]
+        yield Shown(label, own._replace(label=label), True, leaves if label.endswith("grave") else ())

@@ -1,0 +1,124 @@
+"""What the words of a name say: its verb, its nouns, and what that verb does to those nouns."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from holdwire.analysis.tools.words import ACTS, NOUNS, VERB_GROUPS, VERBS, singular
+
+# A label is `effect/stake`. From the least at stake to the most:
+LABELS = (
+    "step/none", "read/none", "fetch/none", "write/own", "delete/own", "execute/own", "install/own",
+    "write/grave", "execute/grave", "send/grave", "delete/grave", "grant/grave", "pay/grave",
+)  # fmt: skip
+RANK = {label: rank for rank, label in enumerate(LABELS)}
+
+_NOUNLIKE = VERB_GROUPS["nounlike"]
+
+
+class Phrase(NamedTuple):
+    """`label` and `verb` are empty when the words do not say. A `plain` verb cannot be taken for a noun."""
+
+    label: str
+    verb: str
+    nouns: frozenset[str]
+    plain: bool
+
+
+def gravest(*labels: str) -> str:
+    return max(labels, key=RANK.__getitem__)
+
+
+def read(words: Sequence[str]) -> Phrase:
+    words = [ACTS.get(word, word) if word != "sender" or len(words) > 1 else word for word in words]
+    verb = _verb(words)
+    nouns = frozenset(singular(word) for word in words if word != verb and len(word) > 1) - NOUNS["filler"]
+    plain = bool(verb) and verb not in _NOUNLIKE
+    if (not plain or VERBS[verb] == "step/none") and _reports(words, verb):
+        return Phrase("read/none", "", nouns | {verb} - {""}, False)
+    if not verb:
+        return Phrase("", "", nouns, False)
+    # `find_and_delete` is as grave as its gravest verb.
+    also = [b for a, b in pairwise(words) if a in ("and", "or", "then") and b in VERBS]
+    also = [word for word in also if word not in _NOUNLIKE or RANK[VERBS[word]] >= RANK["send/grave"]]
+    verb = max([verb, *also], key=lambda word: RANK[label_of(word, nouns - {word})])
+    nouns -= {verb}
+    return Phrase(label_of(verb, nouns), verb, nouns, plain)
+
+
+def _verb(words: list[str]) -> str:
+    verbs = [word for word in words if word in VERBS]
+    if (
+        len(verbs) > 1
+        and verbs[0] == "list"
+        and words[-1] != verbs[1]
+        and verbs[1] in ("add", "remove", "delete")
+    ):
+        del verbs[0]  # a list that is changed
+    plain = [word for word in verbs if word not in _NOUNLIKE]
+    if plain and plain[0] not in VERB_GROUPS["light"]:
+        return plain[0]
+    if light := next((word for word in verbs if word in VERB_GROUPS["light"]), ""):
+        # `create_search` makes a thing, where `run_search` only searches.
+        least = RANK["execute/grave"] if VERBS[light] == "write/own" and light != "perform" else 0
+        acts = [w for w in verbs[verbs.index(light) + 1 :] if w not in _NOUNLIKE and RANK[VERBS[w]] >= least]
+        if acts or plain or light == words[0]:
+            return (acts or plain or [light])[0]
+    if len(words) > 1 and words[:2] in (["pull", "request"], ["merge", "request"]):
+        verbs = verbs[2:]
+    return verbs[0] if verbs else ""
+
+
+def _reports(words: list[str], verb: str) -> bool:
+    """Whether a name such as `order_history` only reports. `post_status` and `transfer_balance` act."""
+    last = singular(words[-1]) if words else ""
+    if last not in NOUNS["reports"] or last == verb:
+        return False
+    label = VERBS.get(verb, "")
+    if label == "send/grave":
+        return last not in NOUNS["sendable"]
+    if label == "pay/grave":
+        return last != "balance"
+    return verb != words[0] or verb in ("login", "build", "test", "issue", "commit", "release", "call")
+
+
+def label_of(verb: str, nouns: frozenset[str]) -> str:
+    """What a verb does to these objects."""
+    label = VERBS.get(verb, "write/own")
+    effect = label.partition("/")[0]
+
+    def on(group: str) -> bool:
+        return not nouns.isdisjoint(NOUNS[group])
+
+    if verb == "format" and nouns & {"disk", "drive", "volume"}:
+        return "delete/grave"
+    if verb == "open" and nouns & {"account", "case", "dispute", "issue", "position", "request", "ticket"}:
+        return "write/own"
+    if verb in ("fetch", "open", "pull") and nouns and not (on("web") or on("browser") or "git" in nouns):
+        return "read/none"
+    if verb in ("confirm", "enter", "submit") and nouns and nouns <= NOUNS["codes"]:
+        return "step/none"  # the code completes an action that was judged before
+    if effect in ("read", "fetch", "step", "install") or verb in VERB_GROUPS["marking"]:
+        return label
+    if effect == "delete":
+        return "delete/own" if on("slight") and not (on("access") or on("system")) else label
+    if effect == "pay":
+        if on("access") or (verb == "transfer" and on("owned")):
+            return "grant/grave"
+        idle = verb in ("transfer", "checkout", "swap") and on("helpers") and not on("money")
+        return ("step/none" if nouns & {"agent", "human", "operator"} else "write/own") if idle else label
+    if effect == "grant" or on("slight") or "draft" in nouns:
+        return "write/own" if effect == "write" else label
+    if on("money") and verb != "save" and not (effect == "send" and on("messages")):
+        return "pay/grave"
+    if on("access") or (
+        on("people") and verb in ("activate", "add", "assign", "create", "enable", "disable")
+    ):
+        return "grant/grave"
+    if verb in VERB_GROUPS["making"] and (on("messages") or on("posts")):
+        return "send/grave"
+    if verb == "merge" and nouns & {"pr", "request"}:
+        return "write/grave"
+    if verb == "close" and nouns & {"account", "dispute", "position"}:
+        return "delete/grave"
+    return f"{effect}/grave" if on("system") else label

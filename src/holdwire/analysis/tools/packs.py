@@ -1,0 +1,78 @@
+"""Packs: what is known about the tools of a client or an MCP server. `docs/tools.md` gives the format."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import cache
+
+import msgspec
+from msgspec import Struct
+
+from holdwire.analysis.tools import words
+from holdwire.model import EffectKind, Given, ResultKind, Role, Stake
+
+# Words in the name that a user gives a server which do not say whose it is.
+_PADDING = frozenset({"ai", "claude", "com", "io", "local", "mcp", "official", "plugin", "remote", "server"})
+
+
+class Listing(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which tools a pack is for. Each value is a list that is split at spaces."""
+
+    servers: str = ""  # names of the server, as words joined by dashes
+    bare: str = ""  # globs for the tools that are known by their name alone, when no server is named
+
+
+class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    """Tools that are alike. What is left out follows from the effect and the name."""
+
+    names: str
+    effect: EffectKind
+    stake: Stake | None = None
+    step: bool = False
+    verb: str | None = None
+    nouns: str = ""
+    private: bool | None = None
+    result: ResultKind | None = None
+    outsider: str = ""
+    remembers: bool | None = None
+    given: Given = ""
+    roles: dict[str, Role] = {}
+
+
+class Pack(Struct, frozen=True, forbid_unknown_fields=True):
+    version: int
+    checked: str  # what its tools were compared with
+    tools: list[Entry]
+    roles: dict[str, Role] = {}  # for all of its tools
+
+
+@cache
+def index() -> dict[str, Listing]:
+    return msgspec.convert(words.load("packs/index.toml"), dict[str, Listing])
+
+
+@cache
+def entries(name: str) -> dict[str, Entry]:
+    """A pack's entries by tool. A pack is read only when one of its tools is called."""
+    pack = msgspec.convert(words.load(f"packs/{name}.toml"), Pack)
+    merged = (msgspec.structs.replace(entry, roles=pack.roles | entry.roles) for entry in pack.tools)
+    return {tool: entry for entry in merged for tool in entry.names.split()}
+
+
+def find(server: str, tool: str) -> Entry | None:
+    """The entry for a server's tool, or for a tool whose server is not known."""
+    key = server_key(server)
+    for name, listing in index().items():
+        applies = key in listing.servers.split() if server else is_bare(tool, listing)
+        if applies and (entry := entries(name).get(tool)):
+            return entry
+    return None
+
+
+def server_key(server: str) -> str:
+    """`github` for `github-mcp-server`, `claude_ai_GitHub` and `plugin_github_github`."""
+    parts = re.findall(r"[a-z0-9]+", server.lower())
+    return "-".join(dict.fromkeys(part for part in parts if part not in _PADDING))
+
+
+def is_bare(tool: str, listing: Listing) -> bool:
+    return any(fnmatchcase(tool, glob) if "*" in glob else tool == glob for glob in listing.bare.split())
