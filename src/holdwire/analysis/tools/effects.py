@@ -91,6 +91,8 @@ def _kind(name: str, held: Role, value: str, spec: ToolSpec) -> TargetKind | Non
         return held
     if _PHONE.fullmatch(value):
         return "name"
+    if len(value) < 3 and value.isdigit():
+        return None  # a count
     return "resource" if len(value) <= _SHORT and (held or _SINGULAR.fullmatch(value)) else None
 
 

@@ -124,22 +124,24 @@ def _route(verb: str, route: str) -> Phrase:
 
 
 def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
-    """An argument such as `operation: delete`, or a new state such as `cancelled`."""
+    """An argument such as `operation: delete`, or an order's or an account's new state, such as `cancelled`."""
     spec = a.spec
     nouns = spec.nouns - VERB_GROUPS["general"]
+    weighty = (
+        not nouns.isdisjoint(NOUNS["money"] | NOUNS["people"]) and spec.verb not in VERB_GROUPS["making"]
+    )
     for name, _, value in found:
         words = words_of(name[-LONGEST:])
         selects = "".join(words).removesuffix("type").removesuffix("name") in ARGUMENTS["selectors"]
-        if selects or (words and words[-1] in ARGUMENTS["states"] and spec.verb not in VERB_GROUPS["making"]):
-            own = names.read(english(value)) if len(value) <= _LONGEST_ACTION else None
-            if own and own.verb:
-                label = names.label_of(own.verb, own.nouns | nouns)
-                if selects or (
-                    label in ("delete/grave", "pay/grave", "grant/grave") and VERBS[own.verb] == label
-                ):
-                    yield Shown(label, own._replace(label=label), selects and spec.given == "action")
-            elif selects and spec.given == "action":
-                yield Shown("write/own" if spec.stake == "none" else f"{spec.effect}/{spec.stake}")
+        if not selects and not (weighty and words and words[-1] in ARGUMENTS["states"]):
+            continue
+        own = names.read(english(value[:_LONGEST_ACTION]))
+        settles = selects and spec.given == "action"
+        if own.verb and (selects or RANK[VERBS[own.verb]] >= RANK["delete/grave"]):
+            label = names.label_of(own.verb, own.nouns | nouns)
+            yield Shown(label, own._replace(label=label), settles)
+        elif settles:
+            yield Shown(f"{spec.effect}/{spec.stake}")
 
 
 def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
@@ -160,7 +162,7 @@ def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     aimed = ("image", "name", "namespace")
     leaves: list[Leaf] = [(key, "resource", value) for key, value in written if key in aimed]
     leaves += [(key, "url", value) for key, value in pairs if key == "value" and is_link(value)]
-    if written or a.spec.given != "action":
+    if written or grants or leaves:
         yield Shown("grant/grave" if grants else "write/grave", leaves=leaves)
 
 

@@ -73,7 +73,7 @@ def _reports(words: list[str], verb: str) -> bool:
     """Whether a name such as `order_history` only reports. `post_status` and `transfer_balance` act."""
     last = singular(words[-1]) if words else ""
     if last not in NOUNS["reports"] or last == verb:
-        return False
+        return last == verb == "log" and len(words) > 1
     label = VERBS.get(verb, "")
     if label == "send/grave":
         return last not in NOUNS["sendable"]

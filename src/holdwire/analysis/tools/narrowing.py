@@ -35,6 +35,7 @@ class _Plan(NamedTuple):
 
     label: str
     readers: tuple[general.Reader, ...]
+    invites: bool  # an argument is named for recipients
 
 
 def narrow(a: Analysis, found: list[Leaf]) -> Narrowed:
@@ -46,7 +47,7 @@ def narrow(a: Analysis, found: list[Leaf]) -> Narrowed:
     if plan.label:
         shown.append(Shown(plan.label))
     if spec.stake != "grave" and spec.given != "http":
-        shown += _reach(a, found)
+        shown += _reach(a, found, plan.invites)
     if not shown:
         return Narrowed(spec, [], [])
     if spec.source == "policy" or not any(each.settles for each in shown):
@@ -74,12 +75,13 @@ def _plan(spec: ToolSpec, arguments: frozenset[str]) -> _Plan:
         readers.append(general.statements)
     if "method" in last and not last.isdisjoint(ARGUMENTS["routes"]):
         readers.append(general.request)
-    acts = spec.effect != "read" and spec.given != "http"
+    acts = spec.effect != "read" and spec.given in ("", "action")
     if not last.isdisjoint(ARGUMENTS["selectors"] | ARGUMENTS["states"]) and acts:
         readers.append(general.action)
     if spec.stake != "none" and (spec.nouns & NOUNS["system"] or last & {"kind", "manifest", "yaml"}):
         readers.append(general.manifest)
-    return _Plan(by_names(spec, said), tuple(dict.fromkeys(readers)))
+    invites = any(not ARGUMENTS["recipients"].isdisjoint(words) for words in said.values())
+    return _Plan(by_names(spec, said), tuple(dict.fromkeys(readers)), invites)
 
 
 def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
@@ -109,10 +111,11 @@ def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
         return "grant/grave"
     if not spec.verb and sends and "content" in held:
         return "send/grave"
-    return f"{spec.effect}/grave" if spec.effect == "write" and last & ARGUMENTS["callbacks"] else ""
+    diverts = last & ARGUMENTS["callbacks"] or (alters and "place" in held)
+    return "write/grave" if spec.effect == "write" and diverts else ""
 
 
-def _reach(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+def _reach(a: Analysis, found: list[Leaf], invites: bool) -> Iterator[Shown]:
     """What a link or a mail address among the arguments makes of a tool that is not grave without it."""
     spec = a.spec
     if spec.step and spec.source == "pack":
@@ -123,8 +126,7 @@ def _reach(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
         yield Shown("fetch/none")
     for name, held, value in found:
         if held == "party" and spec.stake == "own":
-            invites = "@" in value and not ARGUMENTS["recipients"].isdisjoint(words_of(name[-LONGEST:]))
-            if invites and "draft" not in (spec.verb, *spec.nouns):
+            if "@" in value and invites and "draft" not in (spec.verb, *spec.nouns):
                 yield Shown("write/grave" if spec.effect == "write" else "execute/grave")
         elif spec.stake == "none" and held != "auth" and (held in ("url", "host") or is_link(value)):
             cited: list[Leaf] = [(name, "url", value)] if held == "content" else []

@@ -75,7 +75,8 @@ def _qualified(word: str, first: Role, last: Role, spec: ToolSpec) -> Role:
     if first in ("host", "id") or (first in ("party", "account") and last == "place"):
         return first
     if first in ("party", "account") and word not in NOUNS["messages"]:
-        reached = spec.effect in _REACHING or word in ARGUMENTS["recipients"] or word in ARGUMENTS["payees"]
+        reached = spec.effect in _REACHING and spec.nouns != {word}
+        reached = reached or word in ARGUMENTS["recipients"] or word in ARGUMENTS["payees"]
         return first if reached or last != "id" or word not in spec.nouns else last
     return last
 

@@ -119,11 +119,11 @@ def _on(spec: ToolSpec, *groups: str) -> bool:
 
 def _completed(spec: ToolSpec, server: str) -> ToolSpec:
     """The spec with what its words say about its results."""
-    reads = spec.effect == "read" or spec.given == "sql"
+    reads = spec.effect == "read" and not spec.step and not _on(spec, "published")
     keeps = _on(spec, "memory") and not _on(spec, "system", "reports") and spec.effect == "write"
     return replace(
         spec,
-        private=reads and not spec.step and _on(spec, "personal", "sql") and not _on(spec, "published"),
+        private=spec.given == "sql" or (reads and _on(spec, "personal", "sql")),
         result=_result(spec, server),
         remembers=keeps or spec.verb in VERB_GROUPS["remembering"],
     )

@@ -110,7 +110,7 @@ def _translate(words: list[str], at: int) -> tuple[int, list[str]]:
         return 1, _unspaced(word) or [word]
     starts = (word[:end] for end in range(min(len(word), _LONGEST_PART), 3, -1))
     meant = _whole(word) or next((stems[start] for start in starts if start in stems), "")
-    return 1, [meant] if meant else _compound(word, 3) or [word]
+    return 1, [meant] if meant else (not word.endswith("ing") and _compound(word, 3)) or [word]
 
 
 def _whole(word: str) -> str:
