@@ -16,6 +16,7 @@ from holdwire.analysis.tools.pages import snapshot
 from holdwire.analysis.tools.profile import Profile
 from holdwire.analysis.tools.roles import Leaf
 from holdwire.analysis.tools.specs import spec
+from holdwire.analysis.tools.vocabulary import VERBS
 from holdwire.analysis.tools.words import NOUNS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
@@ -78,5 +79,5 @@ def _plain(found: ToolSpec, effect: EffectKind, remembers: bool, private: bool) 
 
 def purpose(a: Analysis) -> Profile:
     found = a.spec
-    verb = "" if found.step and found.source == "pack" else found.verb
+    verb = found.verb if found.verb in VERBS and not (found.step and found.source == "pack") else ""
     return Profile("step" if found.step else found.effect, verb, found.nouns)

@@ -124,7 +124,7 @@ def _route(verb: str, route: str) -> Phrase:
 
 
 def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
-    """An argument such as `operation: delete`, or an order's or an account's new state, such as `cancelled`."""
+    """An argument such as `operation: delete`, or an order's new state, such as `cancelled`."""
     spec = a.spec
     nouns = spec.nouns - VERB_GROUPS["general"]
     weighty = (
