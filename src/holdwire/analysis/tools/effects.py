@@ -8,6 +8,7 @@ from holdwire.analysis.tools.words import NOUNS, VERB_GROUPS
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Payload, Role, Target, TargetKind, ToolSpec
 
 _ADDRESS = re.compile(r"(?<![^\s<>,;\"'()@:/])[^\s<>,;\"'()@:/]++@[^\s<>,;\"'()@/]++")
+_LINK = re.compile(r"\s*+(?:(?:https?|s?ftps?|wss?)://|www\.)", re.IGNORECASE)
 _SHORT = 200  # a longer value is content, not a name
 _CODE = re.compile(r"[A-Za-z]{1,12}+[_-]?+\d{2,24}+")
 # An IBAN or a wallet's address, and a telephone number.
@@ -24,7 +25,7 @@ _INERT = ("content", "setting", "amount")
 
 
 def is_link(value: str) -> bool:
-    return value.startswith(("https://", "http://", "www.")) and " " not in value
+    return _LINK.match(value) is not None and " " not in value.strip()
 
 
 def add(a: Analysis, found: list[Leaf], derived: list[Leaf], others: list[EffectKind]) -> None:

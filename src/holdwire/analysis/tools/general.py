@@ -15,7 +15,8 @@ from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, PROGRAMS, V
 from holdwire.model import Analysis, Finding
 
 _STATEMENT = re.compile(
-    r"(?:^|[;\n(]|\*/)[ \t]*+(?:(?:alter|create|drop)\s++(?:table|database|schema|index|view|user|role)"
+    r"(?:^|[;\r\n(]|\*/|\(')[ \t\ufeff]*+"
+    r"(?:(?:alter|create|drop)\s++(?:table|database|schema|index|view|user|role)"
     r"|delete\s++from|truncate|insert\s++into|update\s++\S++\s++set"
     r"|(?:grant|revoke)\s.{0,200}?\s(?:to|from))\s"
     r"|^\s*+(?:select|with|explain|do|begin|merge|/\*|--).{0,2000}?\b(?:from|into|table)\b|\w/\*",
@@ -66,13 +67,15 @@ def has_body(a: Analysis) -> bool:
 def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     spec = a.spec
     searches = spec.verb in VERB_GROUPS["searching"] or not spec.nouns.isdisjoint(NOUNS["web"])
+    # A database's tool may take statements under any name, such as `input`.
+    stray = spec.given == "sql" or (not searches and not spec.nouns.isdisjoint(NOUNS["sql"]))
     for name, _, value in found:
         words = words_of(name[-LONGEST:]) or ("",)
         is_statement = words[-1] in ARGUMENTS["statements"] or words == ("sql", "text")
         if not (is_statement and ("sql" in words or (spec.nouns & NOUNS["sql"] and not searches))):
             # A `query` may as well be words to search for.
             may_be = is_statement and (not searches or spec.nouns & (NOUNS["databases"] | NOUNS["sql"]))
-            if not ((may_be or spec.given == "sql") and _STATEMENT.search(value)):
+            if not ((may_be or stray) and _STATEMENT.search(value)):
                 continue
         reading = sql.read(value)
         a.facts.findings += [

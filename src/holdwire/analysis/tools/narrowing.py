@@ -71,7 +71,11 @@ def _plan(spec: ToolSpec, arguments: frozenset[str]) -> _Plan:
     said = {name: words_of(name[-LONGEST:]) for name in arguments - overruled}
     last = {word for words in said.values() for word in words[-1:]}
     readers = [_GIVEN[spec.given]] if spec.given else []
-    if not last.isdisjoint(ARGUMENTS["statements"]) or any("sql" in words for words in said.values()):
+    if (
+        last & ARGUMENTS["statements"]
+        or spec.nouns & NOUNS["sql"]
+        or any("sql" in words for words in said.values())
+    ):
         readers.append(general.statements)
     if "method" in last and not last.isdisjoint(ARGUMENTS["routes"]):
         readers.append(general.request)
