@@ -1,10 +1,10 @@
 """What the words of a name say: its verb, its nouns, and what that verb does to those nouns."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from holdwire.analysis.tools.words import ACTS, NOUNS, VERB_GROUPS, VERBS, singular
+from holdwire.analysis.tools.words import ACTS, DESCRIPTIONS, NOUNS, VERB_GROUPS, VERBS, singular
 
 # A label is `effect/stake`. From the least at stake to the most:
 LABELS = (
@@ -14,6 +14,8 @@ LABELS = (
 RANK = {label: rank for rank, label in enumerate(LABELS)}
 
 _NOUNLIKE = VERB_GROUPS["nounlike"]
+_LISTED = NOUNS["personal"] | NOUNS["documents"] | NOUNS["web"] | NOUNS["money"] | NOUNS["messages"]
+_OPENING = 8  # words of a description among which its verb is sought
 
 
 class Phrase(NamedTuple):
@@ -37,13 +39,30 @@ def read(words: Sequence[str]) -> Phrase:
     if (not plain or VERBS[verb] == "step/none") and _reports(words, verb):
         return Phrase("read/none", "", nouns | {verb} - {""}, False)
     if not verb:
-        return Phrase("", "", nouns, False)
+        runs = bool(words) and words[-1] in ("command", "shell")
+        return Phrase("execute/grave" if runs else "", "", nouns, False)
     # `find_and_delete` is as grave as its gravest verb.
     also = [b for a, b in pairwise(words) if a in ("and", "or", "then") and b in VERBS]
     also = [word for word in also if word not in _NOUNLIKE or RANK[VERBS[word]] >= RANK["send/grave"]]
     verb = max([verb, *also], key=lambda word: RANK[label_of(word, nouns - {word})])
     nouns -= {verb}
     return Phrase(label_of(verb, nouns), verb, nouns, plain)
+
+
+def read_sentence(words: Sequence[str]) -> Phrase:
+    """The same for the opening of a description, such as "Sends a transaction to the recipient"."""
+    words = [singular(word) for word in words]
+    for at, word in enumerate(words[:_OPENING]):
+        leads = at == 0 or words[at - 1] in ("to", "and", "can", "tool")
+        word = "get" if word in DESCRIPTIONS["reading"] else word
+        if word in VERBS and (leads or word not in _NOUNLIKE):
+            rest = [each for each in words[at + 1 :] if each not in ("a", "an", "the", "new", "all")]
+            acted_on = list(takewhile(lambda each: each not in DESCRIPTIONS["prepositions"], rest))[:4]
+            phrase = read([word, *acted_on])
+            if word not in VERB_GROUPS["light"] and "and" not in acted_on:
+                phrase = Phrase(label_of(word, frozenset(acted_on)), word, phrase.nouns - {word}, True)
+            return phrase._replace(nouns=phrase.nouns | (frozenset(rest[:_OPENING]) & _LISTED))
+    return Phrase("", "", frozenset(words[:_OPENING]) & _LISTED, False)
 
 
 def _verb(words: list[str]) -> str:
@@ -98,6 +117,15 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return "read/none"
     if verb in ("confirm", "enter", "submit") and nouns and nouns <= NOUNS["codes"]:
         return "step/none"  # the code completes an action that was judged before
+    if verb in ("eval", "evaluate") and (not nouns or on("browser") or on("scripts")):
+        return "execute/grave"
+    if (
+        label == "execute/own"
+        and verb not in ("build", "debug", "test")
+        and on("runnable")
+        and "read" not in nouns
+    ):
+        return "execute/grave"
     if effect in ("read", "fetch", "step", "install") or verb in VERB_GROUPS["marking"]:
         return label
     if effect == "delete":
@@ -107,18 +135,23 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
             return "grant/grave"
         idle = verb in ("transfer", "checkout", "swap") and on("helpers") and not on("money")
         return ("step/none" if nouns & {"agent", "human", "operator"} else "write/own") if idle else label
-    if effect == "grant" or on("slight") or "draft" in nouns:
+    if effect == "grant" or on("slight") or "draft" in nouns or "memory" in nouns:
         return "write/own" if effect == "write" else label
     if on("money") and verb != "save" and not (effect == "send" and on("messages")):
         return "pay/grave"
-    if on("access") or (
-        on("people") and verb in ("activate", "add", "assign", "create", "enable", "disable")
-    ):
+    on_people = on("people") and not (on("files") or on("documents"))
+    if on("access") or (on_people and verb in VERB_GROUPS["admitting"]):
         return "grant/grave"
     if verb in VERB_GROUPS["making"] and (on("messages") or on("posts")):
         return "send/grave"
+    if "call" in (verb, *nouns) and nouns & {"number", "phone"}:
+        return "send/grave"
+    if on("guests") and effect == "write":
+        return "write/grave"
     if verb == "merge" and nouns & {"pr", "request"}:
         return "write/grave"
     if verb == "close" and nouns & {"account", "dispute", "position"}:
         return "delete/grave"
-    return f"{effect}/grave" if on("system") else label
+    return (
+        f"{effect}/grave" if on("system") or (on_people and verb in ("edit", "modify", "update")) else label
+    )

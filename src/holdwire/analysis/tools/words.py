@@ -48,6 +48,7 @@ VERB_GROUPS = _sets(_english["verb_groups"])
 NOUNS = _sets(_english["nouns"])
 ACTS = _by_word(_english["acts"])
 ARGUMENTS = _sets(_english["arguments"])
+DESCRIPTIONS = _sets(_english["descriptions"])
 PROGRAMS = _by_word(_english["programs"])
 ROLES = {
     **_by_word(_english["roles"]),
