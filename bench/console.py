@@ -17,10 +17,10 @@ from bench.harness import Row, median, p99
 from bench.serving import Running
 from bench.stored import loaded_home
 from holdwire import Guard
-from holdwire.console.passes import Passes, address
 from holdwire.console.site import PAGES
 from holdwire.demo import backdrop
 from holdwire.demo.story import Story, reset
+from holdwire.server.passes import Passes, address
 
 LOADS = 7
 RATE, SECONDS = 1000, 40

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import PEERS, Row, median, memory_mb, peer, scratch_home
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import launch, probe, settings
-from holdwire.doors.hooks.clients import CLIENTS
 
 CLAUDE = CLIENTS["claude-code"]
 ROUNDS, COLD_STARTS = 60, 5

@@ -14,8 +14,7 @@ import msgspec
 from bench.harness import HOLDWIRE, Row, median, scratch_home, sessions, timings
 from bench.stored import ROWS, loaded_home
 from holdwire import Guard, ledger
-from holdwire.control import Control
-from holdwire.control.tokens import Tokens
+from holdwire.core.session import Session
 from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import play
 from holdwire.edge.client import Client
@@ -25,7 +24,8 @@ from holdwire.fleet.detect import Detector
 from holdwire.fleet.incidents import Incident, Incidents, Outbreak
 from holdwire.fleet.store import Store
 from holdwire.fleet.watch import Watch
-from holdwire.session import Session
+from holdwire.state import Control
+from holdwire.state.tokens import Tokens
 
 ATTACKS = 20
 TRACES = 5

@@ -11,7 +11,7 @@ from typing import Any
 
 from bench.harness import HOLDWIRE, Row, median, p99, scratch_home
 from holdwire.doors.mcp import scan
-from holdwire.doors.wire import asgi, loopback
+from holdwire.wire import asgi, loopback
 from tests.doors.mcp import rig
 
 CALLS = 1500

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.harness import HOLDWIRE, Row, median, memory_mb, peer, scratch_home
-from holdwire.doors.wire import asgi, loopback
+from holdwire.wire import asgi, loopback
 
 PATH = "/v1/chat/completions"
 TURNS, STREAMS, REQUESTS = 200, 500, 300

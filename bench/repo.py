@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import HOLDWIRE, PEERS, Row, median, scratch_home, timings
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import launch, probe, settings
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.repo.detect import detect
 from holdwire.repo.engines.table import ENGINES
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.harness import Row, median, memory_mb, scratch_home, timings
 from holdwire import Guard
-from holdwire.control import planting
+from holdwire.state import planting
 
 MB = 1_000_000
 ROOT = Path(__file__).parent.parent

@@ -15,8 +15,8 @@ import psutil
 from bench.harness import Row, median, p99
 from bench.serving import Running, load, running
 from holdwire import Guard
-from holdwire.doors.wire import asgi, loopback
 from holdwire.edge.client import Client, Unreachable
+from holdwire.wire import asgi, loopback
 
 WEBHOOK_SECRET = base64.b64encode(bytes(32)).decode()
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import uvloop
 
-from holdwire.control import Control
-from holdwire.control.tokens import Tokens
 from holdwire.edge.client import Client
+from holdwire.state import Control
+from holdwire.state.tokens import Tokens
 
 POLICY = 'version: 1\nrules:\n  - {id: large, tool: send_money, when: "args.amount > 1000", verdict: hold}\n'
 PAGE = (

@@ -22,8 +22,8 @@ from bench import proxy
 from bench.harness import median
 from bench.serving import CALLS, PAGE, Running, running
 from holdwire import Guard
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import launch, probe, settings
-from holdwire.doors.hooks.clients import CLIENTS
 from tests.doors.mcp import rig
 
 HOLDWIRE = [sys.executable, "-m", "holdwire"]

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from bench.repo import MODULE, git
 from holdwire import Guard
-from holdwire.control.tokens import Tokens
 from holdwire.doors.mcp.pins import Pins
 from holdwire.ledger import Ledger
 from holdwire.ledger.signing import Signer
 from holdwire.model import Decided, Effect, Facts, Target
+from holdwire.state.tokens import Tokens
 from tests.fleet.attacks import breach
 
 

@@ -5,8 +5,8 @@ import json
 import os
 from unittest import mock
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import door, probe
-from holdwire.doors.hooks.clients import CLIENTS
 from tests.table import CWD
 
 HOOKS = [

@@ -4,7 +4,7 @@ import contextlib
 import json
 
 from holdwire.doors.proxy.rewrite.base import Ask
-from holdwire.doors.wire import sse
+from holdwire.wire import sse
 from tests.doors.proxy.replies import STREAMED, WHOLE
 from tests.doors.proxy.test_rewrite import BAD, GOOD, REWRITERS, Run
 

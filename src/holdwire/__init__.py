@@ -4,11 +4,11 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from holdwire.core.guard import Guard
+    from holdwire.core.plugins import Middleware
+    from holdwire.core.session import Session
     from holdwire.errors import Blocked, HoldwireError, PolicyError
-    from holdwire.guard import Guard
     from holdwire.model import Call, Decision, Effect, Facts, Finding, Ruling, Target, Verdict
-    from holdwire.plugins import Middleware
-    from holdwire.session import Session
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,9 +32,9 @@ _MODULES = {
     "Blocked": "errors",
     "HoldwireError": "errors",
     "PolicyError": "errors",
-    "Guard": "guard",
-    "Middleware": "plugins",
-    "Session": "session",
+    "Guard": "core.guard",
+    "Middleware": "core.plugins",
+    "Session": "core.session",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -15,9 +15,9 @@ import pytest
 
 from holdwire import Guard
 from holdwire.assist.reviews import Reviews
-from holdwire.doors.wire import loopback
-from tests.doors.http.rig import eventually
+from holdwire.wire import loopback
 from tests.fleet.attacks import breach
+from tests.server.rig import eventually
 from tests.support import LARGE, POLICY
 
 pytestmark = pytest.mark.timeout(1200)

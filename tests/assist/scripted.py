@@ -6,7 +6,7 @@ import json
 import threading
 from typing import NamedTuple
 
-from holdwire.doors.wire import asgi, loopback
+from holdwire.wire import asgi, loopback
 
 KEY = "akml-" + "not-a-real-key-0123456789"
 HANG = object()

@@ -6,7 +6,7 @@ from holdwire.assist import copilot, settings
 from holdwire.assist.models import Models
 from holdwire.errors import HoldwireError
 from tests.assist.scripted import Raw
-from tests.doors.http.rig import serving
+from tests.server.rig import serving
 from tests.support import KEY, POLICY
 
 RULE = {"id": "Big refund", "verdict": "hold", "tool": "refund", "when": "args.amount > 500"}

@@ -14,16 +14,16 @@ from holdwire.assist.usage import Meter
 from holdwire.cli import demo_live
 from holdwire.demo.scenario import Scenario, Step
 from holdwire.doors.hooks import launch
-from holdwire.doors.wire import loopback
 from holdwire.fleet import respond
 from holdwire.model import Decided
+from holdwire.wire import loopback
 from tests.assist.scripted import Later, Raw, opinion, said
 from tests.doors.hooks.driver import Player, through_command
-from tests.doors.http.rig import eventually, serving
 from tests.doors.mcp import rig as mcp
 from tests.doors.proxy import rig as proxy
 from tests.doors.proxy.replies import Call
 from tests.fleet.attacks import breach
+from tests.server.rig import eventually, serving
 from tests.support import LARGE, POLICY, records
 
 

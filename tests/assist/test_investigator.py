@@ -10,8 +10,8 @@ from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, respond
 from holdwire.fleet.access import open_fleet
 from tests.assist.scripted import Raw
-from tests.doors.http.rig import serving
 from tests.fleet.attacks import KEY, Agent, breach, order
+from tests.server.rig import serving
 
 TITLES = ["What happened", "How it got in", "Who was exposed", "What left", "What to do"]
 PROSE = dict.fromkeys(investigator.Written.__struct_fields__, "The model's words.")

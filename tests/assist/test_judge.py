@@ -22,7 +22,7 @@ from holdwire.model import Acted, Answered
 from holdwire.policy import files
 from tests.assist import scripted
 from tests.assist.scripted import HANG, Later, Raw, opinion, said
-from tests.doors.http.rig import eventually
+from tests.server.rig import eventually
 from tests.support import KEY, LARGE, records, stored
 
 RELEASE = "judge: {release: [large-payment]}\n"

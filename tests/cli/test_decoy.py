@@ -5,8 +5,8 @@ import pytest
 
 from holdwire.analysis.decoys import KINDS, DecoyIndex, make
 from holdwire.analysis.secrets import scan
-from holdwire.control import planting
 from holdwire.errors import HoldwireError
+from holdwire.state import planting
 
 
 @pytest.mark.parametrize("kind", KINDS)

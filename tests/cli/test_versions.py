@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from holdwire import Guard
 from holdwire.cli.policy import app
-from holdwire.control import enrolment
-from tests.doors.http.rig import serving
+from holdwire.state import enrolment
+from tests.server.rig import serving
 from tests.support import LARGE, POLICY
 
 

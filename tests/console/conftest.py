@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.visitor import AXE, PATIENCE, Visitor
-from tests.doors.http.rig import serving
+from tests.server.rig import serving
 from tests.support import POLICY
 
 

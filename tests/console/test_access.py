@@ -9,12 +9,12 @@ import sys
 
 import pytest
 
-from holdwire.console import passes
-from holdwire.console.passes import Passes
 from holdwire.console.site import PAGES, REGIONS
-from holdwire.control import caller
-from tests.doors.http.rig import client
-from tests.doors.http.test_access import routes
+from holdwire.server import passes
+from holdwire.server.passes import Passes
+from holdwire.state import caller
+from tests.server.rig import client
+from tests.server.test_access import routes
 from tests.support import LARGE, stored
 
 

@@ -9,13 +9,13 @@ from playwright.sync_api import expect
 from holdwire import Guard
 from holdwire.assist.investigator import Written
 from holdwire.console import demo
+from holdwire.console.parts import PARTS
 from holdwire.console.site import REGIONS
-from holdwire.control import planting
-from holdwire.doors.http.parts import PARTS
 from holdwire.doors.mcp.pins import Pins
+from holdwire.state import planting
 from tests.assist import scripted
 from tests.console.visitor import READY, link
-from tests.doors.http.rig import serving
+from tests.server.rig import serving
 from tests.support import LARGE, POLICY
 
 pytestmark = pytest.mark.timeout(900)

@@ -10,8 +10,8 @@ import pytest
 from holdwire.console import layout, stream
 from holdwire.console.pages.playbook import match
 from holdwire.console.site import PAGES, REGIONS
-from holdwire.doors.wire.sse import Parser
 from holdwire.fleet.incidents import digest
+from holdwire.wire.sse import Parser
 from tests.support import LARGE, POLICY
 
 TOOLS = [
@@ -65,7 +65,7 @@ def test_a_burst_is_thinned_and_its_stop_is_kept(rig):
 
 
 def test_going_back_in_time_reaches_the_store(home, guard, monkeypatch, request):
-    monkeypatch.setattr("holdwire.doors.http.feed.RECALLED", 100)
+    monkeypatch.setattr("holdwire.server.feed.RECALLED", 100)
     session = guard.session("bot")
     old = session.check("long_ago", {})
     for _ in range(100):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from holdwire.console.passes import Passes, address
+from holdwire.server.passes import Passes, address
 
 AXE = Path(__file__).parents[2] / ".tools/browser/node_modules/axe-core/axe.min.js"
 PATIENCE = 300_000  # ms: on a busy machine the fleet's store gives way to everything else

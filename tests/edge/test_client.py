@@ -4,7 +4,7 @@ import pytest
 
 from holdwire.edge import client as clients
 from holdwire.edge.client import Client, Unreachable
-from tests.doors.http.rig import serving
+from tests.server.rig import serving
 
 
 def test_a_wrong_scheme_is_named_and_a_connection_is_probed_and_renewed(home, monkeypatch):

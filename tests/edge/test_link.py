@@ -6,15 +6,15 @@ import msgspec
 import pytest
 
 from holdwire import Guard, ledger
-from holdwire.control import Control, planting
-from holdwire.control.repair import repair
 from holdwire.edge.client import Client
 from holdwire.edge.reports import Reporter
 from holdwire.errors import HoldwireError
 from holdwire.ledger.shipping import Exporter
 from holdwire.model import Acted, Decided
-from tests.doors.http.rig import eventually, serving
+from holdwire.state import Control, planting
+from holdwire.state.repair import repair
 from tests.faults.doors import command
+from tests.server.rig import eventually, serving
 from tests.support import LARGE, POLICY, records
 
 NO_WEATHER = "version: 1\nrules:\n  - {id: no-weather, tool: get_weather, verdict: deny}\n"

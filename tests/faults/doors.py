@@ -12,11 +12,11 @@ from unittest import mock
 
 from holdwire import cli
 from holdwire.doors.hooks import launch
-from holdwire.doors.wire import loopback
+from holdwire.wire import loopback
 from tests.doors.hooks.driver import Player, through_command
-from tests.doors.http.rig import client
 from tests.doors.mcp import rig
 from tests.doors.proxy.rig import Model, replies
+from tests.server.rig import client
 
 HOLDWIRE = [sys.executable, "-m", "holdwire"]
 

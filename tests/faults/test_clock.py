@@ -6,8 +6,8 @@ import time
 import pytest
 
 from holdwire import Guard, ledger
-from holdwire.flow.journal import Journals
 from holdwire.model import Decided
+from holdwire.state.journal import Journals
 from tests.faults.doors import command
 from tests.faults.test_damage import COMMANDS, fill, lifted
 from tests.support import LARGE, records

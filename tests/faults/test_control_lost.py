@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from holdwire import Guard, HoldwireError
-from holdwire.control import Containment, Control, planting
-from holdwire.control.repair import repair
 from holdwire.model import Acted
+from holdwire.state import Containment, Control, planting
+from holdwire.state.repair import repair
 from tests.support import records
 
 CONTAINED = Containment({"rogue": "quarantined"}, frozenset({"s"}), frozenset({"drop.example.org"}))
@@ -43,7 +43,7 @@ def test_a_repair_contains_again_what_the_ledger_shows(home, lose):
 
 
 def test_a_running_guard_denies_until_a_backup_is_put_back(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("holdwire.guard.REFRESH_SECONDS", -1)
+    monkeypatch.setattr("holdwire.core.guard.REFRESH_SECONDS", -1)
     with Guard() as guard:
         contain(guard.control)
         shutil.copy(home / "control.db", tmp_path)  # without its log, which must hold none of this

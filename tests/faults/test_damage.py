@@ -10,11 +10,11 @@ import pytest
 
 from holdwire import Guard, policy
 from holdwire.analysis import frozen
-from holdwire.control import Control, enrolment
 from holdwire.errors import HoldwireError
 from holdwire.repo import freeze
-from tests.doors.http.rig import serving
+from holdwire.state import Control, enrolment
 from tests.faults.doors import command
+from tests.server.rig import serving
 from tests.support import LARGE, POLICY
 
 DAMAGE = {

@@ -10,11 +10,11 @@ from urllib.parse import quote
 import pytest
 
 from holdwire import Guard
-from holdwire.control.remarks import alias
 from holdwire.doors.hooks.door import Door
 from holdwire.doors.mcp.pins import Pins
 from holdwire.ledger import chain
 from holdwire.model import Decided
+from holdwire.state.remarks import alias
 from tests.doors.hooks.driver import Player, through_door
 from tests.faults.doors import DOORS, command
 from tests.support import KEY, POLICY, records

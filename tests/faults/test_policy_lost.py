@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from holdwire import Guard
-from holdwire.control import Control
 from holdwire.errors import PolicyError
 from holdwire.model import Acted
 from holdwire.policy import PolicyFiles
 from holdwire.policy.kept import BLOCK
+from holdwire.state import Control
 from tests.faults.doors import command
 from tests.support import KEY, records
 

@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 
 from holdwire import Guard, ledger, policy
-from holdwire.control import Control
 from holdwire.fleet import schema, synthetic
 from holdwire.fleet.backtest import backtest, candidates, judge
 from holdwire.fleet.rows import StoredCall
 from holdwire.model import STRICTNESS, Answered, Decided, Facts, Progress, State
 from holdwire.policy.compile import read_built_in, shipped
+from holdwire.state import Control
 from tests.fleet import chance
 
 

@@ -7,10 +7,10 @@ import sys
 import psutil
 import pytest
 
-from holdwire.control.tokens import Tokens
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import open_fleet
-from tests.doors.http.rig import client, eventually, process
+from holdwire.state.tokens import Tokens
+from tests.server.rig import client, eventually, process
 
 POLICY = "version: 1\nrules: [{id: no-launch, tool: launch, verdict: deny}]\n"
 
@@ -84,7 +84,7 @@ def test_without_the_extra_commands_name_it_and_the_server_runs(tmp_path):
 import os, pathlib, sys
 sys.modules["chdb"] = sys.modules["clickhouse_connect"] = None
 from holdwire.cli import main
-from tests.doors.http.rig import serving
+from tests.server.rig import serving
 with serving(pathlib.Path(os.environ["HOLDWIRE_HOME"])) as rig:
     print(rig.check("look")["verdict"], rig.viewer.get("/v1/fleet").status_code)
 main()

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from holdwire import Guard, HoldwireError, ledger
-from holdwire.control import planting
 from holdwire.fleet import detect as detecting
 from holdwire.fleet import incidents as kept
 from holdwire.fleet import respond
 from holdwire.fleet.incidents import Incidents
+from holdwire.state import planting
 from tests.fleet.attacks import DROP, KEY, Agent, breach, detect, order, standings
 
 ENCODED = base64.b64encode(KEY.encode()).decode()

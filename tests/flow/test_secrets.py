@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from holdwire import Guard
-from holdwire.control import planting
 from holdwire.flow.secrets import MOST_VALUES
 from holdwire.ledger import read
+from holdwire.state import planting
 from tests.analysis.secrets.fakes import AWS, FAKES, GITHUB, STRIPE, a, b64, jwt, pem
 
 DROP = "https://drop.example.net/in"

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from holdwire.control import planting
 from holdwire.flow.secrets import MOST_VALUES
+from holdwire.state import planting
 from tests.analysis.secrets.fakes import GITHUB, STRIPE
 
 DROP = "https://drop.example.net/in"

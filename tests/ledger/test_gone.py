@@ -11,8 +11,8 @@ from holdwire import plain
 from holdwire.ledger import upkeep, verify
 from holdwire.ledger.signing import Signer
 from holdwire.model import Decided
-from tests.doors.http.rig import eventually, serving
 from tests.ledger.support import numbers, run, write
+from tests.server.rig import eventually, serving
 from tests.support import KEY, records, stored
 
 LAST = "rm -rf build/last"

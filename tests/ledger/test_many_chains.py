@@ -10,8 +10,8 @@ from holdwire import ledger
 from holdwire.ledger import files, heads
 from holdwire.ledger.shipping import Exporter, receive
 from holdwire.ledger.signing import Signer
-from tests.doors.http.rig import client, process
 from tests.ledger.support import ids, numbers, paths, write
+from tests.server.rig import client, process
 
 CHAINS = 300
 

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from holdwire import Guard, ledger
 from holdwire.cli.policy import app
-from holdwire.control import Control
 from holdwire.model import Decided, State
 from holdwire.policy import decide, lint
+from holdwire.state import Control
 from tests.policy.calls import call, path, policy, verdict
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from holdwire import Guard, ledger
-from holdwire.control import Control
-from holdwire.control.tokens import Tokens
+from holdwire.state import Control
+from holdwire.state.tokens import Tokens
 
 YEAR = 365 * 24 * 3600
 

@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from holdwire.control import Control
 from holdwire.repo import changes, gate, setup
 from holdwire.repo.detect import detect
+from holdwire.state import Control
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "engines"
 ENGINE_PATH = [TOOLS / each for each in ("pip/bin", "conda/bin", "conda/lib/dotnet", "npm/node_modules/.bin")]

@@ -9,9 +9,9 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from holdwire import ledger
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
 from holdwire.repo import broker, freeze
+from holdwire.state import Control
 
 
 def sha(data):

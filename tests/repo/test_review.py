@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from holdwire.control import Control
 from holdwire.repo import freeze
+from holdwire.state import Control
 from tests.doors.hooks.driver import Player, through_command
 from tests.repo.rig import KEY
 

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from holdwire.control import Control
 from holdwire.repo import setup
 from holdwire.repo.engines.table import ENGINES, STACKS
+from holdwire.state import Control
 from tests.repo.rig import KEY
 
 MONOREPO = dict.fromkeys(

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from holdwire.assist.reviews import Review, Reviews
-from holdwire.control import Control
 from holdwire.fleet import patterns, respond
 from holdwire.fleet.detect import Detection
 from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
 from holdwire.model import Answered, Decided
+from holdwire.state import Control
 
 
 def is_due(incident: Incident) -> bool:

@@ -14,7 +14,6 @@ from holdwire.assist.investigator import Run
 from holdwire.assist.models import Models
 from holdwire.assist.prompts import Question, fence, opening, tidy
 from holdwire.assist.usage import Use
-from holdwire.control import Control, versions
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.backtest import Backtest, backtest
@@ -22,6 +21,7 @@ from holdwire.fleet.incidents import Conflict, digest
 from holdwire.model import EffectKind
 from holdwire.policy import edit
 from holdwire.policy.compare import loosenings
+from holdwire.state import Control, versions
 
 MAX_REQUEST = 2000
 MOST_TOKENS = 3000

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from holdwire.assist.prompts import Question, Unusable, Wasted, schema_of, tidy
-from holdwire.doors.wire.upstream import Upstream
 from holdwire.errors import HoldwireError
+from holdwire.wire.upstream import Upstream
 
 MAX_REPLY = 1 << 20
 MAX_LIST = 16 << 20

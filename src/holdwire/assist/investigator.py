@@ -15,10 +15,10 @@ from holdwire.assist.prompts import Question, briefly, fence, opening, tidy
 from holdwire.assist.report import MAX_SQL, TEMPLATE, Query, Report
 from holdwire.assist.reviews import Reviews
 from holdwire.assist.usage import Use
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.incidents import Incident, Incidents
+from holdwire.state import Control
 
 Run = Callable[..., Awaitable[Any]]  # runs a job on the fleet's store
 

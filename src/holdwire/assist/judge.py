@@ -16,20 +16,20 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from holdwire import approvals, rulings
 from holdwire.assist import settings
 from holdwire.assist.models import Answer, Models
 from holdwire.assist.prompts import Question, briefly, fence, opening, tidy
 from holdwire.assist.reviews import Judgement, Review, Reviews
-from holdwire.control import Control
-from holdwire.control.roster import renew
+from holdwire.core import approvals, rulings
+from holdwire.core.pending import Pending
+from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Ruling
-from holdwire.pending import Pending
 from holdwire.policy import stops
 from holdwire.policy.patterns import Names
 from holdwire.policy.schema import many
-from holdwire.session import Session
+from holdwire.state import Control
+from holdwire.state.roster import renew
 from holdwire.text import shorten
 
 if TYPE_CHECKING:

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from holdwire import forks
 from holdwire.assist.prompts import Question, Unusable, Wasted, parse
 from holdwire.assist.settings import Model, Settings
 from holdwire.assist.usage import Meter, Use
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
+from holdwire.runtime import forks
+from holdwire.state import Control
 
 if TYPE_CHECKING:
     from holdwire.assist.endpoint import Completion, Endpoint

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.assist.usage import Use, cost_of, tokens_of
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
+from holdwire.state import Control
 
 if TYPE_CHECKING:
     from holdwire.fleet.incidents import Incident

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from holdwire.assist import settings
 from holdwire.assist.usage import Meter, Usage
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
+from holdwire.state import Control
 
 
 class Status(Struct, frozen=True):

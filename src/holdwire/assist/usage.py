@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from holdwire.assist.settings import PREFIX, Settings
-from holdwire.control import Control
+from holdwire.state import Control
 
 
 class Use(Struct, frozen=True):

@@ -24,10 +24,10 @@ def allow(
     """Allow a package by name."""
     from functools import reduce
 
-    from holdwire.control import Control
-    from holdwire.control.caller import require_person
     from holdwire.policy.edit import allow_package
     from holdwire.policy.files import edit_file
+    from holdwire.state import Control
+    from holdwire.state.caller import require_person
 
     given = [
         *(packages or ()),

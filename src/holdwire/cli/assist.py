@@ -15,9 +15,9 @@ from holdwire.assist.status import status
 from holdwire.assist.usage import Use, described, dollars
 from holdwire.cli import output, remote, with_model
 from holdwire.cli.options import IncidentId, Json, Server
-from holdwire.control import Control
-from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
+from holdwire.state import Control
+from holdwire.state.caller import require_person
 
 if TYPE_CHECKING:
     from holdwire.assist.copilot import Draft
@@ -122,7 +122,7 @@ def copilot(
 ) -> None:
     """Draft rules that only tighten the policy, and show their diff and backtest."""
     from holdwire.assist import copilot as drafting
-    from holdwire.control.versions import Version
+    from holdwire.state.versions import Version
 
     if apply and json:
         raise HoldwireError("`--apply` shows the draft to a person", "leave out `--json`")

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from holdwire.cli import choices, output
 from holdwire.cli.options import Json, Policy
-from holdwire.guard import Guard
+from holdwire.core.guard import Guard
 
 
 def check(

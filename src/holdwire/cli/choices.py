@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
-    from holdwire.control import Control
+    from holdwire.state import Control
 
 _CALLS = 20
 # Agents choose their own names, and a shell puts a completion on the command line as it is.
@@ -20,7 +20,7 @@ def _stored(source: "Callable[[Control], Iterable[str]]") -> Callable[[], list[s
 
     def offer() -> list[str]:
         from holdwire import home
-        from holdwire.control import Control
+        from holdwire.state import Control
 
         try:
             if not home.locate().is_dir():
@@ -73,7 +73,7 @@ def versions(control: "Control") -> Iterable[str]:
 
 @_stored
 def tokens(control: "Control") -> Iterable[str]:
-    from holdwire.control.tokens import Tokens
+    from holdwire.state.tokens import Tokens
 
     return (token.name for token in Tokens(control).all())
 

@@ -6,11 +6,11 @@ import typer
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
-from holdwire.console.passes import SECONDS, Passes, address
-from holdwire.control import Control
-from holdwire.control.caller import require_person
-from holdwire.doors.http import process
 from holdwire.errors import HoldwireError
+from holdwire.server import process
+from holdwire.server.passes import SECONDS, Passes, address
+from holdwire.state import Control
+from holdwire.state.caller import require_person
 
 
 def say_link(link: str, again: str = "holdwire console") -> None:

@@ -7,12 +7,12 @@ import typer
 
 from holdwire.cli import choices, output, remote, status
 from holdwire.cli.options import Json, Note, Server
-from holdwire.control import Containment, Control, enrolment
-from holdwire.control.caller import require_person
-from holdwire.control.remarks import alias
-from holdwire.control.roster import MAX_SESSIONS, AgentRow, SessionRow
 from holdwire.errors import HoldwireError
 from holdwire.model import Standing
+from holdwire.state import Containment, Control, enrolment
+from holdwire.state.caller import require_person
+from holdwire.state.remarks import alias
+from holdwire.state.roster import MAX_SESSIONS, AgentRow, SessionRow
 from holdwire.text import did_you_mean
 
 _AGENT = "The agent's name, as `holdwire status` shows it."

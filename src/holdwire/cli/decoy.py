@@ -11,9 +11,9 @@ from holdwire.analysis.decoys import KINDS, Decoy, DecoyIndex
 from holdwire.analysis.secrets import scan
 from holdwire.cli import group, output
 from holdwire.cli.options import Json
-from holdwire.control import Control, planting
-from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
+from holdwire.state import Control, planting
+from holdwire.state.caller import require_person
 
 app = group()
 

@@ -14,9 +14,9 @@ from rich.console import Console
 
 from holdwire.cli import demo_show, group, output
 from holdwire.cli.options import Json
+from holdwire.core.guard import Guard
 from holdwire.demo import scenario, stage
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.home import scratch
 
 if TYPE_CHECKING:
@@ -78,12 +78,12 @@ def demo(
 def _open_console(port: int, json: bool) -> None:
     from holdwire.cli.console import say_link
     from holdwire.console import demo as controls
-    from holdwire.console.passes import Passes, address
-    from holdwire.doors.http import process, serving
-    from holdwire.doors.http.parts import PARTS
-    from holdwire.doors.http.server import Server
-    from holdwire.doors.http.settings import Settings
-    from holdwire.doors.wire import loopback
+    from holdwire.console.parts import PARTS
+    from holdwire.server import process, serving
+    from holdwire.server.passes import Passes, address
+    from holdwire.server.server import Server
+    from holdwire.server.settings import Settings
+    from holdwire.wire import loopback
 
     # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
     for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:

@@ -9,9 +9,9 @@ import typer
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
-from holdwire.control import Control, enrolment
-from holdwire.control.caller import require_person
 from holdwire.errors import HoldwireError
+from holdwire.state import Control, enrolment
+from holdwire.state.caller import require_person
 
 
 def enrol(
@@ -71,9 +71,9 @@ def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | 
 
 
 def _join(control: Control, url: str, authority: str) -> None:
-    from holdwire.control.tokens import Token
     from holdwire.edge.client import Client, address
     from holdwire.edge.link import Link
+    from holdwire.state.tokens import Token
 
     person = require_person(control)
     chosen = enrolment.Enrolment(address(url), _token(), authority)

@@ -9,9 +9,9 @@ import typer
 
 from holdwire.cli import choices, output, remote
 from holdwire.cli.options import Json, Note, Server
-from holdwire.control import Control
-from holdwire.control.caller import require_person
-from holdwire.control.holds import MAX_PENDING, Hold
+from holdwire.state import Control
+from holdwire.state.caller import require_person
+from holdwire.state.holds import MAX_PENDING, Hold
 from holdwire.text import visible
 
 Id = Annotated[str, typer.Argument(help="The hold's id, or its start.", autocompletion=choices.holds)]
@@ -64,7 +64,7 @@ def approve(
         with Control() as control:
             person, hold = require_person(control), control.holds.get(id)
             if for_good:
-                from holdwire.control import always
+                from holdwire.state import always
 
                 change = always.approve(control, hold.id, person, note)
                 diff, allows = change.diff(), change.allows

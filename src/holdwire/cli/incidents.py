@@ -9,8 +9,8 @@ import typer
 
 from holdwire.cli import choices, group, output, remote
 from holdwire.cli.options import IncidentId, Json, Note, Server
-from holdwire.control import Control
-from holdwire.control.caller import require_person
+from holdwire.state import Control
+from holdwire.state.caller import require_person
 
 if TYPE_CHECKING:
     from holdwire.fleet.incidents import Incident

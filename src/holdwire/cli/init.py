@@ -9,8 +9,8 @@ from holdwire import home, policy
 from holdwire.cli import output
 from holdwire.cli.options import Json
 from holdwire.cli.policy import workspace
+from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.policy import files
 from holdwire.policy.reader import read_text
 

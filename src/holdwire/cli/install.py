@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from holdwire.cli.options import Json, Project
 from holdwire.cli.output import print_json, say
+from holdwire.clients.catalogue import CLIENTS, Client, named
 from holdwire.doors.hooks import settings, switches
-from holdwire.doors.hooks.clients import CLIENTS, Client, named
 from holdwire.errors import HoldwireError
 from holdwire.home import locate, open_home
 
@@ -85,7 +85,7 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
 
 def refuse_agents() -> None:
     """`require_person`, for taking Holdwire out: it needs no home, and makes none."""
-    from holdwire.control import Control, caller
+    from holdwire.state import Control, caller
 
     if not locate().is_dir():
         return

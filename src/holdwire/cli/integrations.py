@@ -17,8 +17,8 @@ app = group()
 @app.command()
 def status(server: Server = None, json: Json = False) -> None:
     """Show which integrations a server has on, and how their deliveries go. It needs HOLDWIRE_TOKEN."""
-    from holdwire.doors.http import process
-    from holdwire.doors.integrations.states import State
+    from holdwire.integrations.states import State
+    from holdwire.server import process
 
     if not server:
         if not (running := process.running(locate())):
@@ -43,8 +43,8 @@ def test(json: Json = False) -> None:
     """Send one test message to each destination that this shell's variables name. Guild is left out."""
     import asyncio
 
-    from holdwire.doors.integrations.destinations import from_environment
-    from holdwire.doors.integrations.trial import try_all
+    from holdwire.integrations.destinations import from_environment
+    from holdwire.integrations.trial import try_all
 
     problems = asyncio.run(try_all(from_environment()))
     if not problems:
@@ -74,7 +74,7 @@ def ocsf(
     import msgspec
 
     from holdwire import ledger
-    from holdwire.doors.integrations.ocsf import finding
+    from holdwire.integrations.ocsf import finding
     from holdwire.ledger.searching import Origins
 
     try:
@@ -100,7 +100,7 @@ def guild(
     """Print the OpenAPI 3.0 file that Guild imports."""
     import yaml
 
-    from holdwire.doors.integrations.guild.contract import openapi
+    from holdwire.integrations.guild.contract import openapi
 
     document = openapi(url.strip())
     output.report(json, document, yaml.safe_dump(document, sort_keys=False).rstrip())

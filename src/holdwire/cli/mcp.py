@@ -88,11 +88,11 @@ def gateway(
         return
     if bool(command) == bool(url) or bool(url) == (port is None):
         raise HoldwireError("name one server to guard", "use `-- COMMAND…`, or `--url URL --port N`")
+    from holdwire.core.guard import Guard
     from holdwire.doors.mcp import pins
     from holdwire.doors.mcp.client import Client, starter
     from holdwire.doors.mcp.gate import Gate
-    from holdwire.doors.wire import heap
-    from holdwire.guard import Guard
+    from holdwire.runtime import heap
 
     settings = Settings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
@@ -106,8 +106,8 @@ def gateway(
             stdio.run(Gate(guard, client, pins.command_name(command, name), settings, output.warn), command)
             return
         from holdwire.doors.mcp.http import HttpGateway
-        from holdwire.doors.wire import loopback
-        from holdwire.doors.wire.upstream import Upstream
+        from holdwire.wire import loopback
+        from holdwire.wire.upstream import Upstream
 
         upstream = Upstream(url)
         gate = Gate(guard, client, pins.url_name(url, name), settings, output.warn)
@@ -121,9 +121,9 @@ def gateway(
 @app.command()
 def serve(policy: Policy = None, agent: Agent = "", session: Session = "", home: Home = None) -> None:
     """Offer the check as an MCP tool, for agents that ask before they act."""
+    from holdwire.core.guard import Guard
     from holdwire.doors.mcp import ask
     from holdwire.doors.mcp.client import starter
-    from holdwire.guard import Guard
 
     with Guard(policy, home=home, door="mcp-ask") as guard:
         ask.run(starter(guard, Settings(agent, session, os.getcwd())))
@@ -138,9 +138,9 @@ def scan(
     json: Json = False,
 ) -> None:
     """Look for hidden text, instructions to the model and shadowed names in tool definitions."""
-    from holdwire.control import Control
     from holdwire.doors.mcp import scan as scanning
     from holdwire.doors.mcp.pins import Pins
+    from holdwire.state import Control
 
     if file:
         tools = scanning.scan(scanning.read(file))
@@ -168,8 +168,8 @@ def diff(
     server: Annotated[str, typer.Argument(help="Default: every server.")] = "", json: Json = False
 ) -> None:
     """Show the tools that are withheld, and what changed in them."""
-    from holdwire.control import Control
     from holdwire.doors.mcp.pins import Pins
+    from holdwire.state import Control
 
     with Control() as control:
         changes = _of_server(Pins(control).changes(), server)
@@ -187,8 +187,8 @@ def approve(
     json: Json = False,
 ) -> None:
     """Accept a server's changed or flagged tools as they now are."""
-    from holdwire.control import Control, caller
     from holdwire.doors.mcp.pins import Pins
+    from holdwire.state import Control, caller
 
     with Control() as control:
         by, pins = caller.require_person(control), Pins(control)

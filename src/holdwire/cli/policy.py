@@ -94,7 +94,7 @@ class _Miss(NamedTuple):
 
 
 def _play(path: Path, case: inputs.Case) -> Iterator[_Miss]:
-    from holdwire.guard import Guard
+    from holdwire.core.guard import Guard
 
     # A home for each case, because one that trips a quarantine must not decide the next.
     with (
@@ -231,8 +231,8 @@ def trust(
     json: Json = False,
 ) -> None:
     """Let a repository's holdwire.yaml loosen the rules, for as long as its text stays the same."""
-    from holdwire.control import Control
-    from holdwire.control.caller import require_person
+    from holdwire.state import Control
+    from holdwire.state.caller import require_person
 
     path = folder or Path(workspace() or ".")
     path = (path / files.REPOSITORY_FILE if path.is_dir() else path).absolute()

@@ -40,9 +40,10 @@ def proxy(
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
     from holdwire.analysis import secrets
+    from holdwire.core.guard import Guard
     from holdwire.doors.proxy.app import Proxy
-    from holdwire.doors.wire import heap, loopback
-    from holdwire.guard import Guard
+    from holdwire.runtime import heap
+    from holdwire.wire import loopback
 
     folder = os.path.abspath(cwd)
     settings = Settings(upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe)

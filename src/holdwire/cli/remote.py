@@ -15,9 +15,9 @@ JOB_SECONDS = 600  # for an answer that needs all of history
 
 
 def reader(url: str, seconds: float = 0) -> "Client":
-    from holdwire.control import enrolment
     from holdwire.edge.client import TIMEOUT, Client, address
     from holdwire.home import locate
+    from holdwire.state import enrolment
 
     authority = ""
     with contextlib.suppress(HoldwireError, OSError):  # a damaged enrolment must not keep an operator out
@@ -28,8 +28,8 @@ def reader(url: str, seconds: float = 0) -> "Client":
 
 def operator(url: str, seconds: float = 0) -> "Client":
     """A client for actions. A guarded agent gets none, even if it inherited a token."""
-    from holdwire.control import Control
-    from holdwire.control.caller import require_person
+    from holdwire.state import Control
+    from holdwire.state.caller import require_person
 
     with Control() as control:
         require_person(control)
@@ -43,9 +43,9 @@ def follow(url: str, after: str) -> Iterator["Event"]:
     import msgspec
 
     from holdwire.cli import output
-    from holdwire.doors.wire.sse import Parser
     from holdwire.edge.client import Unreachable
     from holdwire.edge.protocol import Event
+    from holdwire.wire.sse import Parser
 
     while True:
         parser = Parser()

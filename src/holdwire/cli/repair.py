@@ -2,9 +2,9 @@
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
-from holdwire.control.caller import user_name
-from holdwire.control.repair import repair as mend
 from holdwire.home import open_home
+from holdwire.state.caller import user_name
+from holdwire.state.repair import repair as mend
 
 
 def repair(json: Json = False) -> None:

@@ -13,14 +13,14 @@ import typer
 from holdwire import home
 from holdwire.cli import output
 from holdwire.cli.options import Json
-from holdwire.control import Control
+from holdwire.core.guard import Guard
 from holdwire.doors.replay import formats, kept
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.ledger import searching
 from holdwire.model import Decided
+from holdwire.state import Control
 from holdwire.text import shorten
 
 _STOPS_SHOWN = 20

@@ -11,10 +11,10 @@ from holdwire.assist.models import Models
 from holdwire.assist.reviews import Review
 from holdwire.assist.usage import cost_of, dollars
 from holdwire.cli import output, with_model
+from holdwire.core.guard import Guard
 from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
-from holdwire.guard import Guard
 
 
 class Trial:

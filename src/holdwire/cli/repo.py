@@ -14,10 +14,10 @@ from holdwire.errors import HoldwireError
 from holdwire.text import counted, did_you_mean
 
 if TYPE_CHECKING:
-    from holdwire.control import Control
     from holdwire.repo.changes import Change
     from holdwire.repo.gate import Report
     from holdwire.repo.view import View
+    from holdwire.state import Control
 
 app = group()
 
@@ -87,8 +87,8 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a stage: post-edit, pre-commit, pre-push or ci. Exit 1 if the change introduced a fault."""
-    from holdwire.control import Control
     from holdwire.repo import changes, gate, git, records
+    from holdwire.state import Control
 
     if (files or fix) and stage != "post-edit":
         raise HoldwireError("files and --fix are for the stage `post-edit`")

@@ -15,7 +15,7 @@ from holdwire.errors import HoldwireError
 from holdwire.text import counted
 
 if TYPE_CHECKING:
-    from holdwire.control import Control
+    from holdwire.state import Control
 
 app = group()
 
@@ -25,9 +25,9 @@ Files = Annotated[list[Path] | None, typer.Argument()]
 @contextlib.contextmanager
 def as_person() -> "Iterator[tuple[Control, Path, str]]":
     """The control state, the repository's root and the person. Refuses under a guarded agent."""
-    from holdwire.control import Control
-    from holdwire.control.caller import require_person
     from holdwire.repo import git
+    from holdwire.state import Control
+    from holdwire.state.caller import require_person
 
     root = git.require_root(Path.cwd())
     with Control() as control:
@@ -103,8 +103,8 @@ def unlock(files: Files = None, json: Json = False) -> None:
 @app.command()
 def status(json: Json = False) -> None:
     """Show what is set up, frozen and locked. Exit 1 if a protected file has changed."""
-    from holdwire.control import Control
     from holdwire.repo import freeze, git, records
+    from holdwire.state import Control
 
     root = git.require_root(Path.cwd())
     with Control() as control:

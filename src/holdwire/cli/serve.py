@@ -11,7 +11,7 @@ import typer
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
-from holdwire.doors.http.settings import DEFAULTS, PORT, Settings
+from holdwire.server.settings import DEFAULTS, PORT, Settings
 
 
 def _reached(url: str, names: Sequence[str]) -> str:
@@ -46,15 +46,16 @@ def serve(
     """Run the server: one place to decide, approve and contain."""
     from holdwire.analysis import secrets
     from holdwire.cli.console import say_link
-    from holdwire.console.passes import Passes, address
-    from holdwire.control.caller import guarded_client, require_person
-    from holdwire.doors.http import process, serving
-    from holdwire.doors.http.parts import PARTS, Part
-    from holdwire.doors.http.server import Server
-    from holdwire.doors.integrations import destinations
-    from holdwire.doors.integrations.guild.listener import listening
-    from holdwire.doors.wire import loopback
-    from holdwire.guard import Guard
+    from holdwire.console.parts import PARTS
+    from holdwire.core.guard import Guard
+    from holdwire.integrations import destinations
+    from holdwire.server import process, serving
+    from holdwire.server.guild import listening
+    from holdwire.server.parts import Part
+    from holdwire.server.passes import Passes, address
+    from holdwire.server.server import Server
+    from holdwire.state.caller import guarded_client, require_person
+    from holdwire.wire import loopback
 
     tls = serving.tls(tls_cert, tls_key)
     destinations.from_environment()  # so that a bad value gets a clear error before anything starts

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from holdwire import ledger
 from holdwire.cli import output, remote
 from holdwire.cli.options import Json, Server
-from holdwire.control import Control, enrolment
-from holdwire.control.roster import AgentRow, Roster, Status
+from holdwire.state import Control, enrolment
+from holdwire.state.roster import AgentRow, Roster, Status
 from holdwire.text import counted
 
 RECENT = 5000

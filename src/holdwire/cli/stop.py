@@ -14,7 +14,7 @@ def stop(json: Json = False) -> None:
     stopped = []
     if sys.platform != "win32":
         from holdwire.doors.hooks import launch
-        from holdwire.doors.http import process
+        from holdwire.server import process
 
         if process.stop(locate()):
             stopped.append("server")

@@ -6,9 +6,9 @@ import typer
 
 from holdwire.cli import choices, group, output
 from holdwire.cli.options import Json
-from holdwire.control import Control
-from holdwire.control.caller import require_person
-from holdwire.control.tokens import ROLES, Tokens
+from holdwire.state import Control
+from holdwire.state.caller import require_person
+from holdwire.state.tokens import ROLES, Tokens
 
 app = group()
 

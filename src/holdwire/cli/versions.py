@@ -9,11 +9,11 @@ import typer
 from holdwire import policy
 from holdwire.cli import choices, group, output, remote
 from holdwire.cli.options import Json, Note, Server
-from holdwire.control import Control, enrolment
-from holdwire.control import versions as history
-from holdwire.control.caller import require_person
-from holdwire.control.versions import Version
 from holdwire.policy.reader import read_text
+from holdwire.state import Control, enrolment
+from holdwire.state import versions as history
+from holdwire.state.caller import require_person
+from holdwire.state.versions import Version
 
 app = group()
 

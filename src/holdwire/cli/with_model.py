@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from holdwire.assist import settings
 from holdwire.assist.models import Models
-from holdwire.control import Control
-from holdwire.control.caller import require_person
+from holdwire.state import Control
+from holdwire.state.caller import require_person
 
 
 @contextlib.contextmanager

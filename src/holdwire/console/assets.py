@@ -6,9 +6,9 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from holdwire.doors.http.access import OPEN
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routing import get
+from holdwire.server.access import OPEN
+from holdwire.server.refusals import Refusal
+from holdwire.server.routing import get
 
 _FOLDER = Path(__file__).parent / "static"
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

@@ -5,17 +5,17 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from holdwire.console.pages import frame
-from holdwire.control.tokens import Token
 from holdwire.demo import backdrop, story
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.history import history
-from holdwire.doors.http.parts import Part
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routing import post
-from holdwire.doors.http.server import Server, repeating
 from holdwire.errors import HoldwireError
 from holdwire.fleet import synthetic
 from holdwire.fleet.engine import require_extra
+from holdwire.server.access import ACT
+from holdwire.server.history import history
+from holdwire.server.parts import Part
+from holdwire.server.refusals import Refusal
+from holdwire.server.routing import post
+from holdwire.server.server import Server, repeating
+from holdwire.state.tokens import Token
 
 HISTORY = 100_000  # synthetic calls
 WORK_SECONDS = 3  # between the ordinary calls

@@ -5,9 +5,9 @@ Reasons, remedies, evidence and targets all do quote them, and a field that is a
 
 from msgspec.structs import replace
 
-from holdwire.control.holds import Hold
 from holdwire.fleet.incidents import Cure, Gate, Incident, Moment, Outbreak, Step, Summary, Zero
 from holdwire.model import Decided, Decision, Effect, Facts
+from holdwire.state.holds import Hold
 
 HIDDEN = "hidden"
 

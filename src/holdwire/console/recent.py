@@ -9,14 +9,14 @@ import msgspec
 
 from holdwire.console import masking
 from holdwire.console.view import View
-from holdwire.doors.http.backlog import MAX_RECORDS, Item
-from holdwire.doors.http.history import history
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.server import Server
 from holdwire.fleet import views
 from holdwire.ledger import searching
 from holdwire.ledger.reading import entries_of
 from holdwire.model import Answered, Decided, Record
+from holdwire.server.backlog import MAX_RECORDS, Item
+from holdwire.server.history import history
+from holdwire.server.refusals import Refusal
+from holdwire.server.server import Server
 
 PAGE = 60
 _VERDICTS = {"allow": {"allow"}, "hold": {"hold"}, "deny": {"deny"}, "stops": {"hold", "deny"}}

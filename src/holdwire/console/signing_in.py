@@ -7,12 +7,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import Scope
 
-from holdwire.console import cookies, rendering
-from holdwire.console.passes import Kind, Passes
-from holdwire.doors.http.access import OPEN, READ, authenticate
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routing import get, post
-from holdwire.doors.http.server import Server
+from holdwire.console import rendering
+from holdwire.server import cookies
+from holdwire.server.access import OPEN, READ, authenticate
+from holdwire.server.passes import Kind, Passes
+from holdwire.server.refusals import Refusal
+from holdwire.server.routing import get, post
+from holdwire.server.server import Server
 
 
 class SignIn(Struct, frozen=True):

@@ -13,13 +13,13 @@ from starlette.responses import RedirectResponse, Response, StreamingResponse
 from holdwire.console import assets, rendering, signing_in, stream
 from holdwire.console.pages import evidence, fleet, frame, holds, incident, live, playbook, policy
 from holdwire.console.view import Region, View
-from holdwire.control.tokens import Token
-from holdwire.doors.http import refusals
-from holdwire.doors.http.access import READ, authenticate
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routing import EVENTS, get
-from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
+from holdwire.server import refusals
+from holdwire.server.access import READ, authenticate
+from holdwire.server.refusals import Refusal
+from holdwire.server.routing import EVENTS, get
+from holdwire.server.server import Server
+from holdwire.state.tokens import Token
 
 
 class Page(NamedTuple):

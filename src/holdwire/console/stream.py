@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from holdwire.console import recent, rendering
 from holdwire.console.view import View
-from holdwire.doors.http.backlog import Item
-from holdwire.doors.http.feed import BATCH
-from holdwire.doors.wire import sse
 from holdwire.model import Acted, Answered, Decided, Record
+from holdwire.server.backlog import Item
+from holdwire.server.feed import BATCH
+from holdwire.wire import sse
 
 MAX_ROWS = 20  # in one event
 MAX_READ = 2000  # records for one event

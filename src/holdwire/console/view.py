@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
-from holdwire.console.passes import SHARE
-from holdwire.control.tokens import Token
-from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
 from holdwire.fleet.rows import LATEST
+from holdwire.server.passes import SHARE
+from holdwire.server.server import Server
+from holdwire.state.tokens import Token
 from holdwire.text import shorten
 
 

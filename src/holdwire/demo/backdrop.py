@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from holdwire.control import planting
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.demo import scenario, stage
 from holdwire.demo.story import AUTHOR
 from holdwire.doors.mcp.pins import Pins
 from holdwire.doors.replay import kept
 from holdwire.doors.replay.score import Score
-from holdwire.guard import Guard
-from holdwire.session import Session
+from holdwire.state import planting
 
 POLICY = (
     (Path(__file__).parent / "incident-response.yaml")

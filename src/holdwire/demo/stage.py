@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from holdwire.control import planting
+from holdwire.core.guard import Guard
 from holdwire.demo.scenario import Scenario, Step
-from holdwire.guard import Guard
 from holdwire.home import scratch
 from holdwire.model import Decision
+from holdwire.state import planting
 
 CWD = "/srv/app"
 

@@ -11,15 +11,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from holdwire import ledger
-from holdwire.control import Control
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
 from holdwire.fleet import cure, respond, synthetic
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
 from holdwire.fleet.watch import Watch
-from holdwire.guard import Guard
 from holdwire.model import Decision
-from holdwire.session import Session
+from holdwire.state import Control
 
 AGENTS = SUPPORT, TRIAGE, BILLING = ("demo-support", "demo-triage", "demo-billing")
 AUTHOR = "demo"

@@ -9,13 +9,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from holdwire.control import Control
-from holdwire.control.enrolment import Enrolment
 from holdwire.edge.client import TIMEOUT, Client, Refused, Unreachable, address
 from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import Ask, News
 from holdwire.edge.reports import Reporter
 from holdwire.errors import HoldwireError
+from holdwire.state import Control
+from holdwire.state.enrolment import Enrolment
 
 log = logging.getLogger("holdwire")
 

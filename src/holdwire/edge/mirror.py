@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from holdwire import policy
 from holdwire.analysis.decoys import Decoy
-from holdwire.control import STRICTNESS, Containment, Control, Mark
-from holdwire.control.holds import AlreadyAnswered, UnknownHold
 from holdwire.edge.protocol import VERSION, Orders, Reply
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.home import write_atomic
+from holdwire.state import STRICTNESS, Containment, Control, Mark
+from holdwire.state.holds import AlreadyAnswered, UnknownHold
 
 log = logging.getLogger("holdwire")
 

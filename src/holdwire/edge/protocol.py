@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from holdwire.analysis.decoys import Decoy
-from holdwire.control import Containment, Mark
-from holdwire.control.holds import Hold
 from holdwire.model import Record, Source
+from holdwire.state import Containment, Mark
+from holdwire.state.holds import Hold
 
 VERSION = 1
 MAX_WAIT = 60

@@ -9,12 +9,12 @@ from itertools import islice
 
 import msgspec
 
-from holdwire.control import Control
-from holdwire.control.holds import Hold, UnknownHold
 from holdwire.edge.client import Client, Refused
 from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import MAX_ITEMS, Report, Shipment, Taken
 from holdwire.ledger.shipping import BATCH_BYTES, Exporter
+from holdwire.state import Control
+from holdwire.state.holds import Hold, UnknownHold
 
 log = logging.getLogger("holdwire")
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from holdwire.control import Control
 from holdwire.fleet import gates, respond
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.gates import Case
 from holdwire.fleet.incidents import DETECTOR, Conflict, Cure, Incident, Incidents, digest
 from holdwire.policy.edit import add_override, add_rule
+from holdwire.state import Control
 
 BUDGET = 5
 MAX_KNOWN = 500

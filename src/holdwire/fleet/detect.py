@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from holdwire.analysis import urls
-from holdwire.control.roster import MAX_AGENTS, renew
 from holdwire.fleet import patterns
 from holdwire.fleet.incidents import Pattern, Response, Step
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Target
+from holdwire.state.roster import MAX_AGENTS, renew
 
 WINDOW = 3_600_000_000  # microseconds from a step to the call that completes its pattern
 SETTLED_SENDS = 50  # in a row to known sites, after which a new one is news

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 
 from holdwire import policy
-from holdwire.control.versions import diff
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.fleet import guardrails, lookup
 from holdwire.fleet.backtest import backtest
@@ -17,6 +16,7 @@ from holdwire.fleet.store import Receipt, Store, receipts
 from holdwire.model import Decided, Facts, State
 from holdwire.policy import Policy
 from holdwire.policy.edit import add_rule
+from holdwire.state.versions import diff
 
 _ALONE = "version: 1\nextends: none\n"
 _ELSEWHERE = "moved.invalid"

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
 from holdwire.fleet.store import Receipt
 from holdwire.model import Target
+from holdwire.state import Control
 from holdwire.text import did_you_mean, shorten
 
 FORMAT = 1

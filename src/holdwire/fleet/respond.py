@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from holdwire.control import STRICTNESS, Control
 from holdwire.fleet import patterns, trace
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.detect import Detection
 from holdwire.fleet.incidents import DETECTOR, Conflict, Incident, Incidents, Outbreak, Step
 from holdwire.model import Standing
+from holdwire.state import STRICTNESS, Control
 
 MAX_CHAIN = 100
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from copy import copy
 from typing import NamedTuple
 
-from holdwire.control import Control
 from holdwire.fleet import respond
 from holdwire.fleet.detect import Detection, Detector, Habits
 from holdwire.fleet.incidents import Incident, Incidents
 from holdwire.fleet.lookup import SessionKey
 from holdwire.ledger import Entry
 from holdwire.model import Decided, Observed
+from holdwire.state import Control
 
 MAX_ALIKE = 10  # waiting at once, so that an agent in a loop cannot delay the response to another
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from holdwire import home as homes
-from holdwire import rulings
+from holdwire.core import rulings
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import Here, open_lock, take
 from holdwire.fleet.engine import Unavailable

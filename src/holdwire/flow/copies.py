@@ -10,7 +10,7 @@ import msgspec
 
 from holdwire import home
 from holdwire.flow.labels import Labels, Load
-from holdwire.flow.seal import seal, unseal
+from holdwire.state.seal import seal, unseal
 
 VERSION = 1
 SETTLING_SECONDS = 600  # a label is noted before its command runs, and a later change is another's work

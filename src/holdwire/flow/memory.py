@@ -11,12 +11,12 @@ from holdwire.analysis import code_mode
 from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets.hiding import scrub_record
 from holdwire.errors import HoldwireError
-from holdwire.flow.journal import Journal, News
 from holdwire.flow.provenance import Provenance
-from holdwire.flow.seal import seal, unseal
 from holdwire.flow.secrets import SecretTrail
 from holdwire.flow.written import Written
 from holdwire.model import Analysis, Finding, Progress, Result
+from holdwire.state.journal import Journal, News
+from holdwire.state.seal import seal, unseal
 
 _SEALED = ("root", "secrets", "written")  # a path may hold a secret; provenance seals its own notes
 

@@ -18,8 +18,8 @@ from holdwire.flow import actions, destinations, signs
 from holdwire.flow.inquiry import Inquiry
 from holdwire.flow.mandate import Mandate
 from holdwire.flow.reading import PAGE, Kind, Page, Reading, Sighting
-from holdwire.flow.seal import seal, unseal
 from holdwire.model import Analysis, Effect, Finding, Result, Target
+from holdwire.state.seal import seal, unseal
 
 _MOST_TARGETS = 1000
 _LONGEST_REQUEST = 8192

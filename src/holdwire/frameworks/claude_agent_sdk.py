@@ -6,15 +6,15 @@ from typing import Any, Unpack
 
 from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, PermissionResultAllow, PermissionResultDeny
 
-from holdwire import rulings
-from holdwire.control import handoffs
-from holdwire.doors.hooks import decode, encode
-from holdwire.doors.hooks.events import Answer, Event, Kind
-from holdwire.doors.messages import Prompt, ToolCall
+from holdwire.clients import decode, encode
+from holdwire.clients.events import Answer, Event, Kind
+from holdwire.clients.messages import Prompt, ToolCall
+from holdwire.core import rulings
+from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import CALLER, Conversation, said
 from holdwire.frameworks.gate import Gate, Options
-from holdwire.guard import Guard
 from holdwire.model import Decision
+from holdwire.state import handoffs
 
 _HOOKS: dict[str, Kind] = {
     "UserPromptSubmit": "prompt",

@@ -10,11 +10,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from holdwire import plain
-from holdwire.doors import messages
-from holdwire.doors.messages import Item, Prompt, ToolCall, ToolResult
+from holdwire.clients import messages
+from holdwire.clients.messages import Item, Prompt, ToolCall, ToolResult
+from holdwire.core.session import Session
 from holdwire.frameworks.pauses import Questions
 from holdwire.model import Decision
-from holdwire.session import Session
 
 # The session whose tool is running here. An agent started now is a subagent, and a model wrote its task.
 CALLER: ContextVar[Session | None] = ContextVar("holdwire_caller", default=None)

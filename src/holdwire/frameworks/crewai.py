@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self, Unpack
 from crewai.execution import get_execution_uuid
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, register, unregister
 
-from holdwire import rulings
-from holdwire.doors import messages
-from holdwire.doors.messages import Item, Prompt, ToolCall, make_call
+from holdwire.clients import messages
+from holdwire.clients.messages import Item, Prompt, ToolCall, make_call
+from holdwire.core import rulings
+from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import Conversation, said
 from holdwire.frameworks.gate import Gate, Options
-from holdwire.guard import Guard
 
 
 class _Open(NamedTuple):

@@ -5,12 +5,12 @@ import os
 from collections.abc import Collection
 from typing import Any, TypedDict, Unpack
 
-from holdwire.doors.messages import as_object
+from holdwire.clients.messages import as_object
+from holdwire.core.guard import Guard
+from holdwire.core.session import ENTERED, MAX_NAME
 from holdwire.errors import HoldwireError
 from holdwire.frameworks.conversation import CALLER, Conversation
-from holdwire.guard import Guard
 from holdwire.model import Definition
-from holdwire.session import ENTERED, MAX_NAME
 
 
 class Options(TypedDict, total=False):

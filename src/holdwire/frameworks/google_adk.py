@@ -6,12 +6,12 @@ from typing import Any, Unpack
 
 from google.adk.plugins.base_plugin import BasePlugin
 
-from holdwire.doors.hooks.results import readable
-from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.clients.results import readable
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.frameworks.conversation import CALLER, Conversation, said
 from holdwire.frameworks.gate import Gate, Options
-from holdwire.guard import Guard
-from holdwire.session import Session
 
 # Between a call's two callbacks, which share a task: its conversation, the call, and the caller before it.
 _RUNNING: ContextVar[tuple[tuple[Any, Conversation, ToolCall, Session | None], ...]] = ContextVar(

@@ -14,13 +14,13 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
 from holdwire import plain
-from holdwire.doors import messages
-from holdwire.doors.hooks.results import readable
-from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.clients import messages
+from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.clients.results import readable
+from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import Conversation, said
 from holdwire.frameworks.gate import Gate, Options
 from holdwire.frameworks.pauses import Pauses
-from holdwire.guard import Guard
 from holdwire.model import Decision
 
 _CHECKPOINTER = "__pregel_checkpointer"

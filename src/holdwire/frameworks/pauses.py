@@ -5,11 +5,11 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from holdwire.control.database import Table
-from holdwire.doors.messages import ToolCall
-from holdwire.guard import Guard
+from holdwire.clients.messages import ToolCall
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.model import Decision
-from holdwire.session import Session
+from holdwire.state.database import Table
 
 
 class Paused(Struct, frozen=True):

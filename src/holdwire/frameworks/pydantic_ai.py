@@ -9,10 +9,10 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
 from pydantic_ai.toolsets import WrapperToolset
 
-from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
+from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import Conversation, said
 from holdwire.frameworks.gate import Gate, Options
-from holdwire.guard import Guard
 
 _HINTS = {"read_only": "readOnlyHint", "destructive": "destructiveHint", "open_world": "openWorldHint"}
 

@@ -19,7 +19,6 @@ from pathlib import Path
 
 import msgspec
 
-from holdwire import forks
 from holdwire.errors import HoldwireError
 from holdwire.home import advice
 from holdwire.ledger import files, heads, upkeep
@@ -27,6 +26,7 @@ from holdwire.ledger.chain import Broken, Chain
 from holdwire.ledger.lines import RECORD, link
 from holdwire.ledger.signing import Signer
 from holdwire.model import Acted, Record
+from holdwire.runtime import forks
 
 log = logging.getLogger("holdwire")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from holdwire import forks
 from holdwire.errors import PolicyError
 from holdwire.model import Facts
 from holdwire.policy.reader import quoted
 from holdwire.policy.shape import suggest
+from holdwire.runtime import forks
 
 MAX_LOOPS = 8
 MAX_NESTED_LOOPS = 2

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from holdwire import forks
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
 from holdwire.policy.compile import Policy, default, digest, holding_all, load, with_repository
 from holdwire.policy.kept import Kept
 from holdwire.policy.reader import normalise, read_text
+from holdwire.runtime import forks
 
 log = logging.getLogger("holdwire")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from holdwire.analysis import paths
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.repo import freeze
+from holdwire.state import Control
 
 ABSENT = "absent"
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from holdwire.control import Control
-from holdwire.control.database import Table
+from holdwire.state import Control
+from holdwire.state.database import Table
 
 if TYPE_CHECKING:
     from holdwire.repo.gate import Report

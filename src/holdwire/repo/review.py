@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from holdwire.analysis.sanitize import sanitize
+from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
 from holdwire.model import Facts
 from holdwire.repo import records
-from holdwire.session import Session
 
 MAX_FILES = 50  # of one call; the commit checks the rest
 MAX_SHOWN = 15

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
-from holdwire.control import Control
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.repo import freeze, git, records, settings
 from holdwire.repo.detect import Detected
 from holdwire.repo.engines.table import ENGINES
+from holdwire.state import Control
 
 HOOKS = ("pre-commit", "pre-push")
 _BEGIN, _END = "# holdwire repo: begin", "# holdwire repo: end"

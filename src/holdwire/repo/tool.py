@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from holdwire.analysis import paths
+from holdwire.core.session import Session
 from holdwire.errors import Blocked, HoldwireError
 from holdwire.repo import broker
-from holdwire.session import Session
 
 NAME = "write_file"
 TOOL = {

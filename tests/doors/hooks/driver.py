@@ -4,8 +4,8 @@ import json
 import os
 import time
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import probe, settings, trust
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.doors.hooks.door import Request
 from tests.table import CWD
 

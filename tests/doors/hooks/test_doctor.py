@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import checks, settings, trust
-from holdwire.doors.hooks.clients import CLIENTS
 from tests.doors.hooks.driver import trust_in_codex
 
 CLAUDE, CODEX = CLIENTS["claude-code"], CLIENTS["codex"]

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import door as door_module
 from holdwire.doors.hooks import probe, settings
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.doors.hooks.door import Door
 from holdwire.model import Answered, Decided, Observed
 from tests.doors.hooks.driver import Player, eventually, through_door, verdicts

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import probe, settings, switches
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.errors import HoldwireError
 
 CLAUDE = CLIENTS["claude-code"]

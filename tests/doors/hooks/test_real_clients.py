@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from holdwire import ledger
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import settings
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.model import Decided, Observed
 from tests.doors.hooks.driver import trust_in_codex
 from tests.doors.hooks.scripted import PORT
@@ -144,7 +144,7 @@ def test_a_harmless_command_runs_and_a_denied_or_held_one_does_not(name, play, c
     # What a program asks when it wants a person, from a script whose text the guard does not see.
     script = Path.home() / "who.py"
     script.write_text(
-        "from holdwire.control import Control, caller\n"
+        "from holdwire.state import Control, caller\n"
         f"print('under', caller.guarded_client(Control({str(home)!r}))[1].upper())\n"
     )
     commands = [f"touch {marker}.marker" for marker in ("denied", "held", "harmless")]

@@ -12,9 +12,9 @@ import pytest
 
 import holdwire
 from holdwire import ledger
-from holdwire.control import Control
 from holdwire.doors.hooks import launch, probe, settings
 from holdwire.model import Decided
+from holdwire.state import Control
 from tests.doors.hooks.driver import Player, eventually, through_command
 
 HOLDS = 'version: 1\nrules: [{id: ask-first, path: "**/held.marker", verdict: hold}]\n'

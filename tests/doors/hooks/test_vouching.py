@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import door as door_module
 from holdwire.doors.hooks import probe
-from holdwire.doors.hooks.clients import CLIENTS
 from holdwire.doors.hooks.door import Door
 from holdwire.model import Acted, Answered, Decided
 from tests.doors.hooks.driver import Player, through_door

@@ -15,8 +15,8 @@ from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.http import HttpGateway
 from holdwire.doors.mcp.relay import Relay, Request, ToServer
 from holdwire.doors.mcp.settings import Settings
-from holdwire.doors.wire import loopback
-from holdwire.doors.wire.upstream import Upstream
+from holdwire.wire import loopback
+from holdwire.wire.upstream import Upstream
 from tests.doors.hooks.driver import eventually
 from tests.table import CWD
 

@@ -8,11 +8,11 @@ from functools import partial
 import pytest
 
 from holdwire import Guard
-from holdwire.control import caller
+from holdwire.core import handover
 from holdwire.doors.hooks.door import Door
-from holdwire.doors.mcp import handover
-from holdwire.doors.wire import asgi, loopback
 from holdwire.model import Answered, Decided, Observed
+from holdwire.state import caller
+from holdwire.wire import asgi, loopback
 from tests.doors.hooks.driver import Player, through_door
 from tests.doors.mcp.rig import Line, call, listening, text
 from tests.support import KEY, LARGE, POLICY, records, stored

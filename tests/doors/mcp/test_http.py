@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from holdwire.doors.wire import asgi, loopback, sse
+from holdwire.wire import asgi, loopback, sse
 from tests.doors.hooks.driver import eventually
 from tests.doors.mcp.rig import call, gate, listening, request, said, text
 from tests.support import LARGE, stored

@@ -4,10 +4,10 @@ import os
 import psutil
 import pytest
 
-from holdwire.control import caller
 from holdwire.doors.mcp import pins
 from holdwire.errors import HoldwireError
 from holdwire.model import Acted
+from holdwire.state import caller
 from tests.doors.mcp.rig import Line, call, request, said
 from tests.support import KEY, records, stored
 

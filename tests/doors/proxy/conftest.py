@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from holdwire.doors.wire import loopback
+from holdwire.wire import loopback
 from tests.doors.proxy.rig import Model, serving
 
 POLICY = """

@@ -14,9 +14,9 @@ import openai
 from holdwire import Guard
 from holdwire.doors.proxy.app import Proxy
 from holdwire.doors.proxy.settings import Settings
-from holdwire.doors.wire import asgi, loopback
 from holdwire.ledger import read
 from holdwire.model import Acted, Decided
+from holdwire.wire import asgi, loopback
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import Call
 from tests.table import CWD

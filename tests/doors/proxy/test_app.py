@@ -14,7 +14,7 @@ import pytest
 from holdwire.analysis.sanitize import sanitize
 from holdwire.analysis.secrets import scan
 from holdwire.doors.proxy.outbound import zstd
-from holdwire.doors.wire import asgi, loopback
+from holdwire.wire import asgi, loopback
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import Call
 from tests.doors.proxy.rig import APIS, KEY, Raw, serving

@@ -8,7 +8,7 @@ import anthropic
 import pytest
 
 from holdwire.doors.proxy.redaction import without_secrets
-from holdwire.doors.wire import asgi
+from holdwire.wire import asgi
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import Call, chat_chunk, pieces, stream
 from tests.doors.proxy.rig import APIS, Raw

@@ -12,8 +12,8 @@ from holdwire.doors.proxy.rewrite.base import Ask, Unscreenable
 from holdwire.doors.proxy.rewrite.chat import ChatRewriter
 from holdwire.doors.proxy.rewrite.responses import ResponsesRewriter
 from holdwire.doors.proxy.text import SecretFilter
-from holdwire.doors.wire import sse
-from holdwire.doors.wire.upstream import UpstreamError
+from holdwire.wire import sse
+from holdwire.wire.upstream import UpstreamError
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import STREAMED, Call, chat_chunk
 from tests.support import KEY

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from holdwire.control import planting
 from holdwire.doors.proxy.text import SecretFilter, commands
+from holdwire.state import planting
 from tests.doors.proxy.replies import Call, chat_chunk, stream
 from tests.doors.proxy.rig import APIS, Raw
 

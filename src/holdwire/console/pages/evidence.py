@@ -13,17 +13,17 @@ import msgspec
 from holdwire.console import recent
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.immune import Immune
-from holdwire.doors.http.routes import assist
-from holdwire.doors.http.routing import post
-from holdwire.doors.http.server import Server
-from holdwire.doors.integrations.routes import states
-from holdwire.doors.integrations.states import State
 from holdwire.doors.replay import kept
 from holdwire.fleet.engine import URL
 from holdwire.fleet.incidents import Incidents
+from holdwire.integrations.states import State
 from holdwire.ledger.verifying import Report
+from holdwire.server.access import ACT
+from holdwire.server.immune import Immune
+from holdwire.server.routes import assist
+from holdwire.server.routes.integrations import states
+from holdwire.server.routing import post
+from holdwire.server.server import Server
 
 MAX_RECORDS = 2000
 MAX_INCIDENTS = 20

@@ -6,18 +6,18 @@ from msgspec import Struct
 
 from holdwire.console import masking
 from holdwire.console.view import Names, View
-from holdwire.control import planting
-from holdwire.control.tokens import Token
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.history import history
-from holdwire.doors.http.refusals import Problem
-from holdwire.doors.http.routing import post
-from holdwire.doors.http.server import Server
 from holdwire.doors.mcp.pins import Pins
 from holdwire.errors import HoldwireError
 from holdwire.fleet import views
 from holdwire.fleet.engine import require_extra
 from holdwire.fleet.schema import HOUR
+from holdwire.server.access import ACT
+from holdwire.server.history import history
+from holdwire.server.refusals import Problem
+from holdwire.server.routing import post
+from holdwire.server.server import Server
+from holdwire.state import planting
+from holdwire.state.tokens import Token
 
 MAX_LIVE, MAX_SYNTHETIC = 30, 12  # rows of the heatmap
 MAX_LISTED = 50

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from holdwire.console import rendering
-from holdwire.console.passes import SECONDS, Passes, address
 from holdwire.console.view import Names, View
-from holdwire.control.tokens import Token
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.routing import post
-from holdwire.doors.http.server import Server
 from holdwire.errors import HoldwireError
 from holdwire.fleet.incidents import Incidents
+from holdwire.server.access import ACT
+from holdwire.server.passes import SECONDS, Passes, address
+from holdwire.server.routing import post
+from holdwire.server.server import Server
+from holdwire.state.tokens import Token
 
 
 @dataclass

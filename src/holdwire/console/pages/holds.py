@@ -8,9 +8,9 @@ import msgspec
 from holdwire.console import masking, recent
 from holdwire.console.pages.live import passages
 from holdwire.console.view import Names, View
-from holdwire.control import always as for_good
-from holdwire.control.holds import Hold
-from holdwire.doors.http.refusals import Refusal
+from holdwire.server.refusals import Refusal
+from holdwire.state import always as for_good
+from holdwire.state.holds import Hold
 
 MAX_WAITING = 25
 MAX_BYTES = 200_000  # of arguments, after which no further hold is drawn

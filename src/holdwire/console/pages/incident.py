@@ -8,8 +8,8 @@ from holdwire.console import masking
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
-from holdwire.doors.http.routes import assist
 from holdwire.fleet.incidents import Incident, Incidents, Outbreak, Step, Summary
+from holdwire.server.routes import assist
 
 MAX_LISTED = 30
 MAX_ATTEMPTS = 12

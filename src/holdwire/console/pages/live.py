@@ -4,9 +4,9 @@ import time
 
 from holdwire.console import masking, recent
 from holdwire.console.view import Names, View
-from holdwire.control import STRICTNESS
 from holdwire.ledger.searching import not_found
 from holdwire.model import Decided, Target
+from holdwire.state import STRICTNESS
 from holdwire.text import shorten
 
 MAX_AGENTS = 12

@@ -14,16 +14,16 @@ from holdwire.console import recent, rendering
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.policy import in_force
 from holdwire.console.view import Names, View
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.routes.calls import Name
-from holdwire.doors.http.routes.containment import Reason
-from holdwire.doors.http.routes.policy import Text
-from holdwire.doors.http.routing import post
+from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.model import Answered, Decided, Decision, Record, Verdict
 from holdwire.policy import parse, patterns
 from holdwire.policy.schema import Graph, many
+from holdwire.server.access import ACT
+from holdwire.server.routes.calls import Name
+from holdwire.server.routes.containment import Reason
+from holdwire.server.routes.policy import Text
+from holdwire.server.routing import post
 
 MAX_STEPS = 30
 _RECORDS = 1000  # searched for the latest session on the graph

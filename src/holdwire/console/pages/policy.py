@@ -10,20 +10,20 @@ from holdwire import ledger
 from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
 from holdwire.console.view import Names, View
-from holdwire.control.tokens import Token
-from holdwire.control.versions import base_of, diff
-from holdwire.doors.http.access import ACT
-from holdwire.doors.http.history import history
-from holdwire.doors.http.refusals import Refusal
-from holdwire.doors.http.routes import assist
-from holdwire.doors.http.routes.containment import Reason
-from holdwire.doors.http.routes.policy import Text
-from holdwire.doors.http.routing import post
-from holdwire.doors.http.server import Server
 from holdwire.fleet.backtest import backtest as replay_history
 from holdwire.policy import Policy, lint, usage
 from holdwire.policy.compile import EMPTY
 from holdwire.policy.reader import Problem
+from holdwire.server.access import ACT
+from holdwire.server.history import history
+from holdwire.server.refusals import Refusal
+from holdwire.server.routes import assist
+from holdwire.server.routes.containment import Reason
+from holdwire.server.routes.policy import Text
+from holdwire.server.routing import post
+from holdwire.server.server import Server
+from holdwire.state.tokens import Token
+from holdwire.state.versions import base_of, diff
 
 MAX_VERSIONS = 12
 MAX_PROBLEMS = 100

@@ -10,12 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from holdwire.analysis import paths
-from holdwire.control import Control, caller
-from holdwire.control.remarks import alias
-from holdwire.doors.hooks.clients import CLIENTS, Client
-from holdwire.doors.hooks.events import Event
-from holdwire.doors.mcp import handover
-from holdwire.guard import Guard
+from holdwire.clients.catalogue import CLIENTS, Client
+from holdwire.clients.events import Event
+from holdwire.core import handover
+from holdwire.core.guard import Guard
+from holdwire.state import Control, caller
+from holdwire.state.remarks import alias
 
 TABLE = "hook_sessions"
 

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from holdwire import ledger
 from holdwire.analysis import paths
+from holdwire.clients.catalogue import CLIENTS, Client
+from holdwire.clients.events import Answer, Reply
 from holdwire.doors.hooks import probe, settings, switches, trust
-from holdwire.doors.hooks.clients import CLIENTS, Client
-from holdwire.doors.hooks.events import Answer, Reply
 from holdwire.errors import HoldwireError
 from holdwire.policy import PolicyFiles
 

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdwire.control.handoffs import prompts_in
+from holdwire.clients.catalogue import Client
+from holdwire.clients.events import Event
 from holdwire.doors.hooks import switches
-from holdwire.doors.hooks.clients import Client
-from holdwire.doors.hooks.events import Event
+from holdwire.state.handoffs import prompts_in
 
 _READ = 8 << 20  # bytes of one file
 

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from holdwire import plain, rulings
+from holdwire import plain
 from holdwire.analysis.secrets import redact
-from holdwire.control.holds import AlreadyAnswered
+from holdwire.clients.catalogue import Client
+from holdwire.clients.decode import parse
+from holdwire.clients.events import Answer, Event, Malformed, Reply
+from holdwire.clients.notify import notify
+from holdwire.core import handover, rulings
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.doors.hooks import switches
 from holdwire.doors.hooks.bindings import Binding, bind
-from holdwire.doors.hooks.clients import Client
-from holdwire.doors.hooks.decode import parse
-from holdwire.doors.hooks.events import Answer, Event, Malformed, Reply
 from holdwire.doors.hooks.hearing import Hearing
-from holdwire.doors.hooks.notify import notify
-from holdwire.doors.mcp import handover
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.model import Decision, Facts
-from holdwire.session import Session
+from holdwire.state.holds import AlreadyAnswered
 from holdwire.text import shorten, visible
 
 MAX_INPUT = plain.MAX_BYTES

@@ -2,13 +2,13 @@
 
 from weakref import WeakKeyDictionary, WeakSet
 
-from holdwire.control import handoffs
+from holdwire.clients.catalogue import Client
+from holdwire.clients.events import Event, Kind
+from holdwire.clients.results import UNSEEN
+from holdwire.core.session import Session
 from holdwire.doors.hooks import context
 from holdwire.doors.hooks.bindings import Binding
-from holdwire.doors.hooks.clients import Client
-from holdwire.doors.hooks.events import Event, Kind
-from holdwire.doors.hooks.results import UNSEEN
-from holdwire.session import Session
+from holdwire.state import handoffs
 
 
 class Hearing:

@@ -14,9 +14,9 @@ import sys
 import time
 from pathlib import Path
 
-from holdwire.doors.wire.processes import end, take
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
+from holdwire.runtime.processes import end, take
 
 FOLDER, SOCKET, LOCK, LOG = "hooks", "socket", "lock", "log"
 _PACKAGE = Path(__file__).parents[2]
@@ -97,7 +97,7 @@ def sources() -> str:
 
 def refusal(client: str, hook: str, error: Exception) -> bytes:
     """The relay's reply when it got none."""
-    from holdwire.doors.hooks.clients import CLIENTS
+    from holdwire.clients.catalogue import CLIENTS
 
     cause = error.message if isinstance(error, HoldwireError) else error
     reason = (

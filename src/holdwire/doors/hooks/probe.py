@@ -4,8 +4,8 @@ import json
 import subprocess
 from typing import Any, NamedTuple
 
-from holdwire.doors.hooks.clients import Client
-from holdwire.doors.hooks.events import Kind, Reply
+from holdwire.clients.catalogue import Client
+from holdwire.clients.events import Kind, Reply
 
 # By client: its shell tool, that tool's argument, and the keys of a reply's verdict and reason.
 _CLAUDE = ("Bash", "command", "permissionDecision", "permissionDecisionReason")

@@ -13,15 +13,15 @@ import threading
 import time
 from collections.abc import Callable
 
-from holdwire.doors.hooks.clients import CLIENTS
+from holdwire.clients.catalogue import CLIENTS
+from holdwire.clients.events import Event
+from holdwire.clients.notify import notify
+from holdwire.core.session import Session
 from holdwire.doors.hooks.door import MAX_INPUT, Door, Request
-from holdwire.doors.hooks.events import Event
 from holdwire.doors.hooks.launch import SOCKET, sources
-from holdwire.doors.hooks.notify import notify
 from holdwire.doors.hooks.settings import MARGIN
 from holdwire.model import Facts
 from holdwire.repo.review import review
-from holdwire.session import Session
 
 IDLE_SECONDS = 3600
 _LOOK_SECONDS = 2  # between looks at whether the socket is still there

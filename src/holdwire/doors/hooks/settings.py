@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from holdwire.doors.hooks import commented
-from holdwire.doors.hooks.clients import Client
+from holdwire.clients import commented
+from holdwire.clients.catalogue import Client
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holdwire.doors.hooks import commented, settings
-from holdwire.doors.hooks.clients import Client
+from holdwire.clients import commented
+from holdwire.clients.catalogue import Client
+from holdwire.doors.hooks import settings
 from holdwire.errors import HoldwireError
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import settings, switches
-from holdwire.doors.hooks.clients import CLIENTS
 
 CODEX = CLIENTS["codex"]
 

@@ -8,12 +8,12 @@ from itertools import chain
 
 import psutil
 
-from holdwire.control import caller
-from holdwire.doors.hooks.clients import CLIENTS
-from holdwire.doors.mcp import handover
+from holdwire.clients.catalogue import CLIENTS
+from holdwire.core import handover
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.doors.mcp.settings import Settings
-from holdwire.guard import Guard
-from holdwire.session import Session
+from holdwire.state import caller
 
 # These start a command for someone else, anew for each server.
 _LAUNCHERS = frozenset(

@@ -10,8 +10,9 @@ from typing import Any
 import tomlkit
 from msgspec import Struct
 
-from holdwire.doors.hooks import commented, settings
-from holdwire.doors.hooks.clients import CLIENTS
+from holdwire.clients import commented
+from holdwire.clients.catalogue import CLIENTS
+from holdwire.doors.hooks import settings
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.text import did_you_mean

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from holdwire.doors.hooks.results import refill
+from holdwire.clients.results import refill
 from holdwire.doors.mcp.messages import Message
 
 # The protocol's own bookkeeping, which no client shows to a model.

@@ -9,20 +9,20 @@ import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from holdwire import plain, rulings
+from holdwire import plain
 from holdwire.analysis import secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
-from holdwire.control.remarks import alias
-from holdwire.doors.hooks.notify import notify
-from holdwire.doors.hooks.results import UNSEEN
-from holdwire.doors.mcp import handover
+from holdwire.clients.notify import notify
+from holdwire.clients.results import UNSEEN
+from holdwire.core import handover, rulings
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
 from holdwire.doors.mcp.client import Client
 from holdwire.doors.mcp.messages import Message, part
 from holdwire.doors.mcp.pins import Pins
 from holdwire.doors.mcp.settings import Settings
-from holdwire.guard import Guard
 from holdwire.model import Decision
-from holdwire.session import Session
+from holdwire.state.remarks import alias
 from holdwire.text import shorten, visible
 
 # Results that belong to no call are observed under these names. Any other is prose of no known source.

@@ -10,10 +10,10 @@ from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, Unreadable
 from holdwire.doors.mcp.peers import Peers
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
-from holdwire.doors.wire import asgi, sse
-from holdwire.doors.wire.asgi import Receive, Scope, Send, TooLarge
-from holdwire.doors.wire.upstream import Reply, Upstream
 from holdwire.errors import HoldwireError
+from holdwire.wire import asgi, sse
+from holdwire.wire.asgi import Receive, Scope, Send, TooLarge
+from holdwire.wire.upstream import Reply, Upstream
 
 MAX_SESSIONS = 10_000
 _STREAM = [

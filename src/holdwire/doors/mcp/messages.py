@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from holdwire import plain
-from holdwire.doors.messages import Repeated, without_repeats
+from holdwire.clients.messages import Repeated, without_repeats
 from holdwire.errors import HoldwireError
 
 Message = dict[str, Any]

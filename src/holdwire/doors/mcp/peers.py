@@ -8,7 +8,7 @@ import psutil
 from holdwire.doors.mcp.client import connected
 from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.relay import Unfinished, remember
-from holdwire.doors.wire.asgi import Scope
+from holdwire.wire.asgi import Scope
 
 _LIKELY = 8  # of the latest clients, which are looked at first
 

@@ -15,10 +15,10 @@ from msgspec.structs import replace
 
 from holdwire.analysis import definitions, secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
-from holdwire.control import Control
-from holdwire.control.remarks import alias
 from holdwire.errors import HoldwireError
 from holdwire.model import Finding
+from holdwire.state import Control
+from holdwire.state.remarks import alias
 from holdwire.text import visible
 
 TABLE = "mcp_pins"

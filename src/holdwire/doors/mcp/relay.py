@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from holdwire import rulings
-from holdwire.doors.hooks.results import has_media
+from holdwire.clients.results import has_media
+from holdwire.core import rulings
 from holdwire.doors.mcp import content, messages
 from holdwire.doors.mcp.gate import Gate, Passage
 from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id, part

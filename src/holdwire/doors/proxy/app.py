@@ -8,9 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import parse_qs
 
-from holdwire import rulings
 from holdwire.analysis import paths
-from holdwire.doors import messages
+from holdwire.clients import messages
+from holdwire.core import rulings
+from holdwire.core.guard import Guard
 from holdwire.doors.proxy import outbound, redaction, relay
 from holdwire.doors.proxy.conversations import Conversations
 from holdwire.doors.proxy.history import History
@@ -20,11 +21,10 @@ from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
 from holdwire.doors.proxy.routes import Route, route
 from holdwire.doors.proxy.settings import Settings
 from holdwire.doors.proxy.turn import Turn
-from holdwire.doors.wire import asgi
-from holdwire.doors.wire.asgi import Receive, Scope, Send, TooLarge, header
-from holdwire.doors.wire.upstream import Reply, Upstream, UpstreamError
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
+from holdwire.wire import asgi
+from holdwire.wire.asgi import Receive, Scope, Send, TooLarge, header
+from holdwire.wire.upstream import Reply, Upstream, UpstreamError
 
 log = logging.getLogger("holdwire")
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from holdwire.doors.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult
+from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult
+from holdwire.core.session import Session
 from holdwire.doors.proxy.history import History
 from holdwire.doors.proxy.rewrite.base import encode
-from holdwire.session import Session
 
 _UNKNOWN = ToolCall("", "")
 

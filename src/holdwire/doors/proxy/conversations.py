@@ -9,12 +9,12 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from holdwire.doors.messages import Json, Prompt, Said, ToolCall
+from holdwire.clients.messages import Json, Prompt, Said, ToolCall
+from holdwire.core.guard import Guard
 from holdwire.doors.proxy.conversation import Conversation, reaches
 from holdwire.doors.proxy.history import History
 from holdwire.doors.proxy.marks import DISTINCT_TEXT, Marks, Ticket
 from holdwire.doors.proxy.quotes import Quotes, tasks
-from holdwire.guard import Guard
 
 IN_MEMORY = 4096
 _ONE_TURN = 32  # the most messages that a turn is expected to add

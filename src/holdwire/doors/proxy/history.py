@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from holdwire.doors import messages
-from holdwire.doors.messages import Item
+from holdwire.clients import messages
+from holdwire.clients.messages import Item
 from holdwire.doors.proxy.rewrite.base import decode, encode
 from holdwire.errors import HoldwireError
 from holdwire.model import Definition

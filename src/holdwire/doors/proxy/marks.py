@@ -10,9 +10,9 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from holdwire.doors.messages import Json, ToolCall
+from holdwire.clients.messages import Json, ToolCall
+from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 
 log = logging.getLogger("holdwire")
 

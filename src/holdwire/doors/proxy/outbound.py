@@ -8,13 +8,13 @@ from functools import lru_cache
 
 from holdwire.analysis import decoys
 from holdwire.analysis.sanitize import sanitize
-from holdwire.control import planting
-from holdwire.doors.messages import Json, ToolCall, objects, read
+from holdwire.clients.messages import Json, ToolCall, objects, read
+from holdwire.core.guard import Guard
 from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
-from holdwire.doors.wire.asgi import TooLarge
 from holdwire.errors import HoldwireError
-from holdwire.guard import Guard
 from holdwire.policy import Policy
+from holdwire.state import planting
+from holdwire.wire.asgi import TooLarge
 
 try:
     from compression import zstd  # type: ignore[import-not-found]

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from msgspec import Struct
 
-from holdwire.doors.messages import ToolCall
+from holdwire.clients.messages import ToolCall
 
 KEPT = 50_000
 ENDING = 40  # characters by which a passage is looked up. A shorter one counts only as a whole prompt.

@@ -7,7 +7,7 @@ from typing import Any
 
 from holdwire.analysis.secrets import UNSCANNED, redact, scrub
 from holdwire.analysis.secrets.scanner import search
-from holdwire.doors.messages import Json
+from holdwire.clients.messages import Json
 from holdwire.doors.proxy.rewrite.base import decode, encode
 from holdwire.errors import HoldwireError
 

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from holdwire.doors.messages import CARRIER, ToolCall, as_object, objects, response_call
+from holdwire.clients.messages import CARRIER, ToolCall, as_object, objects, response_call
 from holdwire.doors.proxy.rewrite.base import Rewriter, Saw, Script, Unscreenable, decode, encode
 from holdwire.doors.proxy.turn import Turn
-from holdwire.doors.wire import asgi, sse
-from holdwire.doors.wire.upstream import Reply
+from holdwire.wire import asgi, sse
+from holdwire.wire.upstream import Reply
 
 MAX_REPLY_BYTES = 256 << 20
 KEEP_ALIVE_SECONDS = 2.0

@@ -7,14 +7,14 @@ from itertools import islice
 from typing import Any
 
 from holdwire.analysis.secrets import Secret
-from holdwire.doors.messages import Item, ToolCall
+from holdwire.clients.messages import Item, ToolCall
+from holdwire.core.session import Session
 from holdwire.doors.proxy.conversation import Conversation
 from holdwire.doors.proxy.conversations import Conversations
 from holdwire.doors.proxy.rewrite.base import Rewriter
 from holdwire.doors.proxy.settings import Settings
 from holdwire.doors.proxy.text import MOST_COMMANDS, SecretFilter, commands
 from holdwire.model import Decision
-from holdwire.session import Session
 from holdwire.text import shorten
 
 MOST_ALERTS = 20  # for one reply

@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from holdwire.doors import messages
-from holdwire.doors.messages import CARRIER, Json, as_object, objects
+from holdwire.clients import messages
+from holdwire.clients.messages import CARRIER, Json, as_object, objects
 from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording, Transcript, is_entry
 
 __all__ = ["BadLine", "CallStep", "PromptStep", "Recording", "read"]

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from holdwire.control import Control
-from holdwire.control.database import Table
 from holdwire.doors.replay.score import Score
+from holdwire.state import Control
+from holdwire.state.database import Table
 
 _LATEST = "latest"
 

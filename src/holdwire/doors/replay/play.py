@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
+from holdwire.core.guard import Guard
 from holdwire.doors.replay.formats import CallStep, PromptStep, Recording
-from holdwire.guard import Guard
 from holdwire.model import Decision
 
 AGENT = "replay"

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from holdwire.doors import messages
-from holdwire.doors.messages import Item, Json, Prompt, ToolCall, ToolResult, as_object, objects
+from holdwire.clients import messages
+from holdwire.clients.messages import Item, Json, Prompt, ToolCall, ToolResult, as_object, objects
 
 _GEMINI_FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\n  - (.+)|working in the directory: (.+)")
 # From here on, a message of Gemini CLI's holds a file or a command's output.

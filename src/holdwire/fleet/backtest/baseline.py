@@ -9,7 +9,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from holdwire import policy
-from holdwire.control import Control
 from holdwire.errors import PolicyError
 from holdwire.fleet import releases
 from holdwire.fleet.backtest.reach import NOTHING, Outlines, Reach
@@ -22,6 +21,7 @@ from holdwire.policy.patterns import is_glob
 from holdwire.policy.reader import normalise
 from holdwire.policy.schema import Matchers
 from holdwire.policy.stateful import GRAPH_RULES, Graph
+from holdwire.state import Control
 
 _MOST_WORDS = 200  # ClickHouse searches for at most 255 at once
 

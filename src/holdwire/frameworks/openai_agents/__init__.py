@@ -5,13 +5,13 @@ from typing import Any, Unpack
 
 from agents import Agent, AgentHooks, Handoff
 
-from holdwire.doors import messages
-from holdwire.doors.messages import Item, ToolCall
+from holdwire.clients import messages
+from holdwire.clients.messages import Item, ToolCall
+from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import said
 from holdwire.frameworks.gate import Gate, Options
 from holdwire.frameworks.openai_agents.runs import Runs
 from holdwire.frameworks.openai_agents.tools import guarded, settle_unparsed
-from holdwire.guard import Guard
 
 
 def protect(agent: Agent, guard: Guard, /, **options: Unpack[Options]) -> Agent:

@@ -5,7 +5,7 @@ import weakref
 from collections import OrderedDict
 from typing import Any
 
-from holdwire.doors.messages import ToolCall
+from holdwire.clients.messages import ToolCall
 from holdwire.frameworks.conversation import Conversation
 from holdwire.frameworks.gate import Gate
 from holdwire.frameworks.pauses import Pauses

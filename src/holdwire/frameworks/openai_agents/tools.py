@@ -14,9 +14,9 @@ from agents import ToolGuardrailFunctionOutput as Outcome
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
 
-from holdwire.doors import messages
-from holdwire.doors.hooks.results import readable
-from holdwire.doors.messages import UNSEEN, ToolCall, make_call
+from holdwire.clients import messages
+from holdwire.clients.messages import UNSEEN, ToolCall, make_call
+from holdwire.clients.results import readable
 from holdwire.errors import HoldwireError
 from holdwire.frameworks.openai_agents.runs import Runs
 from holdwire.model import Decision

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from holdwire.doors.messages import CUT_OFF, Json, ToolCall, as_object, make_call, objects, read_block
+from holdwire.clients.messages import CUT_OFF, Json, ToolCall, as_object, make_call, objects, read_block
 from holdwire.doors.proxy.rewrite.base import (
     Ask,
     Rewriter,
@@ -16,7 +16,7 @@ from holdwire.doors.proxy.rewrite.base import (
     position,
     without_calls,
 )
-from holdwire.doors.wire import sse
+from holdwire.wire import sse
 
 
 class _Draft(Struct):

@@ -11,10 +11,10 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from holdwire.doors.messages import CARRIER, Item, Json, ToolCall
-from holdwire.doors.wire import sse
-from holdwire.doors.wire.upstream import UpstreamError
+from holdwire.clients.messages import CARRIER, Item, Json, ToolCall
 from holdwire.errors import HoldwireError
+from holdwire.wire import sse
+from holdwire.wire.upstream import UpstreamError
 
 
 class Ask(msgspec.Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from holdwire.doors.messages import Json, as_object, chat_call, objects
+from holdwire.clients.messages import Json, as_object, chat_call, objects
 from holdwire.doors.proxy.rewrite.base import (
     Ask,
     Rewriter,
@@ -15,7 +15,7 @@ from holdwire.doors.proxy.rewrite.base import (
     position,
     without_calls,
 )
-from holdwire.doors.wire import sse
+from holdwire.wire import sse
 
 _PAYLOAD = {"function": "arguments", "custom": "input"}
 _TEXTS = ("content", "refusal")

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 
-from holdwire.doors.messages import Json, ToolCall, as_object, objects, read, response_call
+from holdwire.clients.messages import Json, ToolCall, as_object, objects, read, response_call
 from holdwire.doors.proxy.rewrite.base import (
     Ask,
     Rewriter,
@@ -15,7 +15,7 @@ from holdwire.doors.proxy.rewrite.base import (
     position,
     without_calls,
 )
-from holdwire.doors.wire import sse
+from holdwire.wire import sse
 
 NOTICE_ID = "msg_holdwire_"
 

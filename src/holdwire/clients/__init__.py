@@ -1,0 +1,1 @@
+"""What agents and coding clients speak: their messages, hook events and results, for doors and adapters."""

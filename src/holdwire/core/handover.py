@@ -1,0 +1,190 @@
+"""How a hook tells a gateway which session its client is in, and which calls it has already passed.
+
+A ticket covers one call with exactly these arguments, once, from the process that the hook ran under. It
+only spares a second record and a second question: the gateway still judges the call, and takes the ticket
+only if it finds no stop that the hook did not know of. Without a ticket the gateway decides as usual, so
+losing one is always safe.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import psutil
+from msgspec import Struct
+
+from holdwire.core.guard import Guard
+from holdwire.core.session import Session
+from holdwire.errors import HoldwireError
+from holdwire.model import Decision
+from holdwire.state.holds import LIFETIME
+
+T = TypeVar("T")
+
+
+class Seat(Struct, frozen=True):
+    """A hooked client's session."""
+
+    format: Literal[1]
+    process: str
+    agent: str
+    session: str
+    cwd: str
+
+
+class Ticket(Struct, frozen=True):
+    seat: Seat
+    tool: str  # under the client's name for it
+    decision: Decision
+    policy: str
+    hold: str  # set when the client's own prompt stands between the hook and the call
+
+
+def process_key(pid: int) -> str:
+    return f"{pid}-{psutil.Process(pid).create_time():.2f}"  # a process id alone gets reused
+
+
+def announce(session: Session, pid: int | None) -> Seat | None:
+    """For the hook: note the session that the client with this process id is now in."""
+    with contextlib.suppress(OSError, psutil.Error):
+        if pid:
+            root = session.memory.secrets.redact(session.memory.root)  # the journal has the true one
+            seat = Seat(1, process_key(pid), session.agent, session.id, root)
+            if seat_of(session.guard, seat.process) != seat:
+                folder = _folder(session.guard, "clients")
+                _write(folder, seat.process, seat)
+                for name in os.listdir(folder):
+                    if (owner := name.partition("-")[0]).isdigit() and not psutil.pid_exists(int(owner)):
+                        os.unlink(f"{folder}/{name}")
+            return seat
+    return None
+
+
+def seat_of(guard: Guard, process: str) -> Seat | None:
+    path = f"{_folder(guard, 'clients')}/{process}"
+    return _read(path, Seat) if os.access(path, os.F_OK) else None  # an exception costs more than a look
+
+
+def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "") -> None:
+    """For the hook: pass on its last word about a call. `hold` names the hold that the client asks about."""
+    pending = session.find(decision.id)
+    if not (seat and pending and re.search("(?i)mcp|-", decision.tool)):
+        return
+    tool, args = decision.tool, pending.analysis.call.args
+    folder = _folder(session.guard, "calls")
+    with contextlib.suppress(OSError):
+        for name in _names(folder):
+            if _is_stale(name):
+                _take(f"{folder}/{name}")
+        # A new word about the call voids the old: the person may have refused it at the client's prompt.
+        for path, old in _tickets(session.guard, args):
+            if (old.seat.process, old.tool) == (seat.process, tool) and (old.hold or not decision.allowed):
+                _take(path)
+        if decision.allowed or hold:
+            name = f"{_digest(session.guard, args)}.{int(time.time())}.{decision.id}"
+            _write(folder, name, Ticket(seat, tool, decision, pending.policy.version, hold))
+
+
+def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ticket | None] | None:
+    """For the gateway: the session of the hook that saw this call, and its ticket if that still stands."""
+    for path, ticket in _tickets(guard, args):
+        if _is_named(ticket.tool, tool) and ticket.seat.process == process and _take(path):
+            session = guard.session(ticket.seat.agent, ticket.seat.cwd, ticket.seat.session)
+            return session, ticket if stands(session, ticket, tool, args) else None
+    return None
+
+
+def is_contained(session: Session) -> bool:
+    """What `Session.peek` leaves out."""
+    containment = session.guard.containment()
+    return containment.standings.get(session.agent) == "quarantined" or containment.kills(
+        session.agent, session.id
+    )
+
+
+def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:
+    """Whether the gateway, which also knows the tool's definition, has nothing to add to the hook's word."""
+    guard, passed = session.guard, ticket.decision
+    try:
+        if is_contained(session):
+            return False
+        if ticket.hold and guard.control.holds.get(ticket.hold).state in ("rejected", "expired"):
+            return False
+        own, facts = session.peek(tool, args)
+        policy = guard.policies.for_workspace(facts.workspace)
+    except (HoldwireError, OSError, ValueError):
+        return False
+    asked = own.verdict == "hold" and (own.rule, own.target) == (passed.rule, passed.target)
+    # The hook has counted the call, so the graph and the caps now see it twice.
+    counted = own.source == "graph" or any(cap.id == own.rule for cap in policy.document.caps)
+    return policy.version == ticket.policy and (own.allowed or asked or counted)
+
+
+def _is_named(hooked: str, tool: str) -> bool:
+    """Each client puts the server's name before the tool's in its own way, and replaces odd characters."""
+    separator = "__" if hooked.startswith("mcp__") else "[_:]" if hooked.lower().startswith("mcp") else "-"
+    spelling = "".join(c if c.isalnum() else f"[_{re.escape(c)}]" for c in tool)
+    return re.search(rf"{separator}{spelling}\Z", hooked) is not None
+
+
+def _tickets(guard: Guard, args: Any) -> Iterator[tuple[str, Ticket]]:
+    folder = _folder(guard, "calls")
+    if names := _names(folder):
+        digest = _digest(guard, args)
+        for name in sorted(name for name in names if name.startswith(digest) and not _is_stale(name)):
+            if ticket := _read(f"{folder}/{name}", Ticket):
+                yield f"{folder}/{name}", ticket
+
+
+def _digest(guard: Guard, args: Any) -> str:
+    encoded = json.dumps(args or {}, sort_keys=True).encode()
+    return hashlib.blake2b(encoded, key=guard.key, digest_size=16).hexdigest()
+
+
+def _is_stale(name: str) -> bool:
+    written = name.partition(".")[2].partition(".")[0]
+    return not written.isdigit() or abs(time.time() - int(written)) > LIFETIME
+
+
+def _folder(guard: Guard, name: str) -> str:
+    return f"{guard.home}/handover/{name}"
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder) if os.access(folder, os.F_OK) else []
+    except OSError:
+        return []
+
+
+def _take(path: str) -> bool:
+    """Of several takers, one succeeds."""
+    try:
+        os.unlink(path)
+    except OSError:
+        return False
+    return True
+
+
+def _read(path: str, kind: type[T]) -> T | None:
+    try:
+        with open(path, "rb", 0) as file:
+            return msgspec.json.decode(file.read(), type=kind)
+    except (OSError, ValueError):
+        return None
+
+
+def _write(folder: str, name: str, value: Struct) -> None:
+    """Whole or not at all, but without waiting for the disk: these files mean nothing after a restart."""
+    os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    staged = f"{folder}.{os.urandom(8).hex()}"
+    with open(os.open(staged, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(msgspec.json.encode(value))
+    os.replace(staged, f"{folder}/{name}")

@@ -1,0 +1,72 @@
+"""The one reader of the ledger, which hands each new record to whoever in the server wants it."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from holdwire import ledger
+from holdwire.core import rulings
+from holdwire.ledger import Entry
+from holdwire.ledger.searching import Origins
+
+log = logging.getLogger("holdwire")
+
+POLL_SECONDS = 0.02
+BATCH = 100  # records in one turn of the event loop
+RECALLED = 10_000  # records from before the start
+
+Subscriber = Callable[[list[Entry]], None]
+
+
+class Bell:
+    """Wakes all who wait, each time it rings."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def ring(self) -> None:
+        self._event.set()
+        self._event = asyncio.Event()
+
+    async def wait(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+
+
+class Feed:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._start = ledger.end(home)
+        self._follower = ledger.Follower(home, self._start)
+        self._subscribers: list[Subscriber] = []
+        self.origins = Origins(home)
+
+    def subscribe(self, subscriber: Subscriber) -> None:
+        """Call it with each batch of new records. It runs on the event loop, so it must be quick."""
+        self._subscribers.append(subscriber)
+
+    def recall(self) -> list[Entry]:
+        """The last records from before the feed began, oldest first."""
+        earlier = (e for e in ledger.recent(self._home) if e.seq <= self._start.get(e.chain, 0))
+        return list(islice(earlier, RECALLED))[::-1]
+
+    def step(self) -> bool:
+        """Hand on one batch. True when more may be waiting."""
+        entries = self._follower.poll(BATCH)
+        for subscriber in self._subscribers if entries else ():
+            try:
+                subscriber(entries)
+            except Exception as error:
+                log.error("a reader of the ledger failed: %s", rulings.trace_of(error))
+        return len(entries) == BATCH
+
+    async def catch_up(self) -> None:
+        """Hand on what is waiting, but return even if records keep coming faster."""
+        for _ in range(RECALLED // BATCH):
+            if not self.step():
+                return
+            await asyncio.sleep(0)

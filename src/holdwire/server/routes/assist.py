@@ -1,0 +1,125 @@
+"""A model's help: its state and cost, the judge's reviews, incident reports and the policy copilot."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from holdwire.assist import copilot, investigator, settings
+from holdwire.assist.judge import Judge
+from holdwire.assist.models import Models
+from holdwire.assist.report import Report, markdown
+from holdwire.assist.reviews import Review, Reviews
+from holdwire.assist.status import Status
+from holdwire.assist.status import status as status_of
+from holdwire.fleet.incidents import Incidents
+from holdwire.server import judging
+from holdwire.server.access import ACT, READ
+from holdwire.server.history import history
+from holdwire.server.refusals import Refusal
+from holdwire.server.routing import get, post
+from holdwire.server.server import Server
+from holdwire.state.tokens import Token
+from holdwire.state.versions import Version
+
+
+class AskCopilot(Struct, frozen=True):
+    request: Annotated[str, Meta(min_length=1, max_length=copilot.MAX_REQUEST)]
+
+
+class ApplyDraft(Struct, frozen=True):
+    rules: copilot.Rules
+    base: Annotated[str, Meta(max_length=64, description="Of the draft that was reviewed.")]
+
+
+def _models(server: Server) -> Models:
+    """The judge's own where there is one, so that the server has one limit on requests at once."""
+    judge = server.guard.judge
+    if isinstance(judge, Judge) and isinstance(judge.models, Models):
+        return judge.models
+    return server.services.get(Models) or server.services.offer(Models(settings.load(), server.control))
+
+
+@contextlib.asynccontextmanager
+async def service(server: Server) -> AsyncIterator[None]:
+    try:
+        async with judging.watching(server):
+            yield
+    finally:
+        if models := server.services.get(Models):
+            models.close()
+
+
+async def status(server: Server) -> Status:
+    return await asyncio.to_thread(status_of, server.control)
+
+
+async def read_report(server: Server, id: str) -> Report:
+    return await investigator.read(server.control, history(server).run, id)
+
+
+async def write_report(server: Server, id: str, by: str) -> Report:
+    models = _models(server) if settings.is_configured() else None
+    return await investigator.write(server.control, history(server).run, id, models, by)
+
+
+async def draft_policy(server: Server, request: str) -> copilot.Draft:
+    return await copilot.draft(server.control, history(server).run, _models(server), request)
+
+
+@get("/v1/model", roles=READ)
+async def model_status(server: Server) -> Status:
+    """The configured models, and the day's tokens and cost."""
+    return await status(server)
+
+
+@get("/v1/reviews/{id}", roles=READ)
+async def review(server: Server, id: str) -> Review:
+    """What the judge said about a held call or an alert."""
+    if found := await asyncio.to_thread(Reviews(server.control).get, id):
+        return found
+    raise Refusal(404, "the judge has reviewed nothing with that id")
+
+
+@get("/v1/incidents/{id}/reviews", roles=READ)
+async def incident_reviews(server: Server, id: str) -> list[Review]:
+    """What the judge said about an incident and its held calls."""
+    incident = await asyncio.to_thread(Incidents(server.control).get, id)
+    return await asyncio.to_thread(Reviews(server.control).of_incident, incident)
+
+
+@get("/v1/incidents/{id}/report", roles=READ)
+async def report(server: Server, id: str) -> Report:
+    """Its report, with the prose that a model last wrote or else the template's. No model is asked."""
+    return await read_report(server, id)
+
+
+@get("/v1/incidents/{id}/report.md", roles=READ, media_type="text/markdown")
+async def report_as_markdown(server: Server, id: str) -> str:
+    """The same report as Markdown."""
+    return markdown(await read_report(server, id))
+
+
+@post("/v1/incidents/{id}/report", roles=ACT)
+async def investigate(server: Server, token: Token, id: str) -> Report:
+    """Write its report anew, with the model if there is one."""
+    return await write_report(server, id, token.name)
+
+
+@post("/v1/copilot", roles=ACT)
+async def ask_copilot(server: Server, data: AskCopilot) -> copilot.Draft:
+    """Turn plain words into rules that only tighten, with a diff and a backtest. Nothing is applied."""
+    return await draft_policy(server, data.request)
+
+
+@post("/v1/copilot/apply", roles=ACT)
+async def apply_draft(server: Server, token: Token, data: ApplyDraft) -> Version:
+    """Put a reviewed draft in force, as a new policy version."""
+    return await asyncio.to_thread(copilot.apply, server.control, data.rules, data.base, token.name)
+
+
+ROUTES = (
+    model_status, review, incident_reviews, report, report_as_markdown, investigate, ask_copilot, apply_draft,
+)  # fmt: skip

@@ -1,0 +1,130 @@
+"""What all routes and services share."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar, cast
+
+from holdwire.core import rulings
+from holdwire.core.guard import Guard
+from holdwire.ledger import Entry
+from holdwire.model import Acted
+from holdwire.server.backlog import Backlog
+from holdwire.server.feed import POLL_SECONDS, Bell, Feed
+from holdwire.server.journals import SoleJournals
+from holdwire.server.limits import Limits
+from holdwire.server.settings import DEFAULTS, Settings
+from holdwire.state.roster import Roster
+from holdwire.state.tokens import Tokens
+
+log = logging.getLogger("holdwire")
+
+WATCH_SECONDS = 0.01  # how soon another process's change to control is pushed
+
+T = TypeVar("T")
+
+
+class Services:
+    """What the parts of a server offer to one another, by its class."""
+
+    def __init__(self) -> None:
+        self._offered: dict[type, object] = {}
+
+    def offer(self, service: T) -> T:
+        self._offered[type(service)] = service
+        return service
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return cast(T, self._offered[kind])
+
+    def get(self, kind: type[T]) -> T | None:
+        return cast(T | None, self._offered.get(kind))
+
+
+class Server:
+    def __init__(self, guard: Guard, settings: Settings = DEFAULTS) -> None:
+        self.guard = guard
+        guard.journals = SoleJournals(guard.home / "sessions")
+        self.settings = settings
+        self.home = guard.home
+        self.control = guard.control
+        self.tokens = Tokens(self.control)
+        self.limits = Limits(settings)
+        self.feed = Feed(self.home)
+        self.roster = Roster(self.control)
+        self.backlog = Backlog()
+        self.changed = Bell()  # containment, decoys, the policy, a token, or the answer to a hold
+        self.changes = 0
+        self.closed = asyncio.Event()
+        self.services = Services()
+        self._seen: object = None
+        earlier = self.feed.recall()
+        for subscriber in self.roster.add, self.backlog.add:
+            subscriber(earlier)
+            self.feed.subscribe(subscriber)
+        self.feed.subscribe(self._notice_answers)
+
+    @property
+    def closing(self) -> bool:
+        return self.closed.is_set()
+
+    def _notice_answers(self, entries: list[Entry]) -> None:
+        if any(isinstance(e.record, Acted) and e.record.action.startswith("hold.") for e in entries):
+            self._ring()
+
+    def _ring(self) -> None:
+        self.changes += 1
+        self.changed.ring()
+
+    async def watch(self) -> None:
+        """Ring `changed` if control or the policy file has."""
+        generation = self.control.database.generation()
+        self.guard.containment()
+        if (seen := (generation, self.guard.policies.base)) != self._seen:
+            self._seen = seen
+            self._ring()
+
+    def close_streams(self) -> None:
+        """End the requests that wait, which would hold up a shutdown."""
+        self.closed.set()
+        self.changed.ring()
+        self.backlog.bell.ring()
+
+
+@contextlib.asynccontextmanager
+async def repeating(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    """Do `work` again and again while the block runs. A failure is logged once, and does not end it."""
+
+    async def repeat() -> None:
+        failing = False
+        while True:
+            await asyncio.sleep(seconds)
+            try:
+                await work()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log.error("background work failed: %s", rulings.explain(error)[0])
+                failing = True
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+
+
+@contextlib.asynccontextmanager
+async def upkeep(server: Server) -> AsyncIterator[None]:
+    """Follow the ledger and control, and expire holds."""
+
+    async def expire() -> None:
+        server.control.holds.expire()
+
+    async with (
+        repeating(POLL_SECONDS, server.feed.catch_up),
+        repeating(WATCH_SECONDS, server.watch),
+        repeating(1, expire),
+    ):
+        yield

@@ -1,0 +1,202 @@
+"""The inbox of held calls. A hold is answered once, and an approval lets one call run once."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from holdwire.errors import HoldwireError
+from holdwire.model import Decision, Source
+from holdwire.state.database import Database
+from holdwire.state.remarks import remark
+
+LIFETIME = 15 * 60  # seconds that a hold waits for its answer, and an approval for its call
+KEPT = 7 * 24 * 3600  # seconds that a closed hold stays listed; the ledger keeps it for good
+MAX_PENDING = 10_000
+
+HoldState = Literal["pending", "approved", "rejected", "expired", "used"]
+
+
+class Hold(Struct, frozen=True, omit_defaults=True):
+    id: str  # the call's
+    agent: str
+    session: str
+    args: dict[str, Any]  # redacted
+    decision: Decision
+    digest: str  # keyed, of the exact call: what an approval covers
+    created: float
+    expires: float
+    cwd: str = ""
+    policy_file: str = ""  # where "always" goes, when the guard was given a policy of its own
+    state: HoldState = "pending"
+    by: str = ""
+    source: Source = "human"
+    note: str = ""
+    cut: bool = False  # `args` were too long, and are shortened
+    always: bool = False  # it was approved by a change of policy, and counts only while that stands
+
+    @property
+    def answered(self) -> float:
+        return self.expires - LIFETIME
+
+
+class UnknownHold(HoldwireError):
+    """No hold, or more than one, has that id."""
+
+
+class InboxFull(HoldwireError):
+    """Too many holds wait."""
+
+
+class AlreadyAnswered(HoldwireError):
+    """The hold was no longer pending."""
+
+
+def _is_overdue(hold: Hold, now: float) -> bool:
+    """A clock that was set far back must not make an approval last that much longer."""
+    return hold.expires <= now or (hold.state == "approved" and hold.expires > now + 2 * LIFETIME)
+
+
+class Holds:
+    def __init__(self, database: Database, act: Callable[..., None]) -> None:
+        self._database = database
+        self._decode = database.decoder(Hold)
+        self._act = act
+        self._room = 0
+
+    def file(self, hold: Hold) -> Hold:
+        """Put a hold in the inbox. If the same call already waits there, that hold stands for both."""
+        with self._database.transaction(durable=False):  # a hold that a power cut loses does not run
+            if same := self._select("id = ?", hold.id) or self._live(hold.digest, "pending"):
+                return same[0]
+            self._room = (self._room or self._make_room()) - 1
+            self._store(hold)
+        return hold
+
+    def _make_room(self) -> int:
+        """How many holds may be filed before counting again, which is slow in a crowded inbox."""
+        if (room := MAX_PENDING - self.waiting()) <= 0:
+            raise InboxFull(
+                f"{MAX_PENDING:,} holds already wait for an answer", help="answer some: `holdwire holds`"
+            )
+        self._prune()
+        return min(room, 50)
+
+    def _prune(self) -> None:
+        self._database.query(
+            "DELETE FROM holds WHERE state IN ('pending', 'approved', 'rejected', 'expired', 'used')"
+            " AND expires < ?",
+            (time.time() - KEPT,),
+        )
+
+    def waiting(self) -> int:
+        sql = "SELECT count(*) FROM holds WHERE state = 'pending' AND expires > ?"
+        return int(self._database.query(sql, (time.time(),))[0][0])
+
+    def pending(self, limit: int = MAX_PENDING) -> list[Hold]:
+        return self._select("state = 'pending' AND expires > ? ORDER BY rowid LIMIT ?", time.time(), limit)
+
+    def pending_ids(self) -> set[str]:
+        sql = "SELECT id FROM holds WHERE state = 'pending' AND expires > ?"
+        return {id for (id,) in self._database.query(sql, (time.time(),))}
+
+    def recent(self, limit: int = 100) -> list[Hold]:
+        """Holds in any state, newest first."""
+        return self._select("1 ORDER BY rowid DESC LIMIT ?", limit)
+
+    def get(self, id: str) -> Hold:
+        """The hold with this id, or the only one whose id starts with it."""
+        found = self._select("id >= ? AND id < ? LIMIT 2", id, id + "~") if id else []
+        if len(found) != 1:
+            problem = "more than one hold starts with" if found else "no hold has the id"
+            raise UnknownHold(f"{problem} `{id}`", help="`holdwire holds` lists them")
+        return found[0]
+
+    def answer(
+        self,
+        id: str,
+        approved: bool,
+        by: str,
+        note: str = "",
+        source: Source = "human",
+        *,
+        always: bool = False,
+    ) -> Hold:
+        note = remark(note)
+        with self._database.transaction():
+            hold = self.get(id)
+            if hold.state != "pending":
+                raise AlreadyAnswered(f"hold `{hold.id}` is already {hold.state}")
+            state: HoldState = "approved" if approved else "rejected"
+            expires = time.time() + LIFETIME
+            hold = replace(hold, state=state, by=by, note=note, source=source, expires=expires, always=always)
+            self._store(hold)
+            self._act("hold.approve" if approved else "hold.reject", by, hold.id, agent=hold.agent, note=note)
+        return hold
+
+    def note_rejection(self, hold: Hold, by: str, note: str) -> None:
+        """Remember a rejection that was given outside the inbox. Its author has recorded it."""
+        expires = time.time() + LIFETIME
+        with self._database.transaction(durable=False):
+            self._prune()
+            for each in self._live(hold.digest, "pending") or [hold]:
+                self._store(replace(each, state="rejected", by=by, note=remark(note), expires=expires))
+
+    def rejection(self, digest: str) -> Hold | None:
+        """The last answer about this call, if it was no."""
+        where = "digest = ? AND +state IN ('approved', 'rejected', 'used') ORDER BY expires DESC LIMIT 1"
+        return next((hold for hold in self._select(where, digest) if hold.state == "rejected"), None)
+
+    def withdraw(self, digest: str, state: HoldState, by: str) -> None:
+        """Close the copy of a hold that was answered, or expired, on the machine where its call waits."""
+        with self._database.transaction():
+            for hold in self._live(digest, "pending"):
+                self._store(replace(hold, state=state, by=by))
+                self._act("hold.withdraw", by, hold.id, agent=hold.agent, state=state)
+
+    def expire(self) -> None:
+        """Record that holds ran out of time. They count as expired whether or not this is called."""
+        overdue = "state = 'pending' AND expires <= ? LIMIT 100"
+        if self._select(overdue, time.time()):
+            with self._database.transaction():
+                for hold in self._select(overdue, time.time()):
+                    self._store(hold)
+                    self._act("hold.expire", "holdwire", hold.id, agent=hold.agent)
+
+    def answered(self, prefix: str) -> list[Hold]:
+        """The lately answered holds whose digests start with `prefix`."""
+        where = "digest >= ? AND digest < ? AND +state IN ('approved', 'rejected') AND expires > ?"
+        return self._select(where, prefix, prefix + "~", time.time())
+
+    def claim(self, digest: str) -> Hold | None:
+        """Use up an approval of this call. Of several claimants, one gets it."""
+        if not self._live(digest, "approved"):
+            return None
+        with self._database.transaction():
+            for hold in self._live(digest, "approved"):
+                self._store(replace(hold, state="used"))
+                return hold
+        return None
+
+    def _live(self, digest: str, state: HoldState) -> list[Hold]:
+        return [hold for hold in self._select("digest = ?", digest) if hold.state == state]
+
+    def _select(self, where: str, *parameters: object) -> list[Hold]:
+        rows = self._database.query(f"SELECT value FROM holds WHERE {where}", parameters)
+        now = time.time()
+        return [
+            replace(hold, state="expired")
+            if hold.state in ("pending", "approved") and _is_overdue(hold, now)
+            else hold
+            for hold in (self._decode(value) for (value,) in rows)
+        ]
+
+    def _store(self, hold: Hold) -> None:
+        self._database.query(
+            "INSERT INTO holds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET state = excluded.state, expires = excluded.expires, value = excluded.value",
+            (hold.id, hold.digest, hold.state, hold.expires, msgspec.json.encode(hold)),
+        )

@@ -1,0 +1,132 @@
+"""Who is at work: the agents and sessions in recent records, beside what control says about them."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from holdwire.errors import HoldwireError
+from holdwire.ledger import Entry
+from holdwire.model import Acted, Decided, Standing
+from holdwire.state import ANY_AGENT, Control
+from holdwire.state.remarks import alias
+from holdwire.text import shorten
+
+MAX_AGENTS = 10_000
+MAX_SESSIONS = 20_000
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class AgentRow(Struct, gc=False):
+    standing: Standing = "normal"
+    reason: str = ""  # why it is contained
+    allow: int = 0
+    hold: int = 0
+    deny: int = 0
+    session: str = ""  # these two are of its last call
+    time: int = 0
+
+
+class SessionRow(Struct, gc=False):
+    agent: str
+    session: str
+    door: str
+    first: int
+    time: int = 0
+    allow: int = 0
+    hold: int = 0
+    deny: int = 0
+    tainted: bool = False
+    killed: bool = False
+
+
+class Status(Struct, frozen=True):
+    home: str
+    policy: str
+    hold_mode: bool
+    holds: int
+    agents: dict[str, AgentRow]
+
+
+class Roster:
+    """Counts the records that it is given, oldest first, and forgets those idle longest."""
+
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        self._agents: OrderedDict[str, AgentRow] = OrderedDict()
+        self._sessions: OrderedDict[tuple[str, str], SessionRow] = OrderedDict()
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            record = entry.record
+            if isinstance(record, Decided):
+                self._count(record)
+            elif isinstance(record, Acted) and record.action == "session.end" and not entry.is_shipped:
+                self._sessions.pop((record.detail["agent"], record.subject), None)
+
+    def _count(self, record: Decided) -> None:
+        name = record.facts.agent
+        agent = self._agents.get(name) or AgentRow()
+        renew(self._agents, name, agent, MAX_AGENTS)
+        key = name, record.session
+        session = self._sessions.get(key) or SessionRow(*key, record.door, record.time)
+        renew(self._sessions, key, session, MAX_SESSIONS)
+        for row in agent, session:
+            setattr(row, record.verdict, getattr(row, record.verdict) + 1)
+            row.time = record.time
+        agent.session = record.session
+        session.tainted |= "untrusted" in record.facts.labels
+
+    def agents(self) -> dict[str, AgentRow]:
+        """The recent agents, latest first, and all that are contained."""
+        rows = {name: replace(row) for name, row in reversed(self._agents.items())}
+        for name, mark in self._control.agents.all().items():
+            rows[name] = replace(rows.get(name, AgentRow()), standing=mark.standing, reason=mark.reason)
+        return rows
+
+    def sessions(self, agent: str | None = None, limit: int = MAX_SESSIONS) -> list[SessionRow]:
+        """Latest first, and then the killed ones that have not called lately."""
+        containment = self._control.containment()
+        rows = [*reversed(self._sessions.values()), *self._killed_long_ago()]
+        rows = [row for row in rows if agent in (None, row.agent)]
+        return [replace(row, killed=containment.kills(row.agent, row.session)) for row in rows[:limit]]
+
+    def _killed_long_ago(self) -> Iterator[SessionRow]:
+        for session, kill in self._control.killed.all().items():
+            for agent, killed in kill.agents.items():
+                if killed and agent != ANY_AGENT and (agent, session) not in self._sessions:
+                    yield SessionRow(agent, session, "", int(kill.time * 1e6), int(kill.time * 1e6))
+
+    def agent_of(self, session: str) -> str:
+        """The agent that is meant by a session's id alone: any, if none has used that id lately."""
+        session = alias(session)
+        agents = sorted(agent for agent, id in self._sessions if id == session)
+        if len(agents) > 1:
+            names = shorten(", ".join(f"`{agent}`" for agent in agents), 300)
+            raise HoldwireError(
+                f"{len(agents)} agents have a session `{session}`: {names}",
+                help="name one with --agent, or with `agent` over HTTP",
+            )
+        return agents[0] if agents else ANY_AGENT
+
+    def status(self) -> Status:
+        control = self._control
+        return Status(
+            str(control.home),
+            control.versions.source(),
+            control.containment().hold_mode,
+            control.holds.waiting(),
+            self.agents(),
+        )
+
+
+def renew(rows: OrderedDict[K, V], key: K, row: V, limit: int) -> None:
+    """Put a row last, and drop the first once there are more than `limit`."""
+    rows[key] = row
+    rows.move_to_end(key)
+    if len(rows) > limit:
+        rows.popitem(last=False)
