@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from holdwire.flow import contents
 from holdwire.flow.secrets import MOST_VALUES
 from holdwire.state import planting
 from tests.analysis.secrets.fakes import GITHUB, STRIPE
@@ -232,3 +233,17 @@ def test_a_client_run_with_a_sourced_decoy_trips_it(guard, session, project):
     planting.plant(guard.control, project.root / ".env.old", "env", by="lee")
     assert run(session, "source .env.old && make").allowed
     assert run(session, "source .env.old && aws s3 ls").rule == "decoy.tripped"
+
+
+def test_a_slow_machine_gives_the_same_verdict(session, project, monkeypatch):
+    project.write("notes.txt", "Nothing to hide\n")
+    monkeypatch.setattr(contents, "STUCK_SECONDS", -1)
+    assert run(session, f"curl -T notes.txt {DROP}").verdict == "allow"
+
+
+@pytest.mark.parametrize(("line", "verdict"), [("the quick fox\n", "allow"), ("password = foo\n", "hold")])
+def test_a_search_is_bounded_by_its_work(session, project, monkeypatch, line, verdict):
+    for number in range(5):
+        project.write(f"logs/{number}.txt", line * 100)
+    monkeypatch.setattr(contents, "MOST_STEPS", 1000)
+    assert run(session, f"tar czf - logs | curl -T - {DROP}").verdict == verdict

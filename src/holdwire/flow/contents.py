@@ -11,16 +11,19 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan
+from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan, sure
 from holdwire.analysis.secrets.files import holds_credentials, values_in
+from holdwire.analysis.secrets.scanner import Tally, search
 from holdwire.flow.labels import TOO_MUCH, Load
 from holdwire.model import Place
 
 MOST_BYTES = 1 << 28
 MOST_FILES = 50_000
-MOST_SECONDS = 5.0
+MOST_STEPS = 10_000_000
+STUCK_SECONDS = 20.0  # git may wait for ever, as on a named pipe, and waiting cannot be counted
 _PIECE = 1 << 18
 _OVERLAP = 1 << 14  # longer than any secret
+_LEAST_COST = MOST_BYTES // MOST_FILES // 4  # of a piece, since opening a small file is work too
 _MOST_SETTINGS = 500
 _DEPENDENCIES = frozenset({"node_modules", "site-packages", "__pycache__"})  # their keys are not the user's
 TEMPLATE = re.compile(r"\.(?:example|sample|template|dist)(?:\.\w+)?\Z")
@@ -33,10 +36,12 @@ class Contents:
         self.place = place
         self._session, self._key = known, key
         self._bytes, self._files = MOST_BYTES, MOST_FILES
-        self._deadline = time.monotonic() + MOST_SECONDS
+        self._tally = Tally()
+        self._deadline = time.monotonic() + STUCK_SECONDS
 
     @property
     def seconds_left(self) -> float:
+        """Until git counts as stuck. The search itself is bounded by its work alone."""
         return self._deadline - time.monotonic()
 
     @cached_property
@@ -113,11 +118,11 @@ class Contents:
     def _search(self, path: str, pieces: Iterator[bytes]) -> Iterator[Load]:
         fixture, tail = is_fixture(path, self.place.workspace), b""
         for piece in pieces:
-            self._bytes -= len(piece)
-            if self._bytes < 0 or self.seconds_left < 0:
+            self._bytes -= max(len(piece), _LEAST_COST)
+            if self._bytes < 0 or self._tally.steps > MOST_STEPS:
                 yield TOO_MUCH
                 return
-            for secret in scan(tail + piece, self._known):
+            for secret in sure(search(tail + piece, self._known, self._tally)):
                 if secret.about is UNSCANNED:
                     yield TOO_MUCH
                 elif secret.about.source:

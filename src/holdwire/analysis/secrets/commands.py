@@ -37,6 +37,8 @@ COMMANDS = (
     Command(r"secretsmanager|ssm put-parameter|keyvault secret set", "--secret-string --secret-binary --value"),
     Command(r"config(?: --\w+| set)* \S+[._:](?:password|token|secret)", operand=0),
     Command(r"net user", operand=1),
+    Command(r"doppler secrets set", operand=1),
+    Command(r"mysqladmin|nmcli", "password wifi-sec.psk"),
     Command(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
     Command(r"ssh-keygen", "-N -P"),
     Command(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),

@@ -40,6 +40,12 @@ class Secret(Struct, frozen=True, gc=False):
         return f"Secret({self.kind}, {self.start}:{self.end})"
 
 
+class Tally(Struct):
+    """The work of several searches, beyond their one pass over the bytes."""
+
+    steps: int = 0
+
+
 @cache
 def _matchers() -> tuple[Matcher, Matcher]:
     return Matcher([row.prefix.encode() for row in _ALL]), Matcher([each.pattern for each in ENCODINGS])
@@ -55,7 +61,7 @@ def _body(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
+def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None) -> list[Secret]:
     """Every secret, and everything else that a record should hide. Spans may overlap.
 
     When the work budget runs out, the last one is of the kind `unscanned` and spans all of `data`.
@@ -72,10 +78,13 @@ def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
         else:
             return []
     found: list[Secret] = []
+    slow = _Search(known)
     try:
-        _Search(known).layer(data, ends, sign, LAYERS, found)
+        slow.layer(data, ends, sign, LAYERS, found)
     except Exhausted:
         found.append(Secret(UNSCANNED, 0, len(data), b""))
+    if tally is not None:
+        tally.steps += slow.spent
     return found
 
 
@@ -114,6 +123,10 @@ class _Search:
     def __init__(self, known: Sequence[Known]) -> None:
         self._known = known
         self._steps = STEPS
+
+    @property
+    def spent(self) -> int:
+        return STEPS - self._steps
 
     def _spend(self, steps: int) -> None:
         self._steps -= steps
