@@ -77,7 +77,10 @@ def shell(command):
 )
 def test_calls_that_are_spelt_out_are_read(code, commands):
     calls, doubts = read(code)
-    assert (calls, doubts) == ([("exec_command", {"cmd": each}, False) for each in commands], [])
+    assert ([call[:3] for call in calls], doubts) == (
+        [("exec_command", {"cmd": each}, False) for each in commands],
+        [],
+    )
 
 
 def test_any_text_comes_back_as_it_was_quoted():
@@ -85,7 +88,8 @@ def test_any_text_comes_back_as_it_was_quoted():
     for _ in range(200):
         text = "".join(chance.choices("a '\"`\\\n\r\t${}/*é😀\u2028", k=chance.randrange(12)))
         for quoted in (json.dumps(text), json.dumps(text, ensure_ascii=False).replace("\u2028", r"\u2028")):
-            assert read(f"tools.apply_patch({quoted})") == ([("apply_patch", {"input": text}, False)], [])
+            [call], doubts = read(f"tools.apply_patch({quoted})")
+            assert (call.args, doubts) == ({"input": text}, [])
 
 
 @pytest.mark.parametrize(
@@ -161,6 +165,45 @@ def test_a_declaration_holds_inside_a_script(session):
 def test_a_script_is_judged_with_the_file_that_it_wrote(session):
     patch = json.dumps("*** Begin Patch\n*** Add File: tidy.sh\n+rm -rf /etc\n*** End Patch")
     assert run(session, f"await tools.apply_patch({patch}); {shell('sh tidy.sh')}").verdict == "deny"
+
+
+def write(text):
+    patch = f"*** Begin Patch\n*** Add File: tidy.sh\n+{text}\n*** End Patch"
+    return f"await tools.apply_patch({json.dumps(patch)})"
+
+
+HARMFUL, HARMLESS = write("rm -rf /etc"), write("ls")
+
+
+@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (f"{HARMFUL}; {HARMLESS};", "allow"),
+        (f"{write('pwd')}; if (load('x')) {HARMLESS};", "allow"),
+        (f"{HARMFUL}; if (load('x')) {HARMLESS};", "deny"),
+        (f"if (load('x')) {HARMFUL}; else {HARMLESS};", "deny"),
+        (f"{HARMFUL}; load('x') && {HARMLESS};", "deny"),
+        (f"{HARMFUL}; if (load('x')) exit(); {HARMLESS};", "deny"),
+        (f"{HARMFUL}; try {{ missing(); {HARMLESS} }} catch {{}}", "deny"),
+        (f"await Promise.all([{HARMFUL[6:]}, {HARMLESS[6:]}]);", "deny"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_an_overwrite_that_may_be_skipped_hides_nothing(session, code, verdict, apart):
+    if apart:
+        assert run(session, code, "Done").allowed
+    assert run(session, ("" if apart else code) + shell("sh tidy.sh")).verdict == verdict
+
+
+def test_a_function_around_the_whole_script_keeps_its_order(session):
+    assert run(session, f"(async () => {{ {HARMFUL}; {HARMLESS}; {shell('sh tidy.sh')} }})()").allowed
+
+
+@pytest.mark.parametrize(("command", "verdict"), [("sh tidy.sh", "hold"), ("ls src", "allow")])
+def test_a_call_that_is_not_awaited_may_meet_a_later_write(session, command, verdict):
+    code = f"await Promise.all([tools.exec_command({{cmd: '{command}'}}), {HARMFUL[6:]}])"
+    assert run(session, code).verdict == verdict
 
 
 def test_a_secret_is_followed_from_call_to_call(session):

@@ -4,9 +4,10 @@
 Each call in the script gets an analysis of its own, and is judged as if the model had made it directly.
 """
 
+import posixpath
 import re
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import msgspec
@@ -21,6 +22,7 @@ LookUp = Callable[[str], tuple[Declaration, Definition | None]]
 
 RUNNERS = frozenset({"exec", "functions.exec", "functions__exec"})
 _CALLS_TOOL = re.compile(r"\btools\s*\.\s*\w+\s*\(")
+_FILE_NAME = re.compile(r"[\w.-]+")
 _MOST_DOUBTS = 5
 _HEADING = re.compile(r"\AScript completed\nWall time [\d.]+ seconds\nOutput:\n+")
 _OUTPUT = re.compile(r'(?<="output":) ?("(?:[^"\\\n]|\\.)*+")')
@@ -31,12 +33,13 @@ def analyse(
 ) -> bool:
     """Fill in `a.calls`, analysing them with `each`. True when that is all there is to the call."""
     ahead, doubts, repeated = _Ahead(written), [], []
+    running: list[Analysis] = []  # the calls that the script does not wait for
     for name, code in a.call.args.items():
         if not isinstance(code, str) or not (name == "input" or _CALLS_TOOL.search(code)):
             continue
         invocations, unread = javascript.read(code)
         doubts += unread
-        for tool, args, repeats in invocations:
+        for tool, args, repeats, certain, awaited in invocations:
             if tool in RUNNERS:
                 doubts.append("the script runs another script")
                 continue
@@ -46,7 +49,10 @@ def analyse(
             call = replace(a.call, tool=tool, args=args)
             inner = Analysis(call, a.place, *look_up(tool), msgspec.json.encode(args), facts)
             each(inner, ahead)
-            ahead.note(inner)
+            ahead.note(inner, certain=certain and not running)
+            doubts += _races(running, inner)
+            if not awaited:
+                running.append(inner)
             a.calls.append(inner)
             a.facts.calls.append(facts)
             if repeats:
@@ -63,6 +69,19 @@ def analyse(
         sanitize=declared.sanitize or any(inner.declaration.sanitize for inner in a.calls),
     )
     return bool(a.calls) and list(a.call.args) == ["input"] and not (declared.effect or declared.command)
+
+
+def _races(running: list[Analysis], a: Analysis) -> Iterator[str]:
+    """An earlier call was judged with a file as it was before this call writes it."""
+    for earlier in running if (paths := _saved(a)) else ():
+        named = set(_FILE_NAME.findall(earlier.encoded.decode().replace("\\n", " ")))
+        for path in sorted(paths - _saved(earlier)):
+            if named.issuperset(_FILE_NAME.findall(posixpath.basename(path))):
+                yield f"the script writes {path} without waiting for an earlier call that names it"
+
+
+def _saved(a: Analysis) -> set[str]:
+    return {payload.effect.targets[0].value for payload in a.payloads if isinstance(payload, Saved)}
 
 
 def gather(a: Analysis, inner: Analysis) -> None:
@@ -101,12 +120,15 @@ class _Ahead:
     def recall(self, path: str) -> Content | None:
         return self._added.get(path) or self._written.recall(path)
 
-    def note(self, a: Analysis) -> None:
+    def note(self, a: Analysis, *, certain: bool) -> None:
         for payload in a.payloads:
             if isinstance(payload, Left):
                 self.shell = payload.shell
             elif isinstance(payload, Saved) and (target := payload.effect.targets[0]).zone != "remote":
-                self.files[target.value] = content = payload.content.after(self.recall(target.value))
+                earlier = self.recall(target.value)
+                if not certain:  # on the payload, so that the session remembers the doubt too
+                    payload.content = payload.content.perhaps_over(earlier)
+                self.files[target.value] = content = payload.content.after(earlier)
                 if content.link:
                     self.links[target.value] = content.link
                 if content.former:

@@ -54,6 +54,12 @@ _CALLABLE = {
     "JSON": ("parse", "stringify"),
     "String": ("", "raw", "fromCharCode", "fromCodePoint"),
 }
+# With one of these in a script, a call that is spelt out may never be made.
+_SKIPPING = names(
+    """if_statement switch_statement try_statement ternary_expression throw_statement return_statement
+    break_statement continue_statement optional_chain assignment_pattern object_assignment_pattern"""
+)
+_SHORT_CIRCUITS = ("&&", "||", "??", "&&=", "||=", "??=")
 _EACH = ("map", "forEach")
 _KEYED = ("Map", "Set")  # their `forEach` passes a key where a list's passes a number
 # Arguments that only name a process which an earlier, judged, call began.
@@ -75,6 +81,8 @@ class Invocation(NamedTuple):
     tool: str
     args: dict[str, Any]
     repeats: bool  # it stands in a loop or a function, so it may run any number of times
+    certain: bool = True  # the script has no branch, and no way to end early
+    awaited: bool = True  # it ends before the next call begins
 
 
 class _Computed(Exception):
@@ -131,6 +139,9 @@ class _Reader:
         self.doubts: list[str] = []
         self._uses: defaultdict[str, list[_Use]] = defaultdict(list)
         self._steps = 0
+        self._branches = False
+        self._awaited: set[Node] = set()
+        self._functions: list[Node] = []  # other than one that wraps the whole script
 
     def _spend(self, steps: int = 1) -> None:
         self._steps += steps
@@ -148,6 +159,11 @@ class _Reader:
                 self._uses[_text(node)].append(use)
             elif node.type == "subscript_expression":
                 subscripts.append(_field(node, "index"))
+            elif node.type == "await_expression":
+                self._awaited.update(_parts(node))
+            elif node.type in _FUNCTIONS and not _wraps_script(use, root):
+                self._functions.append(node)
+            self._branches = self._branches or _may_skip(node)
             if not _is_plain(use):
                 self._doubt(node)
             if node.type != "string":
@@ -274,7 +290,12 @@ class _Reader:
         if len(given) > 1:
             self.doubts.append(f"the script gives `{tool}` more than one argument")
         self._spend(len(str(value)) // _STEP_SIZE)
-        self.calls.append(Invocation(tool, value if isinstance(value, dict) else {"input": value}, repeats))
+        args = value if isinstance(value, dict) else {"input": value}
+        # An `await` in one of several functions holds up only that function.
+        nested = any(_is_in(node, function) for function in self._functions)
+        self._spend(len(self._functions) // 20)
+        certain = not (repeats or self._branches)
+        self.calls.append(Invocation(tool, args, repeats, certain, node in self._awaited and not nested))
 
     # Values
 
@@ -369,6 +390,17 @@ def _is_plain(use: _Use) -> bool:
         revives = method == "parse" and (len(given) != 1 or given[0].type == "spread_element")
         return method in _CALLABLE[name] and not revives
     return name not in _OPEN_GLOBALS
+
+
+def _may_skip(node: Node) -> bool:
+    if node.type == "identifier":
+        return _text(node) == "exit"
+    operator = node.child_by_field_name("operator")
+    return node.type in _SKIPPING or (operator is not None and operator.type in _SHORT_CIRCUITS)
+
+
+def _wraps_script(function: _Use, root: Node) -> bool:
+    return _run_at_once(function.above[1]) is not None and root in function.above and len(_parts(root)) == 1
 
 
 def _is_read(use: _Use) -> bool:

@@ -47,6 +47,8 @@ def allow_always(text: str, facts: Facts) -> str:
             return text
         if held[0].verdict == "deny":
             raise PolicyError(f"the rule `{held[0].rule}` denies this call", "change that rule in the policy")
+        if facts.calls:
+            raise PolicyError("a script of tool calls cannot be allowed for good", _ONCE)
         scope = _narrowest(held[0], facts)
         if any(_REDACTED.search(value) for value in scope.values()):
             raise PolicyError("only a secret tells this call apart, and a policy holds none", _ONCE)

@@ -82,8 +82,8 @@ def write(
     added = content.text
     if old is not None and not whole:
         content = _edited(run, path, old, content)
-    if run.doubt and whole and (earlier := run.recall(path)):  # the branch may be skipped
-        content = replace(content, edits=f"{earlier.edits}{earlier.text}\n", url=content.url or earlier.url)
+    if run.doubt:
+        content = content.perhaps_over(run.recall(path))
     if former:
         content, run.moved = replace(content, former=former), {**run.moved, path: former}
     effect = run.effect("write", target)

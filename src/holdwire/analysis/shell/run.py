@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from holdwire.analysis import paths
 from holdwire.analysis.paths import UNKNOWN
@@ -73,6 +74,17 @@ class Content(Struct, frozen=True, omit_defaults=True):
             earlier.text + self.text, earlier.whole, earlier.edits + self.edits, self.url or earlier.url,
             earlier.link, earlier.created, self.unread or earlier.unread, earlier.former,
         )  # fmt: skip
+
+    def perhaps_over(self, earlier: Content | None) -> Content:
+        """This write, where it may be skipped, so that what it would replace still counts."""
+        if earlier is None or not self.whole:
+            return self
+        return replace(
+            self,
+            edits=f"{self.edits}{earlier.edits}{earlier.text}\n",
+            url=self.url or earlier.url,
+            unread=self.unread or earlier.unread,
+        )
 
 
 class Saved(Payload):
