@@ -11,7 +11,7 @@ from holdwire.analysis.secrets import fields
 from holdwire.analysis.secrets.known import Known
 from holdwire.analysis.secrets.matcher import Sieve
 from holdwire.analysis.secrets.names import PASSWORD, is_password
-from holdwire.analysis.secrets.scanner import Secret, search
+from holdwire.analysis.secrets.scanner import Secret, is_quiet, search
 
 # A record's own fields. An agent that chose its "password" well could otherwise rewrite them.
 _OWN = frozenset({
@@ -49,9 +49,13 @@ def redact(text: str, known: Sequence[Known] = (), *, cards: bool = True) -> str
     return _hide(data, found).decode(errors="replace") if found else text
 
 
+def _may_hide(json: bytes, known: Sequence[Known]) -> bool:
+    return bool(search(json, known)) or structure.catches(json)
+
+
 def scrub(json: bytes, known: Sequence[Known] = ()) -> bytes:
     """The same for any JSON, which stays valid."""
-    if not (search(json, known) or structure.catches(json)):
+    if is_quiet(json, known) or not _may_hide(json, known):
         return json
     return msgspec.json.encode(_Scrubber(known).walk(msgspec.json.decode(json), "", free=True))
 
@@ -61,7 +65,7 @@ def scrub_record(json: bytes, known: Sequence[Known] = ()) -> bytes:
 
     Its ids, hashes and fixed words are kept, and a password among the arguments is hidden in the rest too.
     """
-    if not (search(json, known) or structure.catches(json)):
+    if is_quiet(json, known) or not _may_hide(json, known):
         return json
     scrubber = _Scrubber(known)
     value = scrubber.walk(msgspec.json.decode(json), "", free=False)

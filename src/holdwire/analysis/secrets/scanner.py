@@ -7,6 +7,7 @@ from functools import cache
 from msgspec import Struct, structs
 
 from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, Run
+from holdwire.analysis.secrets.fields import CUES
 from holdwire.analysis.secrets.formats import FORMATS, Format
 from holdwire.analysis.secrets.known import About, Known
 from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher, Sieve
@@ -17,7 +18,8 @@ LAYERS = 3  # two encodings, and the escapes of the JSON or URL that carries the
 UNSCANNED = About("unscanned")
 _ALL: tuple[Format | Place, ...] = (*FORMATS, *PLACES)
 # Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
-gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
+# It has the cues of password fields too, so that a clean record takes one pass.
+gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS), *CUES])
 _OVERLAP = 16_384
 _SHORT = 4096
 _NO_PASSWORD = re.compile(rb"\[redacted|\$[({]|\$[A-Z_]+\Z|(?:null|None|true|false)\b")
@@ -86,6 +88,13 @@ def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None)
     if tally is not None:
         tally.steps += slow.spent
     return found
+
+
+def is_quiet(data: bytes, known: Sequence[Known]) -> bool:
+    """Whether one pass shows that there is nothing to hide. If not, there may still be nothing."""
+    if len(data) > _SHORT or gate.catches(data):
+        return False
+    return not (known and any(values.candidates(data, 1) for values in known))
 
 
 def decoded(data: bytes) -> Iterator[bytes]:
