@@ -9,8 +9,9 @@ from agents.mcp import MCPServerStdio
 from agents.models.interface import Model
 from agents.testing import ScriptedModel, assistant_message, function_call
 from openai.types import responses
+from pydantic import BaseModel
 
-from holdwire import HoldwireError
+from holdwire import Guard, HoldwireError
 from holdwire.frameworks.openai_agents import protect
 from tests.frameworks.suites import contract
 from tests.frameworks.suites.contract import ASK, INJECTED, PAY, READ, SCHEMA, SEND, verdicts
@@ -87,6 +88,26 @@ def test_a_handoff_keeps_the_guard_and_the_conversation(guard, home, wrap):
     app.agent.handoffs.append(wrap(app.plain("billing")))
     app.say(ASK, READ, ("transfer_to_billing", {}), SEND)
     assert (app.ran, verdicts(home)) == (["get_ticket"], ["allow", "hold"])
+
+
+@pytest.mark.parametrize(
+    ("reason", "verdict"), [("Refund order A-1234 for kim@example.com", "allow"), ("Classified", "deny")]
+)
+def test_a_handoff_s_input_is_checked_before_its_callback(home, tmp_path, reason, verdict):
+    class Escalation(BaseModel):
+        reason: str
+
+    rule = """{id: quiet, tool: handoff, when: 'args.reason == "Classified"', verdict: deny}"""
+    (policy := tmp_path / "policy.yaml").write_text(f"version: 1\nrules: [{rule}]")
+    given = []
+    with Guard(policy, home=home) as guard:
+        app = App(guard)
+        escalate = handoff(
+            app.plain("billing"), on_handoff=lambda _, data: given.append(data.reason), input_type=Escalation
+        )
+        app.agent.handoffs.append(escalate)
+        app.say(ASK, READ, ("transfer_to_billing", {"reason": reason}))
+    assert (given, verdicts(home)) == ([reason] * (verdict == "allow"), ["allow", verdict])
 
 
 def test_a_subagent_s_hold_pauses_the_whole_run(guard, home):

@@ -31,8 +31,8 @@ _VERBS: dict[Action, str] = {
         search see show track view watch {_TRANSFORMS}""",
     "fetch": """browse click clone crawl curl download fetch go goto grab navigate open pull scrape surf
         visit""",
-    "step": """ask authenticate echo login logout ping reflect signin sleep think validate verify
-        wait""",
+    "step": """ask authenticate echo handoff login logout ping reflect signin sleep think validate
+        verify wait""",
     "write": """accept acknowledge activate add adjust alter amend append apply archive assign attach block
         change close comment commit configure confirm connect copy create decline decrease disable disconnect
         dismiss draft edit enable enter exchange fill follow fork generate hide import include increase input

@@ -1,5 +1,6 @@
 """The OpenAI Agents SDK. A hold is an interruption of the run."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any, Unpack
 
@@ -10,6 +11,7 @@ from holdwire.clients.messages import Item, ToolCall
 from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import said
 from holdwire.frameworks.gate import Gate, Options
+from holdwire.frameworks.openai_agents.handoffs import guarded_handoff
 from holdwire.frameworks.openai_agents.runs import Runs
 from holdwire.frameworks.openai_agents.tools import guarded, settle_unparsed
 
@@ -48,6 +50,9 @@ def _follow(agent: Any, runs: Runs) -> None:
     """Also on each turn, because hooks, tools and handoffs can be set at any time."""
     if not isinstance(agent.hooks, _Hooks):
         agent.hooks = _Hooks(agent.hooks or AgentHooks())
+    handoffs = [guarded_handoff(target, runs) for target in agent.handoffs]
+    if any(map(operator.is_not, handoffs, agent.handoffs)):
+        agent.handoffs = handoffs
     others = [getattr(tool, "_agent_instance", None) for tool in agent.tools]
     for target in agent.handoffs:
         others.append(target._agent_ref and target._agent_ref() if isinstance(target, Handoff) else target)
