@@ -76,7 +76,7 @@ def test_a_declared_source_adds_taint_and_nothing_takes_it_away(rig):
 def test_a_source_that_is_declared_again_adds_nothing_to_the_journal(rig):
     sizes = []
     for _ in range(2):
-        rig.check("get_weather", source="web")
+        rig.check("think", source="web")  # not a read, whose result would be awaited
         sizes.append(sum(path.stat().st_size for path in (rig.home / "sessions").rglob("*")))
     assert sizes[0] == sizes[1] > 0
 

@@ -25,7 +25,10 @@ def test_a_result_that_is_never_reported_counts_as_untrusted(home, restart):
         assert rig.check("send_email", MAIL)["verdict"] == "hold"
 
 
-def test_an_unreported_read_may_have_named_any_recipient_even_with_no_prompt(rig):
+@pytest.mark.parametrize("tainted", [False, True])
+def test_an_unreported_read_may_have_named_any_recipient_even_with_no_prompt(rig, tainted):
+    if tainted:
+        post(rig, "observe", id=rig.check("get_weather", {})["id"], result="It is sunny and warm today.")
     rig.check("get_ticket", {"id": 7})
     assert rig.check("send_email", MAIL)["verdict"] == "hold"
 

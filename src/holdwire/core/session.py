@@ -248,13 +248,13 @@ class Session:
             progress = advance(pending.policy, memory.progress, analysis.facts)
             pending.counted = progress is not memory.progress
             memory.move(progress)
-        if self.door == _REMOTE and not (
-            analysis.declaration.trusted or "untrusted" in analysis.facts.labels
-        ):
+        if self.door == _REMOTE and not analysis.declaration.trusted:
             reads = any(
                 effect.kind in ("read", "fetch") and not effect.via for effect in analysis.facts.effects
             )
-            memory.await_result(analysis.call.id, content=reads)
+            # Once tainted, only a session with no prompt has more to lose by a missing result.
+            if "untrusted" not in analysis.facts.labels or (reads and not memory.provenance.request):
+                memory.await_result(analysis.call.id, content=reads)
 
     def find(self, id: str) -> Pending | None:
         """A call that awaits its result, by its decision's id or its `call_id`."""
