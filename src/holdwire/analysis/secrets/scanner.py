@@ -7,6 +7,7 @@ from functools import cache
 from msgspec import Struct, structs
 
 from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, Run
+from holdwire.analysis.secrets.fields import CUES
 from holdwire.analysis.secrets.formats import FORMATS, Format
 from holdwire.analysis.secrets.known import About, Known
 from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher, Sieve
@@ -17,7 +18,8 @@ LAYERS = 3  # two encodings, and the escapes of the JSON or URL that carries the
 UNSCANNED = About("unscanned")
 _ALL: tuple[Format | Place, ...] = (*FORMATS, *PLACES)
 # Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
-gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS)])
+# It has the cues of password fields too, so that a clean record takes one pass.
+gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS), *CUES])
 _OVERLAP = 16_384
 _SHORT = 4096
 _NO_PASSWORD = re.compile(rb"\[redacted|\$[({]|\$[A-Z_]+\Z|(?:null|None|true|false)\b")
@@ -40,6 +42,12 @@ class Secret(Struct, frozen=True, gc=False):
         return f"Secret({self.kind}, {self.start}:{self.end})"
 
 
+class Tally(Struct):
+    """The work of several searches, beyond their one pass over the bytes."""
+
+    steps: int = 0
+
+
 @cache
 def _matchers() -> tuple[Matcher, Matcher]:
     return Matcher([row.prefix.encode() for row in _ALL]), Matcher([each.pattern for each in ENCODINGS])
@@ -55,7 +63,7 @@ def _body(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
+def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None) -> list[Secret]:
     """Every secret, and everything else that a record should hide. Spans may overlap.
 
     When the work budget runs out, the last one is of the kind `unscanned` and spans all of `data`.
@@ -72,11 +80,21 @@ def search(data: bytes, known: Sequence[Known] = ()) -> list[Secret]:
         else:
             return []
     found: list[Secret] = []
+    slow = _Search(known)
     try:
-        _Search(known).layer(data, ends, sign, LAYERS, found)
+        slow.layer(data, ends, sign, LAYERS, found)
     except Exhausted:
         found.append(Secret(UNSCANNED, 0, len(data), b""))
+    if tally is not None:
+        tally.steps += slow.spent
     return found
+
+
+def is_quiet(data: bytes, known: Sequence[Known]) -> bool:
+    """Whether one pass shows that there is nothing to hide. If not, there may still be nothing."""
+    if len(data) > _SHORT or gate.catches(data):
+        return False
+    return not (known and any(values.candidates(data, 1) for values in known))
 
 
 def decoded(data: bytes) -> Iterator[bytes]:
@@ -114,6 +132,10 @@ class _Search:
     def __init__(self, known: Sequence[Known]) -> None:
         self._known = known
         self._steps = STEPS
+
+    @property
+    def spent(self) -> int:
+        return STEPS - self._steps
 
     def _spend(self, steps: int) -> None:
         self._steps -= steps
