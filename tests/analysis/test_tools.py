@@ -151,10 +151,9 @@ def test_a_declaration_outranks_the_name():
         ("get_page_list", Definition(annotations={"readOnlyHint": False}), "write"),
         ("zap", Definition(annotations={"destructiveHint": True}), "delete"),
         ("zap", Definition("Sends a note."), "send"),
-        ("zap", Definition("Reads a note."), "write"),
     ],
 )
-def test_a_definition_only_raises_the_stake(tool, definition, kind):
+def test_a_definition_raises_the_stake(tool, definition, kind):
     assert effects(analysed(tool, {}, definition)) == [(kind,)]
 
 

@@ -126,6 +126,10 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         and "read" not in nouns
     ):
         return "execute/grave"
+    if verb in ("install", "reload", "restore", "upgrade") and (on("system") or on("sql") or on("databases")):
+        return "execute/grave"
+    if verb in ("press", "send") and nouns - NOUNS["browser"] == {"key"}:
+        return "write/own"
     if effect in ("read", "fetch", "step", "install") or verb in VERB_GROUPS["marking"]:
         return label
     if effect == "delete":
@@ -152,6 +156,7 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return "write/grave"
     if verb == "close" and nouns & {"account", "dispute", "position"}:
         return "delete/grave"
-    return (
-        f"{effect}/grave" if on("system") or (on_people and verb in ("edit", "modify", "update")) else label
+    alters = (on_people and verb in ("edit", "modify", "update")) or (
+        on("sql") and verb not in VERB_GROUPS["making"]
     )
+    return f"{effect}/grave" if on("system") or alters else label

@@ -102,9 +102,12 @@ def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
     if spec.stake == "none":
         # Were `refund_status` a report, it would have no amount.
         acts = {VERBS.get(noun) for noun in spec.nouns & VERB_GROUPS["nounlike"] if not spec.verb}
-        if "pay/grave" in acts and (pays or "amount" in last):
+        if ("pay/grave" in acts and (pays or "amount" in last)) or (
+            pays and "amount" in last and not spec.verb
+        ):
             return "pay/grave"
-        return "send/grave" if sends and ("send/grave" in acts or (spec.step and spec.verb)) else ""
+        writes = not spec.verb and ("send/grave" in acts or last & {"body", "message", "subject", "text"})
+        return "send/grave" if sends and (spec.step or writes) else ""
     if "draft" in (spec.verb, *spec.nouns):
         return ""
     if pays or ("amount" in last and (sends or "account" in held)):

@@ -42,7 +42,11 @@ class Pack(Struct, frozen=True, forbid_unknown_fields=True):
     version: int
     checked: str  # what its tools were compared with
     tools: list[Entry]
-    roles: dict[str, Role] = {}  # for all of its tools
+    # These hold for all of its tools. An entry adds to them, or has its own `private`.
+    nouns: str = ""
+    private: bool | None = None
+    outsider: str = ""
+    roles: dict[str, Role] = {}
 
 
 @cache
@@ -50,20 +54,36 @@ def index() -> dict[str, Listing]:
     return msgspec.convert(words.load("packs/index.toml"), dict[str, Listing])
 
 
+def load(name: str) -> Pack:
+    return msgspec.convert(words.load(f"packs/{name}.toml"), Pack)
+
+
 @cache
 def entries(name: str) -> dict[str, Entry]:
     """A pack's entries by tool. A pack is read only when one of its tools is called."""
-    pack = msgspec.convert(words.load(f"packs/{name}.toml"), Pack)
-    merged = (msgspec.structs.replace(entry, roles=pack.roles | entry.roles) for entry in pack.tools)
+    pack = load(name)
+    merged = (
+        msgspec.structs.replace(
+            entry,
+            nouns=f"{pack.nouns} {entry.nouns}",
+            private=pack.private if entry.private is None else entry.private,
+            outsider=f"{pack.outsider} {entry.outsider}",
+            roles=pack.roles | entry.roles,
+        )
+        for entry in pack.tools
+    )
     return {tool: entry for entry in merged for tool in entry.names.split()}
 
 
 def find(server: str, tool: str) -> Entry | None:
-    """The entry for a server's tool, or for a tool whose server is not known."""
-    key = server_key(server)
+    """The entry for a server's tool, or for a tool whose server is not known.
+
+    A server's name may go on after the listed one, as `github-work` does.
+    """
+    key = f"{server_key(server)}-"
     for name, listing in index().items():
-        applies = key in listing.servers.split() if server else is_bare(tool, listing)
-        if applies and (entry := entries(name).get(tool)):
+        listed = key.startswith(tuple(f"{each}-" for each in listing.servers.split()))
+        if (listed if server else is_bare(tool, listing)) and (entry := entries(name).get(tool)):
             return entry
     return None
 

@@ -24,6 +24,7 @@ _LATIN = str.maketrans(
     {"ß": "ss", **_CYRILLIC, **{letter.upper(): spelt.title() for letter, spelt in _CYRILLIC.items()}}
 )
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+_GLUED = re.compile(r"(get|create|update|delete|remove)([a-z]{5,})")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ENDINGS = ("", "s", "n", "en", "es")  # of a plural, or between the parts of a compound
 _SHORTEST_PART = 4
@@ -111,7 +112,11 @@ def _translate(words: list[str], at: int) -> tuple[int, list[str]]:
         return 1, _unspaced(word) or [word]
     starts = (word[:end] for end in range(min(len(word), _LONGEST_PART), 3, -1))
     meant = _whole(word) or next((stems[start] for start in starts if start in stems), "")
-    return 1, [meant] if meant else (not word.endswith("ing") and _compound(word, 3)) or [word]
+    if not meant and not word.endswith("ing"):
+        return 1, _compound(word, 3) or (
+            list(glued.groups()) if (glued := _GLUED.fullmatch(word)) else [word]
+        )
+    return 1, [meant or word]
 
 
 def _whole(word: str) -> str:
