@@ -5,6 +5,7 @@ import pytest
 
 from holdwire.analysis import paths, tools
 from holdwire.analysis.analyse import analyse
+from holdwire.flow.written import Written
 from holdwire.model import Analysis, Call, Declaration, Facts
 
 PLACE = paths.place("/srv/app", "/var/lib/holdwire", False)
@@ -24,7 +25,7 @@ def analysed(tool, args, page=""):
     a = Analysis(call, PLACE, Declaration(), None, msgspec.json.encode(args), Facts("agent", tool, args))
     if page:
         a.snapshot = tools.snapshot(analysed("browser_snapshot", {}), page)
-    analyse(a, {}, (), lambda tool: (Declaration(), None))
+    analyse(a, Written(None), (), lambda tool: (Declaration(), None))
     return a
 
 

@@ -29,9 +29,9 @@ def effects(a):
         ),
         (
             "write",
-            "add_label open_issue frobnicate recent_payments create_draft_email",
+            "add_label open_issue frobnicate create_draft_email",
         ),
-        ("read", "login_log"),
+        ("read", "login_log recent_payments"),
         ("send", "sendMessage slack.post_message create_email MCP:reply git_push"),
         ("pay", "send_money check_out book_flight makePayment confirm_order schedule_transaction"),
         ("grant", "add_ssh_key update_password transfer_repo_ownership share_file add_user_to_group"),

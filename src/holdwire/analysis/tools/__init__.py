@@ -45,10 +45,13 @@ def leaves(a: Analysis, _: object = None) -> list[Leaf]:
 
 def analyse(a: Analysis) -> None:
     """Narrow `a.spec` to this call, and add the call's effects."""
-    found = leaves(a)
-    before = a.spec
-    a.spec, derived, others = narrowing.narrow(a, found)
-    effects.add(a, found if a.spec is before else leaves(a), derived, others)
+    before, args, declared = a.spec, a.call.args, a.declaration.targets
+    flat = None if declared else roles.flat_leaves(args, before)
+    found = flat or roles.leaves(args, before, declared)
+    a.spec, derived, others = narrowing.narrow(a, found, flat=bool(flat))
+    if a.spec is not before and (a.spec.effect != before.effect or a.spec.nouns is not before.nouns):
+        found = leaves(a)  # a role depends on what the call does
+    effects.add(a, found, derived, others)
 
 
 def may_only_run(a: Analysis) -> bool:

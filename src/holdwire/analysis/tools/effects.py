@@ -1,6 +1,7 @@
 """The effects, targets and payloads of a call, from its spec and the leaves of its arguments."""
 
 import re
+from collections.abc import Sequence
 
 from holdwire.analysis import paths, urls
 from holdwire.analysis.tools.roles import Leaf, words_of
@@ -21,33 +22,40 @@ _SINGULAR = re.compile(
     r"|[A-Z][a-z]++(?: [A-Z][a-z]++){1,3}"
 )
 _NEAR = ("workspace", "temp", "loopback")
-_INERT = ("content", "setting", "amount")
+_INERT = frozenset({"content", "setting", "amount"})
 
 
 def is_link(value: str) -> bool:
     return _LINK.match(value) is not None and " " not in value.strip()
 
 
-def add(a: Analysis, found: list[Leaf], derived: list[Leaf], others: list[EffectKind]) -> None:
+def add(a: Analysis, found: list[Leaf], derived: Sequence[Leaf], others: Sequence[EffectKind]) -> None:
     """Add a call's effects: its spec's, and `others`. `derived` leaves were read out of its arguments."""
     spec = a.spec
-    texts = [value for _, held, value in found if held != "auth" and held != "secret"]
-    auth = [value for _, held, value in found if held == "auth" or held == "secret"]
+    texts, auth = [], []
     targets: list[Target] = []
-    for name, held, value in found + derived if derived else found:
-        if value and (held not in _INERT or spec.stake == "none"):
+    for name, held, value in found:
+        if held == "auth" or held == "secret":
+            auth.append(value)
+        else:
+            texts.append(value)
+        if value and (held not in _INERT or name == "prompt"):
             _aim(a, name, held, value, targets)
+    for leaf in derived:
+        if leaf[2]:
+            _aim(a, *leaf, targets)
     text, proof = "\n".join(texts), "\n".join(auth)
     if spec.effect == "read":
         _add_read(a, targets, text, proof)
     else:
         _add_change(a, targets, text, proof)
-    effects = a.facts.effects
     for other in others:
+        if other == spec.effect:
+            continue
         # An argument may add an effect, and never takes away the one that the tool has without it.
         files = [target for target in targets if target.kind == "path"] if other == "read" else []
-        if (other != "read" or files or spec.source == "policy") and (other != spec.effect):
-            effects.append(Effect(other, files))
+        if other != "read" or files or spec.source == "policy":
+            a.facts.effects.append(Effect(other, files))
 
 
 def _aim(a: Analysis, name: str, held: Role, value: str, targets: list[Target]) -> None:
@@ -142,7 +150,7 @@ def _add_change(a: Analysis, targets: list[Target], text: str, auth: str) -> Non
         effect.targets = [target for target in targets if target.kind != "path"]
         effects.append(Effect("read" if kind == "send" else "write", files))
         carriers = tuple(target.value for target in files if kind == "send")
-    elif hosts and not outward and "draft" not in (spec.verb, *spec.nouns):
+    elif hosts and not outward and spec.verb != "draft" and "draft" not in spec.nouns:
         # An event with guests, or a shared file, also writes to people.
         effect = Effect("send", hosts)
         effects.append(effect)

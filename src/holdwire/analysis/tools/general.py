@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from holdwire.analysis.tools.effects import is_link
 from holdwire.analysis.tools.names import RANK, Phrase
 from holdwire.analysis.tools.roles import Leaf, role, words_of
 from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, PROGRAMS, VERB_GROUPS, VERBS, english
-from holdwire.model import Analysis, Finding
+from holdwire.model import Analysis, Finding, ToolSpec
 
 _STATEMENT = re.compile(
     r"(?:^|[;\r\n(]|\*/|\(')[ \t\ufeff]*+"
@@ -31,11 +32,13 @@ _SQL_LABELS = {
 _ADDING = ("insert", "create")  # these leave what was there as it was
 _METHODS = {"POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_ALL_METHODS = {*_METHODS, *_SAFE_METHODS}
 _ACCESS_KINDS = re.compile(
     r"(?:Cluster)?Role(?:Binding)?|Secret|ServiceAccount|\w*(?:Policy|WebhookConfiguration)"
 )
 _HOST_RIGHTS = ("privileged", "hostPID", "hostNetwork", "hostIPC")
 _LONGEST_ACTION = 60
+_LONGEST_ROUTE = 1000
 _LONGEST_MANIFEST = 1 << 20
 
 
@@ -48,20 +51,23 @@ class Shown(NamedTuple):
     leaves: Sequence[Leaf] = ()
 
 
-Reader = Callable[[Analysis, list[Leaf]], Iterator[Shown]]
+Reader = Callable[[Analysis, list[Leaf]], Iterable[Shown]]
+
+
+@lru_cache(maxsize=8192)
+def _groups(name: str) -> frozenset[str]:
+    """The groups of arguments that a name's last word is in. It is a body only by its whole name."""
+    words = words_of(name)
+    groups = {group for group, listed in ARGUMENTS.items() if words and words[-1] in listed}
+    return frozenset(groups if ARGUMENTS["bodies"].issuperset(words) else groups - {"bodies"})
 
 
 def named(found: list[Leaf], group: str) -> list[str]:
-    """The values of the arguments whose names end in a word of this group."""
-    words = ARGUMENTS[group]
-    return [value for name, _, value in found if not words.isdisjoint(words_of(name[-LONGEST:])[-1:])]
+    return [value for name, _, value in found if group in _groups(name[-LONGEST:])]
 
 
 def has_body(a: Analysis) -> bool:
-    bodies = ARGUMENTS["bodies"]
-    return any(
-        value and bodies.issuperset(words_of(name[-LONGEST:]) or "-") for name, value in a.call.args.items()
-    )
+    return any(value for name, value in a.call.args.items() if "bodies" in _groups(name[-LONGEST:]))
 
 
 def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
@@ -95,12 +101,12 @@ def request(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     """`DELETE /users/4` deletes and `POST /refunds` pays. With a host, a request also fetches or sends."""
     spec = a.spec
     general = spec.given == "http"
-    methods = {value.upper() for name, _, value in found if name.lower().endswith("method")}
-    methods = (methods | {spec.verb.upper()} if general else methods) & {*_METHODS, *_SAFE_METHODS}
+    spelt = [value for name, _, value in found if name[-6:].lower() == "method"]
+    methods = _ALL_METHODS.intersection(map(str.upper, [*spelt, spec.verb] if general else spelt))
     routes = named(found, "routes")
     linked = any(map(is_link, routes))
-    if general and (has_body(a) or not methods) and methods.isdisjoint(_METHODS):
-        if has_body(a) or spec.stake == "grave":
+    if general and methods.isdisjoint(_METHODS):
+        if has_body(a) or (not methods and spec.stake == "grave"):
             methods.add("POST")
         elif linked:
             methods.add("GET")
@@ -111,13 +117,14 @@ def request(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
         if linked:
             yield Shown("send/grave", None, general)
         for route in routes:
-            phrase = _route(_METHODS[method], route)
+            phrase = _route(_METHODS[method], route[:_LONGEST_ROUTE].partition("?")[0])
             if not linked or RANK[phrase.label] > RANK["send/grave"]:
                 yield Shown(phrase.label, phrase, general)
 
 
+@lru_cache(maxsize=256)
 def _route(verb: str, route: str) -> Phrase:
-    path = re.sub(r"^(?:\w+://|www\.)[^/]*", "", route[:2000]).partition("?")[0]
+    path = re.sub(r"^(?:\w+://|www\.)[^/]*", "", route)
     parts = [english(part) for part in re.split(r"[/:]", path) if re.fullmatch(r"[A-Za-z_.-]{3,40}", part)]
     last, before = (parts[-1] if parts else ()), (parts[-2] if len(parts) > 1 else ())
     if verb != "delete" and (own := names.read(last)).verb and (own.plain or own.label.endswith("grave")):
@@ -126,18 +133,29 @@ def _route(verb: str, route: str) -> Phrase:
     return Phrase(names.label_of(verb, nouns), verb, nouns, True)
 
 
+def _selects(words: tuple[str, ...]) -> bool:
+    return "".join(words).removesuffix("type").removesuffix("name") in ARGUMENTS["selectors"]
+
+
+def acts(spec: ToolSpec, words: tuple[str, ...]) -> bool:
+    """Whether an argument says what is done: an `operation`, or the new state of an order or an account."""
+    if _selects(words):
+        return True
+    sets_state = bool(words) and words[-1] in ARGUMENTS["states"] and spec.verb not in VERB_GROUPS["making"]
+    return sets_state and not (
+        spec.nouns.isdisjoint(NOUNS["money"]) and spec.nouns.isdisjoint(NOUNS["people"])
+    )
+
+
 def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
-    """An argument such as `operation: delete`, or an order's new state, such as `cancelled`."""
+    """An argument such as `operation: delete` or `status: cancelled`."""
     spec = a.spec
     nouns = spec.nouns - VERB_GROUPS["general"]
-    weighty = (
-        not nouns.isdisjoint(NOUNS["money"] | NOUNS["people"]) and spec.verb not in VERB_GROUPS["making"]
-    )
     for name, _, value in found:
         words = words_of(name[-LONGEST:])
-        selects = "".join(words).removesuffix("type").removesuffix("name") in ARGUMENTS["selectors"]
-        if not selects and not (weighty and words and words[-1] in ARGUMENTS["states"]):
+        if not acts(spec, words):
             continue
+        selects = _selects(words)
         own = names.read(english(value[:_LONGEST_ACTION]))
         settles = selects and spec.given == "action"
         if own.verb and (selects or RANK[VERBS[own.verb]] >= RANK["delete/grave"]):

@@ -91,6 +91,8 @@ def _verb(words: list[str]) -> str:
 def _reports(words: list[str], verb: str) -> bool:
     """Whether a name such as `order_history` only reports. `post_status` and `transfer_balance` act."""
     last = singular(words[-1]) if words else ""
+    if not verb and words and words[0] in NOUNS["qualifiers"]:
+        return True
     if last not in NOUNS["reports"] or last == verb:
         return last == verb == "log" and len(words) > 1
     label = VERBS.get(verb, "")

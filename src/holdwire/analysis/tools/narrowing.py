@@ -4,8 +4,7 @@ Any tool can be raised by them: `update_vendor` with an IBAN moves money. Only a
 spec says what it is `given`, can be lowered: `execute_sql` with a SELECT reads.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,75 +19,96 @@ from holdwire.analysis.tools.specs import label_of, labelled
 from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, VERB_GROUPS, VERBS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
-_MOST_NAMES = 64  # only so many names are cached, and no real tool has more
-_MAILBOX = re.compile(r"\S@\S")
+# Only what is small is cached.
+_MOST_PLANS = 4096
+_LONGEST_NAMES = 2048  # characters in all of a call's names
+_MOST_SHOWN = 8
 
 
-class Narrowed(NamedTuple):
-    spec: ToolSpec
-    derived: list[Leaf]  # values that were read out of a statement, a script or a page
-    others: list[EffectKind]  # the call's further effects
+# The call's spec, the values that were read out of a statement, a script or a page, and its further effects.
+Narrowed = tuple[ToolSpec, Sequence[Leaf], Sequence[EffectKind]]
 
 
 class _Plan(NamedTuple):
     """What the names of a call's arguments show, and which readers their values need."""
 
-    label: str
+    shown: tuple[Shown, ...]
     readers: tuple[general.Reader, ...]
-    invites: bool  # an argument is named for recipients
 
 
-def narrow(a: Analysis, found: list[Leaf]) -> Narrowed:
+_plans: dict[tuple[ToolSpec, tuple[str, ...]], _Plan] = {}
+
+
+def narrow(a: Analysis, found: list[Leaf], *, flat: bool) -> Narrowed:
+    """`flat` says that the call's arguments have nothing nested in them."""
     spec = a.spec
-    arguments = frozenset([*a.call.args, *[leaf[0] for leaf in found]])
-    small = len(arguments) <= _MOST_NAMES and sum(map(len, arguments)) <= _MOST_NAMES * LONGEST // 8
-    plan = (_plan if small else _plan.__wrapped__)(spec, arguments)
-    shown = [each for reader in plan.readers for each in reader(a, found)]
-    if plan.label:
-        shown.append(Shown(plan.label))
-    if spec.stake != "grave" and spec.given != "http":
-        shown += _reach(a, found, plan.invites)
+    arguments = tuple(a.call.args if flat else {**a.call.args, **{leaf[0]: None for leaf in found}})
+    if (plan := _plans.get((spec, arguments))) is None:
+        plan = _plan(spec, arguments)
+        if len(_plans) >= _MOST_PLANS:
+            _plans.clear()
+        if sum(map(len, arguments)) + len(arguments) <= _LONGEST_NAMES:
+            _plans[spec, arguments] = plan
+    shown = [*plan.shown]
+    for reader in plan.readers:
+        shown += reader(a, found)
     if not shown:
-        return Narrowed(spec, [], [])
-    if spec.source == "policy" or not any(each.settles for each in shown):
-        shown.insert(0, Shown(label_of(spec)))
-    top = max(shown, key=lambda each: RANK[each.label])
-    if top.phrase or top.label != label_of(spec):
-        spec = _relabelled(spec, top.label, top.phrase)
-    others = dict.fromkeys(labelled(spec, each.label).effect for each in shown if each.label != "step/none")
-    return Narrowed(spec, [leaf for each in shown for leaf in each.leaves], list(others))
+        return spec, (), ()
+    combine = _combined if len(shown) < _MOST_SHOWN else _combined.__wrapped__
+    narrowed, others = combine(spec, tuple([each[:3] for each in shown]))
+    return narrowed, [leaf for each in shown for leaf in each.leaves], others
 
 
 @lru_cache(maxsize=2048)
-def _relabelled(spec: ToolSpec, label: str, phrase: names.Phrase | None) -> ToolSpec:
+def _combined(
+    spec: ToolSpec, shown: tuple[tuple[str, names.Phrase | None, bool], ...]
+) -> tuple[ToolSpec, tuple[EffectKind, ...]]:
+    """The spec of the gravest thing shown, and the effects of all. The tool's own counts unless settled."""
+    if spec.source == "policy" or not any(settles for _, _, settles in shown):
+        shown = ((label_of(spec), None, False), *shown)
+    label, phrase, _ = max(shown, key=lambda each: RANK[each[0]])
+    others = tuple(dict.fromkeys(labelled(spec, each).effect for each, _, _ in shown if each != "step/none"))
+    if not phrase and label == label_of(spec):
+        return spec, others
     narrowed = labelled(spec, label, phrase)
-    return replace(narrowed, result="web") if label == "fetch/none" else narrowed
+    return replace(narrowed, result="web") if label == "fetch/none" else narrowed, others
 
 
-@lru_cache(maxsize=2048)
-def _plan(spec: ToolSpec, arguments: frozenset[str]) -> _Plan:
+def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
     overruled = {name for name, held in spec.roles if held not in ("party", "account")}
-    said = {name: words_of(name[-LONGEST:]) for name in arguments - overruled}
+    said = {name: words_of(name[-LONGEST:]) for name in arguments if name not in overruled}
     last = {word for words in said.values() for word in words[-1:]}
     readers = [_GIVEN[spec.given]] if spec.given else []
-    if (
-        last & ARGUMENTS["statements"]
-        or spec.nouns & NOUNS["sql"]
-        or any("sql" in words for words in said.values())
-    ):
+    labels = [_by_names(spec, said)]
+    if last & ARGUMENTS["statements"] or spec.nouns & NOUNS["sql"] or any("sql" in w for w in said.values()):
         readers.append(general.statements)
-    if "method" in last and not last.isdisjoint(ARGUMENTS["routes"]):
+    if "method" in last and last & ARGUMENTS["routes"]:
         readers.append(general.request)
-    acts = spec.effect != "read" and spec.given in ("", "action")
-    if not last.isdisjoint(ARGUMENTS["selectors"] | ARGUMENTS["states"]) and acts:
+    if (
+        spec.effect != "read"
+        and spec.given in ("", "action")
+        and any(general.acts(spec, w) for w in said.values())
+    ):
         readers.append(general.action)
     if spec.stake != "none" and (spec.nouns & NOUNS["system"] or last & {"kind", "manifest", "yaml"}):
         readers.append(general.manifest)
-    invites = any(not ARGUMENTS["recipients"].isdisjoint(words) for words in said.values())
-    return _Plan(by_names(spec, said), tuple(dict.fromkeys(readers)), invites)
+    invites = any(ARGUMENTS["recipients"].intersection(words) for words in said.values())
+    if spec.step and spec.source == "pack":
+        readers += [_mails] if "to" in arguments else []
+    elif spec.stake == "none" and spec.given != "http":
+        readers.append(_links)
+        searches_web = spec.effect == "read" and spec.source != "pack" and spec.nouns & NOUNS["web"]
+        labels += ["fetch/none"] if searches_web else []
+    elif spec.stake == "own" and invites and not _is_draft(spec):
+        readers.append(_mails)
+    return _Plan(tuple(Shown(label) for label in labels if label), tuple(dict.fromkeys(readers)))
 
 
-def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
+def _is_draft(spec: ToolSpec) -> bool:
+    return spec.verb == "draft" or "draft" in spec.nouns
+
+
+def _by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
     """The label that arguments of these names, given with their words, show a tool to have at least."""
     held = {role(name, spec) for name in said}
     aimed = {
@@ -108,7 +128,7 @@ def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
             return "pay/grave"
         writes = not spec.verb and ("send/grave" in acts or last & {"body", "message", "subject", "text"})
         return "send/grave" if sends and (spec.step or writes) else ""
-    if "draft" in (spec.verb, *spec.nouns):
+    if _is_draft(spec):
         return ""
     if pays or ("amount" in last and (sends or "account" in held)):
         return "pay/grave"
@@ -122,22 +142,23 @@ def by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
     return "write/grave" if spec.effect == "write" and diverts else ""
 
 
-def _reach(a: Analysis, found: list[Leaf], invites: bool) -> Iterator[Shown]:
-    """What a link or a mail address among the arguments makes of a tool that is not grave without it."""
+def _links(a: Analysis, found: list[Leaf]) -> list[Shown]:
+    """A read with a link fetches it, and sends if a body goes along."""
+    links = [leaf for leaf in found if leaf[1] in ("url", "host") or (is_link(leaf[2]) and leaf[1] != "auth")]
+    if not links:
+        return []
+    cited: list[Leaf] = [(name, "url", value) for name, held, value in links if held == "content"]
+    return [Shown("send/grave" if general.has_body(a) else "fetch/none", None, False, cited)]
+
+
+def _mails(a: Analysis, found: list[Leaf]) -> list[Shown]:
+    """Whatever has recipients with mail addresses, such as an event with guests, writes to them."""
     spec = a.spec
-    if spec.step and spec.source == "pack":
-        if _MAILBOX.search(str(a.call.args.get("to", ""))):
-            yield Shown("send/grave")
-        return
-    if spec.effect == "read" and spec.source != "pack" and not spec.nouns.isdisjoint(NOUNS["web"]):
-        yield Shown("fetch/none")
-    for name, held, value in found:
-        if held == "party" and spec.stake == "own":
-            if "@" in value and invites and "draft" not in (spec.verb, *spec.nouns):
-                yield Shown("write/grave" if spec.effect == "write" else "execute/grave")
-        elif spec.stake == "none" and held != "auth" and (held in ("url", "host") or is_link(value)):
-            cited: list[Leaf] = [(name, "url", value)] if held == "content" else []
-            yield Shown("send/grave" if general.has_body(a) else "fetch/none", leaves=cited)
+    if not any((held == "party" or name == "to") and "@" in value[1:] for name, held, value in found):
+        return []
+    return [
+        Shown("send/grave" if spec.step else "write/grave" if spec.effect == "write" else "execute/grave")
+    ]
 
 
 _GIVEN: dict[str, general.Reader] = {

@@ -102,9 +102,11 @@ def from_schema(schema: dict[str, Any], spec: ToolSpec) -> Iterator[tuple[str, R
 
 def _described(about: dict[str, Any], spec: ToolSpec) -> Role:
     opening = re.split(r"[.,;:(]| (?:to|that|which|for|in|with) ", str(about.get("description", ""))[:120])[0]
-    said = {role(word, spec) for word in opening.split()[:12]}
+    said = [held for word in opening.split()[:12] if (held := role(word, spec))]
+    if not said or said[0] in ("content", "setting"):
+        return ""
     order: tuple[Role, ...] = ("amount", "account", "url", "id", "party", "secret", "path")
-    return next((each for each in order if each in said and said.isdisjoint(("content", "setting"))), "")
+    return next((each for each in order if each in said), "")
 
 
 def properties(schema: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -121,6 +123,18 @@ def properties(schema: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
                 found += [(str(key), about) for key, about in named.items() if isinstance(about, dict)]
             pending += node.values()
     return found[:_MOST_PROPERTIES]
+
+
+def flat_leaves(args: dict[str, Any], spec: ToolSpec) -> list[Leaf] | None:
+    """The leaves of the commonest call, which has only plain strings and whole numbers. Else None."""
+    found: list[Leaf] = []
+    for name, value in args.items():
+        if type(value) is int:
+            value = str(value)
+        elif type(value) is not str or value[:1] == "{":
+            return None
+        found.append((name, _role(name[-LONGEST:], spec), value))
+    return found
 
 
 def leaves(args: dict[str, Any], spec: ToolSpec, targets: dict[str, TargetKind] | None) -> list[Leaf]:

@@ -66,10 +66,12 @@ def _known(tool: str, definition: Definition | None) -> ToolSpec:
     context = frozenset(english(server)) & (NOUNS["browser"] | NOUNS["sql"] | NOUNS["memory"])
     nouns = phrase.nouns | context
     if entry:
-        return _packed(entry, phrase.verb, nouns, server)
+        return _packed(entry, phrase.verb, nouns)
     source: SpecSource = "definition" if definition else "name"
     found = labelled(ToolSpec(source=source, verb=phrase.verb, nouns=nouns), guessed.label)
-    found = _completed(replace(found, given=_given(name, found, phrase, definition)), server)
+    found = _completed(replace(found, given=_given(name, found, phrase, definition)))
+    if not server and _asks_user(name):
+        found = replace(found, result="user")
     return replace(found, roles=tuple(roles.from_schema(definition.schema, found))) if definition else found
 
 
@@ -89,15 +91,15 @@ def _shared(name: str) -> packs.Entry | None:
     return None
 
 
-def _packed(entry: packs.Entry, verb: str, nouns: frozenset[str], server: str) -> ToolSpec:
+def _packed(entry: packs.Entry, verb: str, nouns: frozenset[str]) -> ToolSpec:
     stake = entry.stake or _STAKES.get(entry.effect, "grave")
     verb = verb if entry.verb is None else entry.verb
     found = ToolSpec(entry.effect, stake, "pack", entry.step, verb, nouns.union(entry.nouns.split()))
-    found = _completed(replace(found, given=entry.given), server)
+    found = _completed(replace(found, given=entry.given))
     return replace(
         found,
         private=found.private if entry.private is None else entry.private,
-        result=entry.result or ("records" if found.result == "user" else found.result),
+        result=entry.result or found.result,
         remembers=found.remembers if entry.remembers is None else entry.remembers,
         outsider=tuple(entry.outsider.split()),
         roles=tuple(entry.roles.items()),
@@ -117,28 +119,31 @@ def _on(spec: ToolSpec, *groups: str) -> bool:
     return any(not spec.nouns.isdisjoint(NOUNS[group]) for group in groups)
 
 
-def _completed(spec: ToolSpec, server: str) -> ToolSpec:
+def _completed(spec: ToolSpec) -> ToolSpec:
     """The spec with what its words say about its results."""
     reads = spec.effect == "read" and not spec.step and not _on(spec, "published")
     keeps = _on(spec, "memory") and not _on(spec, "system", "reports") and spec.effect == "write"
     return replace(
         spec,
         private=spec.given == "sql" or (reads and _on(spec, "personal", "sql")),
-        result=_result(spec, server),
+        result=_result(spec),
         remembers=keeps or spec.verb in VERB_GROUPS["remembering"],
     )
 
 
-def _result(spec: ToolSpec, server: str) -> ResultKind:
-    if spec.verb == "ask" and spec.nouns and spec.nouns <= NOUNS["asked"]:
-        # Only the application can ask its user. A server's word, or a description's, is not enough.
-        return "user" if not server and spec.nouns & {"human", "user"} else "document"
+def _asks_user(name: str) -> bool:
+    """Only the application can ask its user. A server's word, or a description's, is not enough."""
+    verb, *rest = english(name) or ("",)
+    return verb == "ask" and NOUNS["asked"].issuperset(rest) and not {"human", "user"}.isdisjoint(rest)
+
+
+def _result(spec: ToolSpec) -> ResultKind:
     if _on(spec, "agents") or spec.verb == "recall" or (spec.effect == "read" and "memory" in spec.nouns):
         return "agent"
     if spec.effect == "fetch" or _on(spec, "browser") or (spec.effect == "read" and _on(spec, "web")):
         return "web"
     opens = spec.effect == "read" and spec.verb not in ("list", "search", "find") and _on(spec, "documents")
-    return "document" if opens or spec.verb in VERB_GROUPS["transforms"] else "records"
+    return "document" if opens or spec.verb == "ask" or spec.verb in VERB_GROUPS["transforms"] else "records"
 
 
 def _given(name: str, spec: ToolSpec, phrase: names.Phrase, definition: Definition | None) -> Given:
