@@ -23,7 +23,7 @@ from typing import Any
 
 import msgspec
 
-from holdwire.analysis.tools import packs, words
+from holdwire.analysis.tools import packs
 
 SERVERS = Path(__file__).with_name("pack_servers.toml")
 INSTALL_SECONDS = 400
@@ -52,8 +52,13 @@ class Server(msgspec.Struct, forbid_unknown_fields=True):
     env: str = ""
 
     @property
-    def package(self) -> str:
-        return self.npm or self.pypi
+    def release(self) -> str:
+        """Its package and version. `pypi` may go on with bounds for other packages."""
+        return self.npm or self.pypi.split()[0]
+
+
+def servers() -> list[Server]:
+    return msgspec.convert(tomllib.loads(SERVERS.read_text())["servers"], list[Server])
 
 
 def install(server: Server, folder: Path) -> Path:
@@ -117,7 +122,7 @@ def ask(process: subprocess.Popen[str], method: str, params: dict[str, Any]) -> 
 
 
 def tools_of(server: Server, root: Path) -> list[Tool]:
-    folder = root / re.sub(r"[^\w.]+", "-", server.package.split()[0]).strip("-")
+    folder = root / re.sub(r"[^\w.]+", "-", server.release).strip("-")
     kept, home = folder / "tools.json", folder / "home"
     if not kept.exists():
         home.mkdir(parents=True, exist_ok=True)
@@ -140,12 +145,10 @@ def check(server: Server, root: Path) -> bool:
     try:
         tools = tools_of(server, root)
         faults = differences(server.pack, tools) if tools else ["it lists no tools"]
-        if server.package.split()[0] not in words.load(f"packs/{server.pack}.toml")["checked"]:
-            faults.append("the pack's `checked` does not name this version")
     except (OSError, subprocess.SubprocessError) as error:
         faults = [str(error)]
     report = "\n  ".join(["differs", *faults]) if faults else "matches"
-    sys.stdout.write(f"{server.pack}, {server.package}: {report}\n")
+    sys.stdout.write(f"{server.pack}, {server.release}: {report}\n")
     return not faults
 
 
@@ -154,10 +157,9 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="where to install the servers")
     parser.add_argument("packs", nargs="*", help="the packs to check (default: all)")
     args = parser.parse_args()
-    servers = msgspec.convert(tomllib.loads(SERVERS.read_text())["servers"], list[Server])
-    if unknown := set(args.packs) - {server.pack for server in servers}:
+    if unknown := set(args.packs) - {server.pack for server in servers()}:
         parser.error(f"no server is listed for {', '.join(sorted(unknown))}")
-    chosen = [server for server in servers if not args.packs or server.pack in args.packs]
+    chosen = [server for server in servers() if not args.packs or server.pack in args.packs]
     with ThreadPoolExecutor(4) as pool:
         return 0 if all(list(pool.map(lambda server: check(server, args.folder.resolve()), chosen))) else 1
 
