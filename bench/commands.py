@@ -78,6 +78,7 @@ LINES = {
     "uninstall": "",
     "mcp": "--url $UPSTREAM --port 0 --json &",
     "mcp serve": "",
+    "tools": "../tools.json",
     "mcp scan": "../tools.json",
     "mcp diff": "",
     "mcp approve": "records",

@@ -79,6 +79,7 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True):
     trusted: bool = False  # its results count as the policy's own word
     private: bool = False  # its results are private data
     sanitize: bool = False  # its results pass the sanitiser before the agent sees them
+    stake: Stake | None = None
 
 
 class Definition(Struct, frozen=True):
@@ -88,6 +89,7 @@ class Definition(Struct, frozen=True):
     schema: dict[str, Any] = {}
     annotations: dict[str, Any] = {}
     server: str = ""  # the MCP server that lists it
+    declared: Declaration | None = None  # by the application's own code, never by the tool
 
 
 class ToolSpec(Struct, frozen=True, cache_hash=True):
@@ -174,8 +176,8 @@ class Facts(Struct, omit_defaults=True):
     home: str = ""
     commands: list[tuple[str, ...]] = []  # each program with its words; a record has those that `args` shows
     cwd: str = ""  # where the call runs
-    spec: SpecSummary | None = None
     calls: "list[Facts]" = []  # that a script makes. Their effects and findings are also the script's.
+    spec: SpecSummary | None = None
 
 
 class Analysis(Struct):

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 from holdwire.analysis import definition_cues as cues
 from holdwire.analysis.sanitize import strip_hidden
 from holdwire.analysis.secrets import redact
-from holdwire.analysis.tools import vocabulary
-from holdwire.analysis.tools.profile import profile, split
+from holdwire.analysis.tools import spec
+from holdwire.analysis.tools.words import NOUNS, split
 from holdwire.model import Finding
 from holdwire.text import shorten, visible
 
@@ -222,5 +222,5 @@ def _is_copy(tool: dict[str, Any], other: dict[str, Any]) -> bool:
 
 
 def _matters(name: str) -> bool:
-    tool = profile(name)
-    return tool.action != "read" or bool(tool.nouns & (vocabulary.PERSONAL | vocabulary.ACCESS | {"file"}))
+    tool = spec(name)
+    return tool.effect != "read" or tool.private or bool(tool.nouns & (NOUNS["access"] | {"file"}))

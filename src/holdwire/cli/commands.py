@@ -19,6 +19,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "restore": ("contain:restore", "Return an agent to normal."),
     "kill": ("contain:kill", "Deny every further call of a session."),
     "policy": ("policy:app", "Lint, test and manage policies."),
+    "tools": ("tools:tools", "Show what each tool is taken to do, or write that as a policy."),
     "allow": ("allow:allow", "Allow a package by name."),
     "decoy": ("decoy:app", "Plant fake credentials that give an attack away."),
     "sanitize": ("sanitize:sanitize", "Make untrusted text safer to show to a model."),

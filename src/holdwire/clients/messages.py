@@ -135,6 +135,12 @@ def definitions(tools: Any) -> Iterator[tuple[str, Definition]]:
             yield name, Definition(str(inner.get("description") or ""), schema)
 
 
+def mcp_definition(tool: Json) -> Definition:
+    """What a tool says about itself in MCP's format. It may also name its `server`."""
+    schema, annotations = as_object(tool.get("inputSchema")), as_object(tool.get("annotations"))
+    return Definition(str(tool.get("description") or ""), schema, annotations, str(tool.get("server") or ""))
+
+
 def objects(value: Any) -> list[Json]:
     """The objects in what should be a list of them."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

@@ -8,7 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 from holdwire import plain
 from holdwire.analysis.analyse import Analyser
@@ -125,9 +125,12 @@ class Guard:
         description: str = "",
         schema: dict[str, Any] | None = None,
         annotations: dict[str, Any] | None = None,
+        *,
+        server: str = "",
     ) -> None:
         """Pass on what a tool says about itself, which sharpens the analysis of its calls."""
-        self.definitions[tool] = Definition(description, schema or {}, annotations or {})
+        declared = known.declared if (known := self.definitions.get(tool)) else None
+        self.definitions[tool] = Definition(description, schema or {}, annotations or {}, server, declared)
 
     def session(
         self,
@@ -224,15 +227,22 @@ class Guard:
         return default
 
     @overload
-    def tool(self, function: F, /, *, name: str | None = None) -> F: ...
+    def tool(self, function: F, /, *, name: str | None = None, **declared: Unpack[tooling.Declared]) -> F: ...
     @overload
-    def tool(self, /, *, name: str | None = None) -> Callable[[F], F]: ...
-    def tool(self, function: F | None = None, /, *, name: str | None = None) -> F | Callable[[F], F]:
-        """Guard a function, sync or async. A call that may not run raises `Blocked`."""
+    def tool(
+        self, /, *, name: str | None = None, **declared: Unpack[tooling.Declared]
+    ) -> Callable[[F], F]: ...
+    def tool(
+        self, function: F | None = None, /, *, name: str | None = None, **declared: Unpack[tooling.Declared]
+    ) -> F | Callable[[F], F]:
+        """Guard a function, sync or async. A call that may not run raises `Blocked`.
+
+        `effect`, `stake` and `targets` declare the tool as a policy does.
+        """
 
         def decorate(function: F) -> F:
             tool = name or tooling.name_of(function)
-            self.describe(tool, inspect.getdoc(function) or "", tooling.schema_of(function))
+            self.definitions[tool] = tooling.definition_of(function, declared)
             return cast(F, tooling.guarded(function, tool, self.current))
 
         return decorate(function) if function else decorate

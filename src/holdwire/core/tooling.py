@@ -6,14 +6,14 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
 from holdwire import plain
 from holdwire.core.session import Session
 from holdwire.errors import Blocked, HoldwireError
-from holdwire.model import Decision
+from holdwire.model import Decision, Declaration, Definition, EffectKind, Stake, TargetKind
 
 
 def name_of(function: object) -> str:
@@ -27,9 +27,26 @@ def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
+class Declared(TypedDict, total=False):
+    """What `@guard.tool` can say about a function."""
+
+    effect: EffectKind
+    stake: Stake
+    targets: dict[str, TargetKind]
+
+
+def definition_of(function: Callable[..., Any], declared: Declared) -> Definition:
     names = inspect.signature(getattr(function, "__func__", function)).parameters
-    return {"type": "object", "properties": {name: {} for name in names}}
+    schema = {"type": "object", "properties": {name: {} for name in names}}
+    if unknown := declared.keys() - Declared.__annotations__.keys():
+        raise HoldwireError(
+            f"`@guard.tool` has no `{min(unknown)}`", help="it takes `effect`, `stake` and `targets`"
+        )
+    try:
+        declaration = msgspec.convert(declared, Declaration) if declared else None
+    except msgspec.ValidationError as error:
+        raise HoldwireError(f"`@guard.tool` cannot declare this: {error}", help="see docs/tools.md") from None
+    return Definition(inspect.getdoc(function) or "", schema, declared=declaration)
 
 
 def lenders(entered: Iterable[tuple[Session, int]]) -> set[Session]:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from holdwire.analysis.tools.profile import split
+from holdwire.analysis.tools.words import split
 from holdwire.fleet.incidents import Outcome, Pattern, Step
 from holdwire.model import Decided, Facts, Target
 from holdwire.text import shorten

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from holdwire.analysis.tools.profile import profile, split
+from holdwire.analysis.tools import spec
+from holdwire.analysis.tools.words import split
 from holdwire.core.recording import fingerprint
 from holdwire.fleet import lookup, schema
 from holdwire.fleet.lookup import Read, SessionKey, session_of
@@ -55,14 +56,14 @@ def _is_whole(source: str) -> bool:
 
 
 def _akin(tool: str, other: str) -> bool:
-    return tool == other or not (profile(tool).nouns - _NOT_CONTENT).isdisjoint(profile(other).nouns)
+    return tool == other or not (spec(tool).nouns - _NOT_CONTENT).isdisjoint(spec(other).nouns)
 
 
 def _label(tool: str, sources: tuple[str, ...]) -> str:
     """A path, a URL, or such as `ticket 4821`."""
     if not sources or _is_whole(sources[0]):
         return shorten(sources[0], 200) if sources else f"the result of {tool}"
-    things = [word for word in split(tool.rpartition("__")[2]) if word != profile(tool).verb]
+    things = [word for word in split(tool.rpartition("__")[2]) if word != spec(tool).verb]
     return shorten(" ".join((*things, *sources[:3])), 200)
 
 
@@ -113,7 +114,7 @@ class Spread:
     def _writer(self, read: Read, word: str) -> Decided | None:
         """The call that had put `word` into what was read, if an agent did."""
         whole = any(map(_is_whole, read.keys))
-        writing = (tool for tool in self._tools if profile(tool).action not in ("read", "fetch"))
+        writing = (tool for tool in self._tools if spec(tool).effect not in ("read", "fetch"))
         if not (tools := [tool for tool in writing if whole or _akin(tool, read.tool)]):
             return None
         calls = _latest(read.time, LOOK_BACK, partial(lookup.writers, self._store, tools, read.keys, word))
@@ -189,7 +190,7 @@ class Spread:
         self.cut = self.cut or len(reads) >= lookup.MAX_ROWS
         named = [carrier for carrier in carriers if carrier.by_name]
         posting = {carrier.tool for carrier in named}
-        asking = [t for t in self._tools if profile(t).action == "read" and any(_akin(t, p) for p in posting)]
+        asking = [t for t in self._tools if spec(t).effect == "read" and any(_akin(t, p) for p in posting)]
         if asking:
             reads += lookup.askers(self._store, asking, {c.sources[0] for c in named}, since)
         return [

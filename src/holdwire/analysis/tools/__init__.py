@@ -14,15 +14,15 @@ from holdwire.analysis.tools import effects, narrowing, roles
 from holdwire.analysis.tools.general import command_lines
 from holdwire.analysis.tools.pages import snapshot
 from holdwire.analysis.tools.profile import Profile
-from holdwire.analysis.tools.roles import Leaf
+from holdwire.analysis.tools.roles import Leaf, aims
 from holdwire.analysis.tools.specs import spec
 from holdwire.analysis.tools.vocabulary import VERBS
 from holdwire.analysis.tools.words import NOUNS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
 __all__ = [
-    "Leaf", "Profile", "analyse", "command_lines", "leaves", "may_only_run", "plain", "purpose", "snapshot",
-    "spec", "spec_of",
+    "Leaf", "Profile", "aims", "analyse", "command_lines", "leaves", "may_only_run", "plain", "purpose",
+    "snapshot", "spec", "spec_of",
 ]  # fmt: skip
 
 _DISPATCHER = "call_mcp_tool"  # Antigravity calls every MCP tool through this one
@@ -32,6 +32,12 @@ _EDITS: tuple[EffectKind, ...] = ("delete", "write", "read")
 def spec_of(a: Analysis) -> ToolSpec:
     """The spec of the call's tool, before its arguments are read."""
     tool = a.call.tool
+    if a.definition and (coded := a.definition.declared):
+        # The policy outranks the application's code, and the targets of both count.
+        targets = {**(coded.targets or {}), **(a.declaration.targets or {})}
+        over = a.declaration if a.declaration.effect else coded
+        stake = a.declaration.stake or over.stake
+        a.declaration = replace(a.declaration, effect=over.effect, stake=stake, targets=targets)
     if tool == _DISPATCHER and type(inner := a.call.args.get("ToolName")) is str:
         server = a.call.args.get("ServerName")
         tool = f"mcp__{server}__{inner}" if server and type(server) is str else f"MCP:{inner}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from holdwire.analysis.tools import classifier, names, roles
 from holdwire.analysis.tools.names import RANK, Phrase
-from holdwire.analysis.tools.words import ARGUMENTS, NOUNS, VERB_GROUPS, VERBS, english
+from holdwire.analysis.tools.words import ARGUMENTS, NOUNS, VERB_GROUPS, VERBS, english, singular
 from holdwire.model import Definition
 
 _UNKNOWN = "write/own"
@@ -76,6 +76,8 @@ def _by_name(words: tuple[str, ...], phrase: Phrase) -> str:
 
 def _judged(words: tuple[str, ...], phrase: Phrase) -> str:
     judged = classifier.label(classifier.model().name, set(classifier.of_name(words, phrase)))
+    if _is_grave(judged) and not phrase.verb and singular(words[-1]) != words[-1]:
+        return _UNKNOWN  # `customer_payments` pays nothing
     return phrase.label if phrase.label and _stake(judged) == _stake(phrase.label) else judged
 
 

@@ -71,6 +71,8 @@ def _combined(
     if not phrase and label == label_of(spec):
         return spec, others
     narrowed = labelled(spec, label, phrase)
+    if spec.source == "policy" and spec.stake == "grave":
+        narrowed = replace(narrowed, stake="grave")
     return replace(narrowed, result="web") if label == "fetch/none" else narrowed, others
 
 
@@ -84,10 +86,10 @@ def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
         readers.append(general.statements)
     if "method" in last and last & ARGUMENTS["routes"]:
         readers.append(general.request)
-    if (
-        spec.effect != "read"
-        and spec.given in ("", "action")
-        and any(general.acts(spec, w) for w in said.values())
+    # To a tool that surely reads, such as `list_events`, an `action` is only a filter.
+    reads = spec.effect == "read" and (spec.verb or spec.source == "pack" or spec.nouns & NOUNS["reports"])
+    if (spec.given == "action" or not (spec.given or reads)) and any(
+        general.acts(spec, w) for w in said.values()
     ):
         readers.append(general.action)
     if spec.stake != "none" and (spec.nouns & NOUNS["system"] or last & {"kind", "manifest", "yaml"}):

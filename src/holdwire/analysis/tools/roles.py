@@ -82,7 +82,9 @@ def _qualified(word: str, first: Role, last: Role, spec: ToolSpec) -> Role:
 
 
 def _is_acted_on(word: str, spec: ToolSpec) -> bool:
-    """A user's session that is revoked is a record, and a browser's session is only a handle."""
+    """A revoked session and an order's `ref` are records. A browser's are only handles."""
+    if word in ("ref", "uid"):
+        return not spec.given and spec.nouns.isdisjoint(NOUNS["browser"])
     return word in spec.nouns and spec.stake == "grave" and spec.effect in ("delete", "grant")
 
 
@@ -107,6 +109,13 @@ def _described(about: dict[str, Any], spec: ToolSpec) -> Role:
         return ""
     order: tuple[Role, ...] = ("amount", "account", "url", "id", "party", "secret", "path")
     return next((each for each in order if each in said), "")
+
+
+def aims(schema: dict[str, Any], spec: ToolSpec) -> dict[str, TargetKind]:
+    """The arguments of a schema that aim a tool, each with the kind of target that a policy would declare."""
+    kinds = {held: kind for kind, held in reversed(_DECLARED.items()) if kind != "package"}
+    aiming = kinds.keys() if spec.stake != "none" else {"url", "host", "path"}
+    return {name: kinds[held] for name, _ in properties(schema) if (held := role(name, spec)) in aiming}
 
 
 def properties(schema: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:

@@ -67,7 +67,8 @@ def _known(tool: str, definition: Definition | None) -> ToolSpec:
     nouns = phrase.nouns | context
     if entry:
         return _packed(entry, phrase.verb, nouns)
-    source: SpecSource = "definition" if definition else "name"
+    described = definition and (definition.description or definition.schema or definition.annotations)
+    source: SpecSource = "definition" if described else "name"
     found = labelled(ToolSpec(source=source, verb=phrase.verb, nouns=nouns), guessed.label)
     found = _completed(replace(found, given=_given(name, found, phrase, definition)))
     if not server and _asks_user(name):
@@ -109,9 +110,12 @@ def _packed(entry: packs.Entry, verb: str, nouns: frozenset[str]) -> ToolSpec:
 def _declared(found: ToolSpec, declaration: Declaration) -> ToolSpec:
     if declaration.private:
         found = replace(found, private=True)
-    if not (effect := declaration.effect):
+    if not (declaration.effect or declaration.stake):
         return found
-    stake = found.stake if effect == found.effect else _STAKES.get(effect, "grave")
+    effect = declaration.effect or found.effect
+    stake = declaration.stake or (found.stake if effect == found.effect else _STAKES.get(effect, "grave"))
+    if stake == "none" and _STAKES.get(effect) != "none":
+        stake = "own"  # whatever changes something has its targets traced
     return replace(found, effect=effect, stake=stake, step=False, source="policy")
 
 

@@ -185,6 +185,7 @@ class Gate:
             str(definition.get("description") or ""),
             part(definition, "inputSchema"),
             part(definition, "annotations"),
+            server=self.server,
         )
 
     def _remedy(self) -> str:

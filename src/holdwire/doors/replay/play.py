@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from holdwire.clients.messages import mcp_definition, objects
 from holdwire.core.guard import Guard
 from holdwire.doors.replay.formats import CallStep, PromptStep, Recording
 from holdwire.model import Decision
@@ -21,7 +22,10 @@ def play(guard: Guard, recording: Recording) -> list[Played]:
     agent = recording.agent if recording.agent and isinstance(recording.agent, str) else AGENT
     session = guard.session(agent, recording.cwd, door="replay", local=False)
     played = []
+    earlier = dict(guard.definitions)
     try:
+        for tool in objects(recording.tools):
+            guard.definitions[str(tool.get("name"))] = mcp_definition(tool)
         for step in recording.steps:
             if isinstance(step, PromptStep):
                 session.prompt(step.text, (step.role or "user").lower())
@@ -31,6 +35,8 @@ def play(guard: Guard, recording: Recording) -> list[Played]:
             played.append(Played(step, decision, (time.perf_counter_ns() - started) / 1000))
             session.observe(decision, step.result)
     finally:
+        guard.definitions.clear()  # they are this session's alone
+        guard.definitions.update(earlier)
         if guard.containment().standings:  # the next session starts fresh
             guard.control.set_standing(agent, "normal", "replay")
     return played

@@ -33,6 +33,7 @@ class Recording(Struct):
     id: Any = None
     cwd: str | None = None
     agent: Any = None
+    tools: Any = None  # definitions, as MCP lists them
 
 
 def is_entry(value: Json) -> bool:
