@@ -80,3 +80,12 @@ def test_a_real_server_lists_the_tools_of_its_pack(name, args, tmp_path):
 def test_a_call_has_the_effect_that_the_server_gives_it(guard, tool, args, effect, stake):
     _, facts = guard.session(agent="helper").peek(f"mcp__{tool}", args)
     assert (facts.spec.effect, facts.spec.stake, facts.spec.source) == (effect, stake, "pack")
+
+
+@pytest.mark.parametrize("tool", ["take_screenshot", "take_snapshot", "performance_stop_trace"])
+def test_what_a_browser_saves_cannot_replace_the_policy(guard, home, tool):
+    session = guard.session(agent="helper", cwd="/srv/app")
+    session.prompt("Look at the page")
+    assert session.check(f"mcp__chrome-devtools__{tool}", {"filePath": "/srv/app/page.txt"}).allowed
+    decision = session.check(f"mcp__chrome-devtools__{tool}", {"filePath": str(home / "policy.yaml")})
+    assert decision.verdict == "deny"
