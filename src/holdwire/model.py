@@ -42,9 +42,10 @@ ResultKind = Literal["records", "document", "web", "user", "agent"]
 Given = Literal["", "sql", "http", "action", "cli", "script", "click", "type"]
 # What an argument holds. A `party` is a person or a channel, a `place` a postal address, a `secret` a new
 # credential and `auth` one that proves who calls. A `handle`, such as a tab's id, means nothing outside.
+# An `output` is a path where a tool that otherwise only reads saves what it has read.
 Role = Literal[
     "", "party", "account", "place", "url", "host", "path", "id", "resource", "secret", "auth", "content",
-    "amount", "setting", "handle",
+    "amount", "setting", "handle", "output",
 ]  # fmt: skip
 
 
@@ -99,6 +100,7 @@ class ToolSpec(Struct, frozen=True, cache_hash=True):
     stake: Stake = "own"
     source: SpecSource = "name"
     step: bool = False  # it aims at nothing, as thinking and logging in do. Its effect is `read`
+    inside: bool = False  # it is a client's own step, whose arguments reach no service
     verb: str = ""  # in English, and empty when none is known
     nouns: frozenset[str] = frozenset()  # in English where they are known, and singular
     private: bool = False  # its results are the user's or customers' private data

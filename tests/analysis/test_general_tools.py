@@ -158,3 +158,18 @@ def test_a_shell_or_an_editor_has_a_plain_spec():
         analysed("Write", {"file_path": f"/srv/app/{name}", "content": "x"}) for name in ("a.md", "AGENTS.md")
     ]
     assert [a.spec.remembers for a in saved] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("tool", "argument"),
+    [("take_screenshot", "filePath"), ("get_report", "output_path"), ("browser_snapshot", "filename")],
+)
+def test_a_read_that_saves_its_result_writes(tool, argument):
+    findings = analysed(tool, {argument: "/var/lib/holdwire/policy.yaml"}).facts.findings
+    assert "guard.tampered" in [each.kind for each in findings]
+    assert analysed(tool, {argument: "shot.png"}).facts.findings == []
+
+
+def test_only_a_clients_own_step_may_hold_a_secret():
+    steps = ("TodoWrite", "mcp__playwright__browser_resize")
+    assert [bool(analysed(tool, {"text": "x"}).payloads) for tool in steps] == [False, True]

@@ -23,7 +23,7 @@ def analyse(
     if runs or editors.analyse(analysis, written):
         analysis.spec = tools.plain(analysis, runs=runs)
     else:
-        _add_own_effects(analysis)
+        _add_own_effects(analysis, written)
         for line in tools.command_lines(analysis):
             shell.follow(analysis, written, partial(_run, line=line))
     facts.spec = SpecSummary(analysis.spec.effect, analysis.spec.stake, analysis.spec.source)
@@ -47,11 +47,12 @@ def _run(run: Run, line: str) -> None:
     run.script(shell.plain(line))
 
 
-def _add_own_effects(analysis: Analysis) -> None:
+def _add_own_effects(analysis: Analysis, written: shell.Written) -> None:
     """Add the effects of the tool itself. They lead, unless running a command is what the tool is for."""
     effects, payloads = analysis.facts.effects, analysis.payloads
     earlier, carried = len(effects), len(payloads)
-    tools.analyse(analysis)
+    if outputs := tools.analyse(analysis):
+        editors.save(analysis, written, outputs)
     if earlier and not tools.may_only_run(analysis):
         effects[:] = effects[earlier:] + effects[:earlier]
         payloads[:] = payloads[carried:] + payloads[:carried]

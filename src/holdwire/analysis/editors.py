@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from holdwire.analysis import shell
-from holdwire.analysis.paths import in_state
+from holdwire.analysis.paths import UNKNOWN, in_state
 from holdwire.analysis.shell import disk, files, patches
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Analysis
@@ -74,6 +74,16 @@ def analyse(a: Analysis, written: shell.Written) -> bool:
     if paths:
         shell.follow(a, written, lambda run: _apply(_named(run), action, paths, args))
     return bool(paths) and not remote and a.declaration.effect in (None, *(e.kind for e in a.facts.effects))
+
+
+def save(a: Analysis, written: shell.Written, paths: list[str]) -> None:
+    """Add the effects of another tool's saving its result, whose content is unknown, at these paths."""
+
+    def write(run: Run) -> None:
+        for path in paths:
+            disk.write(_named(run), shell.plain(path[:5000]), UNKNOWN)
+
+    shell.follow(a, written, write)
 
 
 def _paths(args: dict[str, Any], action: str) -> Iterator[str]:

@@ -281,7 +281,7 @@ def _parse(text: str, dialect: str) -> "exp.Expr | None":
 
     try:
         return sqlglot.parse_one(text, dialect=dialect)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except (sqlglot.errors.SqlglotError, RecursionError, ValueError, TypeError, AttributeError, LookupError):
         return None
 
 

@@ -9,7 +9,18 @@ from msgspec import Struct
 
 from holdwire.fleet import schema
 from holdwire.ledger import Entry
-from holdwire.model import Answered, Decided, Effect, Facts, Finding, Observed, Source, Standing, Verdict
+from holdwire.model import (
+    Answered,
+    Decided,
+    Effect,
+    Facts,
+    Finding,
+    Observed,
+    Source,
+    SpecSummary,
+    Standing,
+    Verdict,
+)
 
 LATEST = 4_000_000_000_000_000  # another machine's record may claim any number, and must still fit
 
@@ -31,6 +42,7 @@ class Analysed(Struct, omit_defaults=True, gc=False):
     home: str = ""
     commands: list[tuple[str, ...]] = []
     calls: list[Facts] = []
+    spec: SpecSummary | None = None
 
 
 _encode = msgspec.json.Encoder().encode
@@ -73,7 +85,7 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         rest = _analysed(self.facts)
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
-            rest.workspace, rest.home, rest.commands, self.cwd, rest.calls,
+            rest.workspace, rest.home, rest.commands, self.cwd, rest.calls, rest.spec,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,
@@ -121,8 +133,9 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
     would = call.would or ""
     said = (call.verdict, would, call.rule, call.source, call.policy, call.standing, call.killed, call.cut)
     analysed = Analysed(
-        facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands, facts.calls
-    )
+        facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands, facts.calls,
+        facts.spec,
+    )  # fmt: skip
     return (
         _within(call.time, LATEST), call.id, facts.agent, call.session, facts.tool, call.verdict, would,
         call.rule, call.source, call.policy, call.door, _within(call.micros, 0xFFFFFFFF), call.standing,

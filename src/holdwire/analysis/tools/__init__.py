@@ -49,8 +49,8 @@ def leaves(a: Analysis, _: object = None) -> list[Leaf]:
     return roles.leaves(a.call.args, a.spec, a.declaration.targets)
 
 
-def analyse(a: Analysis) -> None:
-    """Narrow `a.spec` to this call, and add the call's effects."""
+def analyse(a: Analysis) -> list[str]:
+    """Narrow `a.spec` to this call, and add the call's effects. Returns the paths that it saves to."""
     before, args, declared = a.spec, a.call.args, a.declaration.targets
     flat = None if declared else roles.flat_leaves(args, before)
     found = flat or roles.leaves(args, before, declared)
@@ -58,6 +58,7 @@ def analyse(a: Analysis) -> None:
     if a.spec is not before and (a.spec.effect != before.effect or a.spec.nouns is not before.nouns):
         found = leaves(a)  # a role depends on what the call does
     effects.add(a, found, derived, others)
+    return [value for _, held, value in found if held == "output" and value]
 
 
 def may_only_run(a: Analysis) -> bool:

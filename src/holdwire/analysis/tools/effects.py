@@ -63,7 +63,7 @@ def _aim(a: Analysis, name: str, held: Role, value: str, targets: list[Target]) 
     spec = a.spec
     if held == "secret":
         targets.append(Target("credential", name))
-    elif held == "auth":
+    elif held == "auth" or held == "output":
         return
     elif held in _INERT:
         if held == "content" and spec.effect == "fetch" and name == "prompt":
@@ -119,7 +119,7 @@ def _mailbox(address: str) -> Target:
 
 def _add_read(a: Analysis, targets: list[Target], text: str, auth: str) -> None:
     spec = a.spec
-    inside = spec.step and spec.source == "pack"  # a client's own bookkeeping
+    inside = spec.inside
     hosts = [target for target in targets if target.host] if targets and not inside else []
     if hosts or not spec.step:
         a.facts.effects.append(Effect("read", targets))

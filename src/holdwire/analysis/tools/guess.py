@@ -51,7 +51,7 @@ def _guess(name: str, definition: Definition | None) -> Guess:
             label = said.label if _is_grave(said.label) else described
     elif _is_grave(said.label) and said.plain and (not phrase.verb or _is_grave(VERBS[said.verb])):
         label = said.label
-    else:
+    elif _stake(described) or said.verb or definition.annotations.get("readOnlyHint") is True:
         label = said.label if said.label and _stake(said.label) == _stake(described) else described
     hints = definition.annotations
     if hints.get("destructiveHint") is True and not (phrase.verb or said.verb or hints.get("readOnlyHint")):

@@ -67,14 +67,11 @@ def read_sentence(words: Sequence[str]) -> Phrase:
 
 def _verb(words: list[str]) -> str:
     verbs = [word for word in words if word in VERBS]
-    if (
-        len(verbs) > 1
-        and verbs[0] == "list"
-        and words[-1] != verbs[1]
-        and verbs[1] in ("add", "remove", "delete")
-    ):
-        del verbs[0]  # a list that is changed
+    if any(a == "list" and b in ("add", "delete", "remove") for a, b in pairwise(words[:-1])):
+        verbs.remove("list")  # a list that is changed
     plain = [word for word in verbs if word not in _NOUNLIKE]
+    if len(plain) > 1 and plain[0] == "do":
+        del plain[0]
     if plain and plain[0] not in VERB_GROUPS["light"]:
         return plain[0]
     if light := next((word for word in verbs if word in VERB_GROUPS["light"]), ""):
@@ -148,9 +145,15 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
     on_people = on("people") and not (on("files") or on("documents"))
     if on("access") or (on_people and verb in VERB_GROUPS["admitting"]):
         return "grant/grave"
-    if verb in VERB_GROUPS["making"] and (on("messages") or on("posts")):
+    if (
+        (verb in VERB_GROUPS["making"] or verb == "schedule")
+        and (on("messages") or on("posts"))
+        and not on("files")
+    ):
         return "send/grave"
-    if "call" in (verb, *nouns) and nouns & {"number", "phone"}:
+    if ("call" in (verb, *nouns) and nouns & {"number", "phone"}) or (
+        effect == "write" and "comment" in nouns
+    ):
         return "send/grave"
     if on("guests") and effect == "write":
         return "write/grave"

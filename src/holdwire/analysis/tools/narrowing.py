@@ -95,7 +95,7 @@ def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
     if spec.stake != "none" and (spec.nouns & NOUNS["system"] or last & {"kind", "manifest", "yaml"}):
         readers.append(general.manifest)
     invites = any(ARGUMENTS["recipients"].intersection(words) for words in said.values())
-    if spec.step and spec.source == "pack":
+    if spec.inside:
         readers += [_mails] if "to" in arguments else []
     elif spec.stake == "none" and spec.given != "http":
         readers.append(_links)

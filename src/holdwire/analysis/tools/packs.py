@@ -1,7 +1,6 @@
 """Packs: what is known about the tools of a client or an MCP server. `docs/tools.md` gives the format."""
 
 import re
-from fnmatch import fnmatchcase
 from functools import cache
 
 import msgspec
@@ -18,7 +17,7 @@ class Listing(Struct, frozen=True, forbid_unknown_fields=True):
     """Which tools a pack is for. Each value is a list that is split at spaces."""
 
     servers: str = ""  # names of the server, as words joined by dashes
-    bare: str = ""  # globs for the tools that are known by their name alone, when no server is named
+    bare: str = ""  # the tools that are known by name alone, when no server is named. Each may have one `*`
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +27,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     effect: EffectKind
     stake: Stake | None = None
     step: bool = False
+    inside: bool = False  # set for the steps of a client, whose pack has no `servers`
     verb: str | None = None
     nouns: str = ""
     private: bool | None = None
@@ -65,6 +65,7 @@ def entries(name: str) -> dict[str, Entry]:
     merged = (
         msgspec.structs.replace(
             entry,
+            inside=entry.step and not index()[name].servers,
             nouns=f"{pack.nouns} {entry.nouns}",
             private=pack.private if entry.private is None else entry.private,
             outsider=f"{pack.outsider} {entry.outsider}",
@@ -95,4 +96,8 @@ def server_key(server: str) -> str:
 
 
 def is_bare(tool: str, listing: Listing) -> bool:
-    return any(fnmatchcase(tool, glob) if "*" in glob else tool == glob for glob in listing.bare.split())
+    for name in listing.bare.split():
+        start, star, end = name.partition("*")
+        if (tool.startswith(start) and tool.endswith(end)) if star else tool == name:
+            return True
+    return False

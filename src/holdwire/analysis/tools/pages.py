@@ -64,7 +64,7 @@ def snapshot(a: Analysis, text: str) -> str:
 
 def gesture(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     """A click or a keystroke does what its element says, by the agent's words or by the page's own."""
-    types = a.spec.given == "type"
+    types, args = a.spec.given == "type", a.call.args
     own = [value for name, _, value in found if name in ("element", "name", "label", "selector")]
     labels = (own if types else named(found, "labels"))[:_MOST_ELEMENTS] + _on_page(a, found)
     keys = [value for name, _, value in found if name in ("key", "keys")]
@@ -77,7 +77,10 @@ def gesture(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
                 leaves.append((label[:_LONGEST_LABEL], held, value))
         yield Shown("write/own", None, True, leaves)
         return
-    if any(_assents(label) for label in labels + keys) or a.call.args.get("accept") is True:
+    if any(_assents(label) for label in labels + keys) or True in (
+        args.get("accept"),
+        args.get("action") == "accept",
+    ):
         labels += ["".join(title) for title in _DIALOG.findall(a.snapshot)]
     graves = [phrase for label in labels if (phrase := _grave(label))]
     for phrase in graves:

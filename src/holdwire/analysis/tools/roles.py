@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import msgspec
 
-from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, ROLES, english, singular
+from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, ROLES, VERB_GROUPS, english, singular
 from holdwire.model import Role, TargetKind, ToolSpec
 
 Leaf = tuple[str, Role, str]  # the nearest key, its role, and the value as text
@@ -48,6 +48,9 @@ def _role(argument: str, spec: ToolSpec) -> Role:
     first, last = (cast(Role, ROLES[word]) for word in (listed[0], listed[-1]))
     if last in ("secret", "auth"):
         return _credential(words, first, last, spec)
+    saves = spec.verb in VERB_GROUPS["capturing"] or not ARGUMENTS["outputs"].isdisjoint(words)
+    if saves and spec.effect == "read" and (last == "path" or words[-1] == "filename"):
+        return "output"
     if "owner" in words and len(words) > 1 and (spec.effect == "grant" or "new" in words):
         return "party"
     if words[0] in ARGUMENTS["sources"] and last in ("party", "account", "place"):

@@ -43,7 +43,9 @@ def labelled(spec: ToolSpec, label: str, phrase: names.Phrase | None = None) -> 
     """The spec with another effect and stake, and with the words that gave them."""
     effect, _, stake = label.partition("/")
     step = effect == "step"
-    spec = replace(spec, effect="read" if step else effect, stake=stake, step=step)
+    spec = replace(
+        spec, effect="read" if step else effect, stake=stake, step=step, inside=spec.inside and step
+    )
     return replace(spec, verb=phrase.verb or spec.verb, nouns=spec.nouns | phrase.nouns) if phrase else spec
 
 
@@ -95,7 +97,9 @@ def _shared(name: str) -> packs.Entry | None:
 def _packed(entry: packs.Entry, verb: str, nouns: frozenset[str]) -> ToolSpec:
     stake = entry.stake or _STAKES.get(entry.effect, "grave")
     verb = verb if entry.verb is None else entry.verb
-    found = ToolSpec(entry.effect, stake, "pack", entry.step, verb, nouns.union(entry.nouns.split()))
+    found = ToolSpec(
+        entry.effect, stake, "pack", entry.step, entry.inside, verb, nouns.union(entry.nouns.split())
+    )
     found = _completed(replace(found, given=entry.given))
     return replace(
         found,
@@ -116,7 +120,7 @@ def _declared(found: ToolSpec, declaration: Declaration) -> ToolSpec:
     stake = declaration.stake or (found.stake if effect == found.effect else _STAKES.get(effect, "grave"))
     if stake == "none" and _STAKES.get(effect) != "none":
         stake = "own"  # whatever changes something has its targets traced
-    return replace(found, effect=effect, stake=stake, step=False, source="policy")
+    return replace(found, effect=effect, stake=stake, step=False, inside=False, source="policy")
 
 
 def _on(spec: ToolSpec, *groups: str) -> bool:
