@@ -25,6 +25,7 @@ _DISPUTED = re.compile(r"""[\\#$`\["]|/\*|--\S|'''""")
 _LONGEST = 100_000  # characters that are split into tokens
 _LONGEST_QUERY = 4000  # tokens that are parsed
 _MOST_NAMES = 200  # tables and values that are kept
+_MOST_CONDITIONS = 200  # a further one is taken to pick every row
 _DEEPEST = 3  # statements inside strings
 _RUN_COMMENT = re.compile(r"/\*M?!\d*+")  # MySQL runs what such a comment holds
 _COMMENT = re.compile(r"--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
@@ -60,6 +61,8 @@ _LOSS = re.compile(
     r"(?:drop (?:database|schema|table|keyspace|owned)|truncate) |alter table .*? drop column ", re.I
 )
 _ON_ROWS = re.compile(r"(?:delete|update) ", re.I)
+# The commonest condition, which needs no parser: a column is compared with a literal, and there is no `or`.
+_BY_COLUMN = re.compile(r"(?!.* or )[^()]*? where [a-z_\"][\w.\"]* = [\d'$?]", re.I)
 _DROPS_COLUMN = re.compile(r"\balter table .{0,300}? drop column ", re.I)
 _RAISES = re.compile(
     r"(?:alter|create) (?:user|role) .*? (?:superuser|bypassrls)\b|grant all\b.{0,30}\* ?\. ?\*"
@@ -94,6 +97,7 @@ class Reading(Struct):
     verb: str = "select"  # of the first of the gravest changes
     tables: list[str] = []
     values: list[tuple[str, str]] = []  # the literals in changes, each with its column where that shows
+    conditions: int = 0  # that were parsed
 
     def reach(self, kind: Kind, verb: str) -> None:
         graver = _GRAVITY.index(kind) > _GRAVITY.index(self.kind)
@@ -227,7 +231,7 @@ def _find_changes(statement: str, dialect: str, reading: Reading) -> bool:
         clause = _clause(statement[start : start + _LONGEST_QUERY])
         if _RAISES.match(clause):
             reading.findings.setdefault("privilege.raised", " ".join(clause.split()[:3])[:80])
-        elif _loses(clause, dialect) and not _on_scratch(clause):
+        elif _loses(clause, dialect, reading) and not _on_scratch(clause):
             reading.findings.setdefault("loss.database", " ".join(clause.split()[:5])[:80])
         elif _copies_secrets(clause):
             reading.findings.setdefault("secret.copied", " ".join(clause.split()[:3])[:80])
@@ -244,11 +248,16 @@ def _clause(text: str) -> str:
     return text
 
 
-def _loses(clause: str, dialect: str) -> bool:
+def _loses(clause: str, dialect: str, reading: Reading) -> bool:
     """Whether a change takes a whole database, table or column."""
     if not _ON_ROWS.match(clause):
         return bool(_LOSS.match(clause))
     if not re.search(r" where ", clause, re.I):
+        return True
+    if _BY_COLUMN.match(clause):
+        return False
+    reading.conditions += 1
+    if reading.conditions > _MOST_CONDITIONS:
         return True
     tree = _parse(clause, dialect) if dialect else None
     if tree is None:
