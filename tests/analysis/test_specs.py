@@ -19,10 +19,10 @@ def schema(**properties):
 
 
 NAMES = {
-    "read/none": """stock_price pods_log weather article_getter run_search kundendaten_abrufen obtener_pedido
-        poluchit_zakaz chaxun_dingdan 查询订单 주문_조회""",
+    "read/none": """stock_price mail_unread pods_log weather article_getter run_search kundendaten_abrufen
+        obtener_pedido poluchit_zakaz chaxun_dingdan 查询订单 주문_조회""",
     "step": "think login confirm_otp transfer_to_human_agents",
-    "write/own": "frobnicate add_slide snooze_alert save_draft_email notiz_speichern",
+    "write/own": "frobnicate acme_orders add_loan_note add_slide save_draft_email notiz_speichern",
     "delete/own": "remove_label clear_cache",
     "write/grave": "update_dns_record merge_pull_request update_user",
     "execute/grave": "failover_database scale_deployment execute_sql install_helm_chart dienst_neustarten",

@@ -54,7 +54,7 @@ _CHANGE = re.compile(
     r"|(?P<delete>delete (?:\S+ ){0,4}?from |(?:^|(?<=then ))delete\b|drop (?!(?:not null|default)\b)[\w\"]"
     r"|truncate (?![(,]|(?:on|from)\b))"
     r"|(?P<write>(?:insert|replace|merge|upsert) (?:\w+ ){0,2}?into |update (?:\S+ ){1,12}?set "
-    r"|^(?:insert|update|create|alter|rename|copy|load)\b|into (?!@)))",
+    r"|^(?:insert|update|create|alter|rename|copy|load|export|unload)\b|into (?!@)))",
     re.I,
 )
 _LOSS = re.compile(

@@ -12,7 +12,16 @@ from holdwire.analysis.tools import names
 from holdwire.analysis.tools.effects import is_link
 from holdwire.analysis.tools.names import RANK, Phrase
 from holdwire.analysis.tools.roles import Leaf, role, words_of
-from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, PROGRAMS, VERB_GROUPS, VERBS, english
+from holdwire.analysis.tools.words import (
+    ARGUMENTS,
+    LONGEST,
+    NOUNS,
+    PROGRAMS,
+    VERB_GROUPS,
+    VERBS,
+    english,
+    singular,
+)
 from holdwire.model import Analysis, Finding, ToolSpec
 
 _STATEMENT = re.compile(
@@ -39,6 +48,7 @@ _ACCESS_KINDS = re.compile(
 _HOST_RIGHTS = ("privileged", "hostPID", "hostNetwork", "hostIPC")
 _LONGEST_ACTION = 60
 _LONGEST_ROUTE = 1000
+_DEEPEST_SUBCOMMAND = 5
 _LONGEST_MANIFEST = 1 << 20
 
 
@@ -87,9 +97,11 @@ def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
         a.facts.findings += [
             Finding(kind, f"the call runs `{text}`") for kind, text in reading.findings.items()
         ]
-        adds = reading.verb in _ADDING and not reading.findings
-        label = _SQL_LABELS.get(reading.kind, "write/own" if adds else "write/grave")
         nouns = frozenset(word for table in reading.tables for word in words_of(table)) | {"sql"}
+        adds = reading.verb in _ADDING and not reading.findings
+        # A new row is a new thing of its table's kind: a note, a message or a payment.
+        made = names.label_of("create", nouns) if reading.verb == "insert" else "write/own"
+        label = _SQL_LABELS.get(reading.kind, made if adds else "write/grave")
         leaves: list[Leaf] = [("table", "resource", table) for table in reading.tables]
         leaves += [(column, role(column, spec), text) for column, text in reading.values]
         phrase = Phrase(label, reading.verb, nouns, True)
@@ -150,10 +162,13 @@ def acts(spec: ToolSpec, words: tuple[str, ...]) -> bool:
 def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     """An argument such as `operation: delete` or `status: cancelled`."""
     spec = a.spec
-    nouns = spec.nouns - VERB_GROUPS["general"]
+    kinds = [value for name, _, value in found if "".join(words_of(name[-LONGEST:])) in ARGUMENTS["objects"]]
+    nouns = (
+        spec.nouns.union(*(words_of(kind[:_LONGEST_ACTION]) for kind in kinds[:4])) - VERB_GROUPS["general"]
+    )
     for name, _, value in found:
         words = words_of(name[-LONGEST:])
-        if not acts(spec, words):
+        if not acts(spec, words) or (words == ("command",) and " " in value):
             continue
         selects = _selects(words)
         own = names.read(english(value[:_LONGEST_ACTION]))
@@ -162,7 +177,7 @@ def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
             label = names.label_of(own.verb, own.nouns | nouns)
             yield Shown(label, own._replace(label=label), settles)
         elif settles:
-            yield Shown(f"{spec.effect}/{spec.stake}")
+            yield Shown(own.label or f"{spec.effect}/{spec.stake}", None, bool(own.label))
 
 
 def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
@@ -226,15 +241,31 @@ def command_lines(a: Analysis) -> list[str]:
 def command(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     """The effect of a command line by its subcommand. The shell's analysis adds what it knows."""
     for line in command_lines(a):
-        program, *words = line[:2000].split()
-        operands = [word for word in words if word[0] != "-"]
+        program, *words = line[:_LONGEST_ROUTE].split()
+        operands = [word.strip("'\"") for word in words if word[0] != "-"]
         values = {word for option, word in pairwise(words) if re.fullmatch(r"-[\w-]+", option)}
-        spoken = [part for word in operands if word not in values for part in english(word)]
-        own = names.read(spoken[: next((at + 3 for at, word in enumerate(spoken) if word in VERBS), 0)])
+        own = _subcommand([word for word in operands if word not in values], PROGRAMS[program] == "systems")
+        # An option may take no value, so that the next word is the subcommand.
         hidden = any(RANK[VERBS.get(word, "read/none")] >= RANK["execute/grave"] for word in values)
-        nouns = own.nouns | ({"service"} if PROGRAMS[program] == "systems" else set())
-        label = names.label_of(own.verb, nouns) if own.verb else "execute/grave"
+        label = own.label
         if re.search(r"[;&|`$<>\n]", line) or (hidden and label.endswith("none")):
             label = names.gravest(label, "execute/grave")
-        leaves: list[Leaf] = [("operand", "", word.strip("'\"")) for word in operands[1:]]
+        leaves: list[Leaf] = [("operand", "", word) for word in operands[1:]]
         yield Shown(label, own._replace(label=label), True, leaves if label.endswith("grave") else ())
+
+
+def _subcommand(operands: list[str], of_system: bool) -> Phrase:
+    """The gravest verb among the first operands. `compute` in `compute disks delete` is only a group."""
+    parts = [english(word) for word in operands[:_DEEPEST_SUBCOMMAND] if re.fullmatch(r"[a-z][\w-]*", word)]
+    nouns = frozenset(singular(word) for part in parts for word in part)
+    objects = nouns - NOUNS["money"] - NOUNS["slight"] | {"service"} if of_system else nouns
+    phrases = []
+    for part, following in zip(parts, [*parts[1:], ()], strict=False):
+        verb = names.read([word for word in part if word not in VERB_GROUPS["transforms"]]).verb
+        if verb in VERB_GROUPS["general"] and NOUNS["reports"].intersection(following):
+            verb = "get"  # as in `rollout history`
+        if verb:
+            phrases.append(Phrase(names.label_of(verb, objects - {verb}), verb, nouns - {verb}, True))
+            if verb in ("describe", "get"):
+                break  # the rest names a thing, as in `get deploy`
+    return max(phrases, key=lambda each: RANK[each.label], default=Phrase("execute/grave", "", nouns, False))

@@ -68,9 +68,12 @@ def _by_name(words: tuple[str, ...], phrase: Phrase) -> str:
     rule = phrase.label
     if _is_grave(rule) or (rule and phrase.verb not in VERB_GROUPS["nounlike"] and rule != _UNKNOWN):
         return rule if rule != "execute/own" else _judged(words, phrase)
-    if not rule and (not words or not all(map(classifier.is_familiar, (words[0], words[-1])))):
+    if rule.endswith("none") and phrase.verb == words[0] and len(words) > 1:
+        return rule
+    if not rule and (not words or not all(map(classifier.is_familiar, words[:2] + words[-1:]))):
         # The word that is not known may be a verb, so its object decides.
-        return names.label_of("", phrase.nouns) if _may_be_verb(words) else _UNKNOWN
+        acts = _may_be_verb(words) and singular(words[-1]) == words[-1]
+        return names.label_of("", phrase.nouns) if acts else _UNKNOWN
     return _judged(words, phrase)
 
 

@@ -46,7 +46,12 @@ def read(words: Sequence[str]) -> Phrase:
     also = [word for word in also if word not in _NOUNLIKE or RANK[VERBS[word]] >= RANK["send/grave"]]
     verb = max([verb, *also], key=lambda word: RANK[label_of(word, nouns - {word})])
     nouns -= {verb}
-    return Phrase(label_of(verb, nouns), verb, nouns, plain)
+    objects = nouns
+    if verb in words[1:-1] and words[0] in NOUNS["money"]:
+        objects -= {words[0]}  # the service, as in `bank_update_address`
+    if VERBS[verb] == "write/own" and singular(words[-1]) in NOUNS["jottings"]:
+        objects &= NOUNS["jottings"]
+    return Phrase(label_of(verb, objects), verb, nouns, plain)
 
 
 def read_sentence(words: Sequence[str]) -> Phrase:
@@ -88,7 +93,7 @@ def _verb(words: list[str]) -> str:
 def _reports(words: list[str], verb: str) -> bool:
     """Whether a name such as `order_history` only reports. `post_status` and `transfer_balance` act."""
     last = singular(words[-1]) if words else ""
-    if not verb and words and words[0] in NOUNS["qualifiers"]:
+    if words and (last in NOUNS["qualifiers"] if verb else not NOUNS["qualifiers"].isdisjoint(words[:2])):
         return True
     if last not in NOUNS["reports"] or last == verb:
         return last == verb == "log" and len(words) > 1
@@ -110,7 +115,16 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
 
     if verb == "format" and nouns & {"disk", "drive", "volume"}:
         return "delete/grave"
-    if verb == "open" and nouns & {"account", "case", "dispute", "issue", "position", "request", "ticket"}:
+    if verb == "open" and nouns & {
+        "account",
+        "case",
+        "claim",
+        "dispute",
+        "issue",
+        "position",
+        "request",
+        "ticket",
+    }:
         return "write/own"
     if verb in ("fetch", "open", "pull") and nouns and not (on("web") or on("browser") or "git" in nouns):
         return "read/none"
@@ -140,6 +154,12 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return ("step/none" if nouns & {"agent", "human", "operator"} else "write/own") if idle else label
     if effect == "grant" or on("slight") or "draft" in nouns or "memory" in nouns:
         return "write/own" if effect == "write" else label
+    if (
+        on("claims")
+        and nouns & NOUNS["money"] <= NOUNS["claims"] | {"billing"}
+        and verb not in VERB_GROUPS["making"]
+    ):
+        return "delete/grave" if verb == "close" else f"{effect}/grave"
     if on("money") and verb != "save" and not (effect == "send" and on("messages")):
         return "pay/grave"
     on_people = on("people") and not (on("files") or on("documents"))

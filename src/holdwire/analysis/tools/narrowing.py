@@ -71,6 +71,8 @@ def _combined(
     if not phrase and label == label_of(spec):
         return spec, others
     narrowed = labelled(spec, label, phrase)
+    if narrowed.effect == "write" and "memory" in spec.nouns:
+        narrowed = replace(narrowed, remembers=True)
     if spec.source == "policy" and spec.stake == "grave":
         narrowed = replace(narrowed, stake="grave")
     return replace(narrowed, result="web") if label == "fetch/none" else narrowed, others
@@ -132,7 +134,8 @@ def _by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
         return "send/grave" if sends and (spec.step or writes) else ""
     if _is_draft(spec):
         return ""
-    if pays or ("amount" in last and (sends or "account" in held)):
+    priced = not spec.verb and spec.nouns & NOUNS["money"]
+    if pays or ("amount" in last and (sends or "account" in held or priced)):
         return "pay/grave"
     alters = spec.verb not in VERB_GROUPS["making"] and spec.effect == "write"
     recovers = spec.nouns & NOUNS["people"] and last & ARGUMENTS["recovery"]

@@ -142,10 +142,11 @@ def _grave(label: str) -> names.Phrase | None:
     words = [
         word for word in english(label[:_LONGEST_LABEL]) if word not in NOUNS["widgets"] or word == "key"
     ]
-    phrase = names.read(words)
+    leads = bool(words) and words[0] in VERB_GROUPS["pressing"]
+    phrase = names.read(words[:2] if leads else words)
     if not phrase.label or RANK[phrase.label] < RANK["write/grave"] or "cookie" in phrase.nouns:
         return None
     if phrase.verb in VERB_GROUPS["dismissing"] and not phrase.nouns:
         return None
-    acts = phrase.plain or phrase.verb in ("merge", "post") or phrase.label == "pay/grave"
+    acts = phrase.plain or phrase.verb in VERB_GROUPS["pressing"] or phrase.verb in VERB_GROUPS["light"]
     return phrase if acts else None
