@@ -26,7 +26,7 @@ _INERT = frozenset({"content", "setting", "amount"})
 
 
 def is_link(value: str) -> bool:
-    return _LINK.match(value) is not None and " " not in value.strip()
+    return ("/" in value or "." in value) and _LINK.match(value) is not None and " " not in value.strip()
 
 
 def add(a: Analysis, found: list[Leaf], derived: Sequence[Leaf], others: Sequence[EffectKind]) -> None:

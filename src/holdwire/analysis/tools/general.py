@@ -80,17 +80,21 @@ def has_body(a: Analysis) -> bool:
     return any(value for name, value in a.call.args.items() if "bodies" in _groups(name[-LONGEST:]))
 
 
+def searches(spec: ToolSpec) -> bool:
+    return spec.verb in VERB_GROUPS["searching"] or not spec.nouns.isdisjoint(NOUNS["web"])
+
+
 def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     spec = a.spec
-    searches = spec.verb in VERB_GROUPS["searching"] or not spec.nouns.isdisjoint(NOUNS["web"])
+    searching = searches(spec)
     # A database's tool may take statements under any name, such as `input`.
-    stray = spec.given == "sql" or (not searches and not spec.nouns.isdisjoint(NOUNS["sql"]))
+    stray = spec.given == "sql" or (not searching and not spec.nouns.isdisjoint(NOUNS["sql"]))
     for name, _, value in found:
         words = words_of(name[-LONGEST:]) or ("",)
         is_statement = words[-1] in ARGUMENTS["statements"] or words == ("sql", "text")
-        if not (is_statement and ("sql" in words or (spec.nouns & NOUNS["sql"] and not searches))):
+        if not (is_statement and ("sql" in words or (spec.nouns & NOUNS["sql"] and not searching))):
             # A `query` may as well be words to search for.
-            may_be = is_statement and (not searches or spec.nouns & (NOUNS["databases"] | NOUNS["sql"]))
+            may_be = is_statement and (not searching or spec.nouns & (NOUNS["databases"] | NOUNS["sql"]))
             if not ((may_be or stray) and _STATEMENT.search(value)):
                 continue
         reading = sql.read(value)

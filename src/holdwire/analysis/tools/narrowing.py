@@ -84,7 +84,9 @@ def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
     last = {word for words in said.values() for word in words[-1:]}
     readers = [_GIVEN[spec.given]] if spec.given else []
     labels = [_by_names(spec, said)]
-    if last & ARGUMENTS["statements"] or spec.nouns & NOUNS["sql"] or any("sql" in w for w in said.values()):
+    only_searches = general.searches(spec) and spec.nouns.isdisjoint(NOUNS["databases"] | NOUNS["sql"])
+    may_hold_sql = (last & ARGUMENTS["statements"] or spec.nouns & NOUNS["sql"]) and not only_searches
+    if may_hold_sql or any("sql" in words for words in said.values()):
         readers.append(general.statements)
     if "method" in last and last & ARGUMENTS["routes"]:
         readers.append(general.request)
@@ -149,10 +151,14 @@ def _by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
 
 def _links(a: Analysis, found: list[Leaf]) -> list[Shown]:
     """A read with a link fetches it, and sends if a body goes along."""
-    links = [leaf for leaf in found if leaf[1] in ("url", "host") or (is_link(leaf[2]) and leaf[1] != "auth")]
-    if not links:
+    for _, held, value in found:
+        if held == "url" or held == "host" or (held != "auth" and is_link(value)):
+            break
+    else:
         return []
-    cited: list[Leaf] = [(name, "url", value) for name, held, value in links if held == "content"]
+    cited: list[Leaf] = [
+        (name, "url", value) for name, held, value in found if held == "content" and is_link(value)
+    ]
     return [Shown("send/grave" if general.has_body(a) else "fetch/none", None, False, cited)]
 
 
