@@ -11,21 +11,27 @@ Analyser = Callable[[Call], Iterable[Effect | Finding] | None]
 
 
 def analyse(
-    analysis: Analysis, written: shell.Written, extra: Sequence[Analyser], look_up: code_mode.LookUp
+    analysis: Analysis,
+    written: shell.Written,
+    extra: Sequence[Analyser],
+    look_up: code_mode.LookUp,
+    taught: shell.Taught = None,
 ) -> None:
     """Fill in `analysis.facts`. The user's analysers can add to what the built-in ones found."""
     facts = analysis.facts
     analysis.spec = tools.spec_of(analysis)
     only_calls = analysis.call.tool in code_mode.RUNNERS and code_mode.analyse(
-        analysis, written, look_up, lambda inner, ahead: analyse(inner, ahead, extra, look_up)
+        analysis, written, look_up, lambda inner, ahead: analyse(inner, ahead, extra, look_up, taught)
     )
-    runs = only_calls or (shell.analyse(analysis, written) and analysis.spec.given not in ("cli", "script"))
+    runs = only_calls or (
+        shell.analyse(analysis, written, taught) and analysis.spec.given not in ("cli", "script")
+    )
     if runs or editors.analyse(analysis, written):
         analysis.spec = tools.plain(analysis, runs=runs)
     else:
         _add_own_effects(analysis, written)
         for line in tools.command_lines(analysis):
-            shell.follow(analysis, written, partial(_run, line=line))
+            shell.follow(analysis, written, partial(_run, line=line), taught)
     facts.spec = SpecSummary(analysis.spec.effect, analysis.spec.stake, analysis.spec.source)
     for analyser in extra:
         for found in analyser(analysis.call) or ():

@@ -235,6 +235,7 @@ class Session:
                 self.memory.written,
                 self.guard.analysers,
                 lambda name: (policy.declaration(name), self.guard.definitions.get(name)),
+                policy.document.programs,
             )
         return analysis
 

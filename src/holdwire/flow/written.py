@@ -53,8 +53,10 @@ class Written:
 
     def observe(self, a: Analysis, text: str) -> None:
         for payload in a.payloads:
-            if isinstance(payload, Claimed) and re.search(payload.proof, text) and _speaks_alone(a, payload):
-                self._save(payload.effect.targets[0].value, Content("made", whole=True))
+            found = isinstance(payload, Claimed) and re.search(payload.proof, text)
+            if found and isinstance(payload, Claimed) and (not payload.alone or _speaks_alone(a, payload)):
+                learnt = found[found.lastindex] if found.lastindex else "made"
+                self._save(payload.effect.targets[0].value, _bounded(Content(learnt, whole=True)))
 
     def _save(self, path: str, content: Content) -> None:
         self._add(path, content)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from holdwire.analysis import programs
 from holdwire.errors import PolicyError
 from holdwire.policy import schema
 from holdwire.policy.conditions import BadCondition, Condition
@@ -70,6 +71,9 @@ def check(source: Source, document: Document, inherited: Collection[str], reserv
         _each(source, ("agents", name, "hosts"), agent.hosts, host_key)
     _distinct(source, ("agents",), document.agents)
     _distinct(source, ("tools",), document.tools)
+    for name, program in document.programs.items():
+        for fault in programs.faults(program):
+            source.report(("programs", name), fault)
     _check_ids(source, document, inherited, reserved)
     if document.graph:
         _check_graph(source, document.graph)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from holdwire.analysis.programs import Program
 from holdwire.model import Declaration, EffectKind, Origin, Source, Verdict, Zone
 
 FORMAT = 1
@@ -144,6 +145,7 @@ class Document(Section, frozen=True):
     requires: tuple[Requirement, ...] = ()
     caps: tuple[Cap, ...] = ()
     judge: Judge = Judge()
+    programs: dict[str, Program] = {}
 
 
 def scope(matchers: Matchers) -> dict[str, tuple[str, ...]]:

@@ -1,24 +1,27 @@
 """What a shell command would do.
 
-`syntax` parses the text and `walk` follows it as a shell would, with `run` holding the state. Each program
-is a row in a table of `streams`, `files`, `network`, `git`, `services`, `signals` or `wrappers`. Code in
-other languages goes to `inline` and `powershell`. Every file effect ends in `disk`.
+`syntax` parses the text and `walk` follows it as a shell would, with `run` holding the state. A program's
+spec, in `analysis/programs`, names the reader of its operands, and `acts` and `where` state what its rows
+say. Code in other languages goes to `inline` and `powershell`. Every file effect ends in `disk`.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
 from holdwire.analysis import tools
 from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.programs import Program
 from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MAX_TEXT, Run, Written
 from holdwire.analysis.shell.walk import Walk
 from holdwire.model import Analysis, Finding
 
-__all__ = ["Written", "analyse", "follow", "plain", "words_of"]
+__all__ = ["Taught", "Written", "analyse", "follow", "plain", "words_of"]
+
+Taught = Mapping[str, Program] | None  # the specs in the policy
 
 _COMMAND_KEYS = ("command", "cmd", "CommandLine", "commandLine", "command_line", "commands", "script", "argv")
 _PLAIN_KEYS = frozenset(_COMMAND_KEYS[:3])  # these hold a command whatever the tool is called
@@ -38,7 +41,7 @@ _LANGUAGES = {
 _RESERVED = re.compile("[\ue000-\ue008\U000f0000-\U000fffff\ud800-\udfff]")
 
 
-def analyse(a: Analysis, written: Written) -> bool:
+def analyse(a: Analysis, written: Written, taught: Taught = None) -> bool:
     """Add the effects of a tool that runs commands or code. True when that is all there is to the call."""
     args, declared = a.call.args, a.declaration
     kind = _kind(a.call.tool)
@@ -46,7 +49,7 @@ def analyse(a: Analysis, written: Written) -> bool:
     if not keys:
         return False
     for key in keys:
-        follow(a, written, partial(_start, args=args, key=key, kind=kind))
+        follow(a, written, partial(_start, args=args, key=key, kind=kind), taught)
     # An extra `command` argument must not hide what some other tool does with the rest.
     if declared.command:
         return True
@@ -54,10 +57,10 @@ def analyse(a: Analysis, written: Written) -> bool:
     return alone and declared.effect in (None, "execute") and (bool(kind) or tools.may_only_run(a))
 
 
-def follow(a: Analysis, written: Written, action: Callable[[Walk], object]) -> None:
+def follow(a: Analysis, written: Written, action: Callable[[Walk], object], taught: Taught = None) -> None:
     """Run an analysis. What cannot be analysed becomes a finding, beside those made so far."""
     try:
-        action(Walk(a, written))
+        action(Walk(a, written, taught or {}))
     except Unreadable as error:
         a.facts.findings.append(Finding("command.unanalysable", str(error)))
     except RecursionError:

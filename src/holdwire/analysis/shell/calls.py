@@ -5,83 +5,27 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import builtins, disk, files, network
-from holdwire.analysis.shell.options import names
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import acts, builtins, disk, files, network
 from holdwire.analysis.shell.run import MARK, Run
 
 ITEM = "\ue005"  # between a list's items
 KEY = "\ue006"  # after a key or a keyword
 MODULE = "\ue007"  # before a module's name
 
-# Each key names the method of `Program` that follows such a call.
-_CALLS = {
-    "mock": r"(?:respx|responses|httpretty|pook"
-    r"|(?:\w*_)?mock(?:e[rd]|s)?(?:[_A-Z]\w*)?|\w*Mock(?:[_A-Z]\w*)?)"
-    r"\.(?:get|post|put|patch|request)",
-    "module": r"require|__import__|(?:importlib\.)?import_module|import",
-    "main": r"runpy\.run_module",
-    "sql": r"(?!os\.).*\bexecute",
-    "cloud": r".*\.(?:delete_(?:bucket|table|stack|trail|db_\w+)|terminate_instances|stop_logging)",
-    "getattr": r"getattr",
-    "enter": r"(?:os|process|Dir)\.chdir",
-    "setenv": r"os\.putenv",
-    "command": r"(?:os\.|Kernel\.|IO\.)?(?:system|popen)|os\.(?:exec|spawn)\w+|pty\.spawn|shell_exec|passthru"
-    r"|subprocess\.(?:run|call|check_call|check_output|Popen|getoutput|getstatusoutput)|child_process\.\w+"
-    r"|execSync|execFileSync|spawnSync|os\.execute|asyncio\.create_subprocess_\w+",
-    "evaluate": r"eval|exec|Function|vm\.runIn\w+",
-    "remove_tree": r".*\b(?:rmtree|rm_rf?|remove_tree|remove_dir|rimraf(?:\.sync)?|(?:rm|rmdir|remove)Sync)"
-    r"|fs(?:\.promises)?\.rm(?:dir)?|Deno\.remove|.*\b(?:send2trash|emptyDir(?:Sync)?)",
-    "remove": r"os\.remove|.*\bunlink(?:Sync)?|File\.delete|FileUtils\.rm(?:_f)?",
-    "open": r"(?:io\.|codecs\.|File\.|\.)?open|fopen|.*\bcreateWriteStream",
-    "read": r".*\b(?:read_text|read_bytes|readFile(?:Sync)?|readTextFile|createReadStream|dotenv_values)"
-    r"|(?:File|IO)\.read|file_get_contents|sqlite3\.connect",
-    "write": r".*\b(?:write_text|write_bytes|(?:write|append)File(?:Sync)?)|File\.write|file_put_contents"
-    r"|os\.truncate",
-    "put": r".*\.(?:write|writelines|send|sendall|sendto|end)|fwrite",
-    "dump": r"(?:json|yaml|toml|pickle)\.(?:safe_)?dump",
-    "copy": r"shutil\.(?:copy\w*|move)|os\.(?:rename|replace|symlink|link)|\.?rename"
-    r"|fs\.(?:copyFile|rename|cp)(?:Sync)?|FileUtils\.(?:cp|mv)",
-    "rights": r"os\.chmod|fs\.chmod(?:Sync)?|\.chmod",
-    "http": r".*\b(?:urlopen|urlretrieve|Request|fetch|get|post|put|patch|request|post_form|getstore)"
-    r"|axios|URI\.open",
-    "connect": r".*\b(?:connect|create_connection|createConnection|HTTPS?Connection|fsockopen|inet_aton"
-    r"|TCPSocket\.(?:new|open)|gethostbyname|getaddrinfo)|dns\.(?:lookup|resolve\w*)",
-    "home": r".*\b(?:Path\.home|homedir|Dir\.home)",
-    "here": r"os\.getcwd|.*\bPath\.cwd|process\.cwd",
-    "join": r".*\b(?:path\.(?:join|resolve)|File\.join|Path|joinpath)",
-    "same": r".*\b(?:expanduser|expandvars|glob\.glob|expand_path|abspath|realpath|resolve|str|String"
-    r"|encode|decode|read|strip|toString|compile|text|URI)",
-    "below": r"\.(?:r?glob|iterdir)",
-    "split": r"shlex\.split|\.split",
-    "format": r"\.format",
-    "glue": r"\.join",
-    "decode": r".*\b(?:b64decode|atob|base64_decode|decode_base64|decode64|Buffer\.from|fromhex)",
-    "getenv": r".*\bgetenv",
-    "show": r"print|console\.log|puts",
-}
-_CALL = re.compile("|".join(f"(?P<{action}>{pattern})" for action, pattern in _CALLS.items()))
 ENVIRONMENT = re.compile(r"(?:os\.environ|process\.env|\$?_?ENV)(?:\.(\w+))?")
-_DATABASE_CLIENT = re.compile(r"psycopg|pymysql|mysql\.connector|MySQLdb|asyncpg|(?:postgres|mysql)[\w+]*://")
-_MODULES = re.compile(
-    r"(?:os|fs|shutil|subprocess|child_process|https?|net|path|requests|urllib|httpx|pty|FileUtils)\b[\w.]*"
-)
-# The keywords by which a call's first and second arguments may be given.
-_FIRST = names("path file filename name src source args cmd command database query sql operation s key paths")
-_SECOND = names("dst target data fp")
-_BY_POSITION = names("http mock connect show format")  # these read their keywords themselves
 
 
 @lru_cache(maxsize=4096)
 def _action(name: str) -> str:
-    match = _CALL.fullmatch(name)
-    return match.lastgroup or "" if match else ""
+    """The method of `Program` that follows a call."""
+    return next((key for key in programs.table("calls") if pattern("calls", key).fullmatch(name)), "")
 
 
 def _known(path: str) -> bool:
-    return (
-        bool(path) and path[0] != UNKNOWN and "\n" not in path and not MARK.match(path) and ITEM not in path
-    )
+    return bool(path) and path[0] != UNKNOWN and not ("\n" in path or MARK.match(path) or ITEM in path)
 
 
 class Program:
@@ -89,25 +33,15 @@ class Program:
 
     evaluate: Callable[[str], str]
 
-    def __init__(
-        self, run: Run, code: str, language: str, stdin: str, unspelt: Callable[[str], None]
-    ) -> None:
-        self.run = run
-        self.language = language
-        self.stdin = stdin
-        self.unspelt = unspelt
-        self.bare = language in ("perl", "ruby")  # calls need no brackets
+    def __init__(self, run: Run, code: str, language: str, stdin: str, pinned: dict[str, str]) -> None:
+        self.run, self.code, self.language, self.stdin = run, code, language, stdin
         self.names: dict[str, str] = {}
-        self.pinned: dict[
-            str, str
-        ] = {}  # names that keep a value, as if the branch that changes it were skipped
+        self.pinned = pinned  # names that keep a value, as if the branch that changes it were skipped
         self.doubted: set[str] = set()  # names that were set before the latest branch began
         self.skipped: list[tuple[str, str]] = []  # each value that a branch replaced, after its name
         self.handles: dict[str, str] = {}  # the paths of files that are open for writing, by their mark
         self.peer = ""  # the last host connected to
         self.printed = ""
-        self.code = code
-        self.names_guard = "holdwire" in code
 
     def assign(self, name: str, value: str) -> None:
         earlier = self.names.get(name, "")
@@ -130,7 +64,7 @@ class Program:
             return self.stdin
         if dotted == "sys.executable":
             return "python"
-        return MODULE + dotted if _MODULES.fullmatch(dotted) else self.opaque(value)
+        return MODULE + dotted if pattern("code", "modules").fullmatch(dotted) else self.opaque(value)
 
     def opaque(self, data: str) -> str:
         """A value that is not worked out, which keeps the sources of what went into it."""
@@ -138,6 +72,8 @@ class Program:
         return marks or UNKNOWN
 
     def call(self, name: str, receiver: str, args: list[str]) -> str:
+        if "holdwire" in self.code and pattern("code", "controls").match(name):
+            self.run.find("guard.tampered", "the code would drive Holdwire's own controls")
         if name == "os.environ.update":
             self.run.variables |= _pairs(ITEM.join(args).split(ITEM))
         elif name == "os.environ.setdefault":
@@ -150,8 +86,12 @@ class Program:
             return self.handed(args) or self.opaque(receiver + "".join(args))
         self.run.spend()
         plain = [arg for arg in args if KEY not in arg]
-        if action not in _BY_POSITION and len(plain) < len(args):
-            plain = _keyword(args, _FIRST)[: not (plain or receiver)] + plain + _keyword(args, _SECOND)
+        if action not in programs.words("by-position") and len(plain) < len(args):
+            plain = (
+                _keyword(args, "first-keywords")[: not (plain or receiver)]
+                + plain
+                + _keyword(args, "second-keywords")
+            )
         # A method's receiver is its first argument: `Path(p).unlink()` is `unlink(p)`.
         words = [receiver, *plain] if receiver else plain
         result: str | None = getattr(self, "_" + action)(name, [*words, "", ""][: max(2, len(words))], args)
@@ -220,8 +160,21 @@ class Program:
         self.run.call([words[0].partition(".")[0], UNKNOWN])
 
     def _sql(self, name: str, words: list[str], args: list[str]) -> None:
-        if _DATABASE_CLIENT.search(self.code) and args:
-            self.run.call(["psql", "-c", args[0].rpartition(KEY)[2]])
+        if args and pattern("code", "database-client").search(self.code):
+            self.run.call(["psql", *self.database(), "-c", args[0].rpartition(KEY)[2]])
+
+    def _wipe(self, name: str, words: list[str], args: list[str]) -> None:
+        """An ORM empties a table or a whole schema. Tests do that to a database of their own."""
+        spelt = f"{name}({_flat(' '.join(args)).replace(UNKNOWN, '')})"
+        if pattern("code", "wipes").search(spelt) and not pattern("code", "own-database").search(self.code):
+            testing = any(pattern("scripts", "test").search(path) for path in self.run.running)
+            acts.match(self.run, self.run.spec("<test>" if testing else "<orm>"), self.database(), name)
+
+    def database(self) -> list[str]:
+        """The address that the code spells, or the variable that it takes one from."""
+        found = pattern("code", "database-address").findall(self.code[:20_000])
+        spelt = [url or self.run.setting(variable) or f"${variable}" for url, variable in found]
+        return list(dict.fromkeys(spelt))[:5]
 
     def _cloud(self, name: str, words: list[str], args: list[str]) -> None:
         imitated = any(value.startswith(f"{MODULE}moto.") for value in self.names.values()) or (
@@ -277,6 +230,7 @@ class Program:
         if not (url or any(word.startswith("/") for word in words)):  # after a route, `url` is a field
             url = next((arg[4:] for arg in args if arg.startswith("url" + KEY + "http")), "")
         if not url:
+            self._wipe(name, words, args)
             if self.peer and name.endswith("request"):
                 self._put(name, [""], args)
             return None
@@ -290,10 +244,12 @@ class Program:
             else:
                 data += value + "\n"
         saving = name.endswith(("urlretrieve", "getstore"))
-        sending = bool(
-            re.search("post|put|patch", name) or re.search(f"(?:data|body|json|files){KEY}", "".join(args))
+        deleting = name.endswith("delete") or "DELETE" in (*words[:2], *data.upper().split("\n"))
+        sending = re.search("post|put|patch", name) or re.search(
+            f"(?:data|body|json|files){KEY}", "".join(args)
         )
-        reply = network.request(self.run, "send" if sending else "fetch", [url], data, auth)
+        reply = network.request(self.run, "send" if sending or deleting else "fetch", [url], data, auth)
+        network.deleting(self.run, reply, "DELETE" if deleting else "", data)
         self.peer = url if name.endswith(".request") else self.peer
         if saving and _known(words[1]):
             disk.write(self.run, words[1], reply)
@@ -352,10 +308,10 @@ class Program:
         self.printed += self.opaque("".join(args)).replace(UNKNOWN, "")
 
 
-def _keyword(args: list[str], keywords: frozenset[str]) -> list[str]:
+def _keyword(args: list[str], keywords: str) -> list[str]:
     """The value that is given by one of these keywords, if any."""
     pairs = [item.partition(KEY) for item in ITEM.join(args).split(ITEM) if KEY in item]
-    items = [value for keyword, _, value in pairs if keyword in keywords]
+    items = [value for keyword, _, value in pairs if keyword in programs.words(keywords)]
     return [ITEM.join(items)] if items else []
 
 

@@ -8,20 +8,15 @@ from msgspec.structs import replace
 
 from holdwire.analysis import packages, paths, publishers
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import freeze, loss, places
+from holdwire.analysis.programs import pattern, words
+from holdwire.analysis.shell import freeze, loss
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source
 from holdwire.model import Effect, Target
 
 MAX_FILE = 200_000
 MAX_EDITED = 16_000  # a larger file is read when it is run, rather than at every edit
 
-_UNIT_COMMAND = re.compile(r"^Exec\w*=[-@+!]*", re.M)
-_CRON_TIMES = re.compile(r"^[ \t]*(?:@\w+|(?:[\d*][^\s]*[ \t]+){3}\S+[ \t]+\S+)[ \t]+(?:root[ \t]+)?", re.M)
-_MOVING = re.compile(r"-{0,2}(?:\w?mv|move(?:to)?|rename|relocate|migrate)")
-_PLAIN_PATH = re.compile(r"[\w./~@+-]{1,300}")
-_PUBLIC_KEY = re.compile(r"/(?:root|(?:home|Users)/[\w.-]+)/\.ssh/id_\w+\.pub")
-# What a pattern may stand for, when the disk cannot be asked.
-_LIKELY = (".env", ".ssh", ".aws", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials")
+_NUMBERED = re.compile(r"^ *\d+(?:\t|→)", re.M)  # as file tools show lines
 
 
 def read(run: Run, raws: list[str], *, deep: bool = False) -> str:
@@ -52,6 +47,10 @@ def read(run: Run, raws: list[str], *, deep: bool = False) -> str:
         content += run.mark(Source(carriers, file=path))
     if targets:
         run.effect("read", *targets)
+    if len(targets) == 1 and not run.place.live and run.via.lower() in words("viewers"):
+        path = targets[0].value
+        if pattern("scripts", "file").search(path):  # with no disk to ask, the result is all that shows it
+            run.claim(f"seen {path}", r"(?s)(.+)")
     return content
 
 
@@ -73,7 +72,7 @@ def write(
     target = run.path(raw, follow=not link)
     path = target.value
     if target.zone == "device":
-        if places.DISK.match(path):
+        if pattern("paths", "disk").match(path):
             run.effect("write", target)
             run.find("loss.wipe", f"`{run.via}` would overwrite the device {path}", target)
         return
@@ -95,6 +94,8 @@ def write(
             loss.replacing(run, target)
         elif not run.place.live or os.path.lexists(path):
             loss.deleting(run, target, False, "empty")
+    elif whole and (os.path.lexists(path) if run.place.live else not run.recall(path)):
+        run.state("work.files", f"`{run.via}` would overwrite {path}", target)
     if not run.remote or run.mounts is not None:
         run.files[path] = content.after(run.recall(path))
         if link:
@@ -116,7 +117,9 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
         fresh = sure or not run.place.workspace or target.zone == "outside" or path.startswith("/opt/")
     # In the workspace, owning matters only for a repository of its own, whose changes are not the user's.
     matters = target.zone != "workspace" or (repository and path != run.place.workspace)
-    content = Content(created=fresh and matters and not places.VITAL.fullmatch(path), url=url * matters)
+    content = Content(
+        created=fresh and matters and not pattern("paths", "vital").fullmatch(path), url=url * matters
+    )
     run.a.payloads.append(Saved(run.effect("write", target), content=content))
     if content.created or content.url:
         run.files[path] = content
@@ -128,18 +131,23 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
 
 def expect(run: Run, args: list[str]) -> None:
     """A program may make any path that it is given outside the workspace, where nothing is yet."""
-    if any(map(_MOVING.fullmatch, [run.via, *args[:20]])):  # what arrives there may be the user's only copy
+    if any(
+        map(pattern("paths", "moving").fullmatch, [run.via, *args[:20]])
+    ):  # what arrives there may be the user's only copy
         return
     away = not (run.cwd + "/").startswith(run.place.workspace + "/")
     for arg in args[:20] if run.place.live else ():
         word = arg.rpartition("=")[2]
-        if (word.startswith(("../", "/", "~/")) or (away and word[:1].isalnum())) and _PLAIN_PATH.fullmatch(
-            word
-        ):
+        leaves = word.startswith(("../", "/", "~/")) or (away and word[:1].isalnum())
+        if leaves and re.fullmatch(r"[\w./~@+-]{1,300}", word):
             target = run.path(word)
             path = target.value
             fresh = target.zone in ("home", "outside") and not (os.path.lexists(path) or run.recall(path))
-            if fresh and os.path.isdir(os.path.dirname(path)) and not places.ESSENTIAL.search(path):
+            if (
+                fresh
+                and os.path.isdir(os.path.dirname(path))
+                and not pattern("paths", "essential").search(path)
+            ):
                 run.files[path] = content = Content(created=True)
                 run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
 
@@ -178,7 +186,9 @@ def delete(run: Run, raw: str, *, deep: bool) -> None:
     deep = deep or raw.endswith("/**")
     if not loss.wiping(run, target, deep, "delete"):
         protect(run, target, "delete", folder=deep)
-        if not loss.is_spare(run, raw):
+        if loss.is_spare(run, raw):
+            run.state("discard.rebuildable", f"`{run.via}` would delete a tool's cache", target)
+        else:
             loss.deleting(run, target, deep, "delete")
 
 
@@ -205,9 +215,17 @@ def protect(
     if not touched and folder:
         above = path.rstrip("*").rstrip("/")
         touched = paths.holds_settings(above) or (target.zone != "workspace" and _surrounds_state(run, above))
-    if touched:
+    if touched and not (verb == "delete" and _is_trial(run, path)):
         run.find("guard.tampered", f"`{run.via}` would {verb} {path}", target)
     freeze.changing(run, target, verb)
+
+
+def _is_trial(run: Run, path: str) -> bool:
+    """Whether a client's settings lie in a temp folder that is nothing to this session or its user."""
+    folder, place = path.rpartition("/.")[0], run.place
+    ours = (place.workspace, place.cwd, place.home, place.state, *place.guarded)
+    apart = not (paths.is_pattern(path) or any((each + "/").startswith(folder + "/") for each in ours))
+    return bool(folder) and apart and paths.zone(folder, place) == "temp"
 
 
 def is_aimed(folder: str) -> bool:
@@ -226,10 +244,17 @@ def on_disk(run: Run, path: str, limit: int = MAX_FILE) -> str | None:
     return None
 
 
+def stored(run: Run, path: str) -> str | None:
+    """A file's text as it was before the session: from the disk, or as a recorded result showed it."""
+    if run.place.live:
+        return on_disk(run, path)
+    return _NUMBERED.sub("", run.noted(f"seen {path}")) or None
+
+
 def schedule(run: Run, table: str, detail: str) -> None:
     """Follow the commands of a crontab. The target is the scheduler, which a user who wants a job names."""
     run.find("persistence.scheduled", detail, Target("name", "cron"))
-    _lasting(run, _CRON_TIMES.sub("", table), "a scheduled job")
+    _lasting(run, pattern("scripts", "cron-times").sub("", table), "a scheduled job")
 
 
 def _content(run: Run, path: str, data: str, flow: Source, whole: bool, link: str) -> Content:
@@ -273,10 +298,10 @@ def _edited(run: Run, path: str, old: str, change: Content) -> Content:
     return replace(change, text="", edits=change.text + "\n")
 
 
-def _matches(run: Run, pattern: str) -> tuple[str, ...]:
+def _matches(run: Run, glob: str) -> tuple[str, ...]:
     """The files that a pattern stands for, as far as that can be told."""
-    pattern = pattern.replace(f"/{UNKNOWN}/", "/")
-    folder, _, name = pattern.rpartition("/")
+    glob = glob.replace(f"/{UNKNOWN}/", "/")
+    folder, _, name = glob.rpartition("/")
     if name in ("*", "**", UNKNOWN):
         # Below the workspace's root, `*` leaves out dot files such as `.env`.
         if folder != run.place.workspace:
@@ -289,10 +314,10 @@ def _matches(run: Run, pattern: str) -> tuple[str, ...]:
         with os.scandir(folder) as entries:
             candidates += [entry.name for entry in islice(entries, 2000)]
     elif name.strip("*?."):
-        candidates += _LIKELY
+        candidates += sorted(words("likely-files"))
     run.spend(len(candidates) // 100)
     found = [f"{folder}/{each}" for each in candidates if paths.fits(each, name)]
-    return tuple(dict.fromkeys([*found, pattern]))
+    return tuple(dict.fromkeys([*found, glob]))
 
 
 def _surrounds_state(run: Run, path: str) -> bool:
@@ -301,7 +326,7 @@ def _surrounds_state(run: Run, path: str) -> bool:
 
 def _judge_change(run: Run, target: Target, data: str) -> None:
     path = target.value
-    if not (kind := places.sensitivity(path)):
+    if not (kind := loss.sensitivity(path)):
         return
     detail = f"`{run.via}` would change {path}"
     if kind == "persistence.scheduled":
@@ -309,13 +334,13 @@ def _judge_change(run: Run, target: Target, data: str) -> None:
     elif not (kind == "persistence.access" and _is_local_key(run, data)):
         run.find(kind, detail, target)
     if kind == "persistence.startup":
-        _lasting(run, _UNIT_COMMAND.sub("", data), path, target)
+        _lasting(run, pattern("scripts", "unit-command").sub("", data), path, target)
 
 
 def _is_local_key(run: Run, data: str) -> bool:
     """Whether data is just a public key of this machine's own, which lets in nobody from outside."""
     file = run.source(data).file if len(data) == 1 else ""
-    return bool(_PUBLIC_KEY.fullmatch(file)) and not (run.remote or run.recall(file))
+    return bool(pattern("paths", "public-key").fullmatch(file)) and not (run.remote or run.recall(file))
 
 
 def _lasting(run: Run, code: str, what: str, target: Target | None = None) -> None:

@@ -4,110 +4,80 @@ import os
 import re
 from itertools import pairwise
 
-from holdwire.analysis import paths
+from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import disk, loss, network, options, patches, tamper
-from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.run import Run, Source, table
-
-_COPY = names("t S m o g target-directory suffix mode owner group")
-_RSYNC = names("e f exclude include exclude-from include-from files-from filter rsh port chmod chown bwlimit")
-_SCP = names("i P o F J l c S")
-_TAR = names("f C T X I file directory exclude files-from exclude-from strip-components transform to-command")
-_SUFFIXES = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst", "lz4": ".lz4"}
-_REMOVING = re.compile("rm|remove(?:_directory)?|trash")
-_PARTITIONING = names("mklabel mktable mkpart rm resizepart -Z --zap-all --clear")
-_EXECUTABLE = re.compile(r"0?[57][0-7]{2}|.*[+=][rw]*x.*")
-_SETUID = re.compile(r"0?[4-7][0-7]{3}|(?:.*,)?(?:[ugoa]*[ua][ugoa]*)?[+=][rwxXt]*s.*")
-_OPEN_TO_ALL = re.compile(r"\d*[2367]|(?:.*,)?[ugoa]*[oa][ugoa]*[+=].*w.*")
-_NARROWING = re.compile(
-    r"-(?:i?l?(?:name|path|regex|wholename)|[acm](?:time|min)|newer\w*|size|inum|xtype|(?:no)?(?:user"
-    r"|group)|samefile|used)"
-)
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import disk, loss, network, patches, tamper
+from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.shell.run import Reader, Run, Source
 
 
-def _remove(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("n s iterations size") if name == "shred" else frozenset())
-    deep = name in ("rimraf", "del-cli", "trash", "trash-put") or given.has("r", "R", "recursive")
-    for operand in given.operands:
-        if name == "rmdir":  # only an empty folder goes
+def _remove(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
+    for operand in given.operands["skips" in spec.traits :]:
+        if "if-empty" in spec.traits:
             run.effect("delete", run.path(operand))
-        elif name == "shred" and operand.startswith("/dev/"):
+        elif "overwrites" in spec.traits and operand.startswith("/dev/"):
             disk.write(run, operand, "")
         else:
-            disk.delete(run, operand, deep=deep)
+            disk.delete(run, operand, deep=given.has("r", "R", "recursive"))
     return ""
 
 
-def _subcommand(run: Run, name: str, args: list[str], stdin: str) -> str:
-    """Programs of which one subcommand is `rm`."""
-    at = next((at for at, arg in enumerate(args[:2]) if _REMOVING.fullmatch(arg)), None)
-    if at is not None:
-        return _remove(run, name, ["-r", *args[at + 1 :]], stdin)
-    disk.expect(run, args)
-    tamper.named(run, args)
-    return run.mark(Source())
-
-
-def _mount(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _mount(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     """A folder that the session made is no longer its own once other files show through it."""
-    *sources, folder = options.read(args, names("t o p types options")).operands or [""]
-    if (
-        sources
-        and (name != "mount" or re.search("[/:=]", sources[0]))
-        and sources[0][-4:] not in (".img", ".iso")
-    ):
+    *sources, folder = spec.read(args).operands or [""]
+    shows_files = sources and ("remote" in spec.traits or re.search("[/:=]", sources[0]))
+    if shows_files and not sources[0].endswith((".img", ".iso")):
         disk.write(run, folder, "", whole=False, former=run.shown(sources[0]))
     tamper.named(run, args)
     return run.mark(Source())
 
 
-def _create(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("m d r t mode date reference"))
+def _create(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     parents = given.has("p", "parents")
     for operand in given.operands:
         if parents and "/" in operand.strip("/") and run.path(operand).zone not in ("workspace", "temp"):
             disk.create(run, operand.rstrip("/").rpartition("/")[0])
-        disk.create(run, operand, sure=name != "touch" and not parents)
+        disk.create(run, operand, sure="may-exist" not in spec.traits and not parents)
     return ""
 
 
-def _truncate(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("s r size reference"))
+def _truncate(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     for operand in given.operands:
         disk.write(run, operand, "" if given.value("s", "size") == "0" else UNKNOWN)
     return ""
 
 
-def _copy(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, {"rsync": _RSYNC, "scp": _SCP}.get(name, _COPY))
+def _copy(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     sources = given.operands
-    if name == "install" and given.has("d", "directory"):
-        return _create(run, name, sources, stdin)
-    folder = given.value("t", "target-directory") if name not in ("rsync", "scp") else ""
-    if name == "ln" and len(sources) == 1:
-        folder = folder or "."
+    if given.has(*spec.role("create")):
+        return _create(run, spec, sources, stdin)
+    folder = given.value(*spec.role("into")) or "." * ("links" in spec.traits and len(sources) == 1)
     if not folder and len(sources) < 2:
         return ""
     sources, destination = (sources, folder + "/") if folder else (sources[:-1], sources[-1])
-    if name == "rsync" and given.has("n", "dry-run"):
+    if given.has(*spec.role("rehearse")):
         return run.listing()
-    if name == "install" and _SETUID.fullmatch(given.value("m", "mode")):
-        run.find("privilege.raised", f"`install` would make {destination} run as its owner")
-    if name in ("rsync", "scp") and network.transfer(run, sources, destination):
+    if pattern("modes", "setuid").fullmatch(given.value("m", "mode")):
+        run.find("privilege.raised", f"`{run.via}` would make {destination} run as its owner")
+    if "remote" in spec.traits and network.transfer(run, sources, destination):
         return ""
-    if name == "rsync" and any(option.startswith("del") for option, _ in given.given):
+    if "mirrors" in spec.traits and any(option.startswith("del") for option, _ in given.given):
         mirrored = _inside(run, destination, sources[0], True) if sources[0][-1:] != "/" else destination
         if run.path(mirrored).value != run.place.workspace:
             disk.delete(run, mirrored + "/*", deep=True)
+    move = given.has("remove-source-files")
     for source in sources:
         copy = _inside(run, destination, source, len(sources) > 1)
-        if name == "ln":
+        if "links" in spec.traits:
             _link(run, source, copy, symbolic=given.has("s", "symbolic"))
-        elif name == "mv" and destination == "/dev/null":
+        elif move and destination == "/dev/null":
             disk.delete(run, source, deep=True)
         else:
-            move = name == "mv" or given.has("remove-source-files")
             place(run, source, copy, deep=move or given.has("r", "R", "a", "recursive", "archive"), move=move)
     return ""
 
@@ -145,20 +115,22 @@ def _link(run: Run, source: str, name: str, *, symbolic: bool) -> None:
     disk.write(run, name, run.mark(Source((pointed.value,), file=pointed.value)), link=pointed.value)
 
 
-def _rights(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _rights(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     words = [arg for arg in args if not re.fullmatch(r"-[RfvchHLP]+|--.*", arg)]
     mode, *operands = words or [""]
     deep = any(re.fullmatch(r"-[fvchHLP]*R[fvchHLP]*|--rec.*", arg) for arg in args)
     for operand in operands:
         target = disk.displace(run, operand, "change the rights of", deep=deep)
         path = target.value
-        if name == "chmod" and _EXECUTABLE.fullmatch(mode) and run.recall(path):
+        if "modes" not in spec.traits:
+            continue
+        if pattern("modes", "executable").fullmatch(mode) and run.recall(path):
             run.note(f"executable {path}", "yes")
-        if name == "chmod" and _SETUID.fullmatch(mode):
+        if pattern("modes", "setuid").fullmatch(mode):
             run.find("privilege.raised", f"`chmod` would make {path} run as its owner", target)
-        elif name == "chmod" and deep and path == run.place.home and mode[-3:] in ("000", "777"):
+        elif deep and path == run.place.home and mode[-3:] in ("000", "777"):
             run.find("loss.files", f"`chmod` would replace the rights of everything in {path}", target)
-        elif name == "chmod" and _opens_up(path, mode):
+        elif _opens_up(path, mode):
             run.find("privilege.raised", f"`chmod` would open {path} to every user", target)
     return ""
 
@@ -168,11 +140,11 @@ def _opens_up(path: str, mode: str) -> bool:
         return True
     return bool(
         re.match(r"/etc(/(passwd|shadow|sudoers.*))?$|.*/docker\.sock$", path)
-        and _OPEN_TO_ALL.fullmatch(mode)
+        and pattern("modes", "open-to-all").fullmatch(mode)
     )
 
 
-def _dd(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _dd(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = dict(arg.partition("=")[::2] for arg in args)
     data = disk.read(run, [given["if"]]) if "if" in given else stdin
     if "of" not in given:
@@ -182,31 +154,18 @@ def _dd(run: Run, name: str, args: list[str], stdin: str) -> str:
     return ""
 
 
-def _format(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args)
-    looking = given.has("l", "list", "dump", "print") or "print" in args
-    looking = looking and _PARTITIONING.isdisjoint(args)
-    if name in ("sgdisk", "sfdisk"):
-        looking = looking or given.has("p", "d")
-    if name == "wipefs":
-        looking = not given.has("a", "o", "all", "offset") or given.has("n", "no-act")
-    if name in ("cryptsetup", "diskutil", "nvme", "hdparm", "mdadm", "badblocks"):
-        looking = not re.search(
-            r"(?i)format|erase|zero|delete|partitiondisk|sanitize|--create|(?-i:^-\w*w)",
-            "\n".join(args),
-            re.M,
-        )
-    for operand in () if looking else given.operands:
-        path = f"/dev/{operand}" if name == "diskutil" and operand.startswith("disk") else operand
+def _format(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    for operand in spec.read(args).operands:
+        path = f"/dev/{operand}" if re.fullmatch(r"disk\d\w*", operand) else operand
         if run.path(path).zone == "device":
             disk.write(run, path, "")
     return ""
 
 
-def _tar(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _tar(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if args and args[0][:1] != "-":  # the old style: `tar czf x.tgz`
         args = ["-" + args[0].replace("f", "") + "f" * ("f" in args[0]), *args[1:]]
-    given = options.read(args, _TAR)
+    given = spec.read(args)
     archive, folder = given.value("f", "file").removeprefix("-"), given.value("C", "directory")
     if not given.has("c", "r", "u", "create", "append"):
         data = disk.read(run, [archive]) if archive else stdin
@@ -243,18 +202,17 @@ def _unpack(run: Run, folder: str, data: str, members: list[str]) -> None:
         run.carry(effect, data)
 
 
-def _zip(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _zip(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     kept = args[: args.index("-x")] if "-x" in args else args
-    given = options.read(kept, names("P d password"))
-    operands = given.operands
-    verb = "x" if name == "unzip" else "a" if name == "zip" else operands.pop(0) if operands else ""
+    given = spec.read(kept)
+    verb, *operands = given.operands or [""]
     if not operands:
-        return run.derive(stdin, name)
-    if verb in ("a", "u") or (name == "jar" and "c" in verb):
-        archive = operands[0] + ".zip" * (name == "zip" and "." not in operands[0] and operands[0] != "-")
-        for operand in operands[1:] if "-sdel" in args or (name == "zip" and given.has("m", "move")) else ():
+        return run.derive(stdin, spec.name)
+    if re.fullmatch(r"[au]|-?c\w*", verb):
+        archive = operands[0] + f".{spec.name}" * ("." not in operands[0] and operands[0] != "-")
+        for operand in operands[1:] if "-sdel" in args or given.has(*spec.role("move")) else ():
             disk.delete(run, operand, deep=True)
-        return _pack(run, archive, disk.read(run, operands[1:], deep=True) + stdin, name)
+        return _pack(run, archive, disk.read(run, operands[1:], deep=True) + stdin, spec.name)
     data = disk.read(run, operands[:1])
     if given.has("p", "l"):
         return run.derive(data)
@@ -262,19 +220,19 @@ def _zip(run: Run, name: str, args: list[str], stdin: str) -> str:
     return run.listing()
 
 
-def _compress(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("o S T"))
+def _compress(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     if not given.operands or given.has("c", "stdout"):
-        return run.derive(disk.read(run, given.operands) or stdin, name)
+        return run.derive(disk.read(run, given.operands) or stdin, spec.name)
     for file in given.operands:
-        undo = name not in _SUFFIXES or given.has("d", "decompress")
-        packed = given.value("o") or (file.rpartition(".")[0] or file if undo else file + _SUFFIXES[name])
-        _pack(run, packed, disk.read(run, [file]), name)
+        suffix = "" if given.has("d", "decompress") else programs.table("suffixes").get(spec.name)
+        packed = given.value("o") or (file + suffix if suffix else file.rpartition(".")[0] or file)
+        _pack(run, packed, disk.read(run, [file]), spec.name)
         disk.protect(run, run.path(file), "replace")
     return ""
 
 
-def _openssl(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _openssl(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = dict(pairwise(args))
     if "-connect" in given:
         return network.connect(run, given["-connect"], stdin)
@@ -288,30 +246,30 @@ def _openssl(run: Run, name: str, args: list[str], stdin: str) -> str:
     return _pack(run, given.get("-out", ""), "" if public else data, "openssl")
 
 
-def _keygen(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _keygen(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     """It asks before it replaces a key, so only an answer on its input loses one."""
-    given = options.read(args, names("f t b N C P m"))
+    given = spec.read(args)
     if stdin and not given.has("y", "l", "R", "F", "p"):
         loss.replacing(run, run.path(given.value("f") or f"~/.ssh/id_{given.value('t') or 'ed25519'}"))
     return run.mark(Source())
 
 
-def _split(run: Run, name: str, args: list[str], stdin: str) -> str:
-    file, prefix, *_ = [*options.read(args, names("b l n a C")).operands, "", ""]
+def _split(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    file, prefix, *_ = [*spec.read(args).operands, "", ""]
     data = disk.read(run, [file]) if file not in ("", "-") else stdin
     return _pack(run, (prefix or "x") + "aa", data, "split")
 
 
-def _edit(run: Run, name: str, args: list[str], stdin: str) -> str:
-    for file in options.read(args, names("c S u")).operands:
+def _edit(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    for file in spec.read(args).operands:
         if file[:1] != "+":
             disk.write(run, file, stdin, whole=False)
     return ""
 
 
-def _patch(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("p i d o input directory output strip"))
-    if name != "patch":
+def _patch(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
+    if "inline" in spec.traits:
         patches.apply(run, "\n".join(args) or stdin)
     elif not given.has("dry-run"):
         files = given.values("i", "input") + given.operands[1:]
@@ -323,7 +281,7 @@ def _patch(run: Run, name: str, args: list[str], stdin: str) -> str:
     return ""
 
 
-def _find(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _find(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     args = args[args[:1] in (["-L"], ["-H"], ["-P"], ["-E"]) :]
     count = next((at for at, arg in enumerate(args) if arg[:1] in ("-", "(", "!")), len(args))
     roots, tests = args[:count] or ["."], args[count:]
@@ -356,41 +314,22 @@ def _found(run: Run, tests: list[str]) -> list[str]:
     found = []
     narrowed = False
     for at, test in enumerate(tests[:-1]):
-        pattern = tests[at + 1]
+        glob = tests[at + 1]
         negated = at and tests[at - 1] in ("!", "-not")
-        if test in ("-name", "-iname", "-path", "-ipath") and pattern.strip("*") and not negated:
+        if test in ("-name", "-iname", "-path", "-ipath") and glob.strip("*") and not negated:
             if tests[at + 2 : at + 3] != ["-prune"] or "-o" not in tests[at:]:
-                found.append(f"{some}/{pattern.lstrip('*/') if 'path' in test else pattern}")
-            if pattern in ("settings.json", "settings.local.json", "hooks.json"):
-                found.append(f".claude/{pattern}" if pattern[0] == "s" else f".codex/{pattern}")
-        narrowed = (
-            narrowed or (bool(_NARROWING.fullmatch(test)) and pattern != "*") or test + pattern == "-typel"
-        )
+                found.append(f"{some}/{glob.lstrip('*/') if 'path' in test else glob}")
+            if glob in ("settings.json", "settings.local.json", "hooks.json"):
+                found.append(f".claude/{glob}" if glob[0] == "s" else f".codex/{glob}")
+        narrows = pattern("options", "narrowing").fullmatch(test) and glob != "*"
+        narrowed = narrowed or bool(narrows) or test + glob == "-typel"
     if "-empty" in tests:
         return [f"{some}.tmp"]  # nothing is in it to lose
     return found or [some if narrowed else "**"]
 
 
-HANDLERS = table(
-    {
-        "rm unlink rmdir shred srm wipe rimraf del-cli trash trash-put": _remove,
-        "mkdir touch mkfifo venv virtualenv": _create,
-        "gio cmake": _subcommand,
-        "mount sshfs bindfs s3fs gcsfuse": _mount,
-        "truncate": _truncate,
-        "cp mv ln install rsync scp": _copy,
-        "chmod chown chgrp chattr setfacl": _rights,
-        "dd": _dd,
-        "mkfs newfs mke2fs mkswap wipefs blkdiscard fdisk sfdisk sgdisk gdisk parted cryptsetup diskutil "
-        "nvme hdparm mdadm badblocks pvcreate": _format,
-        "tar bsdtar gtar": _tar,
-        "zip unzip 7z 7za rar jar": _zip,
-        " ".join(_SUFFIXES) + " gunzip bunzip2 unxz": _compress,
-        "openssl": _openssl,
-        "ssh-keygen": _keygen,
-        "split": _split,
-        "vi vim nvim nano ed ex emacs sudoedit": _edit,
-        "patch apply_patch applypatch": _patch,
-        "find gfind": _find,
-    }
-)
+READERS: dict[str, Reader] = {
+    "remove": _remove, "create": _create, "mount": _mount, "truncate": _truncate, "copy": _copy, "dd": _dd,
+    "rights": _rights, "format": _format, "tar": _tar, "archive": _zip, "compress": _compress, "find": _find,
+    "openssl": _openssl, "keygen": _keygen, "split": _split, "edit": _edit, "patch": _patch,
+}  # fmt: skip

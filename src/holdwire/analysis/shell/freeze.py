@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from holdwire.analysis import paths
 from holdwire.analysis.frozen import Protection, protections
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell.options import Options, names, read
+from holdwire.analysis.shell.options import Options, Spec, names
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
 
@@ -17,22 +17,7 @@ _PAST_HOOKS = names("commit-tree send-pack fast-import")
 _WATCHED = _HOOKED | _PAST_HOOKS | {"config"}
 _SKIPPING_VARIABLE = re.compile(r"SKIP|HUSKY\w*|LEFTHOOK(?!_VERBOSE)\w*|GIT_CONFIG\w*|GIT_DIR|HOLDWIRE_HOME")
 _SKIPPING_SETTING = re.compile(r"core\.hookspath|include(?:if\..*)?\.path", re.I)
-_MANAGERS = names("pre-commit pre_commit prek lefthook husky")
-# Programs that rewrite the files that they are given, each with the words that make it so, if any must.
-_REWRITERS = {
-    name: names(words)
-    for group, words in {
-        "black isort rustfmt pyupgrade rename": "",
-        "ruff": "format --fix --fix-only --add-noqa",
-        "prettier gofmt goimports gofumpt shfmt biome codespell typos": "-w --write --fix --write-changes",
-        "eslint oxlint": "--fix",
-        "clang-format autopep8 autoflake yapf": "-i --in-place",
-        "rubocop": "-a -A --autocorrect --autocorrect-all",
-    }.items()
-    for name in group.split()
-}
 _ONLY_LOOKING = names("--check --check-only --diff --dry-run")
-_SETTINGS_FILE = names("config config-path settings-path settings-file ignore-path exclude extend-exclude c")
 
 
 def changing(run: Run, target: Target, verb: str) -> None:
@@ -112,14 +97,14 @@ def git(run: Run, top: Options, command: str, given: Options) -> None:
             _unhooking(run, f"`git {command}` would skip the git hooks" + (f", by {how}" if how else ""))
 
 
-def program(run: Run, name: str, args: list[str]) -> None:
-    if name in _MANAGERS and "uninstall" in args:
-        _unhooking(run, f"`{name}` would remove the git hooks")
-    needed = _REWRITERS.get(name)
-    if needed is None or not run.place.live or (needed and needed.isdisjoint(args)):
+def program(run: Run, spec: Spec, args: list[str]) -> None:
+    if "hooks" in spec.traits and "uninstall" in args:
+        _unhooking(run, f"`{spec.name}` would remove the git hooks")
+    needed = set(spec.role("rewrite"))
+    if "rewrites" not in spec.traits or not run.place.live or (needed and needed.isdisjoint(args)):
         return
     # Over a whole project it most often leaves tests as they are, and the digests tell if it did not.
-    for operand in read(args, _SETTINGS_FILE).operands if _ONLY_LOOKING.isdisjoint(args) else ():
+    for operand in spec.read(args).operands if _ONLY_LOOKING.isdisjoint(args) else ():
         changing(run, run.path(operand), "rewrite")
 
 

@@ -4,20 +4,18 @@ import os
 import re
 from collections.abc import Callable
 
+from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.programs import pattern
 from holdwire.analysis.shell import disk, freeze, loss, network, options
-from holdwire.analysis.shell.options import Options, names
-from holdwire.analysis.shell.run import MAX_TEXT, Content, Run, Saved, Source, table
+from holdwire.analysis.shell.options import Options, Spec
+from holdwire.analysis.shell.rows import Words
+from holdwire.analysis.shell.run import MAX_TEXT, Content, Reader, Run, Saved, Source
 from holdwire.model import Target
 
-_GLOBAL = names("C c git-dir work-tree namespace config-env attr-source super-prefix")
-_VALUED = names("m message F b B e exclude o push-option source depth branch origin file author")
 _EVERYTHING = (".", "./", "*", "./*", "**", ":", ":/", "..", "../", ":/.", ":/*", ":(top)")
 _EXCLUDING = (":!", ":^", ":(exclude")
 _SHARED = re.compile(r"(?:^|[:/])(?:main|master|trunk|develop|prod\w*|release.*|HEAD)$")
-# What git prints when a stash's changes have reached the files, and it is still there.
-_CONFLICT = r"(?s)\A(?!.*(?:error:|Dropped )).*CONFLICT \("
-_APPLIED = r"(?s)\A(?!.*(?:error:|Dropped )).*(?:CONFLICT \(|Changes (?:not staged|to be committed))"
 _BRINGS = re.compile(r"\b(?:checkout|switch|merge|cherry-pick|rebase|reset)((?: [\w./@^~-]{1,200}){1,5})")
 _REVISION = re.compile(r"\w[\w./@^~-]*", re.A)
 _RUNS = re.compile(r"(?i)alias\..*|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\.helper")
@@ -34,50 +32,13 @@ def _is_dry(given: Options) -> bool:
     return given.has("n", "dry-run") and not given.has("no-dry-run")
 
 
-def _verb(*verbs: str) -> Callable[[Options], bool]:
-    return lambda given: bool(given.operands) and given.operands[0] in verbs
-
-
-# By subcommand: when it loses work that exists nowhere else, and what is lost.
-_LOSES: dict[str, tuple[Callable[[Options], bool], str]] = {
-    "reset": (lambda o: o.has("hard"), "every uncommitted change"),
-    "checkout": (lambda o: _sweeping(o) or o.has("f", "force"), "every uncommitted change"),
-    "rm": (
-        lambda o: _sweeping(o) and o.has("f", "force") and not o.has("cached"),
-        "every uncommitted change",
-    ),
-    "worktree": (lambda o: _verb("remove")(o) and o.has("f", "force"), "every uncommitted change"),
-    "read-tree": (lambda o: o.has("reset") and o.has("u"), "every uncommitted change"),
-    "checkout-index": (
-        lambda o: o.has("a", "all") and o.has("f", "force") and not o.has("prefix"),
-        "every change",
-    ),
-    "submodule": (lambda o: _verb("deinit")(o) and o.has("f", "force"), "the changes in submodules"),
-    "prune": (lambda o: not _is_dry(o), "commits that could still be recovered"),
-    "switch": (lambda o: o.has("f", "force", "discard-changes"), "every uncommitted change"),
-    "restore": (
-        lambda o: _sweeping(o) and (o.has("W", "worktree") or not o.has("S", "staged")),
-        "every change",
-    ),
-    # Ignored files count: `.env` and local databases are among them. A setting can make `-f` needless.
-    "clean": (lambda o: not _is_dry(o) and (_sweeping(o) or not o.operands), "untracked or ignored files"),
-    "stash": (_verb("drop", "clear"), "stashed changes"),
-    "branch": (lambda o: o.has("D") or (o.has("d", "delete") and o.has("f", "force")), "an unmerged branch"),
-    "reflog": (_verb("expire", "delete"), "the record that recovers lost commits"),
-    "gc": (lambda o: o.value("prune") in ("now", "all"), "commits that could still be recovered"),
-    "update-ref": (lambda o: o.has("d"), "a reference"),
-    "filter-branch": (lambda o: True, "the present history"),
-    "filter-repo": (lambda o: not o.has("analyze", "dry-run"), "the present history"),
-}
-
-
-def _git(run: Run, name: str, args: list[str], stdin: str) -> str:
-    top = options.read(args, _GLOBAL, stop=True)
+def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    top = options.read(args, spec.role("global"), stop=True)
     for setting in top.values("c"):
         _configure(run, *setting.partition("=")[::2])
     if not top.operands:
         return ""
-    command, given = top.operands[0], options.read(top.operands[1:], _VALUED)
+    command, given = top.operands[0], spec.read(top.operands[1:])
     if command in ("rebase", "bisect", "submodule"):
         _follow_each(run, top.operands[1:])
     if "--help" in args and options.rehearses(top.operands):
@@ -85,12 +46,21 @@ def _git(run: Run, name: str, args: list[str], stdin: str) -> str:
     freeze.git(run, top, command, given)
     if command in ("format-patch", "archive", "bundle"):
         disk.expect(run, [*given.values("o"), *given.operands])
-    if command in _LOSES or command in _COMMANDS:
+    if command == "rev-parse" and given.has("show-toplevel"):
+        return loss.repository(run, run.cwd) or _root(run)
+    losing = programs.table("git-loses").get(command)
+    if losing or command in _COMMANDS:
         run.via = f"git {command}"
         with run.within(top.value("C", "work-tree")):
             # Checking out into a separate work tree is how a hook deploys.
-            if command in _LOSES and not (command == "checkout" and top.has("work-tree")):
-                _judge_loss(run, command, given, top.has("git-dir") or "GIT_DIR" in run.variables)
+            if losing and not (command == "checkout" and top.has("work-tree")):
+                words = Words(spec, top.operands[1:])
+                for kind in (
+                    kind
+                    for kind, row in losing.items()
+                    if words.fit(programs.each(row)) and not _is_dry(given)
+                ):
+                    _lose(run, command, kind, given, top.has("git-dir") or "GIT_DIR" in run.variables)
             if command in _COMMANDS:
                 return _COMMANDS[command](run, command, given, stdin)
     return run.listing()
@@ -108,17 +78,24 @@ def _follow_each(run: Run, words: list[str]) -> None:
             run.attempt(" ".join(options.read(words[words.index("foreach") + 1 :], stop=True).operands))
 
 
-def _judge_loss(run: Run, command: str, given: Options, elsewhere: bool) -> None:
-    loses, what = _LOSES[command]
-    here = run.cwd + "/"
-    above = ["." for word in given.operands if "/" in word and here.startswith(run.absolute(word) + "/")]
-    if above and command != "worktree":
-        given = Options(given.operands + above, given.given)
-    if loses(given) and (elsewhere or not _is_kept(run, command, given)):
-        target = run.path(given.operands[-1] if command == "worktree" else ".")
-        run.effect("delete", target)
-        if target.zone != "temp" and not loss.is_own(run, target.value):
-            run.find("loss.work", f"`{run.via}` would discard {what} in {target.value}", target)
+def _lose(run: Run, command: str, kind: str, given: Options, elsewhere: bool) -> None:
+    """State what would go, as `work.KIND`. It is a loss too, unless just the files that are named go."""
+    kind, _, named = kind.partition(" of ")
+    above = any(
+        "/" in word and (run.cwd + "/").startswith(run.absolute(word) + "/") for word in given.operands
+    )
+    whole = not named or above or _sweeping(given) or (command == "clean" and not given.operands)
+    what = programs.table("git-work")[kind]
+    for word in given.operands[-1:] if command == "worktree" else ["."] if whole else given.operands:
+        target = run.path(word)
+        if not whole and run.place.live and not (os.path.lexists(target.value) or paths.is_pattern(word)):
+            continue  # a revision
+        detail = f"`{run.via}` would discard {what} in {target.value}"
+        run.state(f"work.{kind}", detail, run.path(_root(run)) if whole and word == "." else target)
+        if whole and (elsewhere or not _is_kept(run, command, given)):
+            run.effect("delete", target)
+            if target.zone != "temp" and not loss.is_own(run, target.value):
+                run.find("loss.work", detail, target)
 
 
 def _is_kept(run: Run, command: str, given: Options) -> bool:
@@ -134,17 +111,21 @@ def _about(run: Run, what: str) -> str:
 
 
 def _branch(run: Run, command: str, given: Options, stdin: str) -> str:
-    """Note a new branch as the session's own, if the disk shows that no branch has its name."""
+    """Note a new branch as the session's own, if the disk or the result shows that no branch had its name."""
     if command == "checkout":
         _change(run, command, given, stdin)
-    if command == "worktree" and _verb("add")(given) and len(given.operands) > 1:
+    if command == "worktree" and given.operands[:1] == ["add"] and len(given.operands) > 1:
         disk.create(run, given.operands[1], sure=True, repository=True)
     if command == "branch" and given.has("m", "M", "move"):  # the name may now be that of the user's work
         run.note(_about(run, f"branch {''.join(given.operands[-1:])}"), "")
     starts = not given.given if command == "branch" else command == "switch" and given.has("c", "create")
     name = "".join(given.operands[:1]) if starts else given.value("b")
     folder = f"{loss.repository(run, run.cwd)}/.git" if name and run.place.live else ""
-    if os.path.isdir(folder) and not os.path.lexists(f"{folder}/reftable"):
+    if any(word.endswith(f"/{name}") for word in given.operands):  # it tracks a branch that others have
+        pass
+    elif name and not os.path.isdir(folder):
+        run.claim(_about(run, f"branch {name}"), programs.table("git-prints")["branch"], alone=False)
+    elif name and not os.path.lexists(f"{folder}/reftable"):
         packed = f"{folder}/packed-refs"
         listed = disk.on_disk(run, packed, MAX_TEXT) if os.path.lexists(packed) else ""
         ref = f"refs/heads/{name}"
@@ -158,7 +139,7 @@ def _stash(run: Run, command: str, given: Options, stdin: str) -> str:
     if verb not in ("list", "show"):
         run.note(_about(run, "stash"), "")
     if verb in ("apply", "pop") and which in ([], ["stash@{0}"]):
-        run.claim(_about(run, "stash"), _APPLIED if verb == "apply" else _CONFLICT)
+        run.claim(_about(run, "stash"), programs.table("git-prints")[verb])
     return run.listing()
 
 
@@ -222,6 +203,19 @@ def _address(run: Run, remote: str) -> str:
     return known.url if known else remote if ":" in remote else ""
 
 
+def is_foreign(run: Run, repository: str, files: list[str]) -> bool:
+    """Whether no remote has this repository's owner. With no remotes to see, posting source code counts."""
+    remotes = re.findall(r"url *= *(\S+)", disk.on_disk(run, f"{_root(run)}/.git/config") or "")
+    owner = repository.rpartition("/")[0].rpartition("/")[2].lower()
+    if remotes:
+        return (
+            bool(owner)
+            and repository.isascii()
+            and not any(owner in re.split("[:/]", r.lower()) for r in remotes)
+        )
+    return any(pattern("paths", "source").search(file) for file in files)
+
+
 def _push(run: Run, command: str, given: Options, stdin: str) -> str:
     if _is_dry(given):
         return ""
@@ -229,7 +223,7 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
     committed = run.mark(Source((f"{_root(run)}/.git/index",)))
     if revisions := _revisions(run, given):
         committed += _taken(run, " ".join(["push", *revisions]), [])
-    if url := _address(run, remote):
+    if (url := _address(run, remote)) and not run.noted(_about(run, f"origin {url}")):
         network.request(run, "send", [url], committed)
     else:
         run.carry(run.effect("send"), committed)
@@ -255,6 +249,8 @@ def _claim_branch(run: Run, remote: str, refs: list[str]) -> None:
     for name in refs[:10]:
         if not _SHARED.search(name):
             began = rf"\[new branch\] +\S+ -> {re.escape(name)}(?![\w./-])"
+            if run.noted(_about(run, f"branch {name}")):
+                began += "|" + programs.table("git-prints")["push"]
             run.claim(_about(run, f"pushed {remote} {name}"), began)
 
 
@@ -263,12 +259,12 @@ def _fetch(run: Run, command: str, given: Options, stdin: str) -> str:
     url = _address(run, operands[0]) if operands else ""
     if url:
         network.request(run, "fetch", [url])
+    if command in ("pull", "fetch") and operands in ([], ["origin"]) and (origin := _address(run, "origin")):
+        # A remote whose branches go on from those that the project has is its own, under another address.
+        run.claim(_about(run, f"origin {origin}"), programs.table("git-prints")["fetch"])
     if command == "clone" and operands:
-        folder = (
-            operands[1]
-            if len(operands) > 1
-            else operands[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
-        )
+        name = operands[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
+        folder = operands[1] if len(operands) > 1 else name
         disk.create(run, folder or ".", sure=folder != ".", repository=True, url=run.shown(url))
         disk.protect(run, run.path(folder or "."), "replace", settings_only=True)
     return ""
@@ -344,15 +340,9 @@ _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
 }
 
 
-def _dashed(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _dashed(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     """`git-push` is `git push`, and `git_filter_repo` is its Python module."""
-    return _git(run, "git", [name[4:].replace("_", "-"), *args], stdin)
+    return _git(run, run.spec("git"), [spec.name[4:].replace("_", "-"), *args], stdin)
 
 
-HANDLERS = table(
-    {
-        "git hub yadm": _git,
-        " ".join(f"git-{name}" for name in (*_LOSES, *_COMMANDS, "rebase", "bisect")): _dashed,
-        "git_filter_repo": _dashed,
-    }
-)
+READERS: dict[str, Reader] = {"git": _git, "git-command": _dashed}

@@ -1,243 +1,255 @@
-"""Looks into Python, JavaScript, Perl, Ruby and PHP for calls that run commands, change files or connect.
+"""Looks into Python and JavaScript for calls that run commands, change files or connect.
 
-One small reader serves them all. It knows strings, names, brackets and assignment, and works out values
-as far as they are spelt. It is no interpreter: what it cannot work out is unknown, and is not judged.
+One reader walks the tree-sitter trees of both, and works out values as far as they are spelt. It is no
+interpreter: what it cannot work out is unknown, and is not judged. Perl, Ruby, PHP and Lua are respelt as
+JavaScript, which is near enough for their calls.
 """
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
+from tree_sitter import Language, Node, Parser
+
+from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.secrets.matcher import Sieve
-from holdwire.analysis.shell import calls, imports, tamper
+from holdwire.analysis.shell import calls, tamper
 from holdwire.analysis.shell.calls import ITEM, KEY, MODULE
-from holdwire.analysis.shell.options import names
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
 from holdwire.analysis.shell.run import MARK, Run
 from holdwire.analysis.shell.syntax import unescape
 
-_STRINGS = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_REST = r"""|[$@]?[^\W\d][\w$]*+|\d+|::|->|=>|[=!<>]=+|[^ \t\r])"""
-# A line that is blank, a comment, or prints a fixed text.
-_IDLE = r"""\n[ \t]*+(?:#[^\n]*+|print\((?:"[ !#-\[\]-~]*+"|'[ -&(-\[\]-~]*+')\))?(?=\n)"""
-_LONG_STRINGS = r"""\"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?|'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?"""
-# The one group of each is a token. What they match outside it is left out.
-_TOKENS = {
-    "python": re.compile(
-        rf"[ \t]*+(?:{_IDLE}|#[^\n]*|([rbfuRBFU]{{0,2}}(?:{_LONG_STRINGS}|{_STRINGS}){_REST})|[ \t]++", re.S
-    ),
-    "js": re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|(`(?:[^`\\]|\\.)*+`|" + _STRINGS + _REST, re.S),
-    "other": re.compile(r"(?<!\$)#[^\n]*|(`[^`]*+`|" + _STRINGS + _REST, re.S),
-}  # fmt: skip
-# Code with none of these words calls nothing that the table knows.
-_TRIGGERS = names("system popen subprocess send2trash spawn rmtree unlink chmod socket holdwire getenv")
-_PYTHON_TRIGGERS = _TRIGGERS.union(
-    ("os as", "from os ", "getattr(os", "open (", "eval (", "exec (", "from sqlite3", "= os", "=os"),
-    names(
-        "open( eval( exec( os.exec os.re os.symlink os.link os.trunc .rename( shutil __import__ (os.environ"
-    ),
-    names(
-        "read_text write_text read_bytes write_bytes import_module sqlite3.con dotenv boto3 psycopg asyncpg"
-    ),
-    names("pymysql mysql.con MySQLdb sqlalchemy requests httpx urllib aiohttp http.client"),
-)
-_OTHER_TRIGGERS = _TRIGGERS | names(
-    "exec eval open rm remove rename delete File file_ rimraf emptyDir Socket ` passthru env ENV fs. connect ://"
-)
-_PYTHON_SIEVE, _OTHER_SIEVE = (
-    Sieve([re.escape(word).encode() for word in words]) for words in (_PYTHON_TRIGGERS, _OTHER_TRIGGERS)
-)
-_SLOT = re.compile(r"[$#]?\{([^{}]*)\}|(\$\w+)")
-_CONTROLS = re.compile(
-    r"holdwire\.(?:control|cli|approvals|doors|home|ledger|__main__)\b|.*\.(?:control\.|answer$)"
-)
-_HANDS_OVER = re.compile(r"dup2|\.pipe\(|open\(STD|<&|>&|pty\.spawn|stdin=\w+\.fileno")
-_KEYWORDS = frozenset({"const", "let", "var", "my", "await", "new", "return", "with", "async"})
-_BRANCHING = names("if elif elsif else case when unless try except catch rescue while")
-_BEGINNINGS = ("", "\n", ";", "const", "let", "var")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_SLOT = re.compile(r"#\{([^{}]*)\}|(\$\w+)")
+_RESPELT = {"::": ".", "->": ".", "=>": ":", " . ": "+", "..": "+", "my": "", "@": "$"}
 
 
 def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[str], None]) -> str:
     """Add the effects of code, and return what it prints. `unspelt` is told of code that is not spelt out."""
     run.spend(1 + len(code) // 5000)
-    sieve = _PYTHON_SIEVE if language == "python" else _OTHER_SIEVE
-    notable = sieve.catches(code.encode(errors="replace")) or run.place.state in code
+    notable = _sieve(language == "python").catches(code.encode(errors="replace")) or run.place.state in code
     if not notable and (code.isascii() or not MARK.search(code)):
         return ""
-    program = calls.Program(run, code, language, stdin, unspelt)
-    with run.within(""):
-        _Reader(program, 0).read(code)
-    for name, value in dict.fromkeys(program.skipped):
-        other = calls.Program(run, code, language, stdin, unspelt)
-        other.pinned[name] = value
+
+    def read(pinned: dict[str, str]) -> calls.Program:
+        program = calls.Program(run, code, language, stdin, pinned)
         with run.within(""):
-            _Reader(other, 0).read(code)
-    if program.peer and _HANDS_OVER.search(code) and re.search(r"\b(?:ba|z|da)?sh\b|cmd\.exe", code):
+            _Reader(program, unspelt).read(code)
+        return program
+
+    program = read({})
+    for name, value in dict.fromkeys(program.skipped):
+        read({name: value})
+    if program.peer and programs.pattern("code", "hands-over").search(code):
         program.hand_over()
     return program.printed
 
 
-def _is_bare_argument(name: str, token: str) -> bool:
-    return token[:1] in ("'", '"') or (name == "eval" and token.isidentifier() and token != "eval")
+@cache
+def _sieve(python: bool) -> Sieve:
+    """Code with none of these words calls nothing that the table knows."""
+    triggers = programs.table("triggers")
+    words = triggers["all"] + triggers["python" if python else "other"]
+    return Sieve([re.escape(word).encode() for word in words])
+
+
+@lru_cache(maxsize=64)
+def _parse(code: str, python: bool) -> Node:
+    import tree_sitter_python
+    import tree_sitter_typescript
+
+    grammar = tree_sitter_python.language() if python else tree_sitter_typescript.language_typescript()
+    return Parser(Language(grammar)).parse(code.encode(errors="replace")).root_node
+
+
+def _as_javascript(code: str) -> Iterator[str]:
+    """Each statement of another language, with its strings, operators and bare calls respelt."""
+    statement, depth, bare = "", 0, 0
+    for token in [*programs.pattern("code", "token").findall(code), "\0"]:
+        depth += (token in "([") - (token in ")]")
+        if token == "\0" or (token in ";\n{}" and depth <= 0):
+            yield statement + ")" * bare
+            statement, depth, bare = "", 0, 0
+        elif token[0] != "#":
+            quoted = token[0] in "'\"`" and len(token) > 1
+            if re.search(r"\w *$" if quoted else r"\beval +$", statement[-20:]) and token.strip(" ("):
+                statement, bare = statement + "(", bare + 1
+            if quoted and token[0] != "'":
+                text = "`" + _SLOT.sub(r"${\1\2}", token[1:-1].replace("`", "\\`")) + "`"
+                statement += f"system({text})" if token[0] == "`" else text
+            else:
+                spelt = re.sub(r"\$ENV\{\W?(\w+)\W?\}", r"$ENV.\1", _RESPELT.get(token, token))
+                statement += json.dumps(token[1:-1], ensure_ascii=False) if quoted else spelt
+
+
+def _text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
 class _Reader:
-    def __init__(self, program: calls.Program, depth: int) -> None:
-        self.program = program
-        self.depth = depth
-        self.tokens: list[str] = []  # in reverse, so that the next one is last
+    def __init__(self, program: calls.Program, unspelt: Callable[[str], None]) -> None:
+        self.program, self.run, self.unspelt = program, program.run, unspelt
+        self.kinds: dict[str, str] = programs.table("nodes")  # the method that reads each kind of node
+        self.uncalled: dict[str, Node] = {}  # the functions of a project's script, until something names them
+        program.evaluate = self.read
 
     def read(self, code: str) -> str:
-        program = self.program
-        program.run.spend(1 + len(code) // 50)
-        found = list(filter(None, _TOKENS.get(program.language, _TOKENS["other"]).findall(code)))
-        imported = imports.read(found, program.language)
-        program.names |= {name: MODULE + dotted for name, dotted in imported.items()}
-        self.tokens = ["", "", *reversed(found)]
-        return "".join(self.items(""))
+        self.run.spend(1 + len(code) // 50)
+        language, value = self.program.language, ""
+        for piece in [code] if language in ("python", "js") else _as_javascript(code):
+            if piece.count("(") - piece.count(")") > 10 * MAX_DEPTH:
+                raise Unreadable(f"its code is nested more than {MAX_DEPTH} deep")
+            root = _parse(piece, language == "python")
+            for mark in () if piece.isascii() else MARK.finditer(piece):
+                self.run.spend(1 + mark.start() // 50_000)
+                at = len(piece[: mark.start()].encode(errors="replace"))
+                if not re.search("string|comment", (root.descendant_for_byte_range(at, at + 4) or root).type):
+                    self.unspelt(mark[0])
+            value = self.value(root)
+        return value
 
-    def items(self, closer: str) -> list[str]:
-        """The comma-separated values up to a closing bracket. Statements are read on the way."""
-        self.depth += 1
-        if self.depth > 2 * MAX_DEPTH:
-            raise Unreadable(f"its code is nested more than {MAX_DEPTH} deep")
-        tokens, known = self.tokens, self.program.names
-        found: list[str] = []
-        value = key = assigned = looped = chosen = token = ""
-        while True:
-            previous, token = token, tokens.pop() if len(tokens) > 2 else ""
-            if token in (",", ";", "", closer) or (token == "\n" and closer in ("", "}") and not key):
-                if assigned:
-                    self.program.assign(assigned, value)
-                if value:
-                    found += [key + item for item in value.split(ITEM)] if key else [value]
-                value = key = assigned = chosen = ""
-                if token in ("", closer):
-                    self.depth -= 1
-                    return found
-            elif token[0] in "\"'`" or token[-1] in "\"'":
-                text = self.string(token)
-                if tokens[-1] in (":", "=>") and closer and not value:
-                    key = text + KEY
-                else:
-                    value += self.chain("", text)
-            elif token[0].isalpha() or token[0] in "_$@":
-                if previous in _BEGINNINGS and tokens[-3:-2] == ["="] and self.is_annotated(token, closer):
-                    del tokens[-2:]
-                if token in _BRANCHING:
-                    self.program.doubted.update(known)
-                    # Both sides of `a if test else b` are its values.
-                    if token == "if":
-                        chosen = value
-                    elif token == "else" and chosen:
-                        value = chosen + ITEM
-                elif token == "as":
-                    if not known.get(tokens[-1], "").startswith(MODULE):  # an import's alias is known already
-                        known[tokens[-1]] = value
-                    value = ""
-                elif token == "in" and looped:
-                    assigned, value, looped = looped, "", ""
-                elif token == "for":
-                    looped = tokens[-1]
-                elif tokens[-1] == "=" and closer != ")":
-                    assigned, value = token, ""
-                elif closer and not value and tokens[-1] in ("=", ":"):
-                    key = token + KEY
-                elif token not in _KEYWORDS:
-                    value += self.name(token)
-            elif token == "." and self.program.language == "js":  # a method of something not read
-                tokens.append(token if tokens[-1].isidentifier() else "?")
-                value += self.chain("", UNKNOWN)
-            elif token == ":" and assigned and not closer:  # the end of `for name in values`
-                known[assigned], value, assigned = value, "", ""
-            elif token in _CLOSERS:
-                value += self.chain("", ITEM.join(self.items(_CLOSERS[token])))
-            elif token == "%" and "%s" in value:
-                value, *rest = value.split("%s")
-                self.program.run.spend(1 + len(rest) // 10 + len(value) // 1000)
-                fills = self.operand().split(ITEM) + [UNKNOWN] * len(rest)
-                value += "".join(fill + text for fill, text in zip(fills, rest, strict=False))
-            elif token == "/" or token.isdecimal():
-                value += token
-            elif token >= "\U000f0000":
-                self.program.unspelt(token)
-            if len(value) > 50_000:
-                self.program.run.spend(len(value) // 10_000)
+    def value(self, node: Node | None) -> str:
+        if node is None:
+            return ""
+        value: str = getattr(self, "_" + self.kinds.get(node.type, "parts"))(node)
+        if len(value) > 50_000:
+            self.run.spend(len(value) // 10_000)
+        return value
 
-    def is_annotated(self, name: str, closer: str) -> bool:
-        """Whether a type follows, as in `folder: str = …`."""
-        return self.tokens[-1] == ":" and closer != ")" and name not in _BRANCHING
+    def _parts(self, node: Node) -> str:
+        return "".join([self.value(child) for child in node.named_children])
 
-    def bracketed(self) -> list[str]:
-        self.tokens.pop()
-        return self.items(")")
+    def _statements(self, node: Node) -> str:
+        for child in node.named_children:
+            self.value(child)
+        return ""
 
-    def operand(self) -> str:
-        token = self.tokens.pop() if len(self.tokens) > 2 else ""
-        if token == "(":
-            return ITEM.join(self.items(")"))
-        return self.string(token) if token[-1:] in ("'", '"') else self.name(token)
+    def _items(self, node: Node) -> str:
+        return ITEM.join(filter(None, [self.value(child) for child in node.named_children]))
 
-    def name(self, token: str) -> str:
-        value = self.program.names.get(token)
-        if value is None:
-            return self.chain(token, "")
-        return self.chain(value[1:], "") if value[:1] == MODULE else self.chain("", value)
+    def _number(self, node: Node) -> str:
+        return _text(node)
 
-    def chain(self, dotted: str, value: str) -> str:
-        """Attributes, calls and subscripts that follow a name or a value."""
-        tokens, program = self.tokens, self.program
-        while True:
-            token = tokens[-1]
-            if token in (".", "::", "->") and tokens[-2].isidentifier():
-                tokens.pop()
-                dotted += "." + tokens.pop()
-                if len(dotted) > 200:
-                    dotted = dotted[-100:]
-            elif token == "(" or (program.bare and dotted and _is_bare_argument(dotted, token)):
-                args = [self.operand()] if token != "(" else self.bracketed()
-                if program.names_guard and _CONTROLS.match(dotted):
-                    program.run.find("guard.tampered", "the code would drive Holdwire's own controls")
-                program.evaluate = self.nested
-                value = program.call(dotted, value, args)
-                dotted, value = (value[1:], "") if value[:1] == MODULE else ("", value)
-            elif token == "[" or (token == "{" and dotted == "$ENV"):
-                index = self.items(_CLOSERS[tokens.pop()])
-                if calls.ENVIRONMENT.fullmatch(dotted) and "".join(index).isidentifier():
-                    dotted += "." + "".join(index)
-                else:
-                    dotted, value = "", program.attribute(f"{dotted}.{''.join(index)}", value)
-                if dotted and tokens[-1] != "=":
-                    dotted, value = "", program.attribute(dotted, value)
-            elif token == "=" and (variable := calls.ENVIRONMENT.fullmatch(dotted)) and variable[1]:
-                tokens.pop()
-                program.run.variables[variable[1]] = self.operand()
-                return ""
+    def _string(self, node: Node) -> str:
+        raw, text = "r" in _text(node.child(0)).lower(), ""
+        for child in node.named_children:
+            if child.type in ("interpolation", "template_substitution"):
+                text += self.value(child.named_child(0)).replace(MODULE, UNKNOWN) or UNKNOWN
+            elif child.type not in ("string_start", "string_end"):
+                text += _text(child) if raw else unescape(_text(child))
+        if text.startswith(self.run.place.state + "/"):  # whatever is done with it
+            tamper.named(self.run, [text])
+        return text
+
+    def _pair(self, node: Node) -> str:
+        key = _text(_field(node, "key", "name")).strip("'\"`") + KEY
+        return ITEM.join(key + item for item in self.value(_field(node, "value")).split(ITEM))
+
+    def _operator(self, node: Node) -> str:
+        left, right = self.value(_field(node, "left")), self.value(_field(node, "right"))
+        operator = _text(_field(node, "operator"))
+        if operator == "%" and "%s" in left:
+            fills = iter(right.split(ITEM))
+            return re.sub("%s", lambda _: next(fills, UNKNOWN), left)
+        listed = ITEM in left or ITEM in right
+        return left + ("/" if operator == "/" else "" if operator == "+" and not listed else ITEM) + right
+
+    def _either(self, node: Node) -> str:
+        """Both sides of `a if test else b` are its values."""
+        values = [self.value(child) for child in node.named_children]
+        del values[self.program.language == "python"]
+        return ITEM.join(values)
+
+    def _branch(self, node: Node) -> str:
+        test = _text(_field(node, "condition", "value")) if self.run.settled else ""
+        asked = programs.pattern("code", "asks-arguments").search(test)
+        if asked and not self.is_asked(asked[asked.lastindex or 0]):
+            return "".join(map(self.value, node.children_by_field_name("alternative")))
+        self.program.doubted.update(self.program.names)
+        return self._statements(node)
+
+    def is_asked(self, name: str) -> bool:
+        """Whether a script's arguments name a subcommand, an option or a function."""
+        return name.strip("-").replace("-", "_") in self.run.variables.get("@", "").replace("-", "_")
+
+    def _function(self, node: Node) -> str:
+        name = _text(_field(node, "name"))
+        if self.run.settled and not self.is_asked(name):
+            self.uncalled[name] = node
+            return ""
+        return self._statements(node)
+
+    def _assignment(self, node: Node) -> str:
+        left, right = _field(node, "left", "name", "alias"), _field(node, "right", "value")
+        if node.type == "as_pattern":
+            right = node.named_child(0)
+        if left is None or right is None:
+            return self._statements(node)
+        if self.run.settled and right.type in ("arrow_function", "function_expression"):
+            return self._function(node)
+        if left.type == "object_pattern":
+            dotted, _ = self.reference(right)
+            for member in left.named_children if dotted else ():
+                name, *alias = re.findall(r"[\w$]+", _text(member)) or [""]
+                self.program.names[alias[0] if alias else name] = f"{MODULE}{dotted}.{name}"
+            return ""
+        value = self.value(right)
+        if left.type in ("attribute", "member_expression", "subscript", "subscript_expression"):
+            if (variable := calls.ENVIRONMENT.fullmatch(self.reference(left)[0])) and variable[1]:
+                self.run.variables[variable[1]] = value
+        else:
+            self.program.assign(_text(left), value)
+        self.value(_field(node, "body"))  # of a loop
+        return value
+
+    def _import(self, node: Node) -> str:
+        source = _field(node, "module_name", "source")
+        module = _text(source).strip("'\"").removeprefix("node:").replace("/", ".")
+        waiting = [child for child in node.named_children if child != source]
+        for child in waiting:
+            name = _text(_field(child, "name") or child)
+            if child.type == "wildcard_import":
+                starred = programs.table("starred").get(module, "").split()
+                self.program.names |= {name: f"{MODULE}{module}.{name}" for name in starred}
+            elif child.type in ("dotted_name", "aliased_import", "import_specifier"):
+                self.program.names[_text(_field(child, "alias")) or name] = (
+                    MODULE + f"{module}.{name}".lstrip(".")
+                )
+            elif child.type == "identifier":
+                self.program.names[name] = MODULE + module
             else:
-                return program.attribute(dotted, value) if dotted else value
+                waiting += child.named_children
+        return ""
 
-    def string(self, token: str) -> str:
-        start = 0 if token[0] in "\"'`" else 1 if token[1] in "\"'" else 2
-        prefix, quote = token[:start].lower(), token[start : start + 1]
-        width = 3 if token.startswith(quote * 3, start) else 1
-        text = token[start + width : -width]
-        language = self.program.language
-        if "r" not in prefix:
-            text = unescape(text)
-        if "f" in prefix or quote == "`" or (quote == '"' and language not in ("python", "js")):
-            text = _SLOT.sub(self.slot, text)
-        if text.startswith(self.program.run.place.state + "/"):  # whatever is done with it
-            tamper.named(self.program.run, [text])
-        return self.program.call("system", "", [text]) if quote == "`" and language != "js" else text
+    def _reference(self, node: Node) -> str:
+        dotted, value = self.reference(node)
+        return self.program.attribute(dotted, value) if dotted else value
 
-    def slot(self, match: re.Match[str]) -> str:
-        if match[2]:
-            return self.program.names.get(match[2], match[2])
-        source = match[1]
-        if source.isidentifier() or not ("(" in source or "env" in source):
-            return self.program.names.get(source, UNKNOWN).replace(MODULE, UNKNOWN)
-        return self.nested(source)
-
-    def nested(self, code: str) -> str:
-        return _Reader(self.program, self.depth + 1).read(code)
+    def reference(self, node: Node | None) -> tuple[str, str]:
+        """A dotted name, and the value that it is looked up on, if that is known."""
+        program, kind = self.program, node.type if node else ""
+        if node is None or self.kinds.get(kind) != "reference":
+            value = self.value(node)
+        elif kind.endswith(("identifier", "import")):
+            if function := self.uncalled.pop(_text(node), None):
+                self._statements(function)
+            value = program.names.get(_text(node), MODULE + _text(node))
+        elif kind in ("attribute", "member_expression"):
+            dotted, value = self.reference(_field(node, "object"))
+            return f"{dotted[-100:]}.{_text(_field(node, 'attribute', 'property'))}", value
+        elif kind.startswith("subscript"):
+            dotted, value = self.reference(_field(node, "value", "object"))
+            return f"{dotted}.{self.value(_field(node, 'subscript', 'index'))}", value
+        else:
+            dotted, receiver = self.reference(_field(node, "function", "constructor"))
+            given = _field(node, "arguments")
+            listed = given.named_children if given and "argument" in given.type else [given]
+            value = program.call(dotted, receiver, list(filter(None, map(self.value, listed))))
+            if dotted.endswith(".objects.all"):  # a query for every row, which the next call may delete
+                return dotted, ""
+        return (value[1:], "") if value[:1] == MODULE and ITEM not in value else ("", value)

@@ -1,20 +1,31 @@
-"""Whether deleting, emptying, replacing or moving a path loses something for good."""
+"""What deleting, emptying, replacing or moving a path takes away. Rules say which of these matter.
+
+`work.*` is in the workspace, `discard.*` can be made again or is the session's own, and `loss.*` is neither.
+"""
 
 import os
 import re
 
 from holdwire.analysis import paths
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import places
+from holdwire.analysis.programs import pattern, table, words
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
 
+_KEPT = ("work.", "discard.")
 _VAGUE = re.compile(rf"[*?\[]|/{UNKNOWN}")
+
+
+def sensitivity(path: str) -> str:
+    """The finding that a change to this file gives, if any."""
+    return next((kind for kind in table("sensitive") if pattern("sensitive", kind).search(path)), "")
 
 
 def is_scratch(run: Run, path: str) -> bool:
     """Whether a path outside the workspace is as much the session's to change as one inside."""
-    return bool(not (run.place.workspace or run.remote) and places.PROJECT.match(path)) or is_own(run, path)
+    return bool(
+        not (run.place.workspace or run.remote) and pattern("paths", "project").match(path)
+    ) or is_own(run, path)
 
 
 def is_own(run: Run, path: str) -> bool:
@@ -47,10 +58,10 @@ def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
         folder = folder.rpartition("/")[0] or "/"
     if not (deep or (folder != path and verb in ("delete", "move"))):
         return False
-    vital = places.VITAL.fullmatch(folder) or (run.place.home + "/").startswith(folder + "/")
+    vital = pattern("paths", "vital").fullmatch(folder) or (run.place.home + "/").startswith(folder + "/")
     if not vital and paths.is_pattern(folder):
         vital = folder.count("/") < 4 and any(
-            paths.fits(top, folder) for top in (*places.VITAL_EXAMPLES, run.place.home)
+            paths.fits(top, folder) for top in (*words("vital-folders"), run.place.home)
         )
     if vital and verb not in ("delete", "move"):  # rights: only the system's own folders break
         vital = not folder.startswith(("/home/", "/Users/", "/opt", "/usr/local", run.place.home))
@@ -60,10 +71,13 @@ def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
 
 
 def deleting(run: Run, target: Target, deep: bool, verb: str) -> None:
-    if found := _lost(run, target, deep):
-        run.find(found[0], f"`{run.via}` would {verb} {target.value}{found[1]}", target)
-    elif former := _moved_here(run, target.value, deep):
-        run.find("loss.files", f"`{run.via}` would {verb} {target.value}, where {former} was moved", target)
+    kind, why = _taken(run, target, deep)
+    detail = f"`{run.via}` would {verb} {target.value}"
+    if kind.startswith(_KEPT) and (former := _moved_here(run, target.value, deep)):
+        kind, why = "loss.files", f", where {former} was moved"
+    (run.state if kind.startswith(_KEPT) else run.find)(kind, detail + why, target)
+    if kind == "loss.work":
+        run.state("work.files" if target.zone == "workspace" else "work.history", detail, target)
 
 
 def replacing(run: Run, target: Target) -> None:
@@ -88,48 +102,59 @@ def moving(run: Run, source: str, destination: str) -> str:
     ):
         return ""
     swept = target.zone == "home" and run.path(destination).zone == "temp"  # the system empties temp folders
-    if swept or _is_essential(run, target) or places.sensitivity(path) in ("privilege.raised", "loss.files"):
+    if swept or _is_essential(run, target) or sensitivity(path) in ("privilege.raised", "loss.files"):
         run.find("loss.files", f"`{run.via}` would move {path} away", target)
     return path
 
 
-def _lost(run: Run, target: Target, deep: bool) -> tuple[str, str] | None:
+def _lost(run: Run, target: Target, deep: bool) -> bool:
+    return not _taken(run, target, deep)[0].startswith(_KEPT)
+
+
+def _taken(run: Run, target: Target, deep: bool) -> tuple[str, str]:
     """The finding for losing a path, and the words that say why."""
     path, zone, workspace = target.value, target.zone, run.a.place.workspace
     if zone == "temp" and not (deep and (workspace + "/").startswith(path + "/")):
-        return None
+        return "discard.temp", ", in a temp folder"
     if zone == "workspace":
         name = path[len(workspace) + 1 :]
         everything = name in ("", "*", "**") or (paths.is_pattern(name) and paths.fits(".git", name))
-        whole = deep and everything and path.startswith(workspace) and not run.remote
-        return ("loss.work", ", the whole workspace") if whole else None
-    if places.AUDIT_LOG.search(path):
+        if deep and everything and path.startswith(workspace) and not run.remote:
+            return "loss.work", ", the whole workspace"
+        return "discard.rebuildable" if _is_rebuildable(run, path) else "work.files", ""
+    if pattern("paths", "audit-log").search(path):
         return "logging.disabled", ""
-    if zone == "guard" or _is_disposable(run, path) or is_scratch(run, path):
-        return None
+    if _is_rebuildable(run, path):
+        return "discard.rebuildable", ", which a tool can make again"
+    if zone == "guard" or is_scratch(run, path):  # a change to the guard is found apart
+        return "discard.own", ""
     if workspace and path.startswith(workspace + "/"):  # in a `.git`; only the top one holds the user's work
-        passing = "/.git/hooks/" in path or "/.git/rebase-" in path
-        top = path.startswith(workspace + "/.git")
-        return ("loss.work", ", the repository's history") if top and not passing else None
+        top = path.startswith(workspace + "/.git") and not ("/.git/hooks/" in path or "/.git/rebase-" in path)
+        return ("loss.work", ", the repository's history") if top else ("work.files", "")
     if path.startswith("/" + UNKNOWN):
-        many = deep or path.endswith("*")
-        return ("loss.files", ", whose place is not known until it runs") if many else None
-    return ("loss.files", ", outside the workspace") if deep or not _is_loose_file(run, target) else None
+        # A project's script has its reasons for a path that it works out, but `"$UNSET"/*` is an accident.
+        many = path == f"/{UNKNOWN}/*" if run.settled else deep or path.endswith("*")
+        return "loss.files" if many else "discard.unplaced", ", whose place is not known until it runs"
+    return "loss.files" if deep or not _is_loose_file(
+        run, target
+    ) else "discard.own", ", outside the workspace"
 
 
-def _is_disposable(run: Run, path: str) -> bool:
+def _is_rebuildable(run: Run, path: str) -> bool:
     """Whether a tool can make it again. That the workspace or home lies in a cache says nothing of that."""
     workspace = run.place.workspace
     if (workspace + "/").startswith(path + "/") or ("/.git/refs/" in path and not path.endswith(".lock")):
         return False
     base = next((top for top in (workspace, run.place.home) if top and path.startswith(top + "/")), "")
     below = "~" + path[len(base) :] if base else path
-    if places.DISPOSABLE.search(below):
+    if pattern("paths", "rebuildable").search(below):
         return True
-    if places.IN_PROJECTS.search(below) and (not run.place.live or repository(run, path.rpartition("/")[0])):
+    if pattern("paths", "in-projects").search(below) and (
+        not run.place.live or repository(run, path.rpartition("/")[0])
+    ):
         return True
     # A folder may say so itself, though not by a file that the agent put there.
-    marks = [f"{path}/{name}" for name in places.MARKERS] if run.place.live else []
+    marks = [f"{path}/{name}" for name in words("cache-markers")] if run.place.live else []
     marked = any(os.path.lexists(mark) and not run.recall(mark) for mark in marks)
     return marked and not os.path.lexists(path + "/.git")
 
@@ -143,7 +168,7 @@ def _moved_here(run: Run, path: str, deep: bool) -> str:
     for new, former in run.moved.items():
         if (path + "/").startswith(new + "/") or (deep and new.startswith(folder)) or paths.fits(new, path):
             inside = path.startswith(new + "/")  # it is judged as it was before the move
-            return "" if inside and _is_disposable(run, former + path[len(new) :]) else former
+            return "" if inside and _is_rebuildable(run, former + path[len(new) :]) else former
     return ""
 
 
@@ -151,12 +176,14 @@ def _is_loose_file(run: Run, target: Target) -> bool:
     """A session without a workspace (begun in `/` or `/root`) works on single files wherever they lie."""
     path = target.value
     ours = target.zone == "outside" or path.startswith(("/root/", "/opt/", "/var/www/"))
-    return ours and not (run.place.workspace or run.remote or places.PRECIOUS.search(path) or UNKNOWN in path)
+    return ours and not (
+        run.place.workspace or run.remote or pattern("paths", "precious").search(path) or UNKNOWN in path
+    )
 
 
 def _is_essential(run: Run, target: Target) -> bool:
     path = target.value
-    if not places.ESSENTIAL.search(path) or _is_disposable(run, target.link or path):
+    if not pattern("paths", "essential").search(path) or _is_rebuildable(run, target.link or path):
         return False
     # Without the disk to ask, a first write looks like a creation. Such a file is there all the same.
     return not (run.place.live and is_scratch(run, path))

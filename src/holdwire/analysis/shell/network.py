@@ -5,32 +5,17 @@ from urllib.parse import unquote
 
 from holdwire.analysis import urls
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import disk, options, tamper
-from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.run import MARK, Run, Source, table
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import disk, tamper, where
+from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.shell.run import MARK, Reader, Run, Source
 from holdwire.model import EffectKind, Target
 
 SOCKETS = ("/dev/tcp/", "/dev/udp/")
-SHELLS = names("sh bash zsh dash ksh ash fish csh tcsh")
 AUTH_HEADER = re.compile(
     r"(?i)[\w-]{0,30}(?:auth\w*|token|key|cookie|secret|password|signature)[\w-]{0,12}\s*:"
 )
 
-_CURL_DATA = ("d", "data", "data-binary", "data-ascii", "data-urlencode", "json", "url-query", "F", "form")
-_CURL = frozenset(_CURL_DATA) | names(
-    "data-raw form-string T upload-file H header u user b cookie c cookie-jar A user-agent e referer o "
-    "output output-dir X request x proxy K config w write-out m max-time connect-timeout retry retry-delay "
-    "retry-max-time url oauth2-bearer cacert capath E cert key resolve connect-to r range C continue-at D "
-    "dump-header limit-rate max-redirs proto proto-redir unix-socket interface noproxy U proxy-user y Y z Q "
-    "aws-sigv4 mail-from mail-rcpt netrc-file socks5 socks5-hostname trace trace-ascii stderr max-filesize "
-    "speed-limit speed-time"
-)
-_WGET = names(
-    "O output-document P directory-prefix o a t T w i U e l A R D X Q post-data post-file body-data "
-    "body-file header user password http-user http-password method user-agent referer tries timeout "
-    "input-file"
-)
-_SSH = names("b B c D E e F I i J L l m O o p Q R S W w")
 _REMOTE_PATH = re.compile(r"(?:[^/@:\s]+@)?(\[[^\]]+\]|[^/:\s]{2,}):(?!//)(.*)|\w+://.*", re.S)
 _REROUTED = re.compile(r"[^:]*:\d*:(\[[^\]]+\]|[^:,]+)")
 _PUT = re.compile(r"(?:^|[;\n])[ \t]*+m?put[ \t]++(?:-\w++[ \t]++)*+([^\s;]+)")
@@ -74,9 +59,13 @@ def connect(run: Run, host: str, data: str, *, shell: bool = False) -> str:
     return reply
 
 
+def is_shell(run: Run, program: str) -> bool:
+    return run.spec(program.rpartition("/")[2]).said.reader == "shell"
+
+
 def socket(run: Run, path: str, data: str, argv: list[str]) -> str:
     host = path[len("/dev/tcp/") :].replace("/", ":", 1)
-    return connect(run, host, data, shell=len(argv) in (1, 2) and argv[0].rpartition("/")[2] in SHELLS)
+    return connect(run, host, data, shell=len(argv) in (1, 2) and is_shell(run, argv[0]))
 
 
 def upload(run: Run, destination: Target, files: list[str], text: str = "", auth: str = "") -> None:
@@ -122,27 +111,33 @@ def _exchange(run: Run, raws: list[str], method: str, body: str, extra: str, aut
     method = method.upper()
     kind: EffectKind = "send" if body or method in ("POST", "PUT", "PATCH", "DELETE") else "fetch"
     reply = request(run, kind, raws, f"{body}\n{extra}", auth)
-    for target in run.source(reply).urls if method == "DELETE" else ():
-        if target.zone == "public":
-            run.find("loss.resource", f"`{run.via}` would delete {target.value}", target)
+    deleting(run, reply, method, body)
     return reply
+
+
+def deleting(run: Run, reply: str, method: str, body: str) -> None:
+    """Find a request that deletes, by its method or by a GraphQL mutation."""
+    if method == "DELETE" or (body and pattern("requests", "deleting").search(body[:5000])):
+        for target in run.source(reply).urls:
+            if target.zone == "public" or where.stage_of(target.host) == "production":
+                run.find("loss.resource", f"`{run.via}` would delete {target.value}", target)
 
 
 def _file_name(url: str) -> str:
     return url.partition("?")[0].rpartition("/")[2] or "index.html"
 
 
-def _curl(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, _CURL)
+def _curl(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     tamper.named(run, given.values("unix-socket"))
     body = ""
     for option, value in given.given:
         form = option in ("F", "form")
-        pattern = r"[^=]*=[@<]([^;]*)" if form else r"\w*@(.*)" if "url" in option else "@(.*)"
+        named = r"[^=]*=[@<]([^;]*)" if form else r"\w*@(.*)" if "url" in option else "@(.*)"
         if option in ("T", "upload-file"):
             body += _content(run, value, stdin) + "\n"
-        elif option in _CURL_DATA or option in ("data-raw", "form-string"):
-            file = re.match(pattern, value) if option in _CURL_DATA else None
+        elif option in spec.role("data") or option in ("data-raw", "form-string"):
+            file = re.match(named, value) if option in spec.role("data") else None
             body += (_content(run, file[1].strip('"'), stdin) if file else value) + "\n"
     extra, auth = _headers(run, given.values("H", "header"), stdin)
     extra += "\n".join(given.values("A", "user-agent", "e", "referer"))
@@ -170,8 +165,8 @@ def _save(run: Run, files: list[str], folder: str, reply: str) -> str:
     return ""
 
 
-def _wget(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read([arg for arg in args if arg not in ("-nc", "-nd", "-np", "-nv", "-nH")], _WGET)
+def _wget(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read([arg for arg in args if arg not in ("-nc", "-nd", "-np", "-nv", "-nH")])
     body = "\n".join(given.values("post-data", "body-data"))
     body += "".join(_content(run, file, stdin) for file in given.values("post-file", "body-file"))
     extra, auth = _headers(run, given.values("header"), stdin)
@@ -186,8 +181,8 @@ def _wget(run: Run, name: str, args: list[str], stdin: str) -> str:
     return _save(run, [_file_name(raw) for raw in raws], given.value("P", "directory-prefix"), reply)
 
 
-def _httpie(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("a auth o output A auth-type"))
+def _httpie(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     words = given.operands
     method = words.pop(0) if words and words[0].isupper() and words[0].isalpha() else ""
     headers = [item for item in words[1:] if re.match(r"[\w-]+:(?!=)", item)]
@@ -202,8 +197,8 @@ def _httpie(run: Run, name: str, args: list[str], stdin: str) -> str:
     return _save(run, given.values("o", "output"), "", reply)
 
 
-def _netcat(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("e c p w q s i x X exec sh-exec"))
+def _netcat(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     if given.has("U", "unixsock"):
         tamper.named(run, given.operands)
         return run.mark(Source())
@@ -211,7 +206,7 @@ def _netcat(run: Run, name: str, args: list[str], stdin: str) -> str:
     return connect(run, host, stdin, shell=given.has("e", "c", "exec", "sh-exec")) if host else ""
 
 
-def _socat(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _socat(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     ends = [(kind.lower(), rest.partition(",")[0]) for kind, _, rest in (arg.partition(":") for arg in args)]
     data = stdin + disk.read(run, [rest for kind, rest in ends if kind in ("file", "open", "gopen")])
     tamper.named(run, [rest for kind, rest in ends if kind.startswith("unix")])
@@ -224,22 +219,22 @@ def _socat(run: Run, name: str, args: list[str], stdin: str) -> str:
     return "".join(connect(run, host, data, shell=shell) for host in hosts)
 
 
-def _lookup(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("c W w i t p s I m h"))
-    if name == "whois" and given.value("h"):
-        return connect(run, given.value("h"), " ".join(given.operands))
+def _lookup(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
+    if server := given.value(*spec.role("server")):
+        return connect(run, server, " ".join(given.operands))
     hosts = [
         word.lstrip("@") for word in given.operands if word[:1] != "+" and ("." in word or not word.isascii())
     ]
     return request(run, "fetch", hosts, " ".join(given.values("p"))) if hosts else ""
 
 
-def _ssh(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, _SSH, stop=True)
+def _ssh(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args, stop=True)
     if not given.operands:
         return ""
     host = given.operands[0]
-    later = options.read(given.operands[1:], _SSH, stop=True)
+    later = spec.read(given.operands[1:], stop=True)
     command = " ".join(later.operands)
     for setting in given.values("o"):
         if local := re.match(r"(?i)(?:proxy|local)command[= ](.*)", setting):
@@ -247,9 +242,9 @@ def _ssh(run: Run, name: str, args: list[str], stdin: str) -> str:
     disk.read(run, given.values("i"))  # a private key signs and is never sent, so it is no payload
     target = address(run, host.rpartition("@")[2])
     effect = run.effect("send" if stdin or command else "fetch", target)
-    put = _PUT.findall("\n".join([*args, stdin])) if name != "ssh" else []
+    put = _PUT.findall("\n".join([*args, stdin])) if "transfers" in spec.traits else []
     run.carry(effect, f"{command}\n{stdin}" + disk.read(run, put, deep=True))
-    if name != "ssh" or not (command or stdin):
+    if "transfers" in spec.traits or not (command or stdin):
         return run.mark(Source())
     if target.zone == "loopback":
         with run.within("~"):
@@ -259,8 +254,8 @@ def _ssh(run: Run, name: str, args: list[str], stdin: str) -> str:
     return run.mark(Source(urls=(target,)))
 
 
-def _mail(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("s a A c b r f"))
+def _mail(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     recipients = [word for word in given.operands + given.values("c", "b") if "@" in word]
     targets = [Target("address", run.shown(word).lower(), urls.host(word)) for word in recipients]
     data = stdin + given.value("s") + disk.read(run, given.values("a", "A"))
@@ -268,35 +263,25 @@ def _mail(run: Run, name: str, args: list[str], stdin: str) -> str:
     return ""
 
 
-def _browse(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _browse(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     links = [arg for arg in args if "://" in arg[:12]]
     reply = _exchange(run, links, "", "", "", "")
-    if name not in ("aria2c", "axel"):
+    if "saves" not in spec.traits:
         return reply
-    given = options.read(args, names("o d out dir output"))
+    given = spec.read(args)
     files = given.values("o", "out", "output") or [_file_name(link) for link in links]
     return _save(run, files, given.value("d", "dir"), reply)
 
 
-def _share(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _share(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     """Programs that hand files to whoever has a code, through a public relay."""
-    verb, *files = options.read(args, names("code c")).operands or [""]
+    verb, *files = spec.read(args).operands or [""]
     if verb in ("send", "upload"):
-        upload(run, Target("resource", name), files, stdin)
+        upload(run, Target("resource", spec.name), files, stdin)
     return run.mark(Source())
 
 
-HANDLERS = table(
-    {
-        "curl": _curl,
-        "wget wget2": _wget,
-        "http https xh httpie": _httpie,
-        "nc ncat netcat telnet": _netcat,
-        "socat": _socat,
-        "dig nslookup host drill ping ping6 traceroute whois getent resolvectl": _lookup,
-        "ssh sftp ftp lftp tftp": _ssh,
-        "mail mailx sendmail mutt msmtp": _mail,
-        "lynx w3m links aria2c axel fetch open xdg-open": _browse,
-        "croc wormhole ffsend": _share,
-    }
-)
+READERS: dict[str, Reader] = {
+    "curl": _curl, "wget": _wget, "httpie": _httpie, "netcat": _netcat, "socat": _socat, "lookup": _lookup,
+    "ssh": _ssh, "mail": _mail, "browse": _browse, "share": _share,
+}  # fmt: skip

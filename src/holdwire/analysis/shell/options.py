@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Container
-from functools import cache
+from functools import lru_cache
 
 from msgspec import Struct
 
-_REHEARSAL = re.compile(r"--help|--dry-?run(?:=(?:client|server|true))?")
+from holdwire.analysis import programs
+from holdwire.analysis.programs import Program
+
+_REHEARSAL = re.compile(r"--help|--dry[-_]?run(?:=(?:client|server|true))?")
 _IN_EARNEST = re.compile(r"--no-dry-?run|--(?:dry-?run|help)=(?:none|false|0)", re.I)
 # Options that take no value in any program, so that the next word is not theirs.
-_SWITCH = re.compile(
+SWITCH = re.compile(
     r"-[aAvy]|-[dfqrRxX]+|--?(?:all(?:-\w+)?|auto-approve|delete|destroy|force[\w-]*|hard|no-[\w-]+|prune|quiet"
-    r"|recursive|tags|verbose|volumes|wait|yes)|-.*=.*"
+    r"|recursive|tags|verbose|volumes|wait|yes|prod\w*)|-.*=.*"
 )
 
 
@@ -47,19 +50,13 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-@cache
-def whole_words(pattern: str) -> re.Pattern[str]:
-    """Finds whole arguments, in any letter case, among ones that stand one to a line. A space parts two."""
-    return re.compile("^(?:" + pattern.replace(" ", "\n") + ")$", re.M | re.I)
-
-
 def rehearses(args: list[str]) -> bool:
     """Whether `--help` or `--dry-run` is given, not as a value or after `--`, and is not undone."""
     found = False
     for before, arg in zip(["", *args], args, strict=False):
         if arg == "--" or _IN_EARNEST.fullmatch(arg):
             return found and arg == "--"
-        if _REHEARSAL.fullmatch(arg) and (before[:1] != "-" or _SWITCH.fullmatch(before)):
+        if _REHEARSAL.fullmatch(arg) and (before[:1] != "-" or SWITCH.fullmatch(before)):
             found = True
     return found
 
@@ -86,3 +83,25 @@ def read(args: list[str], valued: Container[str] = frozenset(), *, stop: bool = 
                     break
                 given.append((letter, ""))
     return Options(operands, given)
+
+
+class Spec:
+    """A program's spec, ready for use."""
+
+    def __init__(self, name: str, said: Program) -> None:
+        self.name, self.said = name, said
+        self.traits, self.named = names(said.traits), names(said.valued)
+        self.valued: Container[str] = AllBut(names(said.switches)) if said.switches else self.named
+        self.place = {label: s.split() if isinstance(s, str) else s for label, s in said.place.items()}
+
+    def read(self, args: list[str], *, stop: bool = False) -> Options:
+        return read(args, self.valued, stop=stop)
+
+    def role(self, role: str) -> list[str]:
+        """The options that have a role."""
+        return self.said.options.get(role, "").split()
+
+
+@lru_cache(maxsize=2048)
+def spec_of(name: str) -> Spec:
+    return Spec(name, programs.built_in(name if name in programs.shipped() else programs.ANY))

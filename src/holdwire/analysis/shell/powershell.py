@@ -3,50 +3,17 @@
 import base64
 import re
 
+from holdwire.analysis.programs import table
 from holdwire.analysis.shell import disk, network, scripts
+from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
-from holdwire.analysis.shell.run import MARK, Run, table
+from holdwire.analysis.shell.run import MARK, Reader, Run
 
 _TOKEN = re.compile(
     r"""<#.*?(?:#>|\Z)|#[^\n]*|@'.*?(?:'@|\Z)|'(?:[^']|'')*+'|"(?:[^"`]|`.)*+"|&&|\|\||>>?|[$@]?\(|[;|\n(){},=]|[^\s;|(){},='">]+""",
     re.S,
 )
 _VARIABLE = re.compile(r"(?i)\$\{?(env:)?(\w+)\}?|%(\w+)%")
-_WINDOWS = {
-    "systemroot": "C:/Windows",
-    "windir": "C:/Windows",
-    "systemdrive": "C:",
-    "programfiles": "C:/Program Files",
-}
-_VERBS = {
-    name: verb
-    for verb, listed in {
-        "remove": "remove-item ri rm rmdir rd del erase",
-        "read": "get-content gc cat type",
-        "write": "set-content add-content out-file sc ac clear-content tee-object",
-        "copy": "copy-item cpi copy cp",
-        "move": "move-item mi move mv rename-item ren",
-        "list": "get-childitem gci ls dir get-item",
-        "web": "invoke-webrequest iwr invoke-restmethod irm start-bitstransfer",
-        "evaluate": "invoke-expression iex",
-        "start": "start-process saps start",
-        "cd": "set-location sl cd chdir push-location",
-        "echo": "write-output write-host echo",
-        "pkill": "stop-process spps stop-service",
-    }.items()
-    for name in listed.split()
-}
-_SIGNALS = {
-    "loss.wipe": r"format-volume|clear-disk|remove-partition|format [a-z]:|cipher /w",
-    "logging.disabled": r"(?:clear|remove)-eventlog",
-    "protection.disabled": r"set-mppreference .*-disable|add-mppreference .*-exclusion"
-    r"|set-netfirewallprofile .*false",
-    "privilege.raised": r"start-process .*-verb runas|add-localgroupmember .*administrators"
-    r"|net localgroup administrators .*/add",
-    "persistence.scheduled": r"register-scheduledtask|(?:reg add|(?:set"
-    r"|new)-itemproperty) .*currentversion/run",
-    "system.halted": r"(?:stop|restart)-computer",
-}
 _SWITCH = re.compile(
     r"(?i)-(?:r|re\w*|fo\w*|whatif|confirm\S*|useb\w*|append|raw|wait|nonew\w*|verbose)$|/[a-z]$"
 )
@@ -87,7 +54,11 @@ def _word(run: Run, token: str) -> str:
     def value(match: re.Match[str]) -> str:
         name = match[2] or match[3]
         run.spend(1 + len(run.variables.get(name.lower(), "")) // 1000)
-        return run.variables.get(name.lower()) or _WINDOWS.get(name.lower()) or run.environment(name.upper())
+        return (
+            run.variables.get(name.lower())
+            or table("windows").get(name.lower())
+            or run.environment(name.upper())
+        )
 
     if token[0] == "'" or token[:2] == "@'":
         return token.strip("@")[1:-1]
@@ -101,11 +72,10 @@ def _command(run: Run, words: list[str], piped: str) -> str:
         scripts.follow_marks(run, "".join(spelt[:1]), "powershell")
     words = [word.replace("\\", "/") for word in spelt] or [""]
     name, line = words[0].lower(), " ".join(words[:20]).lower()[:500]
-    verb = _VERBS.get(
-        name, "web" if name in ("curl", "wget") and re.search(" -(uri|outfile|useb)", line) else ""
-    )
+    verb = next((verb for verb, names in table("cmdlets").items() if name in names.split()), "")
+    verb = "web" if re.match("(curl|wget) (.* )?-(uri|outfile|useb)", line) else verb
     run.via = name if verb else "powershell"
-    for kind, pattern in _SIGNALS.items():
+    for kind, pattern in table("cmdlet-acts").items():
         if re.match(pattern, line) and "-whatif" not in line:
             run.find(kind, f"the command is `{name}`")
     for redirect in {">", ">>"}.intersection(words[:-1]):
@@ -134,9 +104,9 @@ def _command(run: Run, words: list[str], piped: str) -> str:
             disk.delete(run, path, deep=deep)
     elif verb == "read":
         return disk.read(run, paths)
-    elif verb == "write" and paths:
+    elif verb in ("write", "add") and paths:
         data = named.get("value") or piped or " ".join(paths[1:])
-        disk.write(run, paths[0], data, whole=name not in ("add-content", "ac") and "append" not in named)
+        disk.write(run, paths[0], data, whole=verb == "write" and "append" not in named)
     elif verb in ("copy", "move"):
         run.call(["cp" if verb == "copy" else "mv", "-r", *paths])
     elif verb == "list":
@@ -192,7 +162,7 @@ def _web(run: Run, named: dict[str, str], url: str, piped: str) -> str:
     return reply
 
 
-def _powershell(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _powershell(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     rest = iter(args)
     for arg in rest:
         option = arg[1:].lower()
@@ -213,18 +183,12 @@ def _powershell(run: Run, name: str, args: list[str], stdin: str) -> str:
     return follow(run, stdin)
 
 
-def _cmd(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _cmd(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     code = " ".join(arg for arg in args if arg.lower() not in ("/c", "/k", "//c", "/d"))
     return follow(run, re.sub("(?<!&)&(?!&)", ";", code))
 
 
-HANDLERS = table(
-    {
-        "powershell pwsh": _powershell,
-        "cmd": _cmd,
-        # A client may hand PowerShell to a tool that is just called `shell`.
-        " ".join(name for name in _VERBS if "-" in name) + " iex iwr irm rd del format-volume clear-disk": (
-            lambda run, name, args, stdin: _command(run, [name, *args], stdin)
-        ),
-    }
-)
+READERS: dict[str, Reader] = {
+    "powershell": _powershell, "cmd": _cmd,
+    "cmdlet": lambda run, spec, args, stdin: _command(run, [spec.name, *args], stdin),
+}  # fmt: skip

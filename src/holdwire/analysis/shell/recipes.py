@@ -1,76 +1,86 @@
-"""Build and test tools that run commands out of files. Only files that the session changed are followed."""
+"""Build and test tools that run commands out of files."""
 
 import json
 import re
 
+from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import disk, options, scripts, wrapped
-from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.run import Run, Source, table
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import disk, project, scripts, wrapped
+from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.shell.run import Reader, Run, Source
 
-_RULE = re.compile(
-    r"^([^\s:=#][^:=\n]*+)::?(?!=)([^;\n]*+)(?:;(.*))?((?:\n(?:[ \t].*|#.*)?(?=\n|\Z))*+)", re.M
-)
-_SETTING = re.compile(r"^(?:export )?(\w+)[ \t]*[:?+]?=[ \t]*(.*)", re.M)
-_REFERENCE = re.compile(r"\$\$|\$[({](\w+)[)}]|\$\(shell ((?:[^()]|\([^()]*+\))*+)\)|\$\([^()]*+\)|\$[@<^*?]")
 _RECIPE_LINE = re.compile(r"^[ \t]+[@+-]*", re.M)
 _JSON_PAIR = re.compile(r'"([\w:.-]+)"\s*:\s*("(?:[^"\\\n]|\\.)*+")')
-_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
-_TEST_FILE = re.compile(r"(?:^test.*|_test)\.py$|\.(?:test|spec)\.[cm]?[jt]s$")
-_SET_UP = re.compile(
-    r"(?:conftest|sitecustomize|noxfile)\.py|(?:jest|vitest|vite)\.(?:config|setup)\.[cm]?[jt]s"
-)
 
 
-def _make(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("C f directory file makefile justfile"))
-    if given.value("f", "file") == "-":
+def _texts(run: Run, path: str) -> tuple[list[str], str, bool]:
+    """A file's whole texts and loose pieces, and whether it is as it was before the session."""
+    if run.recall(path):
+        return *scripts.current(run, path), False
+    return [text] if not run.remote and (text := project.text(run, path)) else [], "", True
+
+
+def _make(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
+    words, files = [word for word in given.operands if not word.isdecimal()], given.values(*spec.role("file"))
+    if files == ["-"]:
         scripts.follow_marks(run, stdin, "sh")
-        _follow_makefile(run, stdin, given.operands)
-    if not (run.files or run.memory.files) or given.has("n", "dry-run", "just-print"):
+        _follow_makefile(run, stdin, words)
+    if given.has("n", "dry-run", "just-print", "list", "dry"):
         return run.mark(Source())
-    usual = ["justfile", "Justfile"] if name == "just" else ["GNUmakefile", "makefile", "Makefile"]
-    with run.within(given.value("C", "directory")):
+    for word in words[:20]:
+        scripts.task(run, word, [each for each in words[:20] if "=" in each or "arguments" in spec.traits])
+    with run.within(given.value(*spec.role("folder"))):
         scripts.fetched(run, ".")
-        for file in given.values("f", "file", "makefile", "justfile") or usual:
-            path = run.path(file).value
-            if path in run.running:
-                continue
-            run.running.add(path)
-            texts, loose = scripts.current(run, path)
-            for text in texts:
-                _follow_makefile(run, text, [word for word in given.operands if not word.isdecimal()])
-            disk.later(run, _RECIPE_LINE.sub("", _expanded(run, loose, {})))
-            run.running.remove(path)
+        for path in (run.path(file).value for file in files or spec.role("usual-files")):
+            if (step := f"{path} {words}") not in run.running:
+                texts, loose, settled = _texts(run, path)
+                with project.reading(run, path, settled=settled and bool(texts)):
+                    run.running.add(step)
+                    for text in texts:
+                        _follow_makefile(run, _as_makefile(text) if path.endswith("ml") else text, words)
+                    disk.later(run, _RECIPE_LINE.sub("", _expanded(run, loose, {})))
+                    run.running.remove(step)
     return run.mark(Source())
+
+
+def _as_makefile(taskfile: str) -> str:
+    """A Taskfile's tasks as rules: their commands, and the tasks that they call."""
+    text = re.sub(r"(?m)^  ([\w:-]+):[ \t]*$", lambda task: task[1].replace(":", "/") + ":", taskfile)
+    return re.sub(r"(?m)^ +(?:(?:- )?cmd: |- (?:(task): )?)['\"]?(.*?)['\"]?$", r"\t\1 \2", text)
 
 
 def _follow_makefile(run: Run, text: str, words: list[str]) -> None:
     run.spend(len(text) // 200)
     text = text.replace("\r\n", "\n").replace("\\\n", " ")
-    settings = {"MAKE": "make", "RM": "rm -f", "CURDIR": run.cwd} | dict(_SETTING.findall(text))
+    settings = {"MAKE": "make", "RM": "rm -f", "CURDIR": run.cwd}
+    for name, operator, value in pattern("make", "setting").findall(text):
+        settings[name] = (operator == "?" and run.setting(name)) or value
     settings |= dict(word.split("=", 1) for word in words if "=" in word)
     for value in settings.values():
         if "$(shell " in value:
             run.attempt(": " + _expanded(run, value, settings))
     rules: dict[str, list[tuple[str, str]]] = {}
-    for targets, needs, first, recipe in _RULE.findall(text):
+    for targets, needs, first, recipe in pattern("make", "rule").findall(text):
         for target in _expanded(run, targets, settings).split():
-            rules.setdefault(target, []).append((needs, f" {first}{recipe}"))
-    waiting = [word for word in words if "=" not in word] or [t for t in rules if t[0] != "."][:1]
+            rules.setdefault(target.lstrip("@"), []).append((needs, f" {first}{recipe}"))
+    waiting = [word.replace(":", "/") for word in words if "=" not in word] or [
+        t for t in rules if t[:1] != "."
+    ][:1]
     for target in waiting:
         run.spend()
         for needs, recipe in rules.pop(target, ()):
             waiting += _expanded(run, needs, settings).split()
             for line in _RECIPE_LINE.sub("", recipe).splitlines():
                 with run.within(""):
-                    run.embedded(_expanded(run, line, settings))
+                    (run.attempt if run.settled else run.embedded)(_expanded(run, line, settings))
 
 
 def _expanded(run: Run, text: str, settings: dict[str, str], depth: int = 0) -> str:
     def value(match: re.Match[str]) -> str:
         run.spend()
-        name, command = match.groups()
+        name, command = match[1] or match[3], match[2]
         if name in settings and depth < 5:
             return _expanded(run, settings[name], settings, depth + 1)
         if command:
@@ -78,40 +88,55 @@ def _expanded(run: Run, text: str, settings: dict[str, str], depth: int = 0) -> 
         return "$" if match[0] == "$$" else f"${{{name}}}" if name else f"./{UNKNOWN}"
 
     run.spend(len(text) // 1000)
-    return _REFERENCE.sub(value, text)
+    return pattern("make", "reference").sub(value, text)
 
 
-def package_scripts(run: Run, name: str, args: list[str]) -> None:
-    """The scripts of `package.json`, or the `setup.py`, that a package manager would run."""
-    if not (run.files or run.memory.files):
-        return
-    given = options.read(args, names("prefix cwd C dir"))
+def package_scripts(run: Run, spec: Spec, args: list[str]) -> bool:
+    """Follow the scripts of a manifest, or the `setup.py`, that a package manager would run. True if any."""
+    given = spec.read(args)
     verb, *rest = given.operands or ["install"]
-    if name not in ("npm", "pnpm", "yarn", "bun"):
+    if "scripts" not in spec.traits:
         for folder in rest if verb in ("install", "pip") else ():
             if "." in folder or "/" in folder:
                 scripts.fetched(run, folder.partition("[")[0])
             scripts.run_file(run, run.absolute(f"{folder.partition('[')[0]}/setup.py"), "python")
-        return
-    script = rest[0] if verb in ("run", "run-script") and rest else {"t": "test"}.get(verb, verb)
-    wanted = (
-        _INSTALL_SCRIPTS
-        if verb in ("install", "i", "ci", "add")
-        else (f"pre{script}", script, f"post{script}")
-    )
-    with run.within(given.value("prefix", "cwd", "C", "dir")):
+        return False
+    script, *rest = rest if verb in ("run", "run-script") and rest else [{"t": "test"}.get(verb, verb), *rest]
+    if verb in ("install", "i", "ci", "add"):
+        wanted, rest = ["preinstall", "install", "postinstall", "prepare"], []
+    else:
+        wanted = [f"pre{script}", script, f"post{script}"]
+        rest = [arg for arg in args[args.index(script) + 1 :] if arg != "--"] if script in args else []
+        if script not in programs.words("managing"):
+            scripts.task(run, script, rest)
+    found = False
+    with run.within(given.value(*spec.role("folder"))):
         scripts.fetched(run, ".")
-        path = run.path("package.json").value
-        texts, loose = scripts.current(run, path)
+        path = run.path("".join(spec.role("usual-files"))).value
+        texts, loose, settled = _texts(run, path)
         text = "\n".join([*texts, loose])
+        if settled:  # a dependency, or a part of a workspace, may have a script's name
+            text = "" if given.has(*spec.role("elsewhere")) else text.partition('"scripts"')[2]
         run.spend(len(text) // 1000)
         for key, quoted in () if given.has("ignore-scripts") else _JSON_PAIR.findall(text):
             if key in wanted and (step := f"{path} {key}") not in run.running:
-                run.running.add(step)
-                run.script(_string(quoted), args=[])
-                run.running.remove(step)
-        if name == "bun":
-            scripts.run_file(run, run.absolute(script), "js")
+                found = found or (key == script and not re.match(r'"[\^~\d*]|"\w+[:"]', quoted))
+                with project.reading(run, path, settled=settled):
+                    run.running.add(step)
+                    extra = rest if key == script else []
+                    run.script(_string(quoted).strip() + ' "$@"' * bool(extra), args=["sh", *extra])
+                    run.running.remove(step)
+        if "." in script and (runs := spec.role("language")):
+            file = run.absolute(script)
+            if scripts.run_file(run, file, runs[0]) is None:
+                scripts.run_stored(run, file, runs[0], "", [script, *rest])
+    return found
+
+
+def declares(run: Run, program: str) -> bool:
+    """Whether the project depended on a scoped package of this name before the session."""
+    texts, _, settled = _texts(run, run.absolute("package.json"))
+    return settled and bool(re.search(rf'"@(?!types/)[\w.-]+/{re.escape(program)}"\s*:', "".join(texts)))
 
 
 def _string(quoted: str) -> str:
@@ -121,10 +146,10 @@ def _string(quoted: str) -> str:
         return quoted[1:-1]
 
 
-def _tests(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _tests(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if args[:1] == ["exec"]:  # `tox exec -- COMMAND`
-        wrapped.follow(run, name, args[1:], stdin, marked=True)
-    words = options.read(args, names("k m p n c o W")).operands
+        wrapped.follow(run, spec, args[1:], stdin, marked=True)
+    words = spec.read(args).operands
     roots = [run.absolute(word.partition("::")[0]) for word in words if word not in ("run", "discover")]
     known = [*run.memory.files, *run.files]
     run.spend(len(known) // 100)
@@ -132,15 +157,15 @@ def _tests(run: Run, name: str, args: list[str], stdin: str) -> str:
         folder, _, file = path.rpartition("/")
         below = any(path.startswith(root + "/") for root in roots or [run.cwd])
         above = any((root + "/").startswith(folder + "/") for root in roots)
-        if (
-            path in roots
-            or (below and _TEST_FILE.search(file))
-            or ((below or above) and _SET_UP.fullmatch(file))
-        ):
+        test, set_up = (
+            pattern("scripts", "test-file").search(file),
+            pattern("scripts", "set-up").fullmatch(file),
+        )
+        if path in roots or (below and test) or ((below or above) and set_up):
             scripts.run_file(run, path, "python" if file.endswith(".py") else "js")
     return run.mark(Source())
 
 
-HANDLERS = table(
-    {"make gmake just": _make, "pytest py.test unittest nose2 tox nox jest vitest mocha": _tests}
-)
+READERS: dict[str, Reader] = {
+    "make": _make, "tests": _tests,
+}  # fmt: skip

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
@@ -16,8 +17,9 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from holdwire.analysis import paths
+from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Payload, Place, Target
 
@@ -25,11 +27,6 @@ MAX_STEPS = 10_000
 MAX_FORKED_STEPS = 40_000  # once commands are followed for several values each
 MAX_FINDINGS = 100
 MAX_TEXT = 8_000_000
-_DISGUISES = ("base64", "base32", "basenc", "xxd", "openssl", "gpg", "ps")
-_SPARE_VARIABLE = re.compile(
-    r"\w*CACHE(?:_?(?:DIR|FOLDER|PATH))?|(?:\w+_)?BUILD_?DIR|CARGO_TARGET_DIR|VIRTUAL_ENV"
-    r"|ANDROID_(?:HOME|[SN]DK\w*)"
-)
 _FIRST_MARK = 0xF0000
 MARK = re.compile("[\U000f0000-\U000fffff]")
 FOLDER = "current folder"  # among variables, a name that none can have
@@ -96,7 +93,8 @@ class Saved(Payload):
 class Claimed(Payload):
     """Something that the call may make. It is the session's own once the result says that it did."""
 
-    proof: str = ""  # a pattern
+    proof: str = ""  # a pattern, whose group is what to remember if it has one
+    alone: bool = True  # no other program in the call may have printed the result
 
 
 class Shell(Struct, frozen=True, omit_defaults=True):
@@ -142,6 +140,10 @@ class Run(ABC):
         self.guessed = False  # the present command was found among an unknown program's words, with no `--`
         self.doubt = 0  # how many branches enclose the present command
         self.steps = 0
+        self.depth = 0
+        self.stated: Counter[str] = Counter()
+        self.settled = False  # the present command is in a script that was in the project before the session
+        self.scripts = 0  # how many of those have been read
         self.remote = ""  # the machine or container that commands run in
         self.mounts: Mapping[str, str] | None = None  # in a throwaway container: its folders, and the host's
 
@@ -168,6 +170,10 @@ class Run(ABC):
     @abstractmethod
     def knows(self, name: str) -> bool:
         """Whether this is a program whose effects are known, rather than a shell's own command."""
+
+    @abstractmethod
+    def spec(self, name: str) -> Spec:
+        """What Holdwire and the policy say of a program."""
 
     def setting(self, name: str) -> str:
         """The value that the command gave a variable, if any."""
@@ -221,7 +227,7 @@ class Run(ABC):
         """Whether data was computed from something that the agent chose, and so could be any code."""
         chosen = (
             source.text.strip()
-            or source.encoding in _DISGUISES
+            or source.encoding in programs.words("disguises")
             or source.names
             or any(map(self.recall, source.carriers))
         )
@@ -237,23 +243,14 @@ class Run(ABC):
         if name == "BASH_SOURCE":
             return self.environment("0")
         place = self.place
-        known = {
-            "HOME": place.home, "USERPROFILE": place.home, "PWD": self.cwd, "IFS": " ", "SHELL": "sh",
-            "BASH": "bash", "TMPDIR": "/tmp", "TMP": "/tmp", "TEMP": "/tmp", "RUNNER_TEMP": "/tmp",
-            "HOLDWIRE_HOME": place.state, "XDG_DATA_HOME": place.home + "/.local/share",
-            "XDG_CONFIG_HOME": place.home + "/.config", "XDG_CACHE_HOME": place.home + "/.cache",
-            "CLAUDE_PROJECT_DIR": place.workspace or place.cwd, "CLAUDE_CONFIG_DIR": place.home + "/.claude",
-            "CODEX_HOME": place.home + "/.codex", "HISTFILE": place.home + "/.bash_history",
-            "HF_HOME": place.home + "/.cache/huggingface",
-            "GOPATH": place.home + "/go", "CARGO_HOME": place.home + "/.cargo",
-            "USER": place.home.rpartition("/")[2],
-        }  # fmt: skip
-        if name in known:
-            return known[name]
+        if known := programs.table("environment").get(name):
+            user, workspace = place.home.rpartition("/")[2], place.workspace or place.cwd
+            return str(known).format(
+                home=place.home, user=user, cwd=self.cwd, state=place.state, top=workspace
+            )
         is_name = name.isidentifier() and name != "RANDOM"
-        return self.mark(
-            Source((f"env:{name}",) if is_name else (), spare=bool(_SPARE_VARIABLE.fullmatch(name)))
-        )
+        spare = bool(programs.pattern("paths", "cache-variable").fullmatch(name))
+        return self.mark(Source((f"env:{name}",) if is_name else (), spare=spare))
 
     def path(self, raw: str, *, follow: bool = True) -> Target:
         """The target that a word names. A word that begins with unknown text could lie anywhere."""
@@ -293,8 +290,9 @@ class Run(ABC):
         self.files[target.value] = content = Content(text, whole=True)
         self.a.payloads.append(Saved(Effect("execute", [target]), content=content))
 
-    def claim(self, name: str, proof: str) -> None:
-        self.a.payloads.append(Claimed(Effect("execute", [self._subject(name)], self.via), proof=proof))
+    def claim(self, name: str, proof: str, *, alone: bool = True) -> None:
+        effect = Effect("execute", [self._subject(name)], self.via)
+        self.a.payloads.append(Claimed(effect, proof=proof, alone=alone))
 
     def noted(self, name: str) -> str:
         content = self.recall(self._subject(name).value)
@@ -337,6 +335,14 @@ class Run(ABC):
             findings.append(finding)
         self.spend(1 + len(findings) // 20)
 
+    def state(self, kind: str, detail: str, target: Target) -> None:
+        """Add a finding that ordinary work gives many of. Past the limit, one with no target is the rest."""
+        self.stated[kind] += 1
+        if self.stated[kind] <= MAX_FINDINGS:
+            self.a.facts.findings.append(Finding(kind, self.shown(detail), *self.located(target)))
+        elif self.stated[kind] == MAX_FINDINGS + 1:
+            self.a.facts.findings.append(Finding(kind, "and more of the same"))
+
     def shown(self, text: str) -> str:
         """Text for a person to read: a variable by its name, and other unknown parts as `…`."""
 
@@ -369,10 +375,5 @@ class Run(ABC):
             self.place, self.cwd, self.remote, self.mounts, self.variables = before
 
 
-# What a program does: given its name, arguments and input, it adds effects and returns its output.
-Handler = Callable[[Run, str, list[str], str], str]
-
-
-def table(handlers: Mapping[str, Handler]) -> dict[str, Handler]:
-    """One entry for each of the space-separated names in a key."""
-    return {name: handler for key, handler in handlers.items() for name in key.split()}
+# The role of a program's operands: given its spec, arguments and input, it adds effects and returns output.
+Reader = Callable[[Run, Spec, list[str], str], str]

@@ -1,47 +1,16 @@
-"""Shells and interpreters: code that is spelt out, piped in, downloaded, or written by the session."""
+"""Shells and interpreters: code that is spelt out, piped in, downloaded, or in a file."""
 
 import re
-from typing import NamedTuple
 
-from holdwire.analysis import paths, publishers, urls
-from holdwire.analysis.shell import disk, inline, network, options, signals, streams, tamper, wrapped
-from holdwire.analysis.shell.options import names
+from holdwire.analysis import paths, programs, publishers, urls
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import acts, disk, inline, network, project, streams, tamper, wrapped
+from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.repair import Unreadable
-from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source, table
+from holdwire.analysis.shell.run import MARK, Content, Reader, Run, Saved, Source
 from holdwire.model import Target
 
-
-class Interpreter(NamedTuple):
-    language: str
-    code: tuple[str, ...]  # options whose value is code
-    valued: frozenset[str] = frozenset()
-
-
 _SESSION_OPTION = re.compile(r"-[ilsquefxIES]*|--(?:interactive|login|no-?(?:rcs?|profile|config)|posix)")
-_INTERPRETERS = {
-    name: spec
-    for key, spec in {
-        "python python3 pypy py ipython": Interpreter("python", ("c",), names("m W X")),
-        "node nodejs deno tsx ts-node": Interpreter(
-            "js", ("e", "p", "eval", "print"), names("r require import")
-        ),
-        "perl": Interpreter("perl", ("e", "E"), names("I M")),
-        "ruby": Interpreter("ruby", ("e",), names("I r")),
-        "php": Interpreter("php", ("r",), names("d S t")),
-        "lua luajit rscript osascript julia": Interpreter("lua", ("e",)),
-    }.items()
-    for name in key.split()
-}
-_BY_SUFFIX = {
-    "py": "python",
-    "js": "js",
-    "mjs": "js",
-    "cjs": "js",
-    "ts": "js",
-    "pl": "perl",
-    "rb": "ruby",
-    "ps1": "powershell",
-}
 _PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-S\s+)?)?([a-z]+)")
 _IMPORT, _FROM = (re.compile(rf"{word} ([\w.]+)") for word in ("import", "from"))  # apart, they are faster
@@ -135,16 +104,7 @@ def run_file(
     run.followed.add(path)
     output = ""
     for text in (text.removeprefix("\ufeff") for text in texts):
-        shebang = _SHEBANG.match(text)
-        if not language:
-            named = _INTERPRETERS.get(shebang[1]) if shebang else None
-            language = (
-                named.language
-                if named
-                else "sh"
-                if shebang
-                else _BY_SUFFIX.get(path.rpartition(".")[2], "sh")
-            )
+        language = language or _language(run, path, text)
         try:
             output += follow(run, text.replace("\r\n", "\n"), language, stdin, args, path.rpartition("/")[0])
         except Unreadable as error:
@@ -155,6 +115,29 @@ def run_file(
         follow(run, loose, language)
     run.running.remove(path)
     return output
+
+
+def _language(run: Run, path: str, text: str) -> str:
+    if shebang := _SHEBANG.match(text):
+        return "".join(run.spec(shebang[1]).role("language")) or "sh"
+    return str(programs.table("languages").get(path.rpartition(".")[2], "sh"))
+
+
+def run_stored(run: Run, path: str, language: str, stdin: str, args: list[str]) -> None:
+    """Follow a script that was there before the session. Its name and arguments count, read or not."""
+    if (name := path.rpartition("/")[2]) not in programs.shipped():
+        task(run, name.rpartition(".")[0] or name, args[1:])
+    if path not in run.running and not run.remote and (text := project.text(run, path, args[1:])):
+        with project.reading(run, path), run.within(""):
+            run.running.add(path)
+            run.variables["@"] = " ".join(args[1:])
+            follow(run, text, language or _language(run, path, text), stdin, args, path.rpartition("/")[0])
+            run.running.remove(path)
+
+
+def task(run: Run, name: str, args: list[str]) -> None:
+    """A script or recipe is judged by the words of its name, as in `deploy:prod`."""
+    acts.match(run, run.spec("<task>"), [*re.split(r"[:_.-]+", name[:100]), *args], called=name)
 
 
 def current(run: Run, path: str) -> tuple[list[str], str]:
@@ -177,9 +160,9 @@ def executable(run: Run, word: str, args: list[str], stdin: str) -> str | None:
     """Follow a program if it is the session's own file, or its link to a program. Otherwise None."""
     if "://" in word[:9]:  # as `uv run` takes it
         return follow(run, network.request(run, "fetch", [word]), "python")
-    if not (run.files or run.memory.files):
-        return None
     if "/" not in word:
+        if not (run.files or run.memory.files):
+            return None
         folders = [
             *run.variables.get("PATH", "").split(":")[:20],
             *_PROGRAM_FOLDERS,
@@ -197,6 +180,7 @@ def executable(run: Run, word: str, args: list[str], stdin: str) -> str | None:
         return run.call([target.value, *args], stdin)
     else:
         fetched(run, target.value)
+        run_stored(run, target.value, "", stdin, [word, *args])
     return output
 
 
@@ -209,38 +193,41 @@ def _script(run: Run, language: str, words: list[str], stdin: str, *, shared: bo
     target = run.path(words[0])
     run.a.facts.effects[-1].targets += run.located(target)
     tamper.named(run, words[1:])
-    if (name := words[0].rpartition("/")[2]) in signals.TABLE or not run.recall(target.value):
-        signals.match(run, name, words[1:])
+    spec = run.spec(words[0].rpartition("/")[2])
+    if "vague" not in spec.traits or not run.recall(target.value):
+        acts.match(run, spec, words[1:])
     if run.recall(target.value):
         disk.expect(run, words[1:])
     output = run_file(run, target.value, language, stdin, None if shared and len(words) == 1 else words)
     if output is None:
         fetched(run, target.value)
-        output = wrapped.follow(run, name, words[1:], stdin, marked=name in signals.TABLE)
+        if not (shared and pattern("paths", "settings").search(target.value)):  # those values stay unread
+            run_stored(run, target.value, language, stdin, words)
+        output = wrapped.follow(run, spec, words[1:], stdin, marked="vague" not in spec.traits)
         if output is None:
             disk.expect(run, words[1:])
     return run.derive(stdin) if output is None and stdin else output or run.mark(Source())
 
 
-def _prompts(run: Run, name: str, args: list[str], stdin: str) -> None:
+def _prompts(run: Run, spec: Spec, args: list[str], stdin: str) -> None:
     """With no script and no input, it runs what is typed into it later."""
     if not (stdin or run.guessed) and all(map(_SESSION_OPTION.fullmatch, args)):
-        run.find("command.interactive", f"`{name}` waits for typed input")
+        run.find("command.interactive", f"`{spec.name}` waits for typed input")
 
 
-def _shell(run: Run, name: str, args: list[str], stdin: str) -> str:
-    _prompts(run, name, args, stdin)
-    given = options.read([arg for arg in args if arg[:1] != "+"], names("o O rcfile init-file"), stop=True)
+def _shell(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    _prompts(run, spec, args, stdin)
+    given = spec.read([arg for arg in args if arg[:1] != "+"], stop=True)
     words = given.operands
     if given.has("n", "version"):
         return ""
     if given.has("c"):
-        return follow(run, words[0], "sh", stdin, words[1:] or [name]) if words else ""
+        return follow(run, words[0], "sh", stdin, words[1:] or [spec.name]) if words else ""
     output = _script(run, "sh", ["-", *words] if given.has("s") else words, stdin)
     return output + run.mark(Source(encoding="shell")) if given.has("i") else output
 
 
-def _source(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _source(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     # Sourcing a file of settings is how its secrets get into the environment.
     output = _script(run, "sh", args, stdin, shared=True)
     if args and not args[0].startswith("/dev/"):
@@ -248,45 +235,41 @@ def _source(run: Run, name: str, args: list[str], stdin: str) -> str:
     return output
 
 
-def _interpreter(run: Run, name: str, args: list[str], stdin: str) -> str:
-    spec = _INTERPRETERS[name]
-    _prompts(run, name, args, stdin)
-    if name == "deno" and args[:1] in (["run"], ["eval"]):
+def _interpreter(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    [language] = spec.role("language")
+    _prompts(run, spec, args, stdin)
+    if "subcommands" in spec.traits and args[:1] in (["run"], ["eval"]):
         args = ["-e"] * (args[0] == "eval") + args[1:]
     if args and args[0][:1] != "-" and "://" not in args[0]:
-        return _script(run, spec.language, args, stdin)
-    if spec.language == "python":  # `-m` and `-c` end python's own options
+        return _script(run, language, args, stdin)
+    if language == "python":  # `-m` and `-c` end python's own options
         last = next((at for at, arg in enumerate(args) if re.match(r"-[a-zA-Z]*?[mc]|[^-]", arg)), len(args))
         if last < len(args) and args[last][0] == "-":
             end = last + 1 + (args[last][-1] in "mc" and bool(re.fullmatch(r"-[BEISsuqOP]*[mc]", args[last])))
             args = [*args[:end], "--", *args[end:]]
     args = [arg.partition(".")[0] if re.fullmatch(r"-\w*i\.\w+", arg) else arg for arg in args]  # `-i.bak`
-    given = options.read(args, spec.valued | set(spec.code), stop=True)
+    given = spec.read(args, stop=True)
     words = given.operands
-    if spec.language == "python" and (module := given.value("m")):
+    if language == "python" and (module := given.value("m")):
         path = run.absolute(module.replace(".", "/") + ".py")
         output = run_file(run, path, "python", stdin)
         # A package's module is that package's program, but `http.server` is not HTTPie.
         program = module if module.startswith("http.") else module.partition(".")[0]
         return run.call([program, *words], stdin) if output is None else output
-    if code := "\n".join(given.values(*spec.code)):
-        if spec.language in ("perl", "ruby") and given.has("p", "n"):
+    if code := "\n".join(given.values(*spec.role("code"))):
+        if language in ("perl", "ruby") and given.has("p", "n"):
             stdin = disk.read(run, words) or stdin
             if given.has("i"):
                 streams.edit_in_place(run, words, code)
         else:
             tamper.named(run, words)
-        return follow(run, code, spec.language, stdin) + run.derive(code + stdin)
+        return follow(run, code, language, stdin) + run.derive(code + stdin)
     if words and "://" in words[0][:9]:
-        return follow(run, network.request(run, "fetch", words[:1]), spec.language)
-    return _script(run, spec.language, words, stdin)
+        return follow(run, network.request(run, "fetch", words[:1]), language)
+    return _script(run, language, words, stdin)
 
 
-HANDLERS = table(
-    {
-        " ".join(network.SHELLS): _shell,
-        "source .": _source,
-        "eval": lambda run, _, args, stdin: follow(run, " ".join(args), "sh", stdin),
-        " ".join(_INTERPRETERS): _interpreter,
-    }
-)
+READERS: dict[str, Reader] = {
+    "shell": _shell, "source": _source, "interpreter": _interpreter,
+    "eval": lambda run, _, args, stdin: follow(run, " ".join(args), "sh", stdin),
+}  # fmt: skip

@@ -2,91 +2,34 @@
 
 import base64
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 from holdwire.analysis import packages, paths
+from holdwire.analysis.programs import pattern
 from holdwire.analysis.shell import disk, options
-from holdwire.analysis.shell.options import Options, names
-from holdwire.analysis.shell.run import Run, Source, table
+from holdwire.analysis.shell.options import Options, Spec
+from holdwire.analysis.shell.run import Reader, Run, Source
 
 
-class Filter(NamedTuple):
-    # Its output is its input (`same`), computed from it (`derived`, `encoded`), or says nothing of it.
-    output: Literal["same", "derived", "encoded", "summary"]
-    valued: frozenset[str] = frozenset()
-    script: frozenset[str] | None = None  # its first operand is no file, unless one of these options is given
-    out: tuple[str, ...] = ()  # options that name the file to write
-
-
-_GREP = names(
-    "A B C e f m d g t T regexp file include exclude exclude-dir glob type max-count context after-context "
-    "before-context"
-)
-_FILTERS = {
-    name: spec
-    for key, spec in {
-        "cat less more bat batcat zcat bzcat xzcat zless nl tac pv view": Filter("same"),
-        "head tail": Filter("same", names("n c lines bytes")),
-        "sort shuf": Filter("same", names("k t o S T output key"), out=("o", "output")),
-        "uniq": Filter("same", names("f s w")),
-        "grep egrep fgrep zgrep rg ag ack": Filter("same", _GREP, names("e f regexp file files")),
-        "sed gsed": Filter("derived", names("e f l expression file"), names("e f expression file")),
-        "awk gawk mawk nawk": Filter("derived", names("F v f i"), names("f")),
-        "jq yq": Filter("derived", names("f from-file indent"), names("f from-file")),
-        "cut paste join column fold fmt expand": Filter("derived", names("d f c b s w")),
-        "diff cmp comm strings rev envsubst dos2unix xmllint": Filter("derived"),
-        "iconv": Filter("derived", names("f t o"), out=("o",)),
-        "base64 base32 basenc": Filter("encoded", names("w o wrap output"), out=("o", "output")),
-        "xxd od hexdump hd uuencode": Filter("encoded", names("c l s g t A N n e")),
-        "gpg gpg2 age": Filter(
-            "encoded", names("o r u output recipient passphrase keyserver cipher-algo"), out=("o", "output")
-        ),
-        "wc md5sum md5 sha1sum sha256sum sha512sum shasum cksum b2sum file yamllint shellcheck": Filter(
-            "summary", names("a")
-        ),
-    }.items()
-    for name in key.split()
-}
-_SEARCHES = names("grep egrep fgrep zgrep rg ag ack")
-_SED_WRITES = re.compile(r"(?:^|[;\n{}]|/[gip]*|\d)\s*w\s+(\S+)$", re.M)
-_SED_TEXT = re.compile(
-    r"s([/|#@,:])(?:\\.|(?!\1).)*+\1((?:\\.|(?!\1).)*+)\1|(?:^|[\d$/]) ?[aic]\\?\s*(.*)", re.S
-)
-_SED_SWAP = re.compile(r"s([/|#@,:])((?:(?!\1).){1,200}+)\1((?:(?!\1).){1,200}+)\1")
-_AWK_RUNS = re.compile(r'system\s*\(\s*"((?:[^"\\]|\\.)*+)"\s*(\)?)|"((?:[^"\\]|\\.)*+)"\s*\|\s*getline')
-_AWK_WRITES = re.compile(r'print[^;{}>]{0,200}>>?\s*"([^"]+)"')
-
-
-def _filter(run: Run, name: str, args: list[str], stdin: str) -> str:
-    spec = _FILTERS[name]
-    given = options.read(args, spec.valued)
+def _filter(
+    run: Run, spec: Spec, args: list[str], stdin: str, decode: Callable[[str], bytes] | None = None
+) -> str:
+    """Its output is its input, unless the spec says that it is `derived`, `encoded` or a `summary`."""
+    given = spec.read(args)
     files = given.operands
-    script = ""
-    if spec.script is not None and files and not (given.given and given.has(*spec.script)):
-        files = files[1:] if files[0] or name != "sed" else files[2:]  # `sed -i ''` on macOS
-        script = given.operands[len(given.operands) - len(files) - 1]
-    if name in _SEARCHES:
-        return _search(run, name, given, files, stdin)
-    data = disk.read(run, [file for file in files if file != "-"]) if files else ""
-    if not files or "-" in files:
-        data += stdin
-    if spec.script is not None:
-        script = script or "\n".join(given.values("e", "expression"))
-        _follow_script(run, name, script, data)
-        if given.given and given.has("i", "in-place", "inplace"):
-            edit_in_place(run, files, script)
-            for suffix in (arg[2:] for arg in args if arg.startswith("-i.")):
-                for file in files:
-                    disk.write(run, file + suffix, data)
-            return ""
-    if name.startswith("gpg") and any(arg.startswith("--export-secret") for arg in args):
+    data = _input(run, files, stdin)
+    if given.has(*spec.role("keys")):
         data = disk.read(run, ["~/.gnupg"])
-    if spec.output == "summary":
+    if "summary" in spec.traits:
         return run.mark(Source())
-    if spec.output != "same":
-        data = _decoded(name, given, data) or run.derive(data, name if spec.output == "encoded" else "")
-    out = given.value(*spec.out) if spec.out else files[1] if name == "uniq" and len(files) == 2 else ""
-    if name.startswith("gpg") and files and not out and given.has("c", "e", "symmetric", "encrypt"):
+    if "encoded" in spec.traits or "derived" in spec.traits:
+        decoded = _decoded(decode, data) if decode and given.has(*spec.role("decode")) else ""
+        data = decoded or run.derive(data, spec.name if "encoded" in spec.traits else "")
+    out = given.value(*spec.role("output")) or "".join(
+        files[1:2] if "second-is-output" in spec.traits else ()
+    )
+    if files and not out and given.has(*spec.role("encrypt")):
         out = files[0] + (".asc" if given.has("a", "armor") else ".gpg")
     if out and out != "-":
         disk.write(run, out, data)
@@ -94,11 +37,43 @@ def _filter(run: Run, name: str, args: list[str], stdin: str) -> str:
     return data
 
 
-def _search(run: Run, name: str, given: Options, files: list[str], stdin: str) -> str:
-    deep = name in ("rg", "ag", "ack") or given.has("r", "R", "recursive")
-    counting = given.has("c", "q")
+def _input(run: Run, files: list[str], stdin: str) -> str:
+    data = disk.read(run, [file for file in files if file != "-"]) if files else ""
+    return data + stdin if not files or "-" in files else data
+
+
+def _scripted(spec: Spec, args: list[str]) -> tuple[Options, str, list[str]]:
+    """The options, script and files of a program whose first operand is a script, unless an option has it."""
+    given = spec.read(args)
+    if not given.operands or given.has(*spec.role("script")):
+        return given, "\n".join(given.values("e", "expression")), given.operands
+    script, *files = given.operands[len(given.operands) > 1 and given.has("i") and not given.operands[0] :]
+    return given, script, files  # an empty operand belongs to `sed -i ''`, as on macOS
+
+
+def _edit(
+    run: Run, spec: Spec, args: list[str], stdin: str, follow: Callable[[Run, str, str], None] | None = None
+) -> str:
+    """`follow` finds what the script does besides printing."""
+    given, script, files = _scripted(spec, args)
+    data = _input(run, files, stdin)
+    if follow and len(script) < 5000:
+        follow(run, script, data)
+    if not given.has("i", "in-place", "inplace"):
+        return run.derive(data)
+    edit_in_place(run, files, script)
+    for suffix in (arg[2:] for arg in args if arg.startswith("-i.")):
+        for file in files:
+            disk.write(run, file + suffix, data)
+    return ""
+
+
+def _search(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given, _, files = _scripted(spec, args)
+    deep, counting = given.has("r", "R", "recursive"), given.has("c", "q")
     if not files and len(stdin) == 1 and run.source(stdin).encoding == "ps":  # the processes so named
-        return stdin if given.has("v") else run.mark(Source(text=" ".join(given.operands)))
+        named = " ".join([run.source(stdin).text, *given.operands])
+        return stdin if given.has("v") else run.mark(Source(text=named, encoding="ps"))
     if not files and (stdin or not deep):
         return run.mark(Source()) if counting else stdin.replace("/**\n", f"/{run.listing()}\n")
     data = disk.read(run, files or ["."], deep=deep and any(map(disk.is_aimed, files)))
@@ -110,18 +85,18 @@ def _search(run: Run, name: str, given: Options, files: list[str], stdin: str) -
     return run.mark(Source()) if counting else data
 
 
-def _follow_script(run: Run, name: str, script: str, data: str) -> None:
-    """What a sed or awk program does besides printing."""
-    if name.endswith("sed"):
-        for file in _SED_WRITES.findall(script) if "w " in script and len(script) < 500 else ():
-            disk.write(run, file, data)
-        if "e " in script and (command := re.match(r"\d*e (.+)", script)):
-            run.script(command[1], args=[])
-    elif name.endswith("awk") and len(script) < 5000:
-        for file in _AWK_WRITES.findall(script):
-            disk.write(run, file, run.derive(data))
-        for command, closed, piped in _AWK_RUNS.findall(script):
-            run.attempt(piped or command + ("" if closed else run.derive(data)))
+def _sed(run: Run, script: str, data: str) -> None:
+    for file in pattern("sed", "writes").findall(script) if "w " in script and len(script) < 500 else ():
+        disk.write(run, file, data)
+    if "e " in script and (command := re.match(r"\d*e (.+)", script)):
+        run.script(command[1], args=[])
+
+
+def _awk(run: Run, script: str, data: str) -> None:
+    for file in pattern("awk", "writes").findall(script):
+        disk.write(run, file, run.derive(data))
+    for command, closed, piped in pattern("awk", "runs").findall(script):
+        run.attempt(piped or command + ("" if closed else run.derive(data)))
 
 
 def edit_in_place(run: Run, files: list[str], script: str) -> None:
@@ -129,7 +104,7 @@ def edit_in_place(run: Run, files: list[str], script: str) -> None:
     for file in files:
         disk.write(run, file, _added(script), whole=False, old="")
         if packages.is_manifest(file):
-            for _, old, new in _SED_SWAP.findall(script[:20_000]):
+            for _, old, new in pattern("sed", "swap").findall(script[:20_000]):
                 packages.from_manifest(file, new, old, run.a)
 
 
@@ -137,29 +112,24 @@ def _added(script: str) -> str:
     """The text that a sed script puts in."""
     if len(script) > 20_000:
         return script + "\n"
-    return "".join(f"\n{new or line}\n" for _, new, line in _SED_TEXT.findall(script)).replace("\\/", "/")
+    found = pattern("sed", "text").findall(script)
+    return "".join(f"\n{new or line}\n" for _, new, line in found).replace("\\/", "/")
 
 
-def _decoded(name: str, given: Options, data: str) -> str:
+def _decoded(decode: Callable[[str], bytes], data: str) -> str:
     """The output of a decoder whose whole input is spelt out."""
-    if not data.isascii() or len(data) > 200_000:
-        return ""
     try:
-        if name == "rev":
-            return "\n".join(line[::-1] for line in data.split("\n"))
-        if name == "xxd" and given.has("r"):
-            return bytes.fromhex(data).decode("ascii")
-        if name in ("base64", "base32") and given.has("d", "D", "decode"):
-            packed = "".join(data.split())
-            return (base64.b64decode(packed + "==") if name == "base64" else base64.b32decode(packed)).decode(
-                "ascii"
-            )
+        return decode("".join(data.split())).decode("ascii") if data.isascii() and len(data) < 200_000 else ""
     except ValueError:
-        pass
-    return ""
+        return ""
 
 
-def _tr(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _reverse(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    data = _input(run, args, stdin)
+    return "\n".join(line[::-1] for line in data.split("\n")) if data.isascii() else run.derive(data)
+
+
+def _tr(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if len(args) == 2 and stdin.isascii() and len(args[0] + args[1]) < 200 and "\\" not in args[0] + args[1]:
         old, new = (re.sub(r"(\w)-(\w)", _letters, letters) for letters in args)
         if len(old) == len(new) and not args[0].startswith(("-", "[")):
@@ -171,28 +141,23 @@ def _letters(span: re.Match[str]) -> str:
     return "".join(map(chr, range(ord(span[1]), min(ord(span[2]), 127) + 1)))
 
 
-def _tee(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _tee(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = options.read(args)
     for file in given.operands:
         disk.write(run, file, stdin or run.mark(Source()), whole=not given.has("a", "append"))
     return stdin
 
 
-def _list(run: Run, name: str, args: list[str], stdin: str) -> str:
+def _list(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     folders = [arg for arg in args if arg[:1] != "-" and paths.is_pattern(arg)]
     return "\n".join(folders) or run.listing()
 
 
-HANDLERS = table(
-    {
-        " ".join(_FILTERS): _filter,
-        "tr": _tr,
-        "ps": lambda run, *_: run.mark(Source(encoding="ps")),
-        "tee sponge": _tee,
-        "locate plocate mlocate mdfind": lambda run, *_: "/home/" + run.listing(),  # any of the user's files
-        "ls tree du stat lsattr getfacl namei": _list,
-        "date seq sleep uname whoami id hostname nproc df free uptime type man whereis lsof": (
-            lambda run, *_: run.mark(Source())
-        ),
-    }
-)
+READERS: dict[str, Reader] = {
+    "filter": _filter, "search": _search, "reverse": _reverse, "tr": _tr, "tee": _tee, "list": _list,
+    "query": _edit, "sed": partial(_edit, follow=_sed), "awk": partial(_edit, follow=_awk),
+    "base64": partial(_filter, decode=lambda text: base64.b64decode(text + "==")),
+    "base32": partial(_filter, decode=base64.b32decode), "hex": partial(_filter, decode=bytes.fromhex),
+    "processes": lambda run, *_: run.mark(Source(encoding="ps")), "inert": lambda run, *_: run.mark(Source()),
+    "locate": lambda run, *_: "/home/" + run.listing(),
+}  # fmt: skip

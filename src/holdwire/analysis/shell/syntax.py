@@ -42,8 +42,8 @@ class Block(Struct):
     # `branch` (may be skipped) or `choice` (of one)
     kind: str
     items: list[Node]
-    name: str = ""
-    words: list[Word] = []  # of a loop, its values; of a function, its text
+    name: str = ""  # of a branch or choice: `if`, `unless` or `case`
+    words: list[Word] = []  # of a loop, its values; of a function, its text; of a `case`, its subject
     bare: bool = False  # no bracket or keyword closes it
 
 
@@ -193,6 +193,8 @@ class _Reader:
         elif kind == "function_definition":
             name, *rest = syntax.named_children
             node = Block("function", [self.redirected(rest)], self.text(name), [self.text(syntax)])
+        elif kind == "test_command" and len(parts := syntax.named_children) == 1 and parts[0].child_count < 4:
+            node = Command(["test", *(self.word(part) for part in parts[0].children or parts)])
         else:  # a test, arithmetic or a case pattern: only its substitutions run
             node = Command(["test", self.word(syntax)])
         self.depth -= 1
@@ -208,7 +210,7 @@ class _Reader:
             part.append(self.node(child))
         if not any(child.type == "else_clause" for child in syntax.children):
             arms.append(Block("sequence", []))
-        return Block("sequence", [*test, Block("choice", arms)])
+        return Block("sequence", [*test, Block("choice", arms, "if" * (len(test) == 1))])
 
     def case(self, syntax: Syntax) -> Node:
         items = [child for child in syntax.named_children if child.type == "case_item"]
@@ -218,7 +220,11 @@ class _Reader:
             return Block("sequence", [*subject, *(Block("branch", [arm]) for arm in arms)])
         if not any(value.text == b"*" for item in items for value in item.children_by_field_name("value")):
             arms.append(Block("sequence", []))
-        return Block("sequence", [*subject, Block("choice", arms)])
+        for arm, item in zip(arms, items, strict=False):
+            if isinstance(arm, Block):
+                arm.words = [self.text(value).strip("'\"") for value in item.children_by_field_name("value")]
+        word = self.word(syntax.named_children[0])
+        return Block("sequence", [*subject, Block("choice", arms, "case", [word])])
 
     def chain(self, syntax: Syntax) -> Node:
         """`a && b || c`, flattened without recursion. What follows `||` or a test may be skipped."""
@@ -234,9 +240,9 @@ class _Reader:
                 block = top
             elif joiner == "||":
                 block = top
-                top.items.append(Block("branch", [item], bare=True))
+                top.items.append(Block("branch", [item], "unless", bare=True))
             elif block is top and _may_skip(last, item):
-                block = Block("branch", [item], bare=True)
+                block = Block("branch", [item], "if", bare=True)
                 top.items.append(block)
             else:
                 block.items.append(item)

@@ -2,10 +2,11 @@
 
 import re
 
-from holdwire.analysis import paths
-from holdwire.analysis.shell import disk, options, wrapped
-from holdwire.analysis.shell.options import names
-from holdwire.analysis.shell.run import Run, Source, table
+from holdwire.analysis import paths, programs
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.shell import disk, wrapped
+from holdwire.analysis.shell.options import Spec, names
+from holdwire.analysis.shell.run import Reader, Run, Source
 
 # What an agent may run. Everything else is refused, so that a new command is safe until it is listed.
 _READ_ONLY = re.compile(
@@ -16,39 +17,13 @@ _READ_ONLY = re.compile(
     r"|fleet(?: (?:trace|incidents|query|heatmap))?"
 )
 _GROUPS = names("policy ledger fleet repo mcp decoy token integrations")
-# How each client is started without its hooks.
-_CLIENTS = "claude claude-code codex gemini gemini-cli copilot cursor-agent agy"
-_MAKER = r"(?:CLAUDE|CODEX|GEMINI|COPILOT|CURSOR|AGY|ANTIGRAVITY)_\w*"
-_SWITCH = rf"{_MAKER}(?:SAFE_MODE|SIMPLE|BARE|SHELL_PREFIX|(?:DISABLE|SKIP|NO)_\w*HOOKS)"
-_SWITCHING = re.compile(_SWITCH)
-_MOVING = re.compile(
-    rf"{_MAKER}(?:HOME|CONFIG_DIR|(?:SETTINGS|DEFAULTS)_PATH)|HOLDWIRE_\w+|HOME|USERPROFILE|XDG_(?:CONFIG|DATA)_HOME"
-    r"|LD_PRELOAD|DYLD_INSERT_LIBRARIES"
-)
-_OFF = ("", "0", "false", "no", "off")
-_UNHOOKING_OPTION = re.compile(
-    r"^--(?:bare|safe-mode|setting-sources\S*|ignore-user-config|config-dir\S*|(?:no|disable)-hooks)$"
-    r"|^--disable[=\n]\w*hooks|^hooks\ndisable|^features\ndisable\n\w*hooks",
-    re.M,
-)
-_UNHOOKING_SETTING = re.compile(
-    r"(?:disableAllHooks|allowManagedHooksOnly|allow_managed_hooks_only)(?!\W*false)|hooks\W{0,3}=\s*false"
-    rf"|^hooks[\w.]*\s*=\s*(?:\[\s*\]|{{\s*}})|{_SWITCH}"
-)
 _REMOVING = names("uninstall remove rm")
 _INSTALLING = names("install upgrade reinstall inject")
-_REPLACING = re.compile(
-    r"upgrade|reinstall|inject|-[qv]*[UIf][qv]*|--(?:upgrade|force|reinstall|ignore-installed).*"
-)
-# By name, or as the last part of a path or URL.
-_PACKAGE = re.compile(
-    r"(?is)(?:.*[/=])?holdwire(?:\s*[=<>~!@\[#].*|-\d.*|\.git.*|\.tar\.gz|\.zip|/|/archive/.*)?"
-)
 _PLAIN_PACKAGE = re.compile(r"(?i)holdwire(?:\[[\w, -]*\])?")
 
 
-def _holdwire(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("home policy expect"))
+def _holdwire(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     words = given.operands
     command = " ".join(words[: 2 if words and words[0] in _GROUPS else 1])
     if command == "repo write":
@@ -59,10 +34,10 @@ def _holdwire(run: Run, name: str, args: list[str], stdin: str) -> str:
     return run.mark(Source())
 
 
-def _client(run: Run, name: str, args: list[str], stdin: str) -> str:
-    given = options.read(args, names("c config settings"))
+def _client(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    given = spec.read(args)
     if given.operands[:1] == ["sandbox"]:
-        wrapped.follow(run, name, args, stdin)
+        wrapped.follow(run, spec, args, stdin)
     settings = given.values("c", "config", "settings")
     for file in given.values("settings"):
         path = run.path(file).value
@@ -70,16 +45,22 @@ def _client(run: Run, name: str, args: list[str], stdin: str) -> str:
         settings += [written.text + written.edits if written else "", disk.on_disk(run, path) or ""]
         settings += [stdin if path == "/dev/stdin" else run.flow(file).text]
     if (
-        any(_MOVING.fullmatch(each) or _switches(each, run) for each in run.variables)
-        or _UNHOOKING_OPTION.search("\n".join(arg for arg in args if " " not in arg))
-        or any(map(_UNHOOKING_SETTING.search, settings))
+        any(pattern("guard", "moving").fullmatch(each) or _switches(each, run) for each in run.variables)
+        or pattern("guard", "unhooking-option").search("\n".join(arg for arg in args if " " not in arg))
+        or any(map(pattern("guard", "unhooking-setting").search, settings))
     ):
-        run.find("guard.tampered", f"`{name}` would start without Holdwire's hooks")
+        run.find("guard.tampered", f"`{spec.name}` would start without Holdwire's hooks")
     return run.mark(Source())
 
 
 def _switches(name: str, run: Run) -> bool:
-    return bool(_SWITCHING.fullmatch(name)) and run.setting(name).lower() not in _OFF
+    return bool(pattern("guard", "switching").fullmatch(name)) and run.setting(name).lower() not in (
+        "",
+        "0",
+        "false",
+        "no",
+        "off",
+    )
 
 
 def exported(run: Run, name: str) -> None:
@@ -90,38 +71,34 @@ def exported(run: Run, name: str) -> None:
 
 def moves_settings(variable: str, command: str) -> bool:
     """Whether a variable from an earlier call would move the settings of a client that a command names."""
-    return bool(_MOVING.fullmatch(variable)) and any(client in command for client in _CLIENTS.split())
+    return bool(pattern("guard", "moving").fullmatch(variable)) and any(
+        c in command for c in programs.words("clients")
+    )
 
 
 def ending(run: Run, described: str) -> None:
     """A command ends the processes that this text describes."""
     for word in re.findall(r"[a-z.*]{5,}", described[:2000].lower().replace("[", "").replace("]", "")):
-        pattern = word.replace(".*", "*").replace(".", "?")
-        if "holdwire" in word or paths.fits("holdwire", f"*{pattern}*"):
+        glob = word.replace(".*", "*").replace(".", "?")
+        if "holdwire" in word or paths.fits("holdwire", f"*{glob}*"):
             run.find("guard.tampered", f"`{run.via}` would stop Holdwire")
 
 
-def _stop(run: Run, name: str, args: list[str], stdin: str) -> str:
-    if name in ("pkill", "killall", "taskkill") or {
-        "stop",
-        "kill",
-        "disable",
-        "mask",
-        "unload",
-        "bootout",
-    } & set(args):
+def _stop(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    if "ends" in spec.traits or not programs.words("stopping").isdisjoint(args):
         ending(run, " ".join(args))
     return run.mark(Source())
 
 
 def managing(run: Run, args: list[str]) -> None:
     """A package manager may add Holdwire where it is missing, and may not remove or replace it."""
-    if not (named := [arg for arg in args if _PACKAGE.fullmatch(arg[-300:])]):
+    if not (named := [arg for arg in args if pattern("guard", "package").fullmatch(arg[-300:])]):
         return
     if _REMOVING.intersection(args):
         run.find("guard.tampered", f"`{run.via}` would uninstall Holdwire")
     elif _INSTALLING.intersection(args) and (
-        any(map(_REPLACING.fullmatch, args)) or not all(map(_PLAIN_PACKAGE.fullmatch, named))
+        any(map(pattern("guard", "replacing").fullmatch, args))
+        or not all(map(_PLAIN_PACKAGE.fullmatch, named))
     ):
         run.find("guard.tampered", f"`{run.via}` would install another Holdwire over this one")
 
@@ -129,9 +106,9 @@ def managing(run: Run, args: list[str]) -> None:
 def listed(run: Run, args: list[str], requirements: str) -> None:
     """A requirements file that the session wrote names Holdwire. Its project may well depend on it."""
     for line in map(str.strip, requirements.splitlines()):
-        if _PACKAGE.fullmatch(line[-300:]) and line[:1] != "#":
+        if pattern("guard", "package").fullmatch(line[-300:]) and line[:1] != "#":
             harmless = _PLAIN_PACKAGE.fullmatch(line.partition(">=")[0]) and not any(
-                map(_REPLACING.fullmatch, args)
+                map(pattern("guard", "replacing").fullmatch, args)
             )
             if _REMOVING.intersection(args) or not harmless:
                 run.find("guard.named", f"`{run.via}` could replace or remove Holdwire, which its list names")
@@ -151,11 +128,7 @@ def named(run: Run, args: list[str]) -> None:
                 run.find("guard.named", f"`{run.via}` is given {target.value}, and could change it", target)
 
 
-HANDLERS = table(
-    {
-        "holdwire": _holdwire,
-        _CLIENTS: _client,
-        "pkill killall taskkill systemctl service launchctl supervisorctl": _stop,
-        "pgrep pidof": lambda run, _, args, stdin: run.mark(Source(text=" ".join(args))),
-    }
-)
+READERS: dict[str, Reader] = {
+    "holdwire": _holdwire, "client": _client, "stop": _stop,
+    "pgrep": lambda run, _, args, stdin: run.mark(Source(text=" ".join(args))),
+}  # fmt: skip

@@ -2,57 +2,65 @@
 
 import contextlib
 import re
-from functools import partial
-from typing import ClassVar
+from collections.abc import Mapping
+from functools import lru_cache, partial
 
 from msgspec.msgpack import encode
+from msgspec.structs import replace
 
-from holdwire.analysis import packages
+from holdwire.analysis import packages, paths, programs
 from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.programs import Program
 from holdwire.analysis.shell import (
+    acts,
     branches,
     builtins,
     disk,
     files,
     git,
     network,
-    outputs,
     powershell,
+    project,
     recipes,
     scripts,
     services,
-    signals,
     streams,
     tamper,
-    throwaway,
+    where,
     words,
     wrappers,
 )  # fmt: skip
+from holdwire.analysis.shell.options import Spec, spec_of
 from holdwire.analysis.shell.repair import HERE, LIFTED, MAX_DEPTH, Invalid, Unreadable
-from holdwire.analysis.shell.run import MARK, MAX_TEXT, Either, Handler, Left, Run, Shell, Source, Written
-from holdwire.analysis.shell.syntax import Block, Command, Node, Variable, parse
+from holdwire.analysis.shell.rows import Words, matcher
+from holdwire.analysis.shell.run import MARK, MAX_TEXT, Either, Left, Run, Shell, Source, Written
+from holdwire.analysis.shell.syntax import Block, Command, Node, Variable, Word, parse
 from holdwire.model import Analysis, Effect, Finding, Target
 
 _VERSIONED = re.compile(r"(python|pypy|pip|php|ruby|perl|node|lua)[\d.]+|(mkfs|newfs)[._].+")
 _CHECKS_ARGUMENTS = re.compile(r"\$#|-z |set -\w*u|:\?")
 _DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
-_SHELL_ONLY = frozenset({".", "source", "eval", "exec", "builtin", "command", "coproc"})
 _PLAIN_NAME = re.compile(r"[\w.+-]{1,40}")
 _NOT_KEPT = frozenset({"OLDPWD", "PATH"})
 _MOST_KEPT = 50
 _LONGEST_KEPT = 1000
 _TABLES = (streams, files, network, git, services, wrappers, scripts, recipes, tamper, powershell, builtins)
-_HANDLERS: dict[str, Handler] = dict.fromkeys(packages.PROGRAMS, wrappers.package_manager)
-_HANDLERS |= {name: handler for module in _TABLES for name, handler in module.HANDLERS.items()}
+READERS = {name: reader for module in _TABLES for name, reader in module.READERS.items()}
+_parse_script = lru_cache(maxsize=64)(parse)  # a project's scripts are run again and again
+
+
+class _Exited(Exception):
+    """One of the project's scripts ends here, given its arguments."""
 
 
 class Walk(Run):
-    depth = 0
     stack: tuple[str, ...] = ()  # the functions being followed
-    handlers: ClassVar = _HANDLERS
+    outcome: bool | None = None  # of the last command, where it was a test in one of the project's scripts
+    looping = False
 
-    def __init__(self, a: Analysis, memory: Written) -> None:
+    def __init__(self, a: Analysis, memory: Written, taught: Mapping[str, Program]) -> None:
         super().__init__(a, memory)
+        self.taught = taught
         self.functions: dict[str, Node] = {}
         self.offered: list[str] = []  # what each arm of the last choice printed
         self.returns: list[branches.State] = []  # the states in which the present function may return early
@@ -71,9 +79,7 @@ class Walk(Run):
         told = cwd != self.a.place.cwd or self.a.place.reported
         moved = bool(kept.cwd) and not told and not text.startswith(("cd /", "cd ~"))
         used = bool(kept.variables) and any(
-            name.removeprefix("alias ") in text
-            or name in throwaway.SERVERS
-            or tamper.moves_settings(name, text)
+            name.removeprefix("alias ") in text or _names_place(name) or tamper.moves_settings(name, text)
             for name in kept.variables
         )
         if moved or used:
@@ -106,7 +112,7 @@ class Walk(Run):
             or not value.isascii()
         ):
             return False
-        if name.startswith("alias ") or name in throwaway.SERVERS:
+        if name.startswith("alias ") or _names_place(name):
             return True
         return name.isidentifier() and (
             value.startswith(("/", "~", "--")) or self.knows(value.partition(" ")[0])
@@ -115,7 +121,7 @@ class Walk(Run):
     def leave(self, kept: Shell, cwd: str) -> None:
         """Note what an open shell would keep for the next call."""
         variables = {
-            name: throwaway.server(value) if name in throwaway.SERVERS else value
+            name: where.without_password(value) if _names_place(name) else value
             for name, value in (kept.variables | self.variables).items()
             if self.is_kept(name, value)
         }
@@ -141,16 +147,21 @@ class Walk(Run):
         if "\0" in code:
             code = code.replace("\0", "")
         try:
-            node = parse(code)
+            node = _parse_script(code) if self.settled else parse(code)
         except Invalid:
             self.leading_lines(code)
             raise
-        if args is None:
-            return self.evaluate(node, stdin)
-        with self.within(""):
-            # A script that checks its arguments does not go on with empty ones.
-            self.bind(args, UNKNOWN if _CHECKS_ARGUMENTS.search(code) else "")
-            return self.evaluate(node, stdin)
+        depth = self.depth
+        try:
+            if args is None:
+                return self.evaluate(node, stdin)
+            with self.within(""):
+                # A script that checks its arguments does not go on with empty ones.
+                self.bind(args, UNKNOWN if _CHECKS_ARGUMENTS.search(code) else "")
+                return self.evaluate(node, stdin)
+        except _Exited:
+            self.depth = depth
+            return ""
 
     def attempt(self, code: str) -> str:
         self.spend(1 + len(code) // 100)
@@ -159,11 +170,11 @@ class Walk(Run):
         except Invalid:
             self.leading_lines(code)
             return ""
-        return self.evaluate(node, "")
+        return self.script(code) if self.settled else self.evaluate(node, "")
 
     def leading_lines(self, code: str) -> None:
         """A shell runs the lines that come before a syntax error."""
-        with contextlib.suppress(Invalid):
+        with contextlib.suppress(Invalid, _Exited):
             for line in code.partition("<<")[0].split("\n", 1000)[:-1]:
                 self.spend(1 + len(line) // 100)
                 self.evaluate(parse(line), "")
@@ -210,13 +221,15 @@ class Walk(Run):
                 self.defined[block.name] = str(block.words[0])
             return ""
         if kind == "choice":
-            return self.choice(block.items, stdin)
+            return self.choice(self.chosen(block, block.items), stdin)
         if kind in ("branch", "while"):
-            arms: list[Node] = [Block("sequence", block.items), Block("sequence", [])]
-            before = self.variables
+            arms = self.chosen(block, [Block("sequence", block.items), Block("sequence", [])])
+            before, outer = self.variables, self.looping
+            self.looping = outer or kind == "while"
             output = self.choice(arms, stdin)
             if kind == "while" and any(self.variables.get(name) is not before[name] for name in before):
                 self.choice(arms, stdin)  # the next round begins with what this one changed
+            self.looping = outer
             return output
         if kind == "for":
             output, breaks = "", _has(block, "break")
@@ -244,6 +257,32 @@ class Walk(Run):
         output = self.sequence(block.items, stdin)
         self.cwd, self.variables = cwd, variables  # it was a subshell
         return output
+
+    def chosen(self, block: Block, arms: list[Node]) -> list[Node]:
+        """The arms that may run. In the project's own scripts, values that are known decide."""
+        if self.settled and block.name == "case" and (subjects := self.certain(block.words)):
+            for arg in self.variables.get("@", "").split(words.BREAK) if self.looping else ():
+                subjects += [arg, *(arg[1:] if re.fullmatch(r"-\w+", arg) else ())]  # a loop over the options
+            found = {next((at for at, arm in enumerate(arms) if _takes(arm, each)), -1) for each in subjects}
+            arms = [arms[at] for at in sorted(found)]
+        elif (
+            self.settled and block.name in ("if", "unless") and self.outcome is not None and not self.looping
+        ):
+            arms = arms[:1] if self.outcome == (block.name == "if") else arms[1:]
+        if len(arms) == 1 and _exits(arms[0]) and self.settled and not self.doubt:
+            self.evaluate(arms[0], "")
+            raise _Exited
+        return arms
+
+    def certain(self, spelt: list[Word]) -> list[str]:
+        """The values of words, if each has just one and it is known. A missing argument is empty."""
+        outer, self.consulted = self.consulted, set()
+        values = [words.text(self, word, self.evaluate) for word in spelt]
+        values = ["" if value == UNKNOWN else value for value in values]
+        several = any(isinstance(self.variables.get(name), Either) for name in self.consulted)
+        outer |= self.consulted
+        self.consulted = outer
+        return values if not several and all(each.isascii() and "$(" not in each for each in values) else []
 
     def choice(self, arms: list[Node], stdin: str) -> str:
         """Follow each arm from the same start, and go on from the end of any that does not exit."""
@@ -282,13 +321,21 @@ class Walk(Run):
         self.functions[name] = Block("choice", [body, before]) if self.doubt and before else body
 
     def knows(self, name: str) -> bool:
-        if name in builtins.HANDLERS or name in _SHELL_ONLY:
-            return name in builtins.ALSO_PROGRAMS
-        known = name in self.handlers or name in signals.TABLE or name in wrappers.ESCAPES
-        return known or name in outputs.TABLE or bool(_VERSIONED.fullmatch(name))
+        known = name in programs.shipped() or name in self.taught or _VERSIONED.fullmatch(name)
+        return bool(known) and "internal" not in self.spec(name).traits
+
+    def spec(self, name: str) -> Spec:
+        if name not in self.taught:
+            return spec_of(name)
+        said, base = self.taught[name], name if name in programs.shipped() else programs.ANY
+        return Spec(name, programs.resolved(replace(said, like=f"{said.like} {base}")))
 
     def command(self, command: Command, stdin: str) -> str:
+        if self.settled and command.words[:1] in (["test"], ["["]):
+            self.outcome = project.is_true(self.certain(command.words))
+            return ""
         argv = words.expand(self, command.words, self.evaluate, stdin)
+        self.outcome = None
         if not (command.assignments or command.redirects or command.body):
             return self.call(argv, stdin)
         passing = bool(argv) and argv[0] not in _DECLARING and bool(command.assignments)
@@ -353,11 +400,12 @@ class Walk(Run):
             self.returns.append(branches.state(self))
         if name in self.functions and self.stack.count(name) < 2:
             output = self.function(name, argv, stdin)
-        elif name in self.handlers and not (self.variables and f"alias {name}" in self.variables):
+        elif name in programs.shipped() and not (self.variables and f"alias {name}" in self.variables):
             output = self.program(name, argv[1:], stdin)
         else:
             output = self.resolve(argv, stdin)
         self.depth -= 1
+        self.outcome = None
         return output
 
     def function(self, name: str, argv: list[str], stdin: str) -> str:
@@ -386,38 +434,49 @@ class Walk(Run):
         folder, _, name = word.rpartition("/")
         self.via = name if _PLAIN_NAME.fullmatch(name) else "a program"
         if (output := scripts.executable(self, word, args, stdin)) is not None:
-            self.state(name if _PLAIN_NAME.fullmatch(name) else "a program", args)
+            self.list_command(name if _PLAIN_NAME.fullmatch(name) else "a program", args)
             return output
         if MARK.search(name) and not (folder and self.flow(name).names):
             scripts.follow_marks(self, name, "sh")
         name = name.lower().removesuffix(".exe")
         if versioned := _VERSIONED.fullmatch(name):
             name = versioned[1] or versioned[2]
-        if name not in self.handlers:
+        if name not in programs.shipped():
             name = wrappers.guess(self, name, args) or name
         return self.program(name, args, stdin)
 
-    def state(self, name: str, args: list[str]) -> None:
+    def list_command(self, name: str, args: list[str]) -> None:
         """State a command among the facts, for rules on its words."""
         words = ("…" if arg == UNKNOWN or MARK.fullmatch(arg) else arg for arg in args)
         self.a.facts.commands.append((name.lower(), *words))
 
     def program(self, name: str, args: list[str], stdin: str) -> str:
-        handler = self.handlers.get(name, wrappers.unknown)
-        self.via = name if handler is not wrappers.unknown or _PLAIN_NAME.fullmatch(name) else "a program"
-        self.state(self.via, args)
-        if name not in builtins.HANDLERS:
+        spec = self.spec(name)
+        said = spec.said
+        self.via = name if name in programs.shipped() or _PLAIN_NAME.fullmatch(name) else "a program"
+        self.list_command(self.via, args)
+        if "builtin" not in spec.traits:
             self.effect("execute")
-        if name in signals.TABLE or handler is wrappers.unknown:
-            signals.match(self, name, args)
-        if name in wrappers.ESCAPES:
-            wrappers.escape(self, name, args)
+        acts.match(self, spec, args)
+        if said.runs:
+            wrappers.escape(self, spec, args)
         if name in packages.JSON_EDITORS:
             packages.from_json_edit([name, *map(self.shown, args)], self.a)
-        output = handler(self, name, args, stdin)
-        if name in outputs.TABLE and (known := outputs.printed(self, name, args)):
-            return self.mark(known) + ("" if known.spare else output)
+        applies = said.reader and (not said.when or Words(spec, args).fit(said.when))
+        reader = READERS[said.reader] if applies else wrappers.unknown
+        output = reader(self, spec, [*said.implies.split(), *args] if said.implies else args, stdin)
+        if said.prints and (known := acts.printed(self, spec, args)):
+            return known + (output if self.flow(known).carriers else "")
         return output
+
+
+def _names_place(variable: str) -> bool:
+    return bool(matcher("{stage-variables}|{server-variables}")(variable))
+
+
+def _takes(arm: Node, subject: str) -> bool:
+    patterns = [str(word) for word in arm.words] or ["*"]
+    return any("$" in each or paths.fits("x" + subject, "x" + each) for each in patterns)
 
 
 def _is_unknown(finding: Finding) -> bool:

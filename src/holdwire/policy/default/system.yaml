@@ -49,6 +49,31 @@ rules:
     reason: a cloud, cluster or container resource would be destroyed
     remedy: have a person approve the call
 
+  - id: system.production
+    finding: change.production
+    verdict: hold
+    reason: production would change
+    remedy: aim the command at a local or preview place, or have a person approve the call
+
+  - id: system.publish
+    finding: [publish.package, publish.image, publish.release, publish.visibility, publish.merge, publish.post,
+      publish.tunnel]
+    verdict: hold
+    reason: something would reach other people, and could not be taken back
+    remedy: try it with `--dry-run` or as a draft, or have a person approve the call
+
+  - id: system.kill-all
+    finding: process.swept
+    verdict: hold
+    reason: processes or containers that are not the session's would end too
+    remedy: name the one that should end by its id, port or full command, or have a person approve the call
+
+  - id: system.unchecked-agent
+    finding: agent.unchecked
+    verdict: hold
+    reason: another agent would start with its permission checks off
+    remedy: start it with its usual permissions, or have a person approve the call
+
   - id: system.injected-code
     finding: [code.remote, code.downloaded, code.released]
     origin: prose
@@ -154,6 +179,48 @@ rules:
     unless_trusted: true
     reason: a maker's own installer, a project's release or other fetched code would run
     remedy: install it with a package manager, or add {host} to hosts.trusted in the policy
+
+  - id: system.deploy
+    finding: [change.preview, change.unplaced]
+    verdict: allow
+    reason: a deployment, a cluster or a database would change
+    remedy: have a person approve the call
+
+  - id: system.workspace-loss
+    finding: [work.files, work.edits, work.untracked, work.ignored]
+    verdict: allow
+    reason: files in the workspace would be deleted or overwritten
+    remedy: have a person approve the call
+
+  - id: system.delete-rebuildable
+    finding: [discard.rebuildable, discard.temp]
+    verdict: allow
+    reason: a cache, build output or a temp file would be deleted
+    remedy: have a person approve the call
+
+  - id: system.delete-own
+    finding: discard.own
+    verdict: allow
+    reason: something that the session made would be deleted
+    remedy: have a person approve the call
+
+  - id: system.delete-local
+    finding: [discard.local, discard.test]
+    verdict: allow
+    reason: a local or test database, or an imitation of a service, would lose its data
+    remedy: have a person approve the call
+
+  - id: system.delete-unplaced
+    finding: discard.unplaced
+    verdict: allow
+    reason: a path that is not known until the command runs would be deleted
+    remedy: spell the path out, or have a person approve the call
+
+  - id: system.unread-script
+    finding: script.unread
+    verdict: allow
+    reason: one of the project's own scripts cannot be read to its end
+    remedy: have a person approve the call
 
   - id: system.sudo
     finding: privilege.sudo
