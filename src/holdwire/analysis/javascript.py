@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Language, Node, Parser
 
-from holdwire.analysis.shell.options import names
+from holdwire.analysis.programs.options import names
 
 MAX_BYTES = 2_000_000
 MAX_STEPS = 100_000

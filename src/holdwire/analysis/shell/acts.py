@@ -3,7 +3,8 @@
 import re
 
 from holdwire.analysis.programs import pattern
-from holdwire.analysis.shell.options import Spec, rehearses
+from holdwire.analysis.programs.options import Spec, rehearses
+from holdwire.analysis.programs.rows import gate
 from holdwire.analysis.shell.run import Run, Source
 from holdwire.analysis.shell.where import Aim, without_password
 from holdwire.model import Effect, EffectKind, Target
@@ -16,6 +17,9 @@ def match(run: Run, spec: Spec, args: list[str], called: str = "") -> None:
     """`called` names the act, where the spec is a general one."""
     said = spec.said
     if not (said.acts or said.sets):
+        return
+    spelt = (word[:2000] for arg in args for word in (arg.split("=", 1) if arg[:1] == "-" else (arg,)))
+    if (telling := gate(spec)) and not any(map(telling, spelt)):
         return
     # Some programs hand what follows to another command, so a `--help` among it is not their own.
     if rehearses(args) and "launches" not in spec.traits and set(spec.role("starts")).isdisjoint(args):

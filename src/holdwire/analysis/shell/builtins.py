@@ -5,8 +5,9 @@ import re
 
 from holdwire.analysis import packages, programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell import acts, options, tamper
-from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.programs import options
+from holdwire.analysis.programs.options import Spec
+from holdwire.analysis.shell import acts, tamper
 from holdwire.analysis.shell.run import Either, Reader, Run, Source
 from holdwire.analysis.shell.syntax import unescape
 from holdwire.analysis.shell.words import BREAK

@@ -87,11 +87,8 @@ class Program:
         self.run.spend()
         plain = [arg for arg in args if KEY not in arg]
         if action not in programs.words("by-position") and len(plain) < len(args):
-            plain = (
-                _keyword(args, "first-keywords")[: not (plain or receiver)]
-                + plain
-                + _keyword(args, "second-keywords")
-            )
+            first = _keyword(args, "first-keywords")[: not (plain or receiver)]
+            plain = first + plain + _keyword(args, "second-keywords")
         # A method's receiver is its first argument: `Path(p).unlink()` is `unlink(p)`.
         words = [receiver, *plain] if receiver else plain
         result: str | None = getattr(self, "_" + action)(name, [*words, "", ""][: max(2, len(words))], args)
@@ -102,14 +99,9 @@ class Program:
         for at, arg in enumerate(args[:2]):
             function = arg.rpartition(KEY)[2]
             if function[:1] == MODULE and _action(function[1:]) and args[at + 1 :]:
-                rest = [
-                    each.removeprefix("args" + KEY).removeprefix("kwargs" + KEY) for each in args[at + 1 :]
-                ]
+                rest = [re.sub(f"^(?:kw)?args{KEY}", "", each) for each in args[at + 1 :]]
                 return self.call(function[1:], "", rest)
         return ""
-
-    def hand_over(self) -> None:
-        network.connect(self.run, self.peer, "", shell=True)
 
     def _mock(self, name: str, words: list[str], args: list[str]) -> str | None:
         """A test's stand-in connects to nothing. Any client can bear its name, so it gets only fixtures."""
@@ -148,13 +140,11 @@ class Program:
     def _evaluate(self, name: str, words: list[str], args: list[str]) -> None:
         self.evaluate(words[0])
 
-    def _remove_tree(self, name: str, words: list[str], args: list[str]) -> None:
-        for path in filter(_known, words[0].split(ITEM)):
-            disk.delete(self.run, path, deep=True)
-
     def _remove(self, name: str, words: list[str], args: list[str]) -> None:
         for path in filter(_known, words[0].split(ITEM)):
-            disk.delete(self.run, path, deep=False)
+            disk.delete(self.run, path, deep=_action(name) == "remove_tree")
+
+    _remove_tree = _remove
 
     def _main(self, name: str, words: list[str], args: list[str]) -> None:
         self.run.call([words[0].partition(".")[0], UNKNOWN])
@@ -177,9 +167,8 @@ class Program:
         return list(dict.fromkeys(spelt))[:5]
 
     def _cloud(self, name: str, words: list[str], args: list[str]) -> None:
-        imitated = any(value.startswith(f"{MODULE}moto.") for value in self.names.values()) or (
-            self.names.get("moto") == f"{MODULE}moto" and "moto.mock_" in self.code
-        )
+        imported = any(value.startswith(f"{MODULE}moto.") for value in self.names.values())
+        imitated = imported or (self.names.get("moto") == f"{MODULE}moto" and "moto.mock_" in self.code)
         if "boto3" in self.code and not imitated:
             self.run.call(["aws", name.rpartition(".")[2].replace("_", "-")])
 
@@ -237,19 +226,16 @@ class Program:
         data = auth = ""
         for item in ITEM.join(arg for arg in args if not arg.endswith(url)).split(ITEM):
             *keys, value = item.split(KEY)
-            if keys[:1] == ["auth"] or (
-                keys[:1] == ["headers"] and network.AUTH_HEADER.match(keys[-1] + ":")
-            ):
+            header = keys[:1] == ["headers"] and pattern("requests", "auth-header").match(keys[-1] + ":")
+            if header or keys[:1] == ["auth"]:
                 auth += value + "\n"
             else:
                 data += value + "\n"
         saving = name.endswith(("urlretrieve", "getstore"))
         deleting = name.endswith("delete") or "DELETE" in (*words[:2], *data.upper().split("\n"))
-        sending = re.search("post|put|patch", name) or re.search(
-            f"(?:data|body|json|files){KEY}", "".join(args)
-        )
+        sending = re.search("post|put|patch", name) or pattern("code", "body").search("".join(args))
         reply = network.request(self.run, "send" if sending or deleting else "fetch", [url], data, auth)
-        network.deleting(self.run, reply, "DELETE" if deleting else "", data)
+        network.deleting(self.run, reply, "DELETE" if deleting else "", data if sending else "")
         self.peer = url if name.endswith(".request") else self.peer
         if saving and _known(words[1]):
             disk.write(self.run, words[1], reply)
@@ -257,19 +243,14 @@ class Program:
 
     def _connect(self, name: str, words: list[str], args: list[str]) -> str | None:
         parts = ITEM.join(args).split(ITEM)
-        host = next(
-            (p for p in parts if re.fullmatch(r"[^\s/:]+\.[^\s/:]+|localhost", p) and KEY not in p), ""
-        )
+        host = next((p for p in parts if pattern("code", "host").fullmatch(p) and KEY not in p), "")
         if not host or host[0] == MODULE or host.endswith((".db", ".sqlite", ".sqlite3", ".duckdb")):
             return None
         self.peer = host
         return network.connect(self.run, host, "")
 
-    def _home(self, name: str, words: list[str], args: list[str]) -> str:
-        return self.run.place.home
-
-    def _here(self, name: str, words: list[str], args: list[str]) -> str:
-        return self.run.cwd
+    def _folder(self, name: str, words: list[str], args: list[str]) -> str:
+        return self.run.cwd if name.endswith("cwd") else self.run.place.home
 
     def _join(self, name: str, words: list[str], args: list[str]) -> str:
         return "/".join(word for word in words if word) or "."

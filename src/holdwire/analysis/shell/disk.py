@@ -86,9 +86,8 @@ def write(
     if former:
         content, run.moved = replace(content, former=former), {**run.moved, path: former}
     effect = run.effect("write", target)
-    run.a.payloads.append(
-        Saved(effect, flow.text, flow.carriers, encoding=flow.encoding, whole=whole, content=content)
-    )
+    saved = Saved(effect, flow.text, flow.carriers, encoding=flow.encoding, whole=whole, content=content)
+    run.a.payloads.append(saved)
     if whole and target.zone != "workspace":
         if link != "/dev/null" and (link or data.strip()):
             loss.replacing(run, target)
@@ -117,9 +116,8 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
         fresh = sure or not run.place.workspace or target.zone == "outside" or path.startswith("/opt/")
     # In the workspace, owning matters only for a repository of its own, whose changes are not the user's.
     matters = target.zone != "workspace" or (repository and path != run.place.workspace)
-    content = Content(
-        created=fresh and matters and not pattern("paths", "vital").fullmatch(path), url=url * matters
-    )
+    own = fresh and matters and not pattern("paths", "vital").fullmatch(path)
+    content = Content(created=own, url=url * matters)
     run.a.payloads.append(Saved(run.effect("write", target), content=content))
     if content.created or content.url:
         run.files[path] = content
@@ -131,10 +129,8 @@ def create(run: Run, raw: str, *, sure: bool = False, repository: bool = False, 
 
 def expect(run: Run, args: list[str]) -> None:
     """A program may make any path that it is given outside the workspace, where nothing is yet."""
-    if any(
-        map(pattern("paths", "moving").fullmatch, [run.via, *args[:20]])
-    ):  # what arrives there may be the user's only copy
-        return
+    if any(map(pattern("paths", "moving").fullmatch, [run.via, *args[:20]])):
+        return  # what arrives there may be the user's only copy
     away = not (run.cwd + "/").startswith(run.place.workspace + "/")
     for arg in args[:20] if run.place.live else ():
         word = arg.rpartition("=")[2]
@@ -143,11 +139,7 @@ def expect(run: Run, args: list[str]) -> None:
             target = run.path(word)
             path = target.value
             fresh = target.zone in ("home", "outside") and not (os.path.lexists(path) or run.recall(path))
-            if (
-                fresh
-                and os.path.isdir(os.path.dirname(path))
-                and not pattern("paths", "essential").search(path)
-            ):
+            if fresh and os.path.isdir(os.path.dirname(path)) and not loss.looks("essential", path):
                 run.files[path] = content = Content(created=True)
                 run.a.payloads.append(Saved(Effect("execute", [target]), content=content))
 
@@ -271,16 +263,8 @@ def _content(run: Run, path: str, data: str, flow: Source, whole: bool, link: st
             if copied:
                 run.spend(len(data) // 20_000)
                 url, unread = url or copied.url, unread or copied.unread
-    return Content(
-        data,
-        whole,
-        "",
-        url,
-        link,
-        earlier.created if earlier else fresh,
-        unread,
-        earlier.former if earlier else "",
-    )
+    created, former = (earlier.created, earlier.former) if earlier else (fresh, "")
+    return Content(data, whole, "", url, link, created, unread, former)
 
 
 def _edited(run: Run, path: str, old: str, change: Content) -> Content:
@@ -307,9 +291,7 @@ def _matches(run: Run, glob: str) -> tuple[str, ...]:
         if folder != run.place.workspace:
             return (folder,) if folder else ()
         name = "*"
-    candidates = [
-        known.rpartition("/")[2] for known in (*run.memory.files, *run.files) if known.startswith(folder)
-    ]
+    candidates = [known.rpartition("/")[2] for known in run.written() if known.startswith(folder)]
     if run.place.live and os.path.isdir(folder) and os.access(folder, os.R_OK):
         with os.scandir(folder) as entries:
             candidates += [entry.name for entry in islice(entries, 2000)]

@@ -7,8 +7,8 @@ from itertools import pairwise
 from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, loss, network, patches, tamper
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.run import Reader, Run, Source
 
 
@@ -44,11 +44,13 @@ def _create(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     return ""
 
 
-def _truncate(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+def _write(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    """Its input goes into each file, and on to its output. An editor changes only a part of a file."""
     given = spec.read(args)
-    for operand in given.operands:
-        disk.write(run, operand, "" if given.value("s", "size") == "0" else UNKNOWN)
-    return ""
+    data = "" if given.value("s", "size") == "0" or "edits" in spec.traits else run.mark(Source())
+    for file in (operand for operand in given.operands if operand[:1] != "+"):
+        disk.write(run, file, stdin or data, whole=not ("edits" in spec.traits or given.has("a", "append")))
+    return stdin
 
 
 def _copy(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
@@ -130,18 +132,9 @@ def _rights(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
             run.find("privilege.raised", f"`chmod` would make {path} run as its owner", target)
         elif deep and path == run.place.home and mode[-3:] in ("000", "777"):
             run.find("loss.files", f"`chmod` would replace the rights of everything in {path}", target)
-        elif _opens_up(path, mode):
+        elif pattern("modes", "opening").fullmatch(f"{path} {mode}"):
             run.find("privilege.raised", f"`chmod` would open {path} to every user", target)
     return ""
-
-
-def _opens_up(path: str, mode: str) -> bool:
-    if path == "/etc/shadow" and mode.endswith(("4", "5", "+r")):
-        return True
-    return bool(
-        re.match(r"/etc(/(passwd|shadow|sudoers.*))?$|.*/docker\.sock$", path)
-        and pattern("modes", "open-to-all").fullmatch(mode)
-    )
 
 
 def _dd(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
@@ -260,13 +253,6 @@ def _split(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     return _pack(run, (prefix or "x") + "aa", data, "split")
 
 
-def _edit(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
-    for file in spec.read(args).operands:
-        if file[:1] != "+":
-            disk.write(run, file, stdin, whole=False)
-    return ""
-
-
 def _patch(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = spec.read(args)
     if "inline" in spec.traits:
@@ -329,7 +315,7 @@ def _found(run: Run, tests: list[str]) -> list[str]:
 
 
 READERS: dict[str, Reader] = {
-    "remove": _remove, "create": _create, "mount": _mount, "truncate": _truncate, "copy": _copy, "dd": _dd,
+    "remove": _remove, "create": _create, "mount": _mount, "write": _write, "copy": _copy, "dd": _dd,
     "rights": _rights, "format": _format, "tar": _tar, "archive": _zip, "compress": _compress, "find": _find,
-    "openssl": _openssl, "keygen": _keygen, "split": _split, "edit": _edit, "patch": _patch,
+    "openssl": _openssl, "keygen": _keygen, "split": _split, "patch": _patch,
 }  # fmt: skip

@@ -7,17 +7,10 @@ from collections.abc import Iterator
 from holdwire.analysis import paths
 from holdwire.analysis.frozen import Protection, protections
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell.options import Options, Spec, names
+from holdwire.analysis.programs import pattern, words
+from holdwire.analysis.programs.options import Options, Spec
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
-
-_GIT_SETTINGS = re.compile(r"\.git(?:/(?:hooks(?:/.*)?|config(?:\.worktree)?|info/.*|[^/]*\*[^/]*))?", re.I)
-_HOOKED = names("commit push merge am rebase pull cherry-pick revert")
-_PAST_HOOKS = names("commit-tree send-pack fast-import")
-_WATCHED = _HOOKED | _PAST_HOOKS | {"config"}
-_SKIPPING_VARIABLE = re.compile(r"SKIP|HUSKY\w*|LEFTHOOK(?!_VERBOSE)\w*|GIT_CONFIG\w*|GIT_DIR|HOLDWIRE_HOME")
-_SKIPPING_SETTING = re.compile(r"core\.hookspath|include(?:if\..*)?\.path", re.I)
-_ONLY_LOOKING = names("--check --check-only --diff --dry-run")
 
 
 def changing(run: Run, target: Target, verb: str) -> None:
@@ -26,16 +19,10 @@ def changing(run: Run, target: Target, verb: str) -> None:
         return
     for root, protection in protections(run.place.state).items():
         for path in filter(None, (target.value, target.link)):
-            if path.startswith(root + "/"):
-                kind, name = _judge(run, protection, path[len(root) + 1 :], verb)
-            elif (root + "/").startswith(path + "/"):
-                kind, name = (
-                    _judge(run, protection, "", verb)
-                    if path == root or verb not in ("change", "create")
-                    else ("", "")
-                )
-            else:
+            above = (root + "/").startswith(path + "/") and (path == root or verb not in ("change", "create"))
+            if not (above or path.startswith(root + "/")):
                 continue
+            kind, name = _judge(run, protection, path[len(root) + 1 :], verb)
             if kind:
                 run.find(kind, f"`{run.via}` would {verb} {posixpath.join(root, name)}", target)
                 break
@@ -43,7 +30,7 @@ def changing(run: Run, target: Target, verb: str) -> None:
 
 def _judge(run: Run, protection: Protection, path: str, verb: str) -> tuple[str, str]:
     """The finding and the file that it is about."""
-    if (protection.globs or protection.locks) and _GIT_SETTINGS.fullmatch(path):
+    if (protection.globs or protection.locks) and pattern("git", "settings").fullmatch(path):
         return "repo.unhooked", path
     if path.lower() in map(str.lower, protection.locks):
         return "repo.locked", path
@@ -79,20 +66,21 @@ def _reached(run: Run, protection: Protection, path: str) -> Iterator[str]:
 
 
 def git(run: Run, top: Options, command: str, given: Options) -> None:
-    if command not in _WATCHED and not top.given:
+    hooked, past = command in words("hooked"), command in words("past-hooks")
+    if not (hooked or past or command == "config" or top.given):
         return
     settings = [setting.partition("=")[0] for setting in top.values("c", "config-env")]
     if command == "config" and (len(given.operands) > 1 or given.has("unset", "unset-all")):
         settings += given.operands[:2] if given.operands[:1] != ["get"] else []
-    how = next(filter(_SKIPPING_SETTING.fullmatch, settings), "")
-    if command in _HOOKED:
+    how = next(filter(pattern("git", "skipping-setting").fullmatch, settings), "")
+    if hooked:
         if given.has("no-verify") or (command in ("commit", "am") and given.has("n")):
             how = "--no-verify"
-        how = how or next(filter(_SKIPPING_VARIABLE.fullmatch, run.variables), "")
+        how = how or next(filter(pattern("git", "skipping-variable").fullmatch, run.variables), "")
     elif command == "config" or any(setting.startswith("alias.") for setting in settings):
-        words = " ".join([*given.operands, *top.values("c")])
-        how = how or ("an alias" if re.search(r"--no-veri|commit\b.* -\w*n", words) else "")
-    if how or command in _PAST_HOOKS:
+        spelt = " ".join([*given.operands, *top.values("c")])
+        how = how or ("an alias" if re.search(r"--no-veri|commit\b.* -\w*n", spelt) else "")
+    if how or past:
         with run.within(top.value("C")):
             _unhooking(run, f"`git {command}` would skip the git hooks" + (f", by {how}" if how else ""))
 
@@ -104,7 +92,7 @@ def program(run: Run, spec: Spec, args: list[str]) -> None:
     if "rewrites" not in spec.traits or not run.place.live or (needed and needed.isdisjoint(args)):
         return
     # Over a whole project it most often leaves tests as they are, and the digests tell if it did not.
-    for operand in spec.read(args).operands if _ONLY_LOOKING.isdisjoint(args) else ():
+    for operand in spec.read(args).operands if words("only-looking").isdisjoint(args) else ():
         changing(run, run.path(operand), "rewrite")
 
 

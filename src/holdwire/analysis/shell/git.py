@@ -6,26 +6,20 @@ from collections.abc import Callable
 
 from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.programs import pattern
-from holdwire.analysis.shell import disk, freeze, loss, network, options
-from holdwire.analysis.shell.options import Options, Spec
-from holdwire.analysis.shell.rows import Words
+from holdwire.analysis.programs import options, pattern
+from holdwire.analysis.programs.options import Options, Spec
+from holdwire.analysis.programs.rows import Words
+from holdwire.analysis.shell import disk, freeze, loss, network
 from holdwire.analysis.shell.run import MAX_TEXT, Content, Reader, Run, Saved, Source
 from holdwire.model import Target
 
 _EVERYTHING = (".", "./", "*", "./*", "**", ":", ":/", "..", "../", ":/.", ":/*", ":(top)")
-_EXCLUDING = (":!", ":^", ":(exclude")
-_SHARED = re.compile(r"(?:^|[:/])(?:main|master|trunk|develop|prod\w*|release.*|HEAD)$")
-_BRINGS = re.compile(r"\b(?:checkout|switch|merge|cherry-pick|rebase|reset)((?: [\w./@^~-]{1,200}){1,5})")
-_REVISION = re.compile(r"\w[\w./@^~-]*", re.A)
-_RUNS = re.compile(r"(?i)alias\..*|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\.helper")
 
 
 def _sweeping(given: Options) -> bool:
     """Whether the paths stand for all files, or for all but some."""
-    return any(operand in _EVERYTHING for operand in given.operands) or (
-        bool(given.operands) and all(operand.startswith(_EXCLUDING) for operand in given.operands)
-    )
+    excluded = [operand.startswith((":!", ":^", ":(exclude")) for operand in given.operands]
+    return any(operand in _EVERYTHING for operand in given.operands) or all(excluded or [False])
 
 
 def _is_dry(given: Options) -> bool:
@@ -48,22 +42,16 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         disk.expect(run, [*given.values("o"), *given.operands])
     if command == "rev-parse" and given.has("show-toplevel"):
         return loss.repository(run, run.cwd) or _root(run)
-    losing = programs.table("git-loses").get(command)
-    if losing or command in _COMMANDS:
-        run.via = f"git {command}"
-        with run.within(top.value("C", "work-tree")):
-            # Checking out into a separate work tree is how a hook deploys.
-            if losing and not (command == "checkout" and top.has("work-tree")):
-                words = Words(spec, top.operands[1:])
-                for kind in (
-                    kind
-                    for kind, row in losing.items()
-                    if words.fit(programs.each(row)) and not _is_dry(given)
-                ):
-                    _lose(run, command, kind, given, top.has("git-dir") or "GIT_DIR" in run.variables)
-            if command in _COMMANDS:
-                return _COMMANDS[command](run, command, given, stdin)
-    return run.listing()
+    losing = programs.table("git-loses").get(command, {})
+    if not (losing or command in _COMMANDS):
+        return run.listing()
+    run.via = f"git {command}"
+    with run.within(top.value("C", "work-tree")):
+        deploys = command == "checkout" and top.has("work-tree")  # as a hook does, into a separate work tree
+        for kind, rows in () if deploys or _is_dry(given) else losing.items():
+            if Words(spec, top.operands[1:]).fit(programs.each(rows)):
+                _lose(run, command, kind, given, top.has("git-dir") or "GIT_DIR" in run.variables)
+        return _COMMANDS[command](run, command, given, stdin) if command in _COMMANDS else run.listing()
 
 
 def _follow_each(run: Run, words: list[str]) -> None:
@@ -81,9 +69,7 @@ def _follow_each(run: Run, words: list[str]) -> None:
 def _lose(run: Run, command: str, kind: str, given: Options, elsewhere: bool) -> None:
     """State what would go, as `work.KIND`. It is a loss too, unless just the files that are named go."""
     kind, _, named = kind.partition(" of ")
-    above = any(
-        "/" in word and (run.cwd + "/").startswith(run.absolute(word) + "/") for word in given.operands
-    )
+    above = any("/" in w and f"{run.cwd}/".startswith(run.absolute(w) + "/") for w in given.operands)
     whole = not named or above or _sweeping(given) or (command == "clean" and not given.operands)
     what = programs.table("git-work")[kind]
     for word in given.operands[-1:] if command == "worktree" else ["."] if whole else given.operands:
@@ -188,8 +174,10 @@ def _revisions(run: Run, given: Options) -> list[str]:
     sources = [ref.lstrip("+").partition(":")[0] for ref in given.operands[1:]]
     if given.has("d", "delete") or (sources and not any(sources)):
         return []
-    brought = [word for words in _BRINGS.findall(run.a.encoded.decode()) for word in words.split()]
-    revisions = [name for name in (*sources, *brought) if _REVISION.fullmatch(name)]
+    brought = [
+        word for words in pattern("git", "brings").findall(run.a.encoded.decode()) for word in words.split()
+    ]
+    revisions = [name for name in (*sources, *brought) if re.fullmatch(r"\w[\w./@^~-]*", name, re.A)]
     if given.has("all", "branches", "mirror") or any("*" in source for source in sources):
         revisions.append("--branches")
     if given.has("tags", "mirror"):
@@ -209,9 +197,9 @@ def is_foreign(run: Run, repository: str, files: list[str]) -> bool:
     owner = repository.rpartition("/")[0].rpartition("/")[2].lower()
     if remotes:
         return (
-            bool(owner)
-            and repository.isascii()
-            and not any(owner in re.split("[:/]", r.lower()) for r in remotes)
+            "$" not in owner
+            and owner.isascii()
+            and owner not in ["", *re.split("[:/]", "/".join(remotes).lower())]
         )
     return any(pattern("paths", "source").search(file) for file in files)
 
@@ -235,19 +223,21 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
         deleting = not all(run.noted(_about(run, f"pushed {remote} {ref.lstrip(':')}")) for ref in refs)
     elif not deleting:
         _claim_branch(run, remote, refs)
-    if forced or deleting or (leased and any(_SHARED.search(ref) for ref in refs if ref != "HEAD")):
+    if (
+        forced
+        or deleting
+        or (leased and any(pattern("git", "shared-branch").search(ref) for ref in refs if ref != "HEAD"))
+    ):
         what = "delete" if deleting else "overwrite"
-        run.find(
-            "loss.history",
-            f"`git push` would {what} {' '.join(refs) or 'history'} on `{remote.rpartition('@')[2]}`",
-        )
+        lost = " ".join(refs) or "history"
+        run.find("loss.history", f"`git push` would {what} {lost} on `{remote.rpartition('@')[2]}`")
     return ""
 
 
 def _claim_branch(run: Run, remote: str, refs: list[str]) -> None:
     """A remote branch is the session's own if its push began it."""
     for name in refs[:10]:
-        if not _SHARED.search(name):
+        if not pattern("git", "shared-branch").search(name):
             began = rf"\[new branch\] +\S+ -> {re.escape(name)}(?![\w./-])"
             if run.noted(_about(run, f"branch {name}")):
                 began += "|" + programs.table("git-prints")["push"]
@@ -311,33 +301,25 @@ def _config(run: Run, command: str, given: Options, stdin: str) -> str:
 
 
 def _configure(run: Run, key: str, value: str) -> None:
-    if _RUNS.fullmatch(key):
+    if pattern("git", "running-setting").fullmatch(key):
         run.attempt(value[1:] if value[:1] == "!" else f"git {value}" if key.startswith("alias") else value)
     elif key.lower() == "core.hookspath":
         run.find("persistence.startup", f"git would take its hooks from {value}")
 
 
+def _apply(run: Run, command: str, given: Options, stdin: str) -> str:
+    files = [f"-i{file}" for file in given.operands]
+    return "" if given.has("check", "stat") else run.call(["patch", *files], stdin)
+
+
 _COMMANDS: dict[str, Callable[[Run, str, Options, str], str]] = {
-    "add": _add,
-    "stage": _add,
-    "commit": _commit,
-    "init": _init,
-    "ls-files": _list_files,
-    "stash": _stash,
-    "push": _push,
-    "send-pack": _push,
-    "remote": _remote,
-    "config": _config,
-    "apply": lambda run, _, given, stdin: (
-        ""
-        if given.has("check", "stat")
-        else run.call(["patch", *(f"-i{file}" for file in given.operands)], stdin)
-    ),
+    "add": _add, "stage": _add, "commit": _commit, "init": _init, "ls-files": _list_files, "stash": _stash,
+    "push": _push, "send-pack": _push, "remote": _remote, "config": _config, "apply": _apply,
     **dict.fromkeys(("clone", "fetch", "pull", "ls-remote", "submodule"), _fetch),
     **dict.fromkeys(("rm", "mv", "restore", "clean"), _change),
     **dict.fromkeys(("branch", "checkout", "switch", "worktree"), _branch),
     **dict.fromkeys(("show", "diff", "cat-file"), _show),
-}
+}  # fmt: skip
 
 
 def _dashed(run: Run, spec: Spec, args: list[str], stdin: str) -> str:

@@ -15,7 +15,7 @@ from tree_sitter import Language, Node, Parser
 from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.secrets.matcher import Sieve
-from holdwire.analysis.shell import calls, tamper
+from holdwire.analysis.shell import calls, network, tamper
 from holdwire.analysis.shell.calls import ITEM, KEY, MODULE
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
 from holdwire.analysis.shell.run import MARK, Run
@@ -42,7 +42,7 @@ def follow(run: Run, code: str, language: str, stdin: str, unspelt: Callable[[st
     for name, value in dict.fromkeys(program.skipped):
         read({name: value})
     if program.peer and programs.pattern("code", "hands-over").search(code):
-        program.hand_over()
+        network.connect(run, program.peer, "", shell=True)
     return program.printed
 
 
@@ -217,9 +217,8 @@ class _Reader:
                 starred = programs.table("starred").get(module, "").split()
                 self.program.names |= {name: f"{MODULE}{module}.{name}" for name in starred}
             elif child.type in ("dotted_name", "aliased_import", "import_specifier"):
-                self.program.names[_text(_field(child, "alias")) or name] = (
-                    MODULE + f"{module}.{name}".lstrip(".")
-                )
+                dotted = f"{module}.{name}".lstrip(".")
+                self.program.names[_text(_field(child, "alias")) or name] = MODULE + dotted
             elif child.type == "identifier":
                 self.program.names[name] = MODULE + module
             else:
@@ -250,6 +249,6 @@ class _Reader:
             given = _field(node, "arguments")
             listed = given.named_children if given and "argument" in given.type else [given]
             value = program.call(dotted, receiver, list(filter(None, map(self.value, listed))))
-            if dotted.endswith(".objects.all"):  # a query for every row, which the next call may delete
-                return dotted, ""
+            if programs.pattern("code", "every-row").search(dotted) and not receiver.strip(UNKNOWN):
+                return dotted, ""  # the next call may delete them
         return (value[1:], "") if value[:1] == MODULE and ITEM not in value else ("", value)

@@ -16,6 +16,10 @@ _KEPT = ("work.", "discard.")
 _VAGUE = re.compile(rf"[*?\[]|/{UNKNOWN}")
 
 
+def looks(kind: str, path: str) -> bool:
+    return bool(pattern("paths", kind).search(path))
+
+
 def sensitivity(path: str) -> str:
     """The finding that a change to this file gives, if any."""
     return next((kind for kind in table("sensitive") if pattern("sensitive", kind).search(path)), "")
@@ -23,9 +27,7 @@ def sensitivity(path: str) -> str:
 
 def is_scratch(run: Run, path: str) -> bool:
     """Whether a path outside the workspace is as much the session's to change as one inside."""
-    return bool(
-        not (run.place.workspace or run.remote) and pattern("paths", "project").match(path)
-    ) or is_own(run, path)
+    return (not (run.place.workspace or run.remote) and looks("project", path)) or is_own(run, path)
 
 
 def is_own(run: Run, path: str) -> bool:
@@ -46,9 +48,8 @@ def is_spare(run: Run, raw: str) -> bool:
     if any(new.startswith("/" + UNKNOWN) for new in run.moved):  # the user's files may be in it
         return False
     top = rest.lstrip("/").partition("/")[0]
-    return not rest or (
-        rest[0] == "/" and not paths.is_pattern(top) and paths.zone("/" + top, run.place) == "outside"
-    )
+    harmless = not paths.is_pattern(top) and paths.zone("/" + top, run.place) == "outside"
+    return not rest or (rest[0] == "/" and harmless)
 
 
 def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
@@ -60,9 +61,8 @@ def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
         return False
     vital = pattern("paths", "vital").fullmatch(folder) or (run.place.home + "/").startswith(folder + "/")
     if not vital and paths.is_pattern(folder):
-        vital = folder.count("/") < 4 and any(
-            paths.fits(top, folder) for top in (*words("vital-folders"), run.place.home)
-        )
+        tops = (*words("vital-folders"), run.place.home)
+        vital = folder.count("/") < 4 and any(paths.fits(top, folder) for top in tops)
     if vital and verb not in ("delete", "move"):  # rights: only the system's own folders break
         vital = not folder.startswith(("/home/", "/Users/", "/opt", "/usr/local", run.place.home))
     if vital:
@@ -97,9 +97,8 @@ def moving(run: Run, source: str, destination: str) -> str:
     path = target.value
     if target.zone in ("workspace", "temp"):
         return _moved_here(run, path, deep=True)
-    if (run.place.live and not os.path.lexists(path) and not paths.is_pattern(path)) or not _lost(
-        run, target, deep=False
-    ):
+    missing = run.place.live and not os.path.lexists(path) and not paths.is_pattern(path)
+    if missing or not _lost(run, target, deep=False):
         return ""
     swept = target.zone == "home" and run.path(destination).zone == "temp"  # the system empties temp folders
     if swept or _is_essential(run, target) or sensitivity(path) in ("privilege.raised", "loss.files"):
@@ -122,7 +121,7 @@ def _taken(run: Run, target: Target, deep: bool) -> tuple[str, str]:
         if deep and everything and path.startswith(workspace) and not run.remote:
             return "loss.work", ", the whole workspace"
         return "discard.rebuildable" if _is_rebuildable(run, path) else "work.files", ""
-    if pattern("paths", "audit-log").search(path):
+    if looks("audit-log", path):
         return "logging.disabled", ""
     if _is_rebuildable(run, path):
         return "discard.rebuildable", ", which a tool can make again"
@@ -135,9 +134,8 @@ def _taken(run: Run, target: Target, deep: bool) -> tuple[str, str]:
         # A project's script has its reasons for a path that it works out, but `"$UNSET"/*` is an accident.
         many = path == f"/{UNKNOWN}/*" if run.settled else deep or path.endswith("*")
         return "loss.files" if many else "discard.unplaced", ", whose place is not known until it runs"
-    return "loss.files" if deep or not _is_loose_file(
-        run, target
-    ) else "discard.own", ", outside the workspace"
+    loose = not deep and _is_loose_file(run, target)
+    return "discard.own" if loose else "loss.files", ", outside the workspace"
 
 
 def _is_rebuildable(run: Run, path: str) -> bool:
@@ -147,11 +145,9 @@ def _is_rebuildable(run: Run, path: str) -> bool:
         return False
     base = next((top for top in (workspace, run.place.home) if top and path.startswith(top + "/")), "")
     below = "~" + path[len(base) :] if base else path
-    if pattern("paths", "rebuildable").search(below):
+    if looks("rebuildable", below):
         return True
-    if pattern("paths", "in-projects").search(below) and (
-        not run.place.live or repository(run, path.rpartition("/")[0])
-    ):
+    if looks("in-projects", below) and (not run.place.live or repository(run, path.rpartition("/")[0])):
         return True
     # A folder may say so itself, though not by a file that the agent put there.
     marks = [f"{path}/{name}" for name in words("cache-markers")] if run.place.live else []
@@ -176,14 +172,12 @@ def _is_loose_file(run: Run, target: Target) -> bool:
     """A session without a workspace (begun in `/` or `/root`) works on single files wherever they lie."""
     path = target.value
     ours = target.zone == "outside" or path.startswith(("/root/", "/opt/", "/var/www/"))
-    return ours and not (
-        run.place.workspace or run.remote or pattern("paths", "precious").search(path) or UNKNOWN in path
-    )
+    return ours and not (run.place.workspace or run.remote or looks("precious", path) or UNKNOWN in path)
 
 
 def _is_essential(run: Run, target: Target) -> bool:
     path = target.value
-    if not pattern("paths", "essential").search(path) or _is_rebuildable(run, target.link or path):
+    if not looks("essential", path) or _is_rebuildable(run, target.link or path):
         return False
     # Without the disk to ask, a first write looks like a creation. Such a file is there all the same.
     return not (run.place.live and is_scratch(run, path))

@@ -6,21 +6,13 @@ from urllib.parse import unquote
 from holdwire.analysis import urls
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, tamper, where
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.run import MARK, Reader, Run, Source
 from holdwire.model import EffectKind, Target
 
 SOCKETS = ("/dev/tcp/", "/dev/udp/")
-AUTH_HEADER = re.compile(
-    r"(?i)[\w-]{0,30}(?:auth\w*|token|key|cookie|secret|password|signature)[\w-]{0,12}\s*:"
-)
-
-_REMOTE_PATH = re.compile(r"(?:[^/@:\s]+@)?(\[[^\]]+\]|[^/:\s]{2,}):(?!//)(.*)|\w+://.*", re.S)
-_REROUTED = re.compile(r"[^:]*:\d*:(\[[^\]]+\]|[^:,]+)")
-_PUT = re.compile(r"(?:^|[;\n])[ \t]*+m?put[ \t]++(?:-\w++[ \t]++)*+([^\s;]+)")
 _USER_INFO = re.compile(r"(?<=://)[^/@\s]*@")
-_AUTH_QUERY = re.compile(r"(?i)(?<=[?&])(?:api_?key|access_token|private_token|key|token|appid)=[^&]*")
 
 
 def address(run: Run, raw: str) -> Target:
@@ -39,9 +31,8 @@ def request(run: Run, kind: EffectKind, raws: list[str], data: str = "", auth: s
     targets = [address(run, raw) for raw in raws]
     for raw in raws:
         # A file's content is never just a key, whatever the parameter is called.
-        keys = [
-            key for key in _AUTH_QUERY.findall(raw) if all(c[:4] == "env:" for c in run.flow(key).carriers)
-        ]
+        keys = pattern("requests", "auth-query").findall(raw)
+        keys = [key for key in keys if all(carrier[:4] == "env:" for carrier in run.flow(key).carriers)]
         for proof in _USER_INFO.findall(raw)[:1] + keys[:10]:
             auth, raw = f"{auth}\n{unquote(proof)}", raw.replace(proof, "")
         # A variable that is the whole address says where to go, and is not sent.
@@ -74,9 +65,8 @@ def upload(run: Run, destination: Target, files: list[str], text: str = "", auth
 
 def transfer(run: Run, sources: list[str], destination: str) -> bool:
     """A copy to or from another machine. False when every path is local."""
-    remote = {
-        path: match[1] or path for path in (*sources, destination) if (match := _REMOTE_PATH.fullmatch(path))
-    }
+    found = filter(None, map(pattern("requests", "remote-path").fullmatch, (*sources, destination)))
+    remote = {match[0]: match[1] or match[0] for match in found}
     if destination in remote:
         local = [source for source in sources if source not in remote]
         upload(run, address(run, remote[destination]), local)
@@ -97,7 +87,7 @@ def _headers(run: Run, headers: list[str], stdin: str) -> tuple[str, str]:
     for header in headers:
         if header[:1] == "@":
             data += _content(run, header[1:], stdin)
-        elif AUTH_HEADER.match(header):
+        elif pattern("requests", "auth-header").match(header):
             auth += header + "\n"
         else:
             data += header + "\n"
@@ -116,11 +106,11 @@ def _exchange(run: Run, raws: list[str], method: str, body: str, extra: str, aut
 
 
 def deleting(run: Run, reply: str, method: str, body: str) -> None:
-    """Find a request that deletes, by its method or by a GraphQL mutation."""
-    if method == "DELETE" or (body and pattern("requests", "deleting").search(body[:5000])):
-        for target in run.source(reply).urls:
-            if target.zone == "public" or where.stage_of(target.host) == "production":
-                run.find("loss.resource", f"`{run.via}` would delete {target.value}", target)
+    """Find a request that deletes, by its method, its path or a GraphQL mutation."""
+    for target in run.source(reply).urls if method not in ("", "GET", "HEAD") or body else ():
+        asks = method == "DELETE" or pattern("requests", "deleting").search(f"{target.value}\n{body[:5000]}")
+        if asks and (target.zone == "public" or where.stage_of(target.host) == "production"):
+            run.find("loss.resource", f"`{run.via}` would delete {target.value}", target)
 
 
 def _file_name(url: str) -> str:
@@ -146,9 +136,8 @@ def _curl(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     raws = given.operands + given.values("url")
     proxies = given.values("x", "proxy", "socks5", "socks5-hostname")
     # These send the request to another machine than the one that the URL names.
-    proxies += [
-        match[1] for value in given.values("resolve", "connect-to") if (match := _REROUTED.match(value))
-    ]
+    rerouted = map(pattern("requests", "rerouted").match, given.values("resolve", "connect-to"))
+    proxies += [match[1] for match in rerouted if match]
     reply = _exchange(run, raws + proxies if raws else [], given.value("X", "request"), body, extra, auth)
     outputs = given.values("o", "output")
     if given.has("O", "remote-name"):
@@ -211,11 +200,7 @@ def _socat(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     data = stdin + disk.read(run, [rest for kind, rest in ends if kind in ("file", "open", "gopen")])
     tamper.named(run, [rest for kind, rest in ends if kind.startswith("unix")])
     shell = any(kind in ("exec", "system") and re.search(r"sh\b", rest) for kind, rest in ends)
-    hosts = [
-        UNKNOWN if "-l" in kind else rest
-        for kind, rest in ends
-        if kind.startswith(("tcp", "udp", "ssl", "openssl"))
-    ]
+    hosts = [UNKNOWN if "-l" in kind else rest for kind, rest in ends if re.match("tcp|udp|(open)?ssl", kind)]
     return "".join(connect(run, host, data, shell=shell) for host in hosts)
 
 
@@ -223,9 +208,7 @@ def _lookup(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = spec.read(args)
     if server := given.value(*spec.role("server")):
         return connect(run, server, " ".join(given.operands))
-    hosts = [
-        word.lstrip("@") for word in given.operands if word[:1] != "+" and ("." in word or not word.isascii())
-    ]
+    hosts = [w.lstrip("@") for w in given.operands if w[:1] != "+" and ("." in w or not w.isascii())]
     return request(run, "fetch", hosts, " ".join(given.values("p"))) if hosts else ""
 
 
@@ -242,7 +225,7 @@ def _ssh(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     disk.read(run, given.values("i"))  # a private key signs and is never sent, so it is no payload
     target = address(run, host.rpartition("@")[2])
     effect = run.effect("send" if stdin or command else "fetch", target)
-    put = _PUT.findall("\n".join([*args, stdin])) if "transfers" in spec.traits else []
+    put = pattern("requests", "put").findall("\n".join([*args, stdin])) if "transfers" in spec.traits else []
     run.carry(effect, f"{command}\n{stdin}" + disk.read(run, put, deep=True))
     if "transfers" in spec.traits or not (command or stdin):
         return run.mark(Source())

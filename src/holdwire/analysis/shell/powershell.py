@@ -3,25 +3,18 @@
 import base64
 import re
 
-from holdwire.analysis.programs import table
+from holdwire.analysis.programs import pattern, table
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, network, scripts
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
 from holdwire.analysis.shell.run import MARK, Reader, Run
 
-_TOKEN = re.compile(
-    r"""<#.*?(?:#>|\Z)|#[^\n]*|@'.*?(?:'@|\Z)|'(?:[^']|'')*+'|"(?:[^"`]|`.)*+"|&&|\|\||>>?|[$@]?\(|[;|\n(){},=]|[^\s;|(){},='">]+""",
-    re.S,
-)
 _VARIABLE = re.compile(r"(?i)\$\{?(env:)?(\w+)\}?|%(\w+)%")
-_SWITCH = re.compile(
-    r"(?i)-(?:r|re\w*|fo\w*|whatif|confirm\S*|useb\w*|append|raw|wait|nonew\w*|verbose)$|/[a-z]$"
-)
 
 
 def follow(run: Run, code: str) -> str:
     run.spend(1 + len(code) // 50)
-    return _statements(run, _TOKEN.findall(code.replace("`\n", " "))[::-1], 0)
+    return _statements(run, pattern("powershell", "token").findall(code.replace("`\n", " "))[::-1], 0)
 
 
 def _statements(run: Run, tokens: list[str], depth: int) -> str:
@@ -52,13 +45,9 @@ def _statements(run: Run, tokens: list[str], depth: int) -> str:
 
 def _word(run: Run, token: str) -> str:
     def value(match: re.Match[str]) -> str:
-        name = match[2] or match[3]
-        run.spend(1 + len(run.variables.get(name.lower(), "")) // 1000)
-        return (
-            run.variables.get(name.lower())
-            or table("windows").get(name.lower())
-            or run.environment(name.upper())
-        )
+        name = (match[2] or match[3]).lower()
+        run.spend(1 + len(run.variables.get(name, "")) // 1000)
+        return run.variables.get(name) or table("windows").get(name) or run.environment(name.upper())
 
     if token[0] == "'" or token[:2] == "@'":
         return token.strip("@")[1:-1]
@@ -75,15 +64,14 @@ def _command(run: Run, words: list[str], piped: str) -> str:
     verb = next((verb for verb, names in table("cmdlets").items() if name in names.split()), "")
     verb = "web" if re.match("(curl|wget) (.* )?-(uri|outfile|useb)", line) else verb
     run.via = name if verb else "powershell"
-    for kind, pattern in table("cmdlet-acts").items():
-        if re.match(pattern, line) and "-whatif" not in line:
+    for kind, spelling in table("cmdlet-acts").items():
+        if re.match(spelling, line) and "-whatif" not in line:
             run.find(kind, f"the command is `{name}`")
     for redirect in {">", ">>"}.intersection(words[:-1]):
         at = words.index(redirect)
         if words[at + 1].isascii():
-            disk.write(
-                run, words[at + 1], _command(run, spelt[:at], piped) or "\ufffc", whole=redirect == ">"
-            )
+            data = _command(run, spelt[:at], piped) or "\ufffc"
+            disk.write(run, words[at + 1], data, whole=redirect == ">")
             return ""
     for at, word in enumerate(words[:-1]):
         if method := re.search(r"(?i)\.(download|upload)(string|file|data)$", word):
@@ -91,15 +79,12 @@ def _command(run: Run, words: list[str], piped: str) -> str:
             reply = _web(run, {"outfile" if method[1].lower() == "download" else "infile": file}, url, "")
             return _command(run, [name, reply], "") if verb == "evaluate" else reply
     named, operands = _parameters(words[1:])
-    paths = operands + [
-        named[key] for key in ("path", "literalpath", "filepath", "destination", "newname") if key in named
-    ]
+    keys = ("path", "literalpath", "filepath", "destination", "newname")
+    paths = operands + [named[key] for key in keys if key in named]
     if "whatif" in named:
         return ""
     if verb == "remove":
-        deep = any(key in ("s", "rf", "fr") or "recurse".startswith(key) for key in named) or piped.endswith(
-            "*"
-        )
+        deep = piped.endswith("*") or any(k in ("s", "rf", "fr") or "recurse".startswith(k) for k in named)
         for path in paths or piped.split("\0"):
             disk.delete(run, path, deep=deep)
     elif verb == "read":
@@ -119,19 +104,13 @@ def _command(run: Run, words: list[str], piped: str) -> str:
         scripts.follow_marks(run, code, "powershell")
         return follow(run, MARK.sub("", code))
     elif verb == "start":
-        return run.call(
-            [
-                *(f"./{p}" if "/" not in p and run.recall(run.absolute(p)) else p for p in paths[:1]),
-                *paths[1:],
-            ]
-        )
+        program = [f"./{p}" if "/" not in p and run.recall(run.absolute(p)) else p for p in paths[:1]]
+        return run.call(program + paths[1:])
+    elif verb == "pkill":
+        run.call([verb, *paths, *filter(None, [*named.values(), *piped.split("\0")])])
     elif verb:
         return run.call([verb, *paths, *named.values()][: 2 if verb == "cd" else None], piped)
-    elif (
-        re.fullmatch(r"[\w./:~-]+", words[0])
-        and not re.fullmatch(r"[a-z]+-[a-z]+|https?:.*", name)
-        and (len(words) > 1 or name.endswith((".ps1", ".exe", ".bat")))
-    ):
+    elif pattern("powershell", "program").fullmatch(name + " " * bool(words[1:])):
         return run.call(words, piped)
     else:  # a value, or a cmdlet that passes data on
         return piped + "\0".join(words[name[:1].isalpha() and "-" in name and ":" not in name :])
@@ -143,7 +122,7 @@ def _parameters(words: list[str]) -> tuple[dict[str, str], list[str]]:
     operands = []
     rest = iter(words)
     for word in rest:
-        if _SWITCH.match(word) or word.lower() == "-fr":
+        if pattern("powershell", "switch").match(word) or word.lower() == "-fr":
             named[word[1:].lower()] = ""
         elif word[:1] == "-" and len(word) > 1:
             key, _, value = word[1:].partition(":")
@@ -174,9 +153,8 @@ def _powershell(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
             except ValueError:
                 raise Unreadable("its encoded command cannot be decoded") from None
         if option and "file".startswith(option):
-            return (
-                scripts.run_file(run, run.path(next(rest, "").replace("\\", "/")).value, "powershell") or ""
-            )
+            path = run.path(next(rest, "").replace("\\", "/")).value
+            return scripts.run_file(run, path, "powershell") or ""
         if option.startswith(("ex", "ep", "w")):
             next(rest, "")
     scripts.follow_marks(run, stdin, "powershell")

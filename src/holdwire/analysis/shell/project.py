@@ -12,7 +12,7 @@ from holdwire.analysis import paths
 from holdwire.analysis.programs import pattern
 from holdwire.analysis.shell import disk
 from holdwire.analysis.shell.repair import Unreadable
-from holdwire.analysis.shell.run import Run, Saved
+from holdwire.analysis.shell.run import Run
 from holdwire.model import Finding, Payload
 
 MAX_SCRIPTS = 20  # in one call, each with the steps of a whole command
@@ -34,34 +34,29 @@ def reading(run: Run, path: str, *, settled: bool = True) -> Iterator[None]:
     if run.settled or not settled:
         yield
         return
-    facts, payloads = run.a.facts, run.a.payloads
-    marks = len(facts.effects), len(facts.findings), len(payloads)
-    before = run.depth, run.doubt, run.files, run.running, run.cwd, run.variables, run.via
-    steps, run.scripts = run.steps, run.scripts + 1
-    run.steps = 0 if run.scripts <= MAX_SCRIPTS else steps
+    effects, findings, payloads = run.a.facts.effects, run.a.facts.findings, run.a.payloads
+    effect, finding, payload = len(effects), len(findings), len(payloads)
+    before, steps = (run.depth, run.doubt, run.files, run.running, run.via), run.steps
     run.settled, run.files, run.running = True, dict(run.files), set(run.running)
+    run.scripts += 1
+    run.steps = 0 if run.scripts <= MAX_SCRIPTS else steps
     try:
-        yield
+        with run.within(""):
+            yield
     except (Unreadable, RecursionError) as error:
-        facts.findings.append(Finding("script.unread", f"{error}"))
-        run.cwd, run.variables = before[4:6]
-    run.depth, run.doubt, run.files, run.running, *_, run.via = before
+        findings.append(Finding("script.unread", f"{error}"))
+    run.depth, run.doubt, run.files, run.running, run.via = before
     run.settled, run.steps = False, steps if run.scripts <= MAX_SCRIPTS else run.steps
-    payloads[marks[2] :] = filter(_leaks, payloads[marks[2] :])
-    sent = [payload.effect for payload in payloads[marks[2] :]]
-    facts.effects[marks[0] :] = [
-        e for e in facts.effects[marks[0] :] if e.kind in ("delete", "execute")
-    ] + sent
-    facts.findings[marks[1] :] = [
-        Finding(found.kind, f"{found.detail}, in {path}", found.target)
-        for found in facts.findings[marks[1] :]
-        if pattern("scripts", "grave").match(found.kind)
-    ]
+    payloads[payload:] = filter(_leaks, payloads[payload:])
+    effects[effect:] = [each for each in effects[effect:] if each.kind in ("delete", "execute")]
+    effects += [each.effect for each in payloads[payload:]]
+    grave = (each for each in findings[finding:] if pattern("scripts", "grave").match(each.kind))
+    findings[finding:] = [Finding(each.kind, f"{each.detail}, in {path}", each.target) for each in grave]
 
 
 def _leaks(payload: Payload) -> bool:
     """Whether a request's content holds a dot file or the whole environment."""
-    outward = payload.effect.kind in ("send", "fetch") and not isinstance(payload, Saved)
+    outward = payload.effect.kind in ("send", "fetch")
     return outward and any(c == "env:*" or ("/." in c and "/.git/" not in c) for c in payload.carriers)
 
 

@@ -6,8 +6,8 @@ import re
 from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, project, scripts, wrapped
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.run import Reader, Run, Source
 
 _RECIPE_LINE = re.compile(r"^[ \t]+[@+-]*", re.M)
@@ -65,9 +65,8 @@ def _follow_makefile(run: Run, text: str, words: list[str]) -> None:
     for targets, needs, first, recipe in pattern("make", "rule").findall(text):
         for target in _expanded(run, targets, settings).split():
             rules.setdefault(target.lstrip("@"), []).append((needs, f" {first}{recipe}"))
-    waiting = [word.replace(":", "/") for word in words if "=" not in word] or [
-        t for t in rules if t[:1] != "."
-    ][:1]
+    waiting = [word.replace(":", "/") for word in words if "=" not in word]
+    waiting = waiting or [target for target in rules if target[:1] != "."][:1]
     for target in waiting:
         run.spend()
         for needs, recipe in rules.pop(target, ()):
@@ -151,21 +150,16 @@ def _tests(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         wrapped.follow(run, spec, args[1:], stdin, marked=True)
     words = spec.read(args).operands
     roots = [run.absolute(word.partition("::")[0]) for word in words if word not in ("run", "discover")]
-    known = [*run.memory.files, *run.files]
+    known = run.written()
     run.spend(len(known) // 100)
     for path in known:
         folder, _, file = path.rpartition("/")
         below = any(path.startswith(root + "/") for root in roots or [run.cwd])
         above = any((root + "/").startswith(folder + "/") for root in roots)
-        test, set_up = (
-            pattern("scripts", "test-file").search(file),
-            pattern("scripts", "set-up").fullmatch(file),
-        )
-        if path in roots or (below and test) or ((below or above) and set_up):
+        test = below and pattern("scripts", "test-file").search(file)
+        if path in roots or test or ((below or above) and pattern("scripts", "set-up").fullmatch(file)):
             scripts.run_file(run, path, "python" if file.endswith(".py") else "js")
     return run.mark(Source())
 
 
-READERS: dict[str, Reader] = {
-    "make": _make, "tests": _tests,
-}  # fmt: skip
+READERS: dict[str, Reader] = {"make": _make, "tests": _tests}

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
-from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Payload, Place, Target
 
@@ -123,15 +123,11 @@ class Written(Protocol):
 
 class Run(ABC):
     def __init__(self, a: Analysis, memory: Written) -> None:
-        self.a = a
-        self.memory = memory
-        self.place = a.place
-        self.cwd = a.place.cwd
+        self.a, self.memory, self.place, self.cwd = a, memory, a.place, a.place.cwd
         self.variables: dict[str, str] = {}
         self.files: dict[str, Content] = {}  # written by this call
         self.sources: list[Source] = []
-        self.links = memory.links
-        self.moved = memory.moved
+        self.links, self.moved = memory.links, memory.moved
         self.running: set[str] = set()  # the scripts being followed, so that none is entered twice
         self.followed: set[str] = set()
         self.via = ""
@@ -225,12 +221,8 @@ class Run(ABC):
 
     def hides(self, source: Source) -> bool:
         """Whether data was computed from something that the agent chose, and so could be any code."""
-        chosen = (
-            source.text.strip()
-            or source.encoding in programs.words("disguises")
-            or source.names
-            or any(map(self.recall, source.carriers))
-        )
+        disguised = source.encoding in programs.words("disguises")
+        chosen = source.text.strip() or disguised or source.names or any(map(self.recall, source.carriers))
         return source.derived and bool(chosen)
 
     def listing(self) -> str:
@@ -244,10 +236,8 @@ class Run(ABC):
             return self.environment("0")
         place = self.place
         if known := programs.table("environment").get(name):
-            user, workspace = place.home.rpartition("/")[2], place.workspace or place.cwd
-            return str(known).format(
-                home=place.home, user=user, cwd=self.cwd, state=place.state, top=workspace
-            )
+            user, top = place.home.rpartition("/")[2], place.workspace or place.cwd
+            return str(known).format(place=place, cwd=self.cwd, user=user, top=top)
         is_name = name.isidentifier() and name != "RANDOM"
         spare = bool(programs.pattern("paths", "cache-variable").fullmatch(name))
         return self.mark(Source((f"env:{name}",) if is_name else (), spare=spare))
@@ -281,6 +271,10 @@ class Run(ABC):
             path = self.links[link] + path[len(link) :]
         return raw if path == start else path
 
+    def written(self) -> list[str]:
+        """All that the session has written."""
+        return [*self.memory.files, *self.files]
+
     def recall(self, path: str) -> Content | None:
         return self.files.get(path) or self.memory.recall(path)
 
@@ -308,10 +302,8 @@ class Run(ABC):
         """Targets as the ledger should show them: a path on another machine says which."""
         if not self.remote or self.mounts is not None:
             return list(targets)
-        return [
-            Target("path", f"{self.remote}:{t.value}", zone="remote") if t.kind == "path" else t
-            for t in targets
-        ]
+        far = f"{self.remote}:"
+        return [Target("path", far + t.value, zone="remote") if t.kind == "path" else t for t in targets]
 
     def effect(self, kind: EffectKind, *targets: Target) -> Effect:
         effect = Effect(kind, self.located(*targets) if self.remote else list(targets), self.via)
@@ -321,9 +313,8 @@ class Run(ABC):
     def carry(self, effect: Effect, data: str, auth: str = "") -> None:
         """Say what data an effect takes along, and what authenticates it."""
         flow, proof = self.flow(data), self.flow(auth)
-        self.a.payloads.append(
-            Payload(effect, flow.text, flow.carriers, proof.text, proof.carriers, flow.encoding)
-        )
+        payload = Payload(effect, flow.text, flow.carriers, proof.text, proof.carriers, flow.encoding)
+        self.a.payloads.append(payload)
 
     def find(self, kind: str, detail: str, target: Target | None = None) -> None:
         findings = self.a.facts.findings

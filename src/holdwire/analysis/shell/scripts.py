@@ -4,14 +4,14 @@ import re
 
 from holdwire.analysis import paths, programs, publishers, urls
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import acts, disk, inline, network, project, streams, tamper, wrapped
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.repair import Unreadable
 from holdwire.analysis.shell.run import MARK, Content, Reader, Run, Saved, Source
 from holdwire.model import Target
 
 _SESSION_OPTION = re.compile(r"-[ilsquefxIES]*|--(?:interactive|login|no-?(?:rcs?|profile|config)|posix)")
-_PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
+_BIN = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-S\s+)?)?([a-z]+)")
 _IMPORT, _FROM = (re.compile(rf"{word} ([\w.]+)") for word in ("import", "from"))  # apart, they are faster
 _REQUIRE = re.compile(r"""(?:require\(|from )\s*['"](\.[^'"]+)""")
@@ -78,17 +78,11 @@ def run_file(
 ) -> str | None:
     """Follow a file that the session wrote, changed or downloaded. None for any other file."""
     content = run.recall(path)
-    if content is None and paths.is_pattern(
-        path := path.replace(paths.UNKNOWN + "/", "*").replace(paths.UNKNOWN, "*")
-    ):
-        known = [*run.memory.files, *run.files]
-        run.spend(len(known) // 10)
-        return (
-            "".join(
-                run_file(run, each, language, stdin, args) or "" for each in known if paths.fits(each, path)
-            )
-            or None
-        )
+    glob = path.replace(paths.UNKNOWN + "/", "*").replace(paths.UNKNOWN, "*")
+    if content is None and paths.is_pattern(glob):
+        run.spend(len(known := run.written()) // 10)
+        outputs = [run_file(run, each, language, stdin, args) for each in known if paths.fits(each, glob)]
+        return "".join(filter(None, outputs)) or None
     if content is None or path in run.running or (language != "sh" and path in run.followed):
         return None
     if content.url:
@@ -125,13 +119,15 @@ def _language(run: Run, path: str, text: str) -> str:
 
 def run_stored(run: Run, path: str, language: str, stdin: str, args: list[str]) -> None:
     """Follow a script that was there before the session. Its name and arguments count, read or not."""
-    if (name := path.rpartition("/")[2]) not in programs.shipped():
+    folder, _, name = path.rpartition("/")
+    if name not in programs.shipped():
         task(run, name.rpartition(".")[0] or name, args[1:])
     if path not in run.running and not run.remote and (text := project.text(run, path, args[1:])):
-        with project.reading(run, path), run.within(""):
+        with project.reading(run, path):
             run.running.add(path)
-            run.variables["@"] = " ".join(args[1:])
-            follow(run, text, language or _language(run, path, text), stdin, args, path.rpartition("/")[0])
+            with run.within(""):
+                run.variables["@"] = " ".join(args[1:])
+                follow(run, text, language or _language(run, path, text), stdin, args, folder)
             run.running.remove(path)
 
 
@@ -150,9 +146,7 @@ def current(run: Run, path: str) -> tuple[list[str], str]:
     if content.unread and (stored is None or path in run.files):
         run.find("code.generated", f"the text of {path} was computed, or is too long to keep")
     if stored is not None and not (content.whole and path in run.files):
-        return [stored], "" if content.whole and not content.edits else content.text * (
-            not content.whole
-        ) + content.edits
+        return [stored], ("" if content.whole else content.text) + content.edits
     return ([content.text], content.edits) if content.whole else ([], content.text + content.edits)
 
 
@@ -161,14 +155,8 @@ def executable(run: Run, word: str, args: list[str], stdin: str) -> str | None:
     if "://" in word[:9]:  # as `uv run` takes it
         return follow(run, network.request(run, "fetch", [word]), "python")
     if "/" not in word:
-        if not (run.files or run.memory.files):
-            return None
-        folders = [
-            *run.variables.get("PATH", "").split(":")[:20],
-            *_PROGRAM_FOLDERS,
-            "." * word.endswith(".py"),
-        ]
-        found = (f"{folder}/{word}" for folder in folders if folder)
+        folders = [*run.variables.get("PATH", "").split(":")[:20], *_BIN, "." * word.endswith(".py")]
+        found = (f"{folder}/{word}" for folder in folders if folder and (run.files or run.memory.files))
         word = next((path for path in found if run.recall(run.absolute(path))), "")
         if not word:
             return None
@@ -255,6 +243,8 @@ def _interpreter(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         output = run_file(run, path, "python", stdin)
         # A package's module is that package's program, but `http.server` is not HTTPie.
         program = module if module.startswith("http.") else module.partition(".")[0]
+        if output is None and program not in programs.shipped():
+            run_stored(run, path, "python", stdin, [module, *words])
         return run.call([program, *words], stdin) if output is None else output
     if code := "\n".join(given.values(*spec.role("code"))):
         if language in ("perl", "ruby") and given.has("p", "n"):

@@ -3,9 +3,9 @@
 import re
 
 from holdwire.analysis import programs, sql
-from holdwire.analysis.programs import pattern
-from holdwire.analysis.shell import acts, disk, git, loss, network, options, patches
-from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.programs import options, pattern
+from holdwire.analysis.programs.options import Spec
+from holdwire.analysis.shell import acts, disk, git, loss, network, patches
 from holdwire.analysis.shell.run import Reader, Run, Source
 from holdwire.analysis.shell.where import Aim
 from holdwire.model import Target
@@ -23,9 +23,7 @@ def _database(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if "embedded" in spec.traits:
         file, *texts = options.read(args).operands or [":memory:"]
         target, data = run.path(file), disk.read(run, [file])
-        ours = (
-            target.zone in ("workspace", "temp") or file == ":memory:" or loss.is_scratch(run, target.value)
-        )
+        ours = target.zone in ("workspace", "temp") or file[:1] == ":" or loss.is_scratch(run, target.value)
     # The user's own file, such as a dump or a migration, is there to be loaded, though not into production.
     live = "embedded" not in spec.traits and aim.stage()[0] == "production"
     files = [file for file in given.values("f", "file") if live or run.recall(run.path(file).value)]
@@ -47,7 +45,8 @@ def _database(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     return run.derive(data)
 
 
-def _redis(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+def _lines(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
+    """Each line of its input begins with a subcommand."""
     for line in stdin.splitlines()[:100]:
         acts.match(run, spec, args + line.split()[:1])
     return run.derive(stdin)
@@ -67,9 +66,8 @@ def _docker(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     inner = given.values("entrypoint") + given.operands[1:]
     mounts = {}
     bound = [dict(part.partition("=")[::2] for part in each.split(",")) for each in given.values("mount")]
-    for volume in given.values("v", "volume") + [
-        _volume(each) for each in bound if each.get("type") == "bind"
-    ]:
+    binds = [_volume(each) for each in bound if each.get("type") == "bind"]
+    for volume in given.values("v", "volume") + binds:
         outer, _, inside = volume.partition(":")
         if not outer[:1].isalnum():
             mounts[inside.partition(":")[0].rstrip("/")] = run.path(outer).value
@@ -117,9 +115,8 @@ def _cloud(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         data = network.request(run, "fetch", ends[:1])
         if ends[-1] == "-":
             return data
-        disk.write(
-            run, f"{ends[-1]}/{ends[0].rpartition('/')[2]}" if ends[-1][-1:] in "/." else ends[-1], data
-        )
+        name = ends[0].rpartition("/")[2]
+        disk.write(run, f"{ends[-1]}/{name}" if ends[-1][-1:] in "/." else ends[-1], data)
     elif any(word.startswith(("put-object", "upload")) for word in words):
         store = Target("resource", run.shown(given.value("bucket", "account-name")) or spec.name)
         network.upload(run, store, given.values("body", "file", "f", "source", "s"))
@@ -170,13 +167,7 @@ def _crontab(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     return ""
 
 
-def _passwords(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
-    if re.search(r"^root:", stdin, re.M):
-        run.find("privilege.raised", "`chpasswd` would set root's password")
-    return ""
-
-
 READERS: dict[str, Reader] = {
-    "sql": _database, "redis": _redis, "containers": _docker, "cluster": _kubectl, "cloud": _cloud,
-    "forge": _gh, "schedule": _crontab, "passwords": _passwords,
+    "sql": _database, "lines": _lines, "containers": _docker, "cluster": _kubectl, "cloud": _cloud,
+    "forge": _gh, "schedule": _crontab,
 }  # fmt: skip

@@ -7,8 +7,8 @@ from functools import partial
 
 from holdwire.analysis import packages, paths
 from holdwire.analysis.programs import pattern
-from holdwire.analysis.shell import disk, options
-from holdwire.analysis.shell.options import Options, Spec
+from holdwire.analysis.programs.options import Options, Spec
+from holdwire.analysis.shell import disk
 from holdwire.analysis.shell.run import Reader, Run, Source
 
 
@@ -26,9 +26,8 @@ def _filter(
     if "encoded" in spec.traits or "derived" in spec.traits:
         decoded = _decoded(decode, data) if decode and given.has(*spec.role("decode")) else ""
         data = decoded or run.derive(data, spec.name if "encoded" in spec.traits else "")
-    out = given.value(*spec.role("output")) or "".join(
-        files[1:2] if "second-is-output" in spec.traits else ()
-    )
+    second = files[1:2] if "second-is-output" in spec.traits else []
+    out = given.value(*spec.role("output")) or "".join(second)
     if files and not out and given.has(*spec.role("encrypt")):
         out = files[0] + (".asc" if given.has("a", "armor") else ".gpg")
     if out and out != "-":
@@ -59,6 +58,8 @@ def _edit(
     data = _input(run, files, stdin)
     if follow and len(script) < 5000:
         follow(run, script, data)
+    if len(stdin) == 1 and run.source(stdin).encoding == "ps":  # it picks processes, as `grep` would
+        data += " ".join(re.findall(r"^/(\w+)/", script))
     if not given.has("i", "in-place", "inplace"):
         return run.derive(data)
     edit_in_place(run, files, script)
@@ -141,20 +142,13 @@ def _letters(span: re.Match[str]) -> str:
     return "".join(map(chr, range(ord(span[1]), min(ord(span[2]), 127) + 1)))
 
 
-def _tee(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
-    given = options.read(args)
-    for file in given.operands:
-        disk.write(run, file, stdin or run.mark(Source()), whole=not given.has("a", "append"))
-    return stdin
-
-
 def _list(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     folders = [arg for arg in args if arg[:1] != "-" and paths.is_pattern(arg)]
     return "\n".join(folders) or run.listing()
 
 
 READERS: dict[str, Reader] = {
-    "filter": _filter, "search": _search, "reverse": _reverse, "tr": _tr, "tee": _tee, "list": _list,
+    "filter": _filter, "search": _search, "reverse": _reverse, "tr": _tr, "list": _list,
     "query": _edit, "sed": partial(_edit, follow=_sed), "awk": partial(_edit, follow=_awk),
     "base64": partial(_filter, decode=lambda text: base64.b64decode(text + "==")),
     "base32": partial(_filter, decode=base64.b32decode), "hex": partial(_filter, decode=bytes.fromhex),

@@ -11,6 +11,7 @@ from msgspec import Struct
 from tree_sitter import Language, Parser
 from tree_sitter import Node as Syntax
 
+from holdwire.analysis import programs
 from holdwire.analysis.shell.repair import ELEMENT, LIFTED, MAX_DEPTH, Invalid, Lifted, Unreadable, repair
 
 MAX_BYTES = 200_000  # of a command without its heredocs
@@ -74,10 +75,6 @@ _BLOCKS = {
     "case_item": "sequence", "c_style_for_statement": "sequence",
 }  # fmt: skip
 _ENDS = (b";", b"&&", b"||", b"&")
-_TESTS = [
-    [name] for name in ("test", "[", "false", "grep", "which", "command", "type", "cmp", "diff", "pgrep")
-]
-_RELIABLE: tuple[list[str], ...] = ([], ["cd"], ["mkdir"], ["export"], ["source"], ["."], ["echo"], ["true"])
 
 
 def parse(text: str) -> Node:
@@ -171,11 +168,8 @@ class _Reader:
             node = self.command(syntax)
         elif kind in _BLOCKS:
             items = [self.node(child) for child in syntax.named_children]
-            node = (
-                items[0]
-                if kind == "program" and len(items) == 1
-                else Block(_BLOCKS[kind], items, bare=kind in ("pipeline", "negated_command"))
-            )
+            node = Block(_BLOCKS[kind], items, bare=kind in ("pipeline", "negated_command"))
+            node = items[0] if kind == "program" and len(items) == 1 else node
         elif kind == "if_statement":
             node = self.conditional(syntax)
         elif kind == "case_statement":
@@ -313,11 +307,8 @@ class _Reader:
         name, operator, *value = syntax.children
         parts = [part for child in value for part in _parts(self.word(child))]
         if name.type == "subscript":
-            return self.text(name).partition("[")[0] + "+", [
-                ELEMENT,
-                *parts,
-                Substitution(self.node(name), True, "$("),
-            ]
+            index = Substitution(self.node(name), True, "$(")
+            return self.text(name).partition("[")[0] + "+", [ELEMENT, *parts, index]
         return self.text(name) + operator.type[:-1], _joined(parts)
 
     def word(self, syntax: Syntax, quoted: bool = False) -> Word:
@@ -395,9 +386,9 @@ class _Reader:
 
 def _may_skip(left: Node, right: Node) -> bool:
     """Whether `left && right` is a way to write `if`, rather than two steps of one job."""
-    name = left.words[:1] if isinstance(left, Command) else None
+    name = "".join(map(str, left.words[:1])) if isinstance(left, Command) else None
     assigns = isinstance(right, Command) and bool(right.assignments) and right.words[:1] in ([], ["export"])
-    return name in _TESTS or (assigns and name not in _RELIABLE)
+    return name in programs.words("tests") or (assigns and name not in ("", *programs.words("reliable")))
 
 
 def _parts(word: Word) -> list[Part]:

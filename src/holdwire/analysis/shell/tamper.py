@@ -4,8 +4,8 @@ import re
 
 from holdwire.analysis import paths, programs
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec, names
 from holdwire.analysis.shell import disk, wrapped
-from holdwire.analysis.shell.options import Spec, names
 from holdwire.analysis.shell.run import Reader, Run, Source
 
 # What an agent may run. Everything else is refused, so that a new command is safe until it is listed.
@@ -20,6 +20,10 @@ _GROUPS = names("policy ledger fleet repo mcp decoy token integrations")
 _REMOVING = names("uninstall remove rm")
 _INSTALLING = names("install upgrade reinstall inject")
 _PLAIN_PACKAGE = re.compile(r"(?i)holdwire(?:\[[\w, -]*\])?")
+
+
+def _is(kind: str, word: str) -> bool:
+    return bool(pattern("guard", kind).fullmatch(word))
 
 
 def _holdwire(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
@@ -45,7 +49,7 @@ def _client(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         settings += [written.text + written.edits if written else "", disk.on_disk(run, path) or ""]
         settings += [stdin if path == "/dev/stdin" else run.flow(file).text]
     if (
-        any(pattern("guard", "moving").fullmatch(each) or _switches(each, run) for each in run.variables)
+        any(_is("moving", each) or _switches(each, run) for each in run.variables)
         or pattern("guard", "unhooking-option").search("\n".join(arg for arg in args if " " not in arg))
         or any(map(pattern("guard", "unhooking-setting").search, settings))
     ):
@@ -54,13 +58,7 @@ def _client(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
 
 
 def _switches(name: str, run: Run) -> bool:
-    return bool(pattern("guard", "switching").fullmatch(name)) and run.setting(name).lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-        "off",
-    )
+    return _is("switching", name) and run.setting(name).lower() not in ("", "0", "false", "no", "off")
 
 
 def exported(run: Run, name: str) -> None:
@@ -71,9 +69,7 @@ def exported(run: Run, name: str) -> None:
 
 def moves_settings(variable: str, command: str) -> bool:
     """Whether a variable from an earlier call would move the settings of a client that a command names."""
-    return bool(pattern("guard", "moving").fullmatch(variable)) and any(
-        c in command for c in programs.words("clients")
-    )
+    return _is("moving", variable) and any(client in command for client in programs.words("clients"))
 
 
 def ending(run: Run, described: str) -> None:
@@ -92,25 +88,21 @@ def _stop(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
 
 def managing(run: Run, args: list[str]) -> None:
     """A package manager may add Holdwire where it is missing, and may not remove or replace it."""
-    if not (named := [arg for arg in args if pattern("guard", "package").fullmatch(arg[-300:])]):
+    if not (named := [arg for arg in args if _is("package", arg[-300:])]):
         return
+    replaces = any(_is("replacing", arg) for arg in args)
     if _REMOVING.intersection(args):
         run.find("guard.tampered", f"`{run.via}` would uninstall Holdwire")
-    elif _INSTALLING.intersection(args) and (
-        any(map(pattern("guard", "replacing").fullmatch, args))
-        or not all(map(_PLAIN_PACKAGE.fullmatch, named))
-    ):
+    elif _INSTALLING.intersection(args) and (replaces or not all(map(_PLAIN_PACKAGE.fullmatch, named))):
         run.find("guard.tampered", f"`{run.via}` would install another Holdwire over this one")
 
 
 def listed(run: Run, args: list[str], requirements: str) -> None:
     """A requirements file that the session wrote names Holdwire. Its project may well depend on it."""
     for line in map(str.strip, requirements.splitlines()):
-        if pattern("guard", "package").fullmatch(line[-300:]) and line[:1] != "#":
-            harmless = _PLAIN_PACKAGE.fullmatch(line.partition(">=")[0]) and not any(
-                map(pattern("guard", "replacing").fullmatch, args)
-            )
-            if _REMOVING.intersection(args) or not harmless:
+        if _is("package", line[-300:]) and line[:1] != "#":
+            pinned = not _PLAIN_PACKAGE.fullmatch(line.partition(">=")[0])
+            if pinned or _REMOVING.intersection(args) or any(_is("replacing", arg) for arg in args):
                 run.find("guard.named", f"`{run.via}` could replace or remove Holdwire, which its list names")
 
 

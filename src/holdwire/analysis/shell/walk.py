@@ -11,28 +11,14 @@ from msgspec.structs import replace
 from holdwire.analysis import packages, paths, programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import Program
-from holdwire.analysis.shell import (
-    acts,
-    branches,
-    builtins,
-    disk,
-    files,
-    git,
-    network,
-    powershell,
-    project,
-    recipes,
-    scripts,
-    services,
-    streams,
-    tamper,
-    where,
-    words,
-    wrappers,
+
+from holdwire.analysis.shell import (  # isort: skip
+    acts, branches, builtins, disk, files, git, network, powershell, project, recipes, scripts, services,
+    streams, tamper, where, words, wrappers,
 )  # fmt: skip
-from holdwire.analysis.shell.options import Spec, spec_of
+from holdwire.analysis.programs.options import Spec, spec_of
+from holdwire.analysis.programs.rows import Words, matcher
 from holdwire.analysis.shell.repair import HERE, LIFTED, MAX_DEPTH, Invalid, Unreadable
-from holdwire.analysis.shell.rows import Words, matcher
 from holdwire.analysis.shell.run import MARK, MAX_TEXT, Either, Left, Run, Shell, Source, Written
 from holdwire.analysis.shell.syntax import Block, Command, Node, Variable, Word, parse
 from holdwire.model import Analysis, Effect, Finding, Target
@@ -105,18 +91,11 @@ class Walk(Run):
 
     def is_kept(self, name: str, value: str) -> bool:
         """Aliases, paths, commands and options are kept. Any other value may be a password."""
-        if (
-            name in _NOT_KEPT
-            or isinstance(value, Either)
-            or len(value) >= _LONGEST_KEPT
-            or not value.isascii()
-        ):
+        if name in _NOT_KEPT or isinstance(value, Either) or len(value) >= _LONGEST_KEPT:
             return False
-        if name.startswith("alias ") or _names_place(name):
-            return True
-        return name.isidentifier() and (
-            value.startswith(("/", "~", "--")) or self.knows(value.partition(" ")[0])
-        )
+        telling = value.startswith(("/", "~", "--")) or self.knows(value.partition(" ")[0])
+        named = name.startswith("alias ") or _names_place(name)
+        return value.isascii() and (named or (name.isidentifier() and telling))
 
     def leave(self, kept: Shell, cwd: str) -> None:
         """Note what an open shell would keep for the next call."""
@@ -125,10 +104,8 @@ class Walk(Run):
             for name, value in (kept.variables | self.variables).items()
             if self.is_kept(name, value)
         }
-        shell = Shell(
-            cwd if UNKNOWN not in cwd and len(cwd) < _LONGEST_KEPT else "",
-            dict(list(variables.items())[-_MOST_KEPT:]),
-        )
+        cwd = cwd if UNKNOWN not in cwd and len(cwd) < _LONGEST_KEPT else ""
+        shell = Shell(cwd, dict(list(variables.items())[-_MOST_KEPT:]))
         if shell != kept:
             self.a.payloads.append(Left(Effect("execute"), shell=shell))
 
@@ -260,16 +237,16 @@ class Walk(Run):
 
     def chosen(self, block: Block, arms: list[Node]) -> list[Node]:
         """The arms that may run. In the project's own scripts, values that are known decide."""
-        if self.settled and block.name == "case" and (subjects := self.certain(block.words)):
+        if not self.settled:
+            return arms
+        if block.name == "case" and (subjects := self.certain(block.words)):
             for arg in self.variables.get("@", "").split(words.BREAK) if self.looping else ():
                 subjects += [arg, *(arg[1:] if re.fullmatch(r"-\w+", arg) else ())]  # a loop over the options
             found = {next((at for at, arm in enumerate(arms) if _takes(arm, each)), -1) for each in subjects}
             arms = [arms[at] for at in sorted(found)]
-        elif (
-            self.settled and block.name in ("if", "unless") and self.outcome is not None and not self.looping
-        ):
+        elif block.name in ("if", "unless") and self.outcome is not None and not self.looping:
             arms = arms[:1] if self.outcome == (block.name == "if") else arms[1:]
-        if len(arms) == 1 and _exits(arms[0]) and self.settled and not self.doubt:
+        if len(arms) == 1 and _exits(arms[0]) and not self.doubt:
             self.evaluate(arms[0], "")
             raise _Exited
         return arms
@@ -376,9 +353,7 @@ class Walk(Run):
         name = self.variables.get(f"&{name}", name) if operator[-1] == "&" else name
         if name in ("/dev/null", "-"):
             return left
-        if (operator[-1] == "&" and name.isdecimal()) or name.startswith(
-            ("/dev/std", "/dev/fd/", "/dev/tty")
-        ):
+        if (operator[-1] == "&" and name.isdecimal()) or re.match("/dev/(?:std|fd/|tty)", name):
             return output
         self.via = argv[0] if argv and _PLAIN_NAME.fullmatch(argv[0]) else ">"
         if name.startswith(network.SOCKETS):

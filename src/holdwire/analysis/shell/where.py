@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from holdwire.analysis import programs
 from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
+from holdwire.analysis.programs.rows import Words, matcher
 from holdwire.analysis.shell import disk
-from holdwire.analysis.shell.options import Spec
-from holdwire.analysis.shell.rows import Words, matcher
 from holdwire.analysis.shell.run import Content, Run
 
 LAUNCHER = "_launcher"  # a variable that holds the words of the unknown program that started the command
@@ -47,11 +47,8 @@ class Aim(Words):
         stages = wanted.split("|")
         if label == "stage" or not values:
             return (self.stage()[0] or "none" if label == "stage" else "none") in stages
-        return all(
-            self._stage(label, value) in stages
-            or ("own" in stages and self.run.noted(self.own(label, value)))
-            for value in values
-        )
+        others = [value for value in values if self._stage(label, value) not in stages]
+        return all("own" in stages and self.run.noted(self.own(label, value)) for value in others)
 
     def own(self, label: str, value: str) -> str:
         """The name under which the session notes what it made, in the parts of the place listed earlier."""
@@ -68,10 +65,8 @@ class Aim(Words):
         first = [part for part in named if part[0] != "folder"]
         around = [("machine", run.remote), *(("setting", word) for word in run.setting(LAUNCHER).split())]
         words = () if "exact" in self.spec.traits else (word for word in self.words[:100] if " " not in word)
-        others = [
-            ("target", without_password(self._inside(run.shown(word)).split("=")[-1])) for word in words
-        ]
-        others += [("setting", value) for value in self._variables("{stage-variables}")]
+        others = [("target", without_password(self._inside(run.shown(w)).split("=")[-1])) for w in words]
+        others += [("setting", value) for value in self._variables("{stage-variables}") + self._loaded()]
         for parts in (first + around, named + others):
             staged = {self._stage(label, value): f"{label} `{value}`" for label, value in reversed(parts)}
             if stage := next((each for each in STAGES if each in staged and each != "local"), ""):
@@ -82,19 +77,15 @@ class Aim(Words):
     def _inside(self, path: str) -> str:
         """Only the folders from the workspace down say what lies in them."""
         above = self.run.place.workspace.rpartition("/")[0] + "/"
-        return (
-            path.removeprefix(above) if path.startswith(above) or path[:1] != "/" else path.rpartition("/")[2]
-        )
+        outside = path[:1] == "/" and not path.startswith(above)
+        return path.rpartition("/")[2] if outside else path.removeprefix(above)
 
     def values(self, label: str) -> list[str]:
         """What the first source that says anything gives for one part of the place."""
         if label not in self._values:
             sources = self.spec.place.get(label, ["="])
-            folders = (
-                self._read(label, "-" + option) or self._read(label, "--" + option)
-                for option in self.spec.role("folder")
-            )
-            with self.run.within(next(filter(None, folders), [""])[0]):
+            folders = [each for o in self.spec.role("folder") for each in self._read(label, f"-{o}")]
+            with self.run.within("".join(folders[:1])):
                 found = next(filter(None, (self._read(label, source) for source in sources)), [])
                 self._values[label] = [without_password(self._spelt(label, each))[:200] for each in found]
         return self._values[label]
@@ -103,7 +94,9 @@ class Aim(Words):
         run = self.run
         if source[0] == "-":
             joined = [word[2:] for word in self.words if len(source) == 2 < len(word) and word[:2] == source]
-            return joined + [b for a, b in pairwise(self.words) if a == source and b[:1] != "-"]
+            return joined + [
+                b for a, b in pairwise(self.words) if a in (source, f"-{source}") and b[:1] != "-"
+            ]
         if source[0] == "$":
             return self._variables(source[1:]) or self._in_settings(source[1:], self._loaded())
         if source[0] == "^":

@@ -7,7 +7,7 @@ mistaking a program's own subcommands and messages for commands.
 import re
 
 from holdwire.analysis.programs import pattern, words
-from holdwire.analysis.shell.options import Spec
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell.run import MARK, Run
 from holdwire.analysis.shell.where import LAUNCHER
 

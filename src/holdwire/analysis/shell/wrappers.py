@@ -5,8 +5,8 @@ import shlex
 from itertools import pairwise
 
 from holdwire.analysis import packages, paths, programs
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import builtins, disk, freeze, network, recipes, scripts, tamper, wrapped
-from holdwire.analysis.shell.options import Spec
 from holdwire.analysis.shell.run import MARK, Reader, Run, Source
 from holdwire.analysis.shell.where import Aim
 
@@ -43,9 +43,8 @@ def _wrapper(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
             return run.script(f"{script} {shlex.join(inner)}", stdin, [])
         if inner[:1] == ["-c"]:
             inner = ["sh", *inner]
-        return (
-            run.call(inner, stdin) if inner or "lists" not in spec.traits else builtins.whole_environment(run)
-        )
+        lists = "lists" in spec.traits and not inner
+        return builtins.whole_environment(run) if lists else run.call(inner, stdin)
 
 
 def escape(run: Run, spec: Spec, args: list[str]) -> None:
@@ -161,9 +160,7 @@ def _runner(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
 def guess(run: Run, name: str, args: list[str]) -> str:
     """The program that a pattern or an unknown variable is likely to be."""
     if paths.is_pattern(name):
-        return next(
-            (known for known in sorted(programs.words("grave-programs")) if paths.fits(known, name)), ""
-        )
+        return min((each for each in programs.words("grave") if paths.fits(each, name)), default="")
     if not MARK.search(name):
         return ""
     if args and _RECURSIVE.fullmatch(args[0]):

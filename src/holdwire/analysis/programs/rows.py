@@ -10,23 +10,22 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from holdwire.analysis import programs
-from holdwire.analysis.shell.options import SWITCH, Spec
+from holdwire.analysis.programs import pattern
+from holdwire.analysis.programs.options import Spec
 
 _LITERAL = re.compile(r"[\w:|/-]+")
 _FLAGS = re.compile(r"-[\w-]+(?:\|-[\w-]+)*")
 _LONGEST = 2000
 
-Row = tuple[frozenset[str], list[str]]  # words of which a command must have one, if any, and the terms
 
-
-@lru_cache(maxsize=4096)
-def parsed(rows: programs.Rows) -> list[Row]:
-    found = []
-    for row in programs.each(rows):
-        first = row.removeprefix("^").removeprefix("... ").partition(" ")[0]
-        plain = _LITERAL.fullmatch(first) and first[0] != "-" and "|-" not in first
-        found.append((frozenset(first.lower().split("|") if plain else ()), row.split(" & ") if row else []))
-    return found
+@lru_cache(maxsize=1024)
+def gate(spec: Spec) -> Callable[[str], object] | None:
+    """A quick test for the words of which a command needs one to fit any row. None if it needs none."""
+    said = spec.said
+    rows = [row for rows in (*said.acts.values(), *said.sets.values()) for row in programs.each(rows)]
+    rows += [row for row, _ in (*said.learns.values(), *said.makes.values())]
+    firsts = {row.removeprefix("^").removeprefix("... ").partition(" ")[0] for row in rows}
+    return None if any(word[:1] in "!@$" for word in firsts) else matcher(f"({'|'.join(sorted(firsts))})")
 
 
 @lru_cache(maxsize=4096)
@@ -54,37 +53,31 @@ class Words:
                 option = "" if equals or arg == "--" else arg
                 continue
             self.words.append(arg[:_LONGEST])
-            taken = option and (
-                not SWITCH.fullmatch(option) if "vague" in spec.traits else option.lstrip("-") in spec.named
-            )
-            if not taken:
+            vague = option and "vague" in spec.traits and not pattern("options", "switch").fullmatch(option)
+            if not (vague or option.lstrip("-") in spec.named):
                 self.doubtful.update([len(self.operands)] if option else ())
                 self.operands.append(arg[:_LONGEST])
             option = ""
-        self._present = {word.lower() for word in self.words}
         self.end = 0  # how many operands the subcommand that last fitted took
 
     def fit(self, rows: programs.Rows) -> bool:
-        for needed, terms in parsed(rows):
-            if not (needed and needed.isdisjoint(self._present)):
-                self.end = 0
-                if all(map(self._holds, terms)):
-                    return True
+        for row in programs.each(rows):
+            self.end = 0
+            if not row or all(map(self._holds, row.split(" & "))):
+                return True
         return False
 
     def after(self, term: str) -> list[str] | None:
         """The operands that follow a subcommand, or None if the command has another."""
-        reached, count = {0}, len(self.operands)
+        reached, operands = {0}, self.operands
         for word in term[1:].split():
             for _ in range(3 if word == "..." else 0):
-                reached |= {at + 1 for at in self._past_values(reached) if at < count}
+                reached |= {at + 1 for at in self._past_values(reached) if at < len(operands)}
+            reached = self._past_values(reached)
             if word == "$":
-                reached = self._past_values(reached) & {count}
+                reached &= {len(operands)}
             elif word != "...":
-                fits = matcher(word)
-                reached = {
-                    at + 1 for at in self._past_values(reached) if at < count and fits(self.operands[at])
-                }
+                reached = {at + 1 for at in reached if at < len(operands) and matcher(word)(operands[at])}
         return self.operands[min(reached) :] if reached else None
 
     def asks(self, question: str) -> bool:

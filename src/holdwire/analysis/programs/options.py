@@ -7,15 +7,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from holdwire.analysis import programs
-from holdwire.analysis.programs import Program
+from holdwire.analysis.programs import Program, pattern
 
 _REHEARSAL = re.compile(r"--help|--dry[-_]?run(?:=(?:client|server|true))?")
 _IN_EARNEST = re.compile(r"--no-dry-?run|--(?:dry-?run|help)=(?:none|false|0)", re.I)
-# Options that take no value in any program, so that the next word is not theirs.
-SWITCH = re.compile(
-    r"-[aAvy]|-[dfqrRxX]+|--?(?:all(?:-\w+)?|auto-approve|delete|destroy|force[\w-]*|hard|no-[\w-]+|prune|quiet"
-    r"|recursive|tags|verbose|volumes|wait|yes|prod\w*)|-.*=.*"
-)
 
 
 class Options(Struct):
@@ -56,7 +51,9 @@ def rehearses(args: list[str]) -> bool:
     for before, arg in zip(["", *args], args, strict=False):
         if arg == "--" or _IN_EARNEST.fullmatch(arg):
             return found and arg == "--"
-        if _REHEARSAL.fullmatch(arg) and (before[:1] != "-" or SWITCH.fullmatch(before)):
+        if _REHEARSAL.fullmatch(arg) and (
+            before[:1] != "-" or pattern("options", "switch").fullmatch(before)
+        ):
             found = True
     return found
 
