@@ -178,7 +178,7 @@ class Run(ABC):
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.steps > (most := MAX_FORKED_STEPS if self.forked else MAX_STEPS):
+        if self.steps > (most := MAX_FORKED_STEPS if self.forked and not self.settled else MAX_STEPS):
             raise Unreadable(f"following it takes more than {most} steps")
 
     def mark(self, source: Source) -> str:

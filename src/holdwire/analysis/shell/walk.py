@@ -1,6 +1,5 @@
 """Walks a parsed command as a shell would run it, without running anything."""
 
-import contextlib
 import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
@@ -150,11 +149,15 @@ class Walk(Run):
         return self.script(code) if self.settled else self.evaluate(node, "")
 
     def leading_lines(self, code: str) -> None:
-        """A shell runs the lines that come before a syntax error."""
-        with contextlib.suppress(Invalid, _Exited):
-            for line in code.partition("<<")[0].split("\n", 1000)[:-1]:
-                self.spend(1 + len(line) // 100)
+        """A shell runs the lines before a syntax error. In a project's script, the grammar is at fault."""
+        lines = code.partition("<<")[0].split("\n", 1000)[:-1]
+        for line in (line for line in lines if not (self.settled and line[:1].isspace())):
+            self.spend(1 + len(line) // 100)
+            try:
                 self.evaluate(parse(line), "")
+            except (Invalid, _Exited):
+                if not self.settled:
+                    return
 
     def powershell(self, code: str) -> str:
         return powershell.follow(self, code)
