@@ -184,6 +184,12 @@ class Ruling(Struct, frozen=True, gc=False):
     target: str = ""  # the value that the rule matched
     quarantine: bool = False
 
+    def about(self, id: str, tool: str, would: Verdict | None = None) -> "Decision":
+        return Decision(
+            id, tool, self.verdict, self.rule, self.source, self.reason, self.remedy, self.evidence,
+            self.target, would,
+        )  # fmt: skip
+
 
 class Decision(Struct, frozen=True, gc=False):
     """The answer to a call. It holds no raw secret."""

@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from holdwire import Guard
-from holdwire.assist.reviews import Reviews
+from holdwire.review.reviews import Reviews
 from holdwire.wire import loopback
 from tests.fleet.attacks import breach
 from tests.server.rig import eventually

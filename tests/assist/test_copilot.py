@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 
-from holdwire.assist import copilot, settings
-from holdwire.assist.models import Models
+from holdwire.assist import copilot
 from holdwire.errors import HoldwireError
+from holdwire.review import settings
+from holdwire.review.models import Models
 from tests.assist.scripted import Raw
 from tests.server.rig import serving
 from tests.support import KEY, POLICY

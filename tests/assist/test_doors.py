@@ -9,13 +9,13 @@ from rich.console import Console
 
 from holdwire import Guard
 from holdwire.assist import alerts
-from holdwire.assist.reviews import Review, Reviews
-from holdwire.assist.usage import Meter
 from holdwire.cli import demo_live
 from holdwire.demo.scenario import Scenario, Step
 from holdwire.doors.hooks import launch
 from holdwire.fleet import respond
 from holdwire.model import Decided
+from holdwire.review.reviews import Review, Reviews
+from holdwire.review.usage import Meter
 from holdwire.wire import loopback
 from tests.assist.scripted import Later, Raw, opinion, said
 from tests.doors.hooks.driver import Player, through_command

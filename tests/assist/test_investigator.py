@@ -4,11 +4,12 @@ import json
 import pytest
 
 from holdwire import Guard
-from holdwire.assist import investigator, report, settings, sql
-from holdwire.assist.models import Models
+from holdwire.assist import investigator, report, sql
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, respond
 from holdwire.fleet.access import open_fleet
+from holdwire.review import settings
+from holdwire.review.models import Models
 from tests.assist.scripted import Raw
 from tests.fleet.attacks import KEY, Agent, breach, order
 from tests.server.rig import serving

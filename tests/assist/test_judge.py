@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdwire import policy
-from holdwire.assist import models, settings
-from holdwire.assist.prompts import fence
-from holdwire.assist.reviews import Reviews
-from holdwire.assist.usage import Meter
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.model import Acted, Answered
 from holdwire.policy import files
+from holdwire.review import models, settings
+from holdwire.review.prompts import fence
+from holdwire.review.reviews import Reviews
+from holdwire.review.usage import Meter
 from tests.assist import scripted
 from tests.assist.scripted import HANG, Later, Raw, opinion, said
 from tests.server.rig import eventually
@@ -349,7 +349,8 @@ def test_nothing_is_imported_without_a_model_and_a_fork_gets_its_own_thread(mode
         url = os.environ.pop("HOLDWIRE_MODEL_URL")
         pay = lambda guard: guard.session().check("send_money", {"amount": 5000})
         assert pay(holdwire.Guard()).verdict == "hold"
-        assert not [name for name in sys.modules if name.startswith(("holdwire.assist", "aiohttp"))]
+        late = ("holdwire.assist", "holdwire.review", "aiohttp")
+        assert not [name for name in sys.modules if name.startswith(late)]
         os.environ["HOLDWIRE_MODEL_URL"] = url
         guard = holdwire.Guard()
         assert "advises" in pay(guard).evidence[-1]

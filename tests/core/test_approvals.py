@@ -105,7 +105,7 @@ def test_of_two_answers_one_counts(strict):
 
 
 def test_a_hold_that_nobody_answers_expires_to_deny(strict, monkeypatch):
-    monkeypatch.setattr("holdwire.core.approvals.LIFETIME", 0.02)
+    monkeypatch.setattr("holdwire.core.holds.LIFETIME", 0.02)
     session = strict.session()
     decision = session.ask(session.check("send_money", LARGE), 60)
     assert decision.verdict == "deny"

@@ -21,7 +21,7 @@ DENY_LAUNCH = "version: 1\nrules: [{id: no-launch, tool: launch, verdict: deny}]
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr("holdwire.core.guard.REFRESH_SECONDS", -1)
+    monkeypatch.setattr("holdwire.core.engine.REFRESH_SECONDS", -1)
 
 
 def is_tainted(session):

@@ -173,13 +173,13 @@ def test_a_fork_does_not_wait_for_a_thread_that_it_lacks(guard, home, lock):
 
 
 def test_the_model_thread_answers_in_a_fork(home):
-    from holdwire.assist.models import Models
-    from holdwire.assist.settings import Settings
+    from holdwire.review.models import Models
+    from holdwire.review.settings import ModelSettings
 
     def work():
         assert models.submit(asyncio.sleep(0, "done")).result(10) == "done"
 
-    with Control() as control, Models(Settings(()), control) as models:
+    with Control() as control, Models(ModelSettings(()), control) as models:
         work()
         with held_by_another_thread(models._lock):
             in_a_fork(work)

@@ -43,7 +43,7 @@ def test_a_repair_contains_again_what_the_ledger_shows(home, lose):
 
 
 def test_a_running_guard_denies_until_a_backup_is_put_back(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("holdwire.core.guard.REFRESH_SECONDS", -1)
+    monkeypatch.setattr("holdwire.core.engine.REFRESH_SECONDS", -1)
     with Guard() as guard:
         contain(guard.control)
         shutil.copy(home / "control.db", tmp_path)  # without its log, which must hold none of this

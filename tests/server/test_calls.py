@@ -131,7 +131,7 @@ def test_a_waiting_check_is_answered_when_the_server_stops(home):
 
 
 def test_a_hold_expires_to_a_denial(rig, monkeypatch):
-    monkeypatch.setattr("holdwire.core.approvals.LIFETIME", 0.05)
+    monkeypatch.setattr("holdwire.core.holds.LIFETIME", 0.05)
     hold = rig.check("send_money", LARGE, call_id="c")["hold"]
     time.sleep(0.06)
     assert rig.check("send_money", LARGE, call_id="c")["verdict"] == "deny"

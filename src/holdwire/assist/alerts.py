@@ -1,12 +1,15 @@
 """The judge in the fleet: it reviews alerts, and a call that it condemns becomes an incident."""
 
+import asyncio
+
 from msgspec.structs import replace
 
-from holdwire.assist.reviews import Review, Reviews
 from holdwire.fleet import patterns, respond
 from holdwire.fleet.detect import Detection
 from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
 from holdwire.model import Answered, Decided
+from holdwire.review.judge import Judge, bounded
+from holdwire.review.reviews import Review, Reviews
 from holdwire.state import Control
 
 
@@ -15,10 +18,23 @@ def is_due(incident: Incident) -> bool:
     return (incident.state, incident.response) == ("open", "alert") and incident.chain[-1].outcome != "held"
 
 
-def may_quarantine(control: Control, incident: Incident) -> bool:
+def _may_quarantine(control: Control, incident: Incident) -> bool:
     """Not an agent whose guard only observes."""
     last = incident.chain[-1]
     return not (last.outcome == "ran" and last.rule) or not control.containment().hold_mode
+
+
+async def review(judge: Judge, control: Control, incident: Incident) -> Incident:
+    agent = incident.chain[-1].agent
+    case = {"alert": incident.title, "agent": agent, "calls": [bounded(step) for step in incident.chain[-5:]]}
+    may = await asyncio.to_thread(_may_quarantine, control, incident)
+    return await asyncio.to_thread(note, control, await judge.review_alert(incident.id, agent, case, may))
+
+
+def reviews_of(control: Control, incident: Incident) -> list[Review]:
+    """Those of its held calls, and then its own."""
+    reviews, held = Reviews(control), [step.call for step in incident.chain if step.outcome != "ran"]
+    return [review for subject in (*held, incident.id) if (review := reviews.get(subject))]
 
 
 def note(control: Control, review: Review) -> Incident:

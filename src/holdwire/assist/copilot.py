@@ -11,9 +11,6 @@ from msgspec.structs import replace
 from holdwire import policy
 from holdwire.analysis import secrets
 from holdwire.assist.investigator import Run
-from holdwire.assist.models import Models
-from holdwire.assist.prompts import Question, fence, opening, tidy
-from holdwire.assist.usage import Use
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.backtest import Backtest, backtest
@@ -21,6 +18,9 @@ from holdwire.fleet.incidents import Conflict, digest
 from holdwire.model import EffectKind
 from holdwire.policy import edit
 from holdwire.policy.compare import loosenings
+from holdwire.review.models import Models
+from holdwire.review.prompts import Question, fence, opening, tidy
+from holdwire.review.usage import Use
 from holdwire.state import Control, versions
 
 MAX_REQUEST = 2000
@@ -50,7 +50,7 @@ Answer with one JSON object and nothing else, for example:
 Word = Annotated[str, Meta(max_length=200)]
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class DraftRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A narrow part of the policy's language. It cannot allow, override, trust or quarantine."""
 
     id: Annotated[str, Meta(min_length=1, max_length=60)]
@@ -65,7 +65,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     when: Annotated[str, Meta(max_length=500)] = ""
 
 
-Rules = Annotated[list[Rule], Meta(max_length=10)]
+Rules = Annotated[list[DraftRule], Meta(max_length=10)]
 
 
 class Drafted(Struct, frozen=True, forbid_unknown_fields=True):
@@ -74,7 +74,7 @@ class Drafted(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Draft(Struct, frozen=True):
     request: str
-    rules: list[Rule]
+    rules: list[DraftRule]
     diff: str
     base: str  # names the policy that the diff is against
     author: str
@@ -83,7 +83,7 @@ class Draft(Struct, frozen=True):
     note: str = ""  # why there is no backtest
 
 
-def tightened(text: str, rules: list[Rule]) -> str:
+def tightened(text: str, rules: list[DraftRule]) -> str:
     """The policy with the rules added. Raises unless it compiles, and is proven to be no looser."""
     if not rules:
         raise HoldwireError("there is no rule in the draft", "ask for something to be held or denied")
@@ -147,7 +147,7 @@ async def draft(control: Control, run: Run, models: Models, request: str) -> Dra
         return replace(preview, note=f"there is no backtest: {error.message}")
 
 
-def apply(control: Control, rules: list[Rule], base: str, by: str) -> versions.Version:
+def apply(control: Control, rules: list[DraftRule], base: str, by: str) -> versions.Version:
     """Put a draft in force for a person who has seen it. It is checked again, as it has been outside."""
     with control.database.transaction():
         text = control.versions.text()

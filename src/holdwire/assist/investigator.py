@@ -9,15 +9,14 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import astuple, replace
 
-from holdwire.assist import report
-from holdwire.assist.models import Models
-from holdwire.assist.prompts import Question, briefly, fence, opening, tidy
+from holdwire.assist import alerts, report
 from holdwire.assist.report import MAX_SQL, TEMPLATE, Query, Report
-from holdwire.assist.reviews import Reviews
-from holdwire.assist.usage import Use
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.incidents import Incident, Incidents
+from holdwire.review.models import Models
+from holdwire.review.prompts import Question, briefly, fence, opening, tidy
+from holdwire.review.usage import Use
 from holdwire.state import Control
 
 Run = Callable[..., Awaitable[Any]]  # runs a job on the fleet's store
@@ -100,7 +99,7 @@ def _text(cell: object) -> str:
 
 async def from_template(control: Control, run: Run, id: str) -> Report:
     incident = await asyncio.to_thread(Incidents(control).get, id)
-    reviews = await asyncio.to_thread(Reviews(control).of_incident, incident)
+    reviews = await asyncio.to_thread(alerts.reviews_of, control, incident)
     values = {name: getattr(incident, name) for name in ("agent", "agents", "session", "time")}
     queries = [await _query(run, sql, TEMPLATE, values) for sql in STANDARD]
     return Report(

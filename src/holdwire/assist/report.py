@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from holdwire.assist.reviews import Review
-from holdwire.assist.usage import Use, described
 from holdwire.fleet.incidents import Incident, Outbreak
+from holdwire.review.reviews import Review
+from holdwire.review.usage import Use, described
 from holdwire.text import counted, visible
 
 FORMAT = 1

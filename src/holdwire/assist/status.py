@@ -4,13 +4,13 @@ import os
 
 from msgspec import Struct
 
-from holdwire.assist import settings
-from holdwire.assist.usage import Meter, Usage
 from holdwire.errors import HoldwireError
+from holdwire.review import settings
+from holdwire.review.usage import Meter, Usage
 from holdwire.state import Control
 
 
-class Status(Struct, frozen=True):
+class ModelStatus(Struct, frozen=True):
     today: Usage
     models: list[str] = []  # in the order that they are tried
     judge: bool = False
@@ -21,15 +21,15 @@ class Status(Struct, frozen=True):
     problem: str = ""  # a bad setting, or a cap that is reached
 
 
-def status(control: Control) -> Status:
+def status(control: Control) -> ModelStatus:
     meter = Meter(control)
     if not settings.is_configured():
-        return Status(meter.today())
+        return ModelStatus(meter.today())
     try:
         given, judge = settings.load(), settings.switch(os.environ, "JUDGE", True)
     except HoldwireError as error:
-        return Status(meter.today(), problem=f"{error.message}: {error.help}")
-    return Status(
+        return ModelStatus(meter.today(), problem=f"{error.message}: {error.help}")
+    return ModelStatus(
         meter.today(), [model.id for model in given.models], judge, given.quorum, given.seconds,
         given.daily_usd, given.daily_tokens, meter.exhausted(given),
     )  # fmt: skip

@@ -10,12 +10,12 @@ from urllib.parse import quote
 
 import typer
 
-from holdwire.assist import settings
 from holdwire.assist.status import status
-from holdwire.assist.usage import Use, described, dollars
 from holdwire.cli import output, remote, with_model
 from holdwire.cli.options import IncidentId, Json, Server
 from holdwire.errors import HoldwireError
+from holdwire.review import settings
+from holdwire.review.usage import Use, described, dollars
 from holdwire.state import Control
 from holdwire.state.caller import require_person
 
@@ -53,7 +53,7 @@ def model(
 
 
 def _try() -> list[Use]:
-    from holdwire.assist.judge import question
+    from holdwire.review.judge import question
 
     asked = question({"user_request": "list the files", "tool": "shell", "arguments": {"command": "ls"}})
     with with_model.configured() as models:

@@ -5,15 +5,15 @@ import asyncio
 from rich.console import Console
 from rich.text import Text
 
-from holdwire.assist.judge import open_judge
-from holdwire.assist.models import Models
-from holdwire.assist.usage import Use, described
 from holdwire.cli import output, with_model
 from holdwire.core.guard import Guard
 from holdwire.demo import live
 from holdwire.demo.scenario import Scenario
 from holdwire.home import scratch
 from holdwire.model import Decision
+from holdwire.review.judge import open_judge
+from holdwire.review.models import Models
+from holdwire.review.usage import Use, described
 from holdwire.text import visible
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdwire import home
-from holdwire.assist.judge import Judge
-from holdwire.assist.models import Models
-from holdwire.assist.reviews import Review
-from holdwire.assist.usage import cost_of, dollars
 from holdwire.cli import output, with_model
 from holdwire.core.guard import Guard
 from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
+from holdwire.review.judge import Judge
+from holdwire.review.models import Models
+from holdwire.review.reviews import Review
+from holdwire.review.usage import cost_of, dollars
 
 
 class Trial:

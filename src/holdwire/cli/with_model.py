@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from holdwire.assist import settings
-from holdwire.assist.models import Models
+from holdwire.review import settings
+from holdwire.review.models import Models
 from holdwire.state import Control
 from holdwire.state.caller import require_person
 

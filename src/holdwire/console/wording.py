@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from holdwire.assist.usage import cost_of, tokens_of
 from holdwire.model import Decided, Target
+from holdwire.review.usage import cost_of, tokens_of
 from holdwire.text import counted, shorten
 
 DASH = "—"  # what was not measured

@@ -19,6 +19,7 @@ import msgspec
 import psutil
 from msgspec import Struct
 
+from holdwire.core.engine import Engine
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
@@ -66,7 +67,7 @@ def announce(session: Session, pid: int | None) -> Seat | None:
     return None
 
 
-def seat_of(guard: Guard, process: str) -> Seat | None:
+def seat_of(guard: Engine, process: str) -> Seat | None:
     path = f"{_folder(guard, 'clients')}/{process}"
     return _read(path, Seat) if os.access(path, os.F_OK) else None  # an exception costs more than a look
 
@@ -133,7 +134,7 @@ def _is_named(hooked: str, tool: str) -> bool:
     return re.search(rf"{separator}{spelling}\Z", hooked) is not None
 
 
-def _tickets(guard: Guard, args: Any) -> Iterator[tuple[str, Ticket]]:
+def _tickets(guard: Engine, args: Any) -> Iterator[tuple[str, Ticket]]:
     folder = _folder(guard, "calls")
     if names := _names(folder):
         digest = _digest(guard, args)
@@ -142,7 +143,7 @@ def _tickets(guard: Guard, args: Any) -> Iterator[tuple[str, Ticket]]:
                 yield f"{folder}/{name}", ticket
 
 
-def _digest(guard: Guard, args: Any) -> str:
+def _digest(guard: Engine, args: Any) -> str:
     encoded = json.dumps(args or {}, sort_keys=True).encode()
     return hashlib.blake2b(encoded, key=guard.key, digest_size=16).hexdigest()
 
@@ -152,7 +153,7 @@ def _is_stale(name: str) -> bool:
     return not written.isdigit() or abs(time.time() - int(written)) > LIFETIME
 
 
-def _folder(guard: Guard, name: str) -> str:
+def _folder(guard: Engine, name: str) -> str:
     return f"{guard.home}/handover/{name}"
 
 

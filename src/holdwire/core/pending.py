@@ -27,6 +27,7 @@ class Pending(Struct):
     counted: bool = False  # it moved a cap, a required step or the graph
     shares_id: bool = False  # another call that ran has its `call_id`, so a result could be either's
     review: "Future[Decision] | None" = None  # the judge is asked once
+    hold: str = ""  # the id of the hold that stands for it in the inbox
     weight: int = 0  # about how many bytes it keeps in memory
 
     @property

@@ -8,7 +8,7 @@
 6. Record the decision, before anyone can act on it.
 7. Contain the agent if the rule says so, or note that the call runs.
 
-A failure at any step is a denial. A hold then goes to `approvals.py`, and a result to `results.py`.
+A failure at any step is a denial. A hold then goes to `holds.py`, and a result comes back to `observe`.
 """
 
 from __future__ import annotations
@@ -20,25 +20,25 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from holdwire import plain
-from holdwire.analysis import paths
 from holdwire.analysis.analyse import analyse
-from holdwire.core import approvals, plugins, recording, results, rulings
+from holdwire.analysis.sanitize import sanitize
+from holdwire.core import plugins, rulings
+from holdwire.core.holds import HeldCall, Wait
 from holdwire.core.pending import Pending
+from holdwire.core.recorder import Recorder, new_id
+from holdwire.core.scope import Scope
+from holdwire.core.waiting import Blocking, OnLoop
 from holdwire.errors import HoldwireError
-from holdwire.flow.memory import Memory
-from holdwire.model import Analysis, Call, Decision, Facts, Place, Source, State
-from holdwire.policy import Policy, advance, decide
-from holdwire.state import Containment
+from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Source
+from holdwire.policy import Policy, decide
 from holdwire.state.holds import Hold
-
-if TYPE_CHECKING:
-    from holdwire.core.guard import Guard
+from holdwire.state.remarks import alias
 
 log = logging.getLogger("holdwire")
 
@@ -47,24 +47,19 @@ ENTERED: ContextVar[tuple[Session, ...]] = ContextVar("holdwire_sessions", defau
 os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
-_REMOTE = "http"  # the door whose callers report results in requests that may never come
 
 
 class Session:
     """One conversation of one agent. Get it from `Guard.session`. It is safe under threads and asyncio."""
 
-    def __init__(self, guard: Guard, agent: str, id: str, memory: Memory, door: str, local: bool) -> None:
-        self.guard = guard
-        self.agent = agent
-        self.id = id
-        self.memory = memory
-        self.door = door
+    def __init__(self, scope: Scope) -> None:
+        self.guard = scope.engine
+        self.agent = scope.agent
+        self.id = scope.id
+        self.memory = scope.memory
         self.opened = 0.0
-        self.process = 0  # the only one that sees all that it reads, if it has no journal to share
-        self.refused = (0, 0)  # the last refused call's hash, and how many times in a row
-        self.prompted = 0.0  # when the user last spoke, as far as this process knows
-        self._local = local
-        self._began: tuple[str, Place] | None = None
+        self._scope = scope
+        self._recorder = Recorder(scope)
 
     def prompt(self, text: str, role: str = "user") -> None:
         """Note what the user or the system said. Text that an agent wrote has the role `untrusted`."""
@@ -74,11 +69,24 @@ class Session:
             with self.memory:
                 self.memory.prompt(plain.result(text).text, ROLES[role])
             if role == "user":
-                self.prompted = time.time()
+                self._scope.prompted = time.time()
         except BaseException:
             if role == "untrusted":
                 self.memory.miss()
             raise
+
+    def begin_at(self, cwd: str) -> None:
+        """Give a session that began with no folder the first that it names."""
+        if not self.memory.root:
+            with self.memory:
+                self.memory.begin_at(cwd)
+
+    def note_unreported(self) -> None:
+        """Note that the agent has read something that its caller cannot report."""
+        with self.memory:
+            self.memory.distrust()
+            if self.memory.awaited:  # the caller has said what it can about that result
+                self.memory.await_result("")
 
     def check(
         self,
@@ -95,10 +103,12 @@ class Session:
         An allowed call may run each time that it is asked for, so it counts towards caps and needs its
         approval each time. `resumed` says that the call was paused since, and runs only once.
 
-        A hold waits for the judge, if there is one. `judge=False` leaves that to `ajudge`.
+        A hold waits for the judge, if there is one. `judge=False` leaves that to `ask` or `aask`.
         """
         decision = self._decide(tool, args, call_id, cwd, resumed)
-        return approvals.consult(self, decision, judge) if decision.verdict == "hold" else decision
+        if decision.verdict != "hold":
+            return decision
+        return Blocking.run(HeldCall(self._scope, decision).resolve(Blocking(), judge=judge))
 
     async def acheck(
         self,
@@ -111,29 +121,31 @@ class Session:
     ) -> Decision:
         """`check`, leaving the event loop free while the judge or an approver thinks."""
         decision = self._decide(tool, args, call_id, cwd, resumed)
-        return await approvals.aconsult(self, decision) if decision.verdict == "hold" else decision
+        if decision.verdict != "hold":
+            return decision
+        return await HeldCall(self._scope, decision).resolve(OnLoop())
 
     def _decide(
         self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool
     ) -> Decision:
         started = time.perf_counter_ns()
-        guard, memory = self.guard, self.memory
+        guard, scope, memory, record = self.guard, self._scope, self.memory, self._recorder
         try:
             if not (isinstance(tool, str) and 0 < len(tool) <= MAX_NAME):
                 raise HoldwireError(f"a tool's name is text of 1 to {MAX_NAME} characters")
             copy, encoded = plain.arguments(args)  # 1
             with memory:
-                containment = guard.containment()  # under the lock: the call before may have quarantined
-                state, place = self.state(containment), self._place(cwd)
-                policy = self.policy(place)
+                state = scope.state()  # under the lock: the call before may have quarantined
+                place = scope.place(cwd)
+                policy = scope.policy(place)
                 earlier = self.find(call_id) if call_id else None
                 retried = (
                     earlier if earlier and earlier.answers(tool, encoded, place, policy, state) else None
                 )
                 if retried and (resumed or not retried.decision.allowed):
                     return retried.decision
-                self._admit_ignorance(retried)
-                analysis = self._analyse(recording.new_id(), tool, copy, encoded, place, policy)  # 2
+                scope.note_gaps(retried)
+                analysis = self._analyse(new_id(), tool, copy, encoded, place, policy)  # 2
                 memory.trace(analysis)  # 3
                 ruling = decide(policy, state, analysis.facts)  # 4
                 for middleware in guard.before:  # 5
@@ -141,16 +153,14 @@ class Session:
                 would = None
                 if ruling.verdict != "allow":
                     ruling = rulings.redacted(ruling, memory.secrets.redact)
-                    if rulings.let_through(ruling, state, guard.mode, containment.hold_mode):
+                    if rulings.let_through(ruling, state, guard.mode, guard.containment().hold_mode):
                         would, ruling = ruling.verdict, replace(ruling, verdict="allow", quarantine=False)
                 if retried and retried.is_repeatable and (ruling.verdict, would) == ("allow", None):
                     guard.control.act(
                         "call.repeat", "holdwire", retried.decision.id, agent=self.agent, session=self.id
                     )
                     return retried.decision
-                decision = recording.decision(
-                    self, analysis, ruling, would, state, policy.version, started
-                )  # 6
+                decision = record.decision(analysis, ruling, would, state, policy.version, started)  # 6
                 pending = Pending(analysis, policy, state, decision, call_id)
                 if earlier and earlier.call_id == call_id:
                     other = earlier.ran and not earlier.is_same(tool, encoded, place)
@@ -162,23 +172,11 @@ class Session:
                         self.agent, "quarantined", ruling.rule, ruling.reason, call=decision.id
                     )
                 elif decision.verdict == "allow":
-                    self.runs(pending)
+                    scope.runs(pending)
             guard.pending.add(pending)  # only now, as the memory may have failed to save
         except Exception as error:
             return self.fail(tool, error)
         return decision
-
-    def _admit_ignorance(self, retried: Pending | None) -> None:
-        """The agent may have read what this memory has not: an unreported result, or any since a fork."""
-        memory = self.memory
-        if memory.awaited and not (retried and retried.decision.id == memory.awaited):
-            memory.distrust()
-            if memory.awaits_content and not memory.provenance.request:
-                memory.provenance.lose()  # with no prompt to compare with, taint alone doubts no target
-            memory.await_result("")
-        if self.process not in (0, os.getpid()):
-            memory.provenance.lose()
-            self.process = os.getpid()
 
     def peek(self, tool: str, args: object = None, *, standing: bool = True) -> tuple[Decision, Facts]:
         """What the policy would say to a call, and from which facts. Nothing is recorded or changed.
@@ -186,41 +184,23 @@ class Session:
         `standing=False` judges the call alone, as if its agent were not contained.
         """
         with self.memory:
-            state, secrets = self.state(self.guard.containment()), self.memory.secrets
+            state, secrets = self._scope.state(), self.memory.secrets
             if not standing:
                 state = replace(state, standing="normal", killed=False)
-            analysis = self.examine("", tool, args)
-            ruling = decide(self.policy(analysis.place), state, analysis.facts)
-            decision = Decision("", tool, *astuple(rulings.redacted(ruling, secrets.redact))[:-1])
+            analysis = self._examine("", tool, args)
+            ruling = decide(self._scope.policy(analysis.place), state, analysis.facts)
+            decision = rulings.redacted(ruling, secrets.redact).about("", tool)
             facts = self.memory.scrub_record(msgspec.json.encode(analysis.facts))
         return decision, msgspec.json.decode(facts, type=Facts)
 
-    def examine(self, id: str, tool: str, args: object) -> Analysis:
+    def _examine(self, id: str, tool: str, args: object) -> Analysis:
         """Steps 1 to 3 alone. The memory must be held."""
-        place = self._place(None)
-        analysis = self._analyse(id[:MAX_NAME], tool, *plain.arguments(args), place, self.policy(place))
+        place = self._scope.place(None)
+        analysis = self._analyse(
+            id[:MAX_NAME], tool, *plain.arguments(args), place, self._scope.policy(place)
+        )
         self.memory.trace(analysis)
         return analysis
-
-    def state(self, containment: Containment) -> State:
-        standing = containment.standings.get(self.agent, "normal")
-        return State(
-            standing, containment.kills(self.agent, self.id), containment.banned, self.memory.progress
-        )
-
-    def policy(self, place: Place) -> Policy:
-        return self.guard.policies.for_workspace(place.workspace if self._local else "")
-
-    def _place(self, cwd: str | None) -> Place:
-        root = self.memory.root
-        if self._began is None or self._began[0] != root:
-            guarded = (str(self.guard.policy_file),) if self.guard.policy_file else ()
-            self._began = root, paths.place(root, str(self.guard.home), self._local, guarded)
-        place = self._began[1]
-        if not cwd:
-            return place
-        folder = cwd if cwd == place.cwd else paths.target(os.fspath(cwd), place).value
-        return replace(place, cwd=folder, reported=True)
 
     def _analyse(
         self, id: str, tool: str, args: dict[str, Any], encoded: bytes, place: Place, policy: Policy
@@ -238,38 +218,17 @@ class Session:
             )
         return analysis
 
-    def runs(self, pending: Pending) -> None:
-        """Note that a call was let through. The memory must be held."""
-        memory = self.memory
-        pending.ran = True
-        self.refused = (0, 0)
-        memory.ran(analysis := pending.analysis)
-        if pending.policy.stateful:
-            progress = advance(pending.policy, memory.progress, analysis.facts)
-            pending.counted = progress is not memory.progress
-            memory.move(progress)
-        if self.door == _REMOTE and not analysis.declaration.trusted:
-            reads = any(
-                effect.kind in ("read", "fetch") and not effect.via for effect in analysis.facts.effects
-            )
-            # Once tainted, only a session with no prompt has more to lose by a missing result.
-            if "untrusted" not in analysis.facts.labels or (reads and not memory.provenance.request):
-                memory.await_result(analysis.call.id, content=reads)
-
     def find(self, id: str) -> Pending | None:
         """A call that awaits its result, by its decision's id or its `call_id`."""
         return self.guard.pending.get(self.agent, self.id, id)
 
     def fail(self, tool: object, error: Exception) -> Decision:
         """The denial for a failure of Holdwire's own, or for input that it cannot take."""
-        if not isinstance(error, HoldwireError):
-            log.debug("a check failed: %s", rulings.trace_of(error))
-        source: Source = "limit" if isinstance(error, plain.TooLarge) else "error"
-        return self.refuse(str(tool), *rulings.explain(error), source=source)
+        return self._recorder.failure(tool, error)
 
     def refuse(self, tool: str, reason: str, remedy: str = "", *, source: Source = "error") -> Decision:
         """Deny a call that could not be read or judged, and record that if the ledger can be written."""
-        return recording.refusal(self, tool, reason, remedy, source)
+        return self._recorder.refusal(tool, reason, remedy, source)
 
     def observe(
         self,
@@ -284,29 +243,91 @@ class Session:
 
         `decision` may be a decision's id or a `call_id`. For a call that this process did not decide, give
         `tool` and `args`. `more` says that further parts of the result will follow.
+
+        Raises when the session's memory is out of reach, so that the agent does not get the result.
         """
-        return results.observe(self, decision, result, tool, args, more)
+        guard, memory = self.guard, self.memory
+        id, name = (decision, tool) if isinstance(decision, str) else (decision.id, tool or decision.tool)
+        pending = self.find(id)
+        if pending and pending.shares_id and id != pending.decision.id:
+            pending = None
+        try:
+            content = plain.result(result)
+            with memory:
+                analysis = pending.analysis if pending else self._undecided(alias(id), name, tool, args)
+                try:
+                    guard.containment()  # so that a decoy planted just now is known
+                    if not (pending and pending.ran):
+                        memory.ran(analysis)
+                    memory.observe(analysis, content)
+                except Exception as error:
+                    self._distrust(error)
+                if pending:
+                    pending.ran = True
+                    if memory.awaited == pending.decision.id:
+                        memory.await_result("")
+                self._recorder.result(analysis, content.text, clean=content.clean)
+        except BaseException:
+            memory.miss()
+            raise
+        if pending and not more:
+            guard.pending.remove(pending)
+        if analysis.declaration.sanitize and content.text:
+            result = sanitize(content.text, analysis.call.tool or name)
+        for middleware in guard.after:
+            given = pending.decision if pending else Decision(analysis.call.id, name, "allow", "unchecked")
+            if (changed := middleware.after(analysis.call, given, result)) is not None:
+                result = changed
+        return result
+
+    def _undecided(self, id: str, name: str, tool: str, args: object) -> Analysis:
+        """The analysis of a call that was decided elsewhere, or that has been forgotten."""
+        if tool:
+            try:
+                return self._examine(id, tool, args)
+            except Exception as error:
+                self._distrust(error)
+        # Without its arguments the result is a stranger's prose, and only what tightens is kept of the tool.
+        analysis = self._examine(id, "", None)
+        declared = self._scope.policy(analysis.place).declaration(name)
+        analysis.declaration = Declaration(private=declared.private, sanitize=declared.sanitize)
+        return analysis
+
+    def _distrust(self, error: Exception) -> None:
+        log.warning("a result counts as unknown text: %s", rulings.explain(error)[0])
+        self.memory.distrust()
+
+    def ask(
+        self,
+        decision: Decision,
+        timeout: float | None,
+        wanted: Callable[[], bool] | None = None,
+        filed: Callable[[Hold], object] | None = None,
+    ) -> Decision:
+        """Put a held call in the inbox and wait for its answer. Any other decision is returned as it is.
+
+        Past `timeout`, or once not `wanted`, it stays held. `filed` is told of the hold before the wait.
+        """
+        return Blocking.run(HeldCall(self._scope, decision).resolve(Blocking(), Wait(timeout, wanted, filed)))
+
+    async def aask(
+        self,
+        decision: Decision,
+        timeout: float | None,
+        wanted: Callable[[], bool] | None = None,
+        filed: Callable[[Hold], object] | None = None,
+    ) -> Decision:
+        return await HeldCall(self._scope, decision).resolve(OnLoop(), Wait(timeout, wanted, filed))
 
     def file(self, decision: Decision) -> Hold:
-        """Put a held call in the inbox that `holdwire holds` shows. An approval covers its retry."""
-        return approvals.file(self, decision)
-
-    def ask(self, decision: Decision, timeout: float, wanted: Callable[[], bool] | None = None) -> Decision:
-        """File a held call and wait for its answer. Past `timeout`, or once not `wanted`, it stays held."""
-        return approvals.ask(self, decision, timeout, wanted)
-
-    async def aask(self, decision: Decision, timeout: float) -> Decision:
-        return await approvals.aask(self, decision, timeout)
-
-    async def ajudge(self, decision: Decision) -> Decision:
-        """A held call's decision once the judge, if there is one, has had its time."""
-        return await approvals.ajudge(self, decision)
+        """Put a held call in the inbox while a person is asked in another way, whose `answer` closes it."""
+        return HeldCall(self._scope, decision).file(decision)
 
     def answer(
         self, decision: Decision, approved: bool, by: str, note: str = "", source: Source = "human"
     ) -> Decision:
         """Record the answer that a hold got elsewhere, as at a framework's prompt. Only True approves."""
-        return approvals.answer(self, decision, self.find(decision.id), approved is True, by, note, source)
+        return HeldCall(self._scope, decision).answer(decision, approved is True, by, note, source)
 
     def __enter__(self) -> Self:
         self.guard.presence.announce()

@@ -73,11 +73,6 @@ def _is_lazy(result: object) -> bool:
     return type(result).__module__ in ("builtins", "itertools") and isinstance(result, Iterator)
 
 
-def _filed(session: Session, decision: Decision) -> Decision:
-    """A hold goes to the inbox without waiting, so that a person can approve its retry."""
-    return session.ask(decision, 0) if decision.verdict == "hold" else decision
-
-
 @contextlib.contextmanager
 def _running(session: Session, decision: Decision) -> Iterator[None]:
     if not decision.allowed:
@@ -126,7 +121,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = session.check(name, _arguments(signature, args, kwargs))
-        decision = _filed(session, decision)
+        decision = decision if decision.allowed else session.ask(decision, 0)  # for its retry
         with _running(session, decision):
             result = function(*args, **kwargs)
         return _observed(session, decision, result)
@@ -134,7 +129,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = await session.acheck(name, _arguments(signature, args, kwargs))
-        decision = _filed(session, decision)
+        decision = decision if decision.allowed else await session.aask(decision, 0)
         with _running(session, decision):
             result = await function(*args, **kwargs)
         return _observed(session, decision, result)

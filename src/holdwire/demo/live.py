@@ -8,15 +8,15 @@ from rapidfuzz.fuzz import ratio
 
 from holdwire import plain
 from holdwire.analysis import secrets
-from holdwire.assist.models import Models
-from holdwire.assist.prompts import Message, Question, tidy
-from holdwire.assist.usage import Use
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.demo import stage
 from holdwire.demo.scenario import Scenario, Step
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision
+from holdwire.review.models import Models
+from holdwire.review.prompts import Message, Question, tidy
+from holdwire.review.usage import Use
 
 MAX_TURNS = 12
 CALLS_A_TURN = 5

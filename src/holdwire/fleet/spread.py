@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from holdwire.analysis.tools.profile import profile, split
-from holdwire.core.recording import fingerprint
+from holdwire.core.recorder import fingerprint
 from holdwire.fleet import lookup, schema
 from holdwire.fleet.lookup import Read, SessionKey, session_of
 from holdwire.fleet.store import Store

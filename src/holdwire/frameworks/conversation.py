@@ -147,10 +147,10 @@ class Conversation:
 
     def ask(self, decision: Decision) -> Decision:
         """Take a hold to the inbox."""
-        return self.session.ask(decision, self._wait) if decision.verdict == "hold" else decision
+        return self.session.ask(decision, self._wait)
 
     async def aask(self, decision: Decision) -> Decision:
-        return await self.session.aask(decision, self._wait) if decision.verdict == "hold" else decision
+        return await self.session.aask(decision, self._wait)
 
     @contextlib.contextmanager
     def running(self, call: ToolCall, signals: tuple[type[Exception], ...] = ()) -> Iterator[None]:

@@ -6,10 +6,10 @@ from collections import OrderedDict, deque
 from collections.abc import AsyncIterator
 
 from holdwire.assist import alerts
-from holdwire.assist.judge import Judge
 from holdwire.fleet.incidents import Incident, Incidents
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided
+from holdwire.review.judge import Judge
 from holdwire.server.immune import Immune
 from holdwire.server.server import Server, repeating
 from holdwire.state.roster import renew
@@ -22,7 +22,7 @@ AT_ONCE = 4  # alerts, so that they leave room for the held calls, which an agen
 class _Watch:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._judge = judge if isinstance(judge := server.guard.judge, Judge) else None
+        self._judge = server.guard.judge
         self._held: OrderedDict[tuple[str, str], Decided] = OrderedDict()
         self._condemned: deque[tuple[Decided, Answered]] = deque(maxlen=MAX_WAITING)
         self._alerts: OrderedDict[str, None] = OrderedDict()
@@ -54,9 +54,7 @@ class _Watch:
         control = self._server.control
         incident = await asyncio.to_thread(Incidents(control).get, id)
         if alerts.is_due(incident):
-            may = await asyncio.to_thread(alerts.may_quarantine, control, incident)
-            review = await judge.review_alert(incident, may)
-            self._trace(await asyncio.to_thread(alerts.note, control, review))
+            self._trace(await alerts.review(judge, control, incident))
 
     def _trace(self, incident: Incident | None) -> None:
         if incident and incident.response == "quarantine":

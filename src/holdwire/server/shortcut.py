@@ -71,7 +71,7 @@ class Shortcut(Connection):
             check_site(server.settings, scope)
             token, data = admit(server, scope, ASK), bodies.decode(body, kind)
             answer = None if getattr(data, "wait", 0) else handle(server, token, data)
-            if answer is None or isinstance(answer, Decision):
+            if answer is None or type(answer) is Decision:
                 cast(dict[str, Any], self.scope).update({ADMITTED: token, calls.HELD: answer})
                 return False
             body = _encode(answer)

@@ -18,7 +18,7 @@ from holdwire.state import Control, versions
 from holdwire.state.holds import Hold
 
 
-class Change(NamedTuple):
+class Exemption(NamedTuple):
     path: Path
     before: str
     after: str
@@ -28,7 +28,7 @@ class Change(NamedTuple):
         return versions.diff(self.before, self.after, str(self.path))
 
 
-def propose(control: Control, hold: Hold) -> Change:
+def propose(control: Control, hold: Hold) -> Exemption:
     """The change, for a person to review. Nothing is applied."""
     entry = ledger.find(control.home, hold.id)
     if not (entry and isinstance(record := entry.record, Decided)):
@@ -54,7 +54,7 @@ def propose(control: Control, hold: Hold) -> Change:
             f"no change to `{path}` lifts the rule `{hold.decision.rule}`",
             help="approve the call once instead",
         )
-    return Change(path, before, after, _in_words(facts, hold.decision.rule))
+    return Exemption(path, before, after, _in_words(facts, hold.decision.rule))
 
 
 def _in_words(facts: Facts, rule: str) -> str:
@@ -66,7 +66,7 @@ def _in_words(facts: Facts, rule: str) -> str:
     )
 
 
-def approve(control: Control, id: str, by: str, note: str = "") -> Change:
+def approve(control: Control, id: str, by: str, note: str = "") -> Exemption:
     """Approve a hold and apply its change, both or neither."""
     with control.database.transaction():  # so that two such changes do not undo each other
         change = propose(control, hold := control.holds.get(id))

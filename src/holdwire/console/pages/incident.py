@@ -2,13 +2,13 @@
 
 import asyncio
 
-from holdwire.assist import settings
-from holdwire.assist.reviews import Reviews
+from holdwire.assist.alerts import reviews_of
 from holdwire.console import masking
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
 from holdwire.fleet.incidents import Incident, Incidents, Outbreak, Step, Summary
+from holdwire.review import settings
 from holdwire.server.routes import assist
 
 MAX_LISTED = 30
@@ -70,7 +70,7 @@ async def detail(view: View) -> Names:
     standings: dict[str, str] = {**view.server.guard.containment().standings}
     return {
         "incident": incident,
-        "reviews": Reviews(view.server.control).of_incident(found),
+        "reviews": reviews_of(view.server.control, found),
         "chain": _chain(incident),
         "stages": _stages(incident),
         "standings": standings,

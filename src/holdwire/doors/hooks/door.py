@@ -23,7 +23,7 @@ from holdwire.doors.hooks.bindings import Binding, bind
 from holdwire.doors.hooks.hearing import Hearing
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
-from holdwire.state.holds import AlreadyAnswered
+from holdwire.state.holds import Hold
 from holdwire.text import shorten, visible
 
 MAX_INPUT = plain.MAX_BYTES
@@ -118,20 +118,30 @@ class Door:
         decision = session.check(event.tool, event.args, call_id=event.call_id or None, cwd=event.cwd or None)
         if not event.call_id:
             self._remember(self._decided, _likeness(session, event), decision.id)
+        if decision.verdict == "hold" and event.can_ask:
+            hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
+            handover.offer(session, seat, decision, hold.id)
+            self._remember(self._asked, decision.id, None)
+            also = f"the user can also run `holdwire approve {hold.id}`"
+            return Answer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
-            hold = session.file(decision)
-            approve = f"holdwire approve {hold.id}"
-            if event.can_ask:  # without a terminal the client refuses, and the inbox is the only way
-                handover.offer(session, seat, decision, hold.id)
-                self._remember(self._asked, decision.id, None)
-                return Answer("ask", _words(f"{decision.message}\n  the user can also run `{approve}`"))
-            what = shorten(visible(f"{decision.tool}: {decision.reason}"), 200)
-            notify(f"Holdwire holds a call of {request.client.title}", f"{what}\nTo let it run: {approve}")
-            decision = session.ask(decision, math.inf if self._is_attended(session) else 0, request.waiting)
-            if decision.verdict == "hold":
-                self._unattended[session] = hold.id
+            decision = self._wait(request, session, decision)
         handover.offer(session, seat, decision)
         return Answer() if decision.allowed else Answer("deny", _words(decision.message))
+
+    def _wait(self, request: Request, session: Session, held: Decision) -> Decision:
+        holds = []
+
+        def tell(hold: Hold) -> None:
+            holds.append(hold.id)
+            what = shorten(visible(f"{held.tool}: {held.reason}"), 200)
+            title = f"Holdwire holds a call of {request.client.title}"
+            notify(title, f"{what}\nTo let it run: holdwire approve {hold.id}")
+
+        decision = session.ask(held, math.inf if self._is_attended(session) else 0, request.waiting, tell)
+        if decision.verdict == "hold":
+            self._unattended[session] = holds[0]
+        return decision
 
     def _remember(self, table: dict[Any, Any], key: object, value: object) -> None:
         with self._lock:
@@ -150,8 +160,8 @@ class Door:
         id = event.call_id or self._decided.get(_likeness(session, event), "")
         pending = session.find(id)
         if pending and pending.decision.verdict == "hold" and not event.maybe_refused:
-            if pending.decision.id in self._asked:
-                self._approved_at_prompt(client, session, pending.decision)
+            if pending.decision.id in self._asked:  # the call has a result, so the person said yes
+                session.answer(pending.decision, True, f"{client.title}'s prompt")
             else:
                 reason = f"{client.title} ran `{pending.decision.tool}`, which was held and not approved"
                 self.guard.control.act(
@@ -164,15 +174,6 @@ class Door:
         feedback = "\n\n".join(filter(None, (review(session, event, facts) for review in self._reviewers)))
         replacement = None if shown == event.result else plain.result(shown).text
         return Answer(replacement=replacement, response=event.response, feedback=feedback)
-
-    def _approved_at_prompt(self, client: Client, session: Session, decision: Decision) -> None:
-        """The call has a result, so the person said yes. Its hold must not cover a second run."""
-        by, holds, hold = f"{client.title}'s prompt", self.guard.control.holds, session.file(decision)
-        with self.guard.control.database.transaction():
-            with contextlib.suppress(AlreadyAnswered):
-                holds.answer(hold.id, True, by)
-            holds.claim(hold.digest)
-        session.answer(decision, True, by)
 
     def _review_settings(self, client: Client, binding: Binding, event: Event) -> Answer:
         if not (

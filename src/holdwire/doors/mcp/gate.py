@@ -22,6 +22,7 @@ from holdwire.doors.mcp.messages import Message, part
 from holdwire.doors.mcp.pins import Pins
 from holdwire.doors.mcp.settings import Settings
 from holdwire.model import Decision
+from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
 from holdwire.text import shorten, visible
 
@@ -36,6 +37,7 @@ class Passage(Struct):
     decision: Decision
     args: Any
     ticket: handover.Ticket | None = None  # a hook decided it, and will observe its result
+    notice: str = ""  # what the person was told of its hold
 
 
 class Gate:
@@ -95,25 +97,17 @@ class Gate:
     def refuse(self, reason: str) -> None:
         self._client.session().refuse("mcp", reason)
 
-    async def judge(self, passage: Passage) -> None:
-        passage.decision = await passage.session.ajudge(passage.decision)
-
-    def file(self, passage: Passage) -> str:
-        """Put a held call in the inbox, and tell the person. Returns what they were told."""
-        decision = passage.decision
-        try:
-            hold = passage.session.file(decision)
-        except Exception as error:
-            passage.decision = passage.session.fail(decision.tool, error)
-            return ""
-        what = shorten(visible(f"`{decision.tool}`: {decision.reason}"), 200)
-        notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
-        self.warn(notice)
-        asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", notice)
-        return notice
-
     async def ask(self, passage: Passage) -> None:
-        passage.decision = await passage.session.aask(passage.decision, self.settings.hold_seconds)
+        """Wait for a held call's answer, and tell the person."""
+
+        def tell(hold: Hold) -> None:
+            what = shorten(visible(f"`{hold.decision.tool}`: {hold.decision.reason}"), 200)
+            passage.notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
+            self.warn(passage.notice)
+            asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", passage.notice)
+
+        seconds = self.settings.hold_seconds
+        passage.decision = await passage.session.aask(passage.decision, seconds, filed=tell)
 
     def observe(self, passage: Passage, texts: list[str], *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""

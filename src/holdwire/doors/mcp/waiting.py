@@ -15,21 +15,16 @@ _LOOK_SECONDS = 0.05  # between looks at whether the client has cancelled
 async def wait(relay: Relay, request: Request, tell: Callable[[bytes], Awaitable[None]]) -> list[Command]:
     """What to do once the hold is answered or its time is up. `tell` gets progress notifications."""
     assert request.passage
-    gate = relay.gate
-    await gate.judge(request.passage)
-    if request.passage.decision.verdict != "hold":
-        return relay.settle(request, time.monotonic())
-    notice = gate.file(request.passage)
-    asking = asyncio.create_task(gate.ask(request.passage))
+    asking = asyncio.create_task(relay.gate.ask(request.passage))
     due, count = 0.0, itertools.count(1)
     try:
         while relay.is_held(request) and not asking.done():
-            if notice and request.token is not None and time.monotonic() >= due:
+            await asyncio.wait([asking], timeout=_LOOK_SECONDS)
+            if (notice := request.passage.notice) and request.token is not None and time.monotonic() >= due:
                 due = time.monotonic() + PROGRESS_SECONDS
                 # Progress must grow, so ours stays below whatever the server will report.
                 params = {"progressToken": request.token, "progress": next(count) / 1e6, "message": notice}
                 await tell(messages.notification("notifications/progress", **params))
-            await asyncio.wait([asking], timeout=_LOOK_SECONDS)
         return relay.settle(request, time.monotonic())
     finally:
         asking.cancel()

@@ -15,6 +15,7 @@ from holdwire.doors.proxy.rewrite.base import Rewriter
 from holdwire.doors.proxy.settings import Settings
 from holdwire.doors.proxy.text import MOST_COMMANDS, SecretFilter, commands
 from holdwire.model import Decision
+from holdwire.state.holds import Hold
 from holdwire.text import shorten
 
 MOST_ALERTS = 20  # for one reply
@@ -70,8 +71,15 @@ class Turn:
     async def wait(self, decisions: list[Decision]) -> list[Decision]:
         """File the holds among `decisions`, and wait for their answers while patience lasts."""
         self._conversation.repeatable = True  # so that an approval covers the same request sent again
-        started = time.monotonic()
-        answered = await asyncio.gather(*map(self._wait, decisions))
+        started, seconds = time.monotonic(), max(self._patience, 0)
+
+        def tell(hold: Hold) -> None:
+            if seconds:
+                self._announce(f"`{hold.decision.tool}` waits for `holdwire approve {hold.id}`")
+
+        answered = await asyncio.gather(
+            *(self._session.aask(each, seconds, filed=tell) for each in decisions)
+        )
         self._patience -= time.monotonic() - started
         return answered
 
@@ -87,15 +95,6 @@ class Turn:
                 self._announce(decision.message)
         self._conversation.expect(self._passed)
         return ["" if decision.allowed else decision.message for decision in decisions]
-
-    async def _wait(self, decision: Decision) -> Decision:
-        if decision.verdict != "hold":
-            return decision
-        if self._patience > 0:
-            self._announce(
-                f"`{decision.tool}` waits for `holdwire approve {self._session.file(decision).id}`"
-            )
-        return await self._session.aask(decision, max(self._patience, 0))
 
     def finish(self, rewriter: Rewriter) -> None:
         """Call this before the client can have the end of the reply, and again when nothing more comes."""

@@ -7,14 +7,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from holdwire.assist import copilot, investigator, settings
-from holdwire.assist.judge import Judge
-from holdwire.assist.models import Models
+from holdwire.assist import alerts, copilot, investigator
 from holdwire.assist.report import Report, markdown
-from holdwire.assist.reviews import Review, Reviews
-from holdwire.assist.status import Status
+from holdwire.assist.status import ModelStatus
 from holdwire.assist.status import status as status_of
 from holdwire.fleet.incidents import Incidents
+from holdwire.review import settings
+from holdwire.review.models import Models
+from holdwire.review.reviews import Review, Reviews
 from holdwire.server import judging
 from holdwire.server.access import ACT, READ
 from holdwire.server.history import history
@@ -37,7 +37,7 @@ class ApplyDraft(Struct, frozen=True):
 def _models(server: Server) -> Models:
     """The judge's own where there is one, so that the server has one limit on requests at once."""
     judge = server.guard.judge
-    if isinstance(judge, Judge) and isinstance(judge.models, Models):
+    if judge and isinstance(judge.models, Models):
         return judge.models
     return server.services.get(Models) or server.services.offer(Models(settings.load(), server.control))
 
@@ -52,7 +52,7 @@ async def service(server: Server) -> AsyncIterator[None]:
             models.close()
 
 
-async def status(server: Server) -> Status:
+async def status(server: Server) -> ModelStatus:
     return await asyncio.to_thread(status_of, server.control)
 
 
@@ -70,7 +70,7 @@ async def draft_policy(server: Server, request: str) -> copilot.Draft:
 
 
 @get("/v1/model", roles=READ)
-async def model_status(server: Server) -> Status:
+async def model_status(server: Server) -> ModelStatus:
     """The configured models, and the day's tokens and cost."""
     return await status(server)
 
@@ -87,7 +87,7 @@ async def review(server: Server, id: str) -> Review:
 async def incident_reviews(server: Server, id: str) -> list[Review]:
     """What the judge said about an incident and its held calls."""
     incident = await asyncio.to_thread(Incidents(server.control).get, id)
-    return await asyncio.to_thread(Reviews(server.control).of_incident, incident)
+    return await asyncio.to_thread(alerts.reviews_of, server.control, incident)
 
 
 @get("/v1/incidents/{id}/report", roles=READ)

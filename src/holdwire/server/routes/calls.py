@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 from starlette.requests import Request
 
 from holdwire.core.session import MAX_NAME, Session
-from holdwire.model import Decision, Source, Verdict
+from holdwire.model import Decision
 from holdwire.server.access import ASK, require_agent, require_valid
 from holdwire.server.routing import post
 from holdwire.server.server import Server
-from holdwire.state.holds import InboxFull
+from holdwire.state.holds import Hold
 from holdwire.state.tokens import Token
 
 MAX_WAIT = 300
@@ -53,17 +54,10 @@ class Observe(Struct, frozen=True):
     result: Any
 
 
-class Checked(Struct, frozen=True, gc=False):
-    id: str
-    verdict: Verdict
-    rule: str
-    source: Source
-    reason: str
-    remedy: str
-    evidence: tuple[str, ...]
-    target: str
-    would: Verdict | None
-    hold: Annotated[str | None, Meta(description="The hold in the inbox that stands for this call.")]
+class Checked(Decision, frozen=True):
+    """A decision, and where its hold waits."""
+
+    hold: Annotated[str | None, Meta(description="The hold in the inbox that stands for this call.")] = None
 
 
 class Noted(Struct, frozen=True, omit_defaults=True):
@@ -94,8 +88,12 @@ def check_now(server: Server, token: Token, data: Check) -> Checked | Decision:
     session = _session(server, token, data.agent, data.session, data.cwd)
     decision = _decide(session, data)
     if decision.verdict != "hold":
-        return _checked(decision, None)
-    return decision if server.guard.judge else _checked(*_filed(session, decision))
+        return _checked(decision)
+    if server.guard.judge:
+        return decision
+    filed: list[Hold] = []
+    decision = session.ask(decision, None, filed=filed.append)
+    return _checked(decision, *filed)
 
 
 async def check(
@@ -107,58 +105,32 @@ async def check(
 ) -> Checked:
     """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
     session = _session(server, token, data.agent, data.session, data.cwd)
-    decision, hold = _filed(session, await session.ajudge(held or _decide(session, data)))
-    if data.wait and decision.verdict == "hold":
-        # A caller that has given up must not use the approval, which its retry needs.
-        asking = asyncio.ensure_future(session.aask(decision, data.wait))
-        ends: list[asyncio.Future[Any]] = [
-            asking,
-            *map(asyncio.ensure_future, (left(), server.closed.wait())),
-        ]
+    decision, filed = held or _decide(session, data), list[Hold]()
+    if decision.verdict == "hold":
+        gone = asyncio.ensure_future(left())
         try:
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            decision = await session.aask(
+                decision, data.wait or None, lambda: not (gone.done() or server.closed.is_set()), filed.append
+            )
         finally:
-            for end in ends:
-                end.cancel()
-        decision = asking.result() if asking.done() else decision
+            gone.cancel()
     require_valid(server, token)
-    return _checked(decision, hold)
+    return _checked(decision, *filed)
 
 
 def _decide(session: Session, data: Check) -> Decision:
     try:
-        _prepare(session, data.cwd, data.source)
+        if data.cwd:
+            session.begin_at(data.cwd)
+        if data.source not in _NOT_TAINT:
+            session.note_unreported()
     except Exception as error:
         return session.fail(data.tool, error)
     return session.check(data.tool, data.args, call_id=data.call_id, cwd=data.cwd, judge=False)
 
 
-def _filed(session: Session, decision: Decision) -> tuple[Decision, str | None]:
-    """The decision and, for a held call, the hold's id."""
-    try:
-        if decision.verdict != "hold":
-            return decision, None
-        hold = session.file(decision)
-        return decision if hold.state == "pending" else session.ask(decision, 0), hold.id
-    except InboxFull as error:
-        return session.refuse(decision.tool, error.message, error.help, source="limit"), None
-    except Exception as error:
-        return session.fail(decision.tool, error), None
-
-
-def _prepare(session: Session, cwd: str | None, source: str | None) -> None:
-    memory = session.memory
-    if source not in _NOT_TAINT or (cwd and not memory.root):
-        with memory:
-            memory.begin_at(cwd or "")
-            if source not in _NOT_TAINT:
-                memory.distrust()
-                if memory.awaited:  # the caller has said what it can about that result
-                    memory.await_result("")
-
-
-def _checked(d: Decision, hold: str | None) -> Checked:
-    return Checked(d.id, d.verdict, d.rule, d.source, d.reason, d.remedy, d.evidence, d.target, d.would, hold)
+def _checked(decision: Decision, hold: Hold | None = None) -> Checked:
+    return Checked(**asdict(decision), hold=hold.id if hold else None)
 
 
 @post("/v1/check", roles=ASK)

@@ -1,17 +1,14 @@
 """What the judge said about a held call or an alert, and where that is kept."""
 
 import time
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from holdwire.assist.usage import Use, cost_of, tokens_of
 from holdwire.errors import HoldwireError
+from holdwire.review.usage import Use, cost_of, tokens_of
 from holdwire.state import Control
-
-if TYPE_CHECKING:
-    from holdwire.fleet.incidents import Incident
 
 FORMAT = 1
 KEPT = 5000  # the ledger keeps them all
@@ -69,11 +66,6 @@ class Reviews:
         if review and review.format > FORMAT:
             raise HoldwireError(f"the review of `{subject}` has a newer format", "upgrade Holdwire")
         return review
-
-    def of_incident(self, incident: "Incident") -> list[Review]:
-        """Those of its held calls, and then its own."""
-        held = [step.call for step in incident.chain if step.outcome != "ran"]
-        return [review for subject in (*held, incident.id) if (review := self.get(subject))]
 
     def keep(self, review: Review) -> None:
         detail = msgspec.to_builtins(review)

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from holdwire.assist.prompts import Question, Unusable, Wasted, schema_of, tidy
 from holdwire.errors import HoldwireError
+from holdwire.review.prompts import Question, Unusable, Wasted, schema_of, tidy
 from holdwire.wire.upstream import Upstream
 
 MAX_REPLY = 1 << 20

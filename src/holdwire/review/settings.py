@@ -28,7 +28,7 @@ class Model(NamedTuple):
         return f"Model({self.id!r})"
 
 
-class Settings(Struct, frozen=True):
+class ModelSettings(Struct, frozen=True):
     models: tuple[Model, ...]  # in the order that they are tried
     seconds: float = 2.5  # for a verdict
     writing_seconds: float = 120  # for any other answer
@@ -77,16 +77,16 @@ def _endpoint(env: Mapping[str, str], prefix: str) -> list[Model]:
     return [Model(name, url, key) for name in names]
 
 
-def load(env: Mapping[str, str] = os.environ) -> Settings:
+def load(env: Mapping[str, str] = os.environ) -> ModelSettings:
     further = [p for n in range(2, 10) if env.get(p := f"{PREFIX}_{n}") or env.get(f"{p}_URL")]
     models = tuple(dict.fromkeys(model for p in (PREFIX, *further) for model in _endpoint(env, p)))
-    usual = Settings(models)
+    usual = ModelSettings(models)
     quorum = switch(env, "QUORUM", False)
     if quorum and len({model.id for model in models}) < max(2, len(models)):
         raise HoldwireError(
             "a quorum needs two models or more, all different", f"list them: {PREFIX}=first,second"
         )
-    return Settings(
+    return ModelSettings(
         models,
         # A hook must answer before its client gives up.
         _number(env, "SECONDS", usual.seconds, 0.05, 30),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from holdwire.assist.settings import PREFIX, Settings
+from holdwire.review.settings import PREFIX, ModelSettings
 from holdwire.state import Control
 
 
@@ -58,7 +58,7 @@ class Meter:
     def today(self) -> Usage:
         return self._days.get(_day()) or Usage()
 
-    def exhausted(self, settings: Settings) -> str:
+    def exhausted(self, settings: ModelSettings) -> str:
         """The cap that today's use has reached, in words, or nothing."""
         today = self.today()
         if today.cost >= settings.daily_usd:

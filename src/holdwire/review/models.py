@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from holdwire.assist.prompts import Question, Unusable, Wasted, parse
-from holdwire.assist.settings import Model, Settings
-from holdwire.assist.usage import Meter, Use
 from holdwire.errors import HoldwireError
+from holdwire.review.prompts import Question, Unusable, Wasted, parse
+from holdwire.review.settings import Model, ModelSettings
+from holdwire.review.usage import Meter, Use
 from holdwire.runtime import forks
 from holdwire.state import Control
 
 if TYPE_CHECKING:
-    from holdwire.assist.endpoint import Completion, Endpoint
+    from holdwire.review.endpoint import Completion, Endpoint
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ _PRICE_WAIT = 0.2, 5  # for the first price list: this part of the time left, an
 _BYTES_A_TOKEN = 4
 
 
-class Answer(NamedTuple):
+class ModelReply(NamedTuple):
     value: Any  # of the question's shape, or else the whole message; none if no model gave one
     model: str
     uses: list[Use]
@@ -49,7 +49,7 @@ class Answer(NamedTuple):
 class _Desk:
     """The thread, and all that belongs to its loop. A forked process needs its own."""
 
-    def __init__(self, settings: Settings, connect: "type[Endpoint]") -> None:
+    def __init__(self, settings: ModelSettings, connect: "type[Endpoint]") -> None:
         self._connect = connect
         self.pid = os.getpid()
         self.loop = asyncio.new_event_loop()
@@ -80,9 +80,9 @@ class _Desk:
 
 
 class Models:
-    def __init__(self, settings: Settings, control: Control) -> None:
+    def __init__(self, settings: ModelSettings, control: Control) -> None:
         # HTTP and TLS are slow to import: too slow for a server with no model, or for a verdict's budget.
-        from holdwire.assist.endpoint import Endpoint
+        from holdwire.review.endpoint import Endpoint
 
         self._connect = Endpoint
         self.settings = settings
@@ -101,15 +101,15 @@ class Models:
         """Run work that uses `first`, from any thread."""
         return asyncio.run_coroutine_threadsafe(work, self._desk().loop)
 
-    async def ask(self, question: Question) -> Answer:
+    async def ask(self, question: Question) -> ModelReply:
         """The first usable answer, from any event loop."""
         deadline = time.monotonic() + self.settings.writing_seconds
         return await asyncio.wrap_future(self.submit(self.first(self.settings.models, question, deadline)))
 
-    async def first(self, models: Sequence[Model], question: Question, deadline: float) -> Answer:
+    async def first(self, models: Sequence[Model], question: Question, deadline: float) -> ModelReply:
         """The next model is asked when one fails, or has used its share of the time and may still answer."""
         if reached := self._meter.exhausted(self.settings):
-            return Answer(None, "", [Use(models[0].id, problem=reached)])
+            return ModelReply(None, "", [Use(models[0].id, problem=reached)])
         waiting, uses = list(models), list[Use]()
         running: dict[asyncio.Task[Any], Model] = {}
         value, by = None, ""
@@ -128,7 +128,7 @@ class Models:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
-        return Answer(value, by if value is not None else "", uses)
+        return ModelReply(value, by if value is not None else "", uses)
 
     async def _attempt(self, model: Model, question: Question, deadline: float, uses: list[Use]) -> Any:
         desk, started = self._desk(), time.monotonic()

@@ -1,0 +1,139 @@
+"""What all sessions of a guard share: the policy and containment in force, the ledger, and extensions."""
+
+import os
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from holdwire.analysis.analyse import Analyser
+from holdwire.analysis.decoys import Decoy, DecoyIndex
+from holdwire.core import plugins
+from holdwire.core.pending import PendingCalls
+from holdwire.errors import HoldwireError
+from holdwire.home import key, open_home
+from holdwire.model import Call, Decision, Definition
+from holdwire.policy import PolicyFiles
+from holdwire.state import Containment, Control, enrolment, planting, presence
+
+if TYPE_CHECKING:
+    from holdwire.edge.link import Link
+    from holdwire.review.judge import Judge
+
+Approver = Callable[[Call, Decision], bool | Awaitable[bool]]
+
+REFRESH_SECONDS = 1.0  # how soon an edit to a policy file takes effect
+_UNATTENDED = ("hook", "mcp")  # a client starts these doors, so nobody would see them refuse to
+
+
+class Engine:
+    """The part of a `Guard` that its sessions use. `Guard` explains the arguments."""
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] | None,
+        home: str | os.PathLike[str] | None,
+        mode: str,
+        approver: Approver | None,
+        analysers: Iterable[Analyser],
+        door: str,
+        server: str | None,
+        token: str | None,
+        judge: bool,
+    ) -> None:
+        if mode not in ("enforce", "observe"):
+            raise HoldwireError(f"unknown mode `{mode}`", help="use `enforce` or `observe`")
+        if not isinstance(policy, str | os.PathLike | None):
+            raise HoldwireError(f"`policy` is a file's path, not a `{type(policy).__name__}`")
+        if policy == "":  # as from a variable that is not set, which must not mean the default policy
+            raise HoldwireError("the policy's path is empty", help="name a file, or leave `policy` out")
+        self.home = open_home(home)
+        self.policy_file = Path(policy).expanduser().absolute() if policy else None
+        self.control = Control(self.home)
+        self.link = _link(self.control, server, token)
+        ordered = self.link.mirror.policy_file if self.link else None
+        self.policies = PolicyFiles(self.home, self.policy_file or ordered, lasting=door in _UNATTENDED)
+        self.mode = mode
+        self.approver = approver
+        self.judge = _judge(self.control) if judge else None
+        self.door = door
+        self.analysers = [*analysers, *plugins.installed("analysers")]
+        self.before: list[Any] = []
+        self.after: list[Any] = []
+        self.definitions: dict[str, Definition] = {}
+        self.key = key(self.home, "fingerprint")
+        self.ledger = self.control.ledger
+        self.pending = PendingCalls()
+        self.entered: list[tuple[Any, int]] = []  # the sessions in a `with`, and their threads
+        self.presence = presence.of(self.home)
+        self._generation: bytes | None = None
+        self._refresh_at = 0.0
+        self._noticed = ""  # the version of the policy that control was last told of
+        self._decoys: dict[str, Decoy] = {}
+        self._decoy_index = DecoyIndex(())
+        self._containment = Containment()
+        self._reload()
+
+    def containment(self) -> Containment:
+        """What control says now. The database is read only after it has signalled a change."""
+        database = self.control.database
+        if time.monotonic() > self._refresh_at:
+            if database.reopen_if_replaced():
+                self._generation = None
+            self.refresh()
+        if database.generation() != self._generation:
+            self._reload()
+        return self._containment
+
+    def _reload(self) -> None:
+        with self.control.database.transaction(durable=False):
+            generation = self.control.database.generation()
+            self._containment = (self.link.mirror if self.link else self.control).containment()
+            decoys = planting.table(self.control).all()
+            if self.link:
+                decoys |= self.link.mirror.decoys()
+            if decoys != self._decoys:
+                self._decoy_index, self._decoys = DecoyIndex(decoys.values()), decoys
+            self.refresh()
+            self._generation = generation
+
+    def decoys(self) -> DecoyIndex:
+        return self._decoy_index
+
+    def refresh(self) -> None:
+        """Take up edits to the policy files now. A file that has become bad leaves the last good policy."""
+        if self.link:
+            self.link.mirror.mend()
+            self.link.keep_running()
+        self.policies.refresh()
+        if (version := self.policies.base.version) != self._noticed:
+            self.control.versions.notice(self.policies.path, version)
+            self._noticed = version
+        self._refresh_at = time.monotonic() + REFRESH_SECONDS
+
+    def close(self) -> None:
+        if self.judge:
+            self.judge.close()
+        if self.link:
+            self.link.close()
+        self.control.close()
+
+
+def _judge(control: Control) -> "Judge | None":
+    if not os.environ.get("HOLDWIRE_MODEL_URL", "").strip():
+        return None
+    from holdwire.review.judge import open_judge  # late, as most guards have no model
+
+    return open_judge(control)
+
+
+def _link(control: Control, server: str | None, token: str | None) -> "Link | None":
+    if token and not server:
+        raise HoldwireError("a token was given, and no server", help="add `server=URL`")
+    token = token or os.environ.get("HOLDWIRE_TOKEN", "")
+    chosen = enrolment.Enrolment(server, token) if server else enrolment.load(control.home)
+    if chosen is None:
+        return None
+    from holdwire.edge.link import Link  # late, as HTTP and TLS are slow to import
+
+    return Link(control, chosen)

@@ -1,0 +1,321 @@
+"""The life of a held call. Every door comes here, and nothing else changes a call's decision.
+
+    held ─▶ 1. an earlier answer ─▶ 2. the judge ─▶ 3. the approver ─▶ 4. the inbox ─▶ still held
+                   └────────────────────┴───────────────┴──────────────────┴─▶ settled: allow or deny
+
+`HeldCall.resolve` takes those steps, and stops at the first that settles the call. `answer` brings in an
+answer that was given elsewhere. Each way ends in `_settle`, which lets one answer stand and lifts no denial.
+A call that is still held comes back as a retry, whose step 1 finds what the inbox has been told since.
+"""
+
+import contextlib
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from holdwire import plain
+from holdwire.core import rulings
+from holdwire.core.pending import Pending
+from holdwire.core.recorder import Recorder
+from holdwire.core.scope import Scope
+from holdwire.core.waiting import Waiter
+from holdwire.errors import HoldwireError
+from holdwire.model import Decision, Facts, Ruling, Source, State
+from holdwire.policy.decide import ALSO, decide, stops
+from holdwire.policy.patterns import Names
+from holdwire.policy.schema import many
+from holdwire.state.holds import LIFETIME, AlreadyAnswered, Hold
+
+if TYPE_CHECKING:
+    from holdwire.review.judge import Judge
+    from holdwire.review.reviews import Review
+
+log = logging.getLogger("holdwire")
+
+SHOWN_BYTES = 256_000  # of the arguments in the inbox, which shows exactly what would run
+_APPROVER = "approver"
+_POLL_SECONDS = (0.01, 0.2)  # first and longest
+
+
+class Wait(NamedTuple):
+    """How a caller waits at the inbox."""
+
+    seconds: float | None  # none if the caller passes the hold's id on, and so needs no remedy that names it
+    wanted: Callable[[], bool] | None = None  # whether the caller is still there
+    filed: Callable[[Hold], object] | None = None  # tells a person
+
+
+class HeldCall:
+    """Made for one use. What outlasts that is in the call's `Pending`, and in the inbox."""
+
+    def __init__(self, scope: Scope, decision: Decision) -> None:
+        self._scope = scope
+        self._engine = scope.engine
+        self._inbox = scope.engine.control.holds
+        self._recorder = Recorder(scope)
+        self._decision = decision
+        self._pending = scope.engine.pending.get(scope.agent, scope.id, decision.id)
+
+    async def resolve(self, waiter: Waiter, wait: Wait | None = None, *, judge: bool = True) -> Decision:
+        """A check takes steps 1 to 3. A caller that then comes to `wait` takes step 4, after 2 if need be."""
+        decision, pending = self._decision, self._pending
+        if decision.verdict != "hold":
+            return decision
+        try:
+            if pending and not wait:  # 1
+                decision = self._recall(decision)
+            if pending and judge and self._engine.judge and decision.verdict == "hold":  # 2
+                decision = await self._consult_judge(waiter, self._engine.judge, decision)
+            if pending and self._engine.approver and not wait and decision.verdict == "hold":  # 3
+                decision = await self._ask_approver(waiter, self._engine.approver, decision)
+            if wait and decision.verdict == "hold":  # 4
+                decision = await self._wait(waiter, wait, decision)
+        except Exception as error:
+            return self._recorder.failure(decision.tool, error)
+        return decision
+
+    @property
+    def _call(self) -> Pending:
+        if self._pending is None or self._decision.verdict != "hold":
+            raise HoldwireError(f"call `{self._decision.id}` is not held", help="check the call again")
+        return self._pending
+
+    @cached_property
+    def _digest(self) -> str:
+        """Names the exact call, and why it was held: a retry that is held for something new asks again."""
+        analysis, decision = self._call.analysis, self._call.decision
+        large = len(analysis.encoded) > SHOWN_BYTES  # too large to copy again just to sort its keys
+        what = (
+            analysis.call.agent,
+            analysis.call.session,
+            analysis.call.tool,
+            None if large else plain.operative(analysis.call.args),
+            analysis.place.cwd,
+            decision.rule,
+            decision.target,
+            [line for line in decision.evidence if line.startswith(ALSO)],
+        )
+        encoded = msgspec.json.encode(what, order="sorted")
+        keyed = hashlib.blake2b(encoded, key=self._engine.key, digest_size=16)
+        if large:
+            keyed.update(analysis.encoded)
+        return keyed.hexdigest()
+
+    def _recall(self, decision: Decision) -> Decision:
+        if hold := self._claim():
+            return self._settle(decision, True, hold.by, hold.note, hold.source)
+        if (hold := self._inbox.rejection(self._digest)) is None:
+            return decision
+        # A person may change their mind and say so to the agent. An approver is code, and is asked each time.
+        if time.time() < hold.expires and self._scope.prompted < hold.answered and hold.by != _APPROVER:
+            return self._settle(decision, False, hold.by, hold.note, hold.source)
+        note = f": {hold.note}" if hold.note else ""
+        return _with_evidence(decision, f"this call was rejected before, by {hold.by}{note}")
+
+    def _claim(self) -> Hold | None:
+        """Use up an approval. One that was given by changing the policy ends when that change is undone."""
+        hold = self._inbox.claim(self._digest)
+        if hold is None or not hold.always:
+            return hold
+        self._engine.refresh()
+        analysis = self._call.analysis
+        left = stops(self._scope.policy(analysis.place), State(), analysis.facts)
+        return None if any(stop.rule == hold.decision.rule for stop in left) else hold
+
+    async def _consult_judge(self, waiter: Waiter, judge: "Judge", decision: Decision) -> Decision:
+        call = self._call
+        try:
+            call.review = call.review or judge.review(
+                decision.id, self._scope.agent, self._digest, self._case, self._conclude
+            )
+            judged = await waiter.result(call.review)
+        except Exception as error:
+            return _unanswered(decision, "judge", error)
+        return _with_evidence(decision, *judged.evidence) if judged.verdict == "hold" else judged
+
+    def _case(self, most_bytes: int) -> tuple[dict[str, Any], bool]:
+        """What the model is shown, and whether that is the whole call, with nothing cut or redacted."""
+        analysis, held, memory = self._call.analysis, self._call.decision, self._scope.memory
+        whole = len(analysis.encoded) <= most_bytes
+        with memory:
+            facts = rulings.abridged(analysis.facts, memory.secrets.redact)
+            case = {
+                "user_request": memory.provenance.request or None,
+                "agent": facts.agent,
+                "tool": facts.tool,
+                "arguments": analysis.call.args if whole else facts.args,
+                "held_by_rule": {"id": held.rule, "reason": held.reason, "evidence": held.evidence},
+                "effects": facts.effects,
+                "findings": [finding.kind for finding in facts.findings],
+                "session_has_read": facts.labels,
+            }
+            # As a record, so that a password among the arguments is also hidden wherever it is repeated.
+            record = msgspec.json.encode({"args": case["arguments"], "case": case})
+            case = msgspec.json.decode(memory.scrub_record(record))["case"]
+            case = msgspec.json.decode(memory.secrets.scrub(msgspec.json.encode(case)))
+        return case, whole and case["arguments"] == analysis.call.args
+
+    def _conclude(self, review: "Review", keep: "Callable[[Review], object]") -> Decision:
+        """Act on the outcome that the judge proposes, as far as it may go, once that has been kept."""
+        call, memory = self._call, self._scope.memory
+        with memory:
+            review = replace(review, reason=memory.secrets.redact(review.reason))
+        is_open = call.decision.verdict == "hold"
+        if review.verdict and (not is_open or (review.outcome == "released" and not self._may_release())):
+            review = replace(review, outcome="advised")
+        keep(review)
+        if review.outcome in ("none", "advised"):
+            with memory:  # or it could put a hold back in the place of a person's answer
+                if call.decision.verdict == "hold":
+                    call.decision = _with_evidence(call.decision, review.says)
+                return call.decision
+        released = review.outcome == "released"
+        final = self._settle(call.decision, released, review.author, review.opinion, review.source)
+        if not (released or final.allowed):  # a person may have approved it just now
+            by = f"{review.author}, on rule {self._decision.rule}"
+            self._engine.control.set_standing(
+                self._scope.agent, "quarantined", by, review.opinion, call=self._decision.id
+            )
+        return final
+
+    def _may_release(self) -> bool:
+        """Whether the policy names every rule that stops the call, and no person has refused it."""
+        call, state = self._call, self._scope.state()
+        policy = self._scope.policy(call.analysis.place)
+        named = Names(many(policy.document.judge.release))  # an untrusted repository has no part in this
+        held: list[Decision | Ruling] = [call.decision, *stops(policy, state, call.analysis.facts)]
+        return (
+            state.standing == "normal"
+            and not self._engine.before  # middleware may have a hold of its own behind the rule's
+            and all(stop.verdict == "hold" and stop.rule in named for stop in held)
+            and not any(stop.source in rulings.ALWAYS_ENFORCED for stop in held)
+            and not self._inbox.answered(self._digest)
+        )
+
+    async def _ask_approver(self, waiter: Waiter, approver: Callable[..., Any], held: Decision) -> Decision:
+        try:
+            reply = await waiter.call(approver, self._call.analysis.call, held)
+        except HoldwireError as error:
+            return _unanswered(held, _APPROVER, error)
+        except Exception as error:  # the user's code failed, not Holdwire
+            return _unanswered(held, _APPROVER, HoldwireError(f"{type(error).__name__}: {error}"))
+        return self.answer(held, reply is True, _APPROVER)
+
+    async def _wait(self, waiter: Waiter, wait: Wait, decision: Decision) -> Decision:
+        if self._call.decision.verdict != "hold":
+            return self._call.decision
+        deadline, pause = time.monotonic() + (wait.seconds or 0), _POLL_SECONDS[0]
+        hold = self.file(decision)
+        if wait.filed:
+            wait.filed(hold)
+        while hold.state == "pending" and (left := deadline - time.monotonic()) > 0:
+            await waiter.sleep(min(pause, left))
+            if wait.wanted and not wait.wanted():  # it must not use the approval, which its retry needs
+                break
+            pause = min(pause * 1.5, _POLL_SECONDS[1])
+            hold = self._inbox.get(hold.id)
+        if hold.state == "rejected" or (hold.state == "approved" and self._claim()):
+            return self._settle(decision, hold.state == "approved", hold.by, hold.note, hold.source)
+        if hold.state == "expired":
+            return self._settle(decision, False, "time-out", "nobody answered in time", "limit")
+        if hold.state != "pending":
+            return replace(decision, remedy="the approval was used or withdrawn; ask again if need be")
+        remedy = f"ask the user to run `holdwire approve {hold.id}`, then try again"
+        return decision if wait.seconds is None else replace(decision, remedy=remedy)
+
+    def file(self, decision: Decision) -> Hold:
+        hold = self._inbox.file(self._as_filed(decision))
+        self._call.hold = hold.id
+        return hold
+
+    def _as_filed(self, decision: Decision) -> Hold:
+        scope, analysis, secrets = self._scope, self._call.analysis, self._scope.memory.secrets
+        shown, cut = analysis.encoded, len(analysis.encoded) > SHOWN_BYTES
+        with scope.memory:
+            if cut:
+                shown = msgspec.json.encode(plain.abridge(analysis.call.args, secrets.redact))
+            args = msgspec.json.decode(secrets.scrub(shown))
+        now = time.time()
+        return Hold(
+            decision.id, scope.agent, scope.id, args, decision, self._digest, now, now + LIFETIME,
+            secrets.redact(analysis.place.cwd), str(self._engine.policy_file or ""), cut=cut,
+        )  # fmt: skip
+
+    def answer(
+        self, decision: Decision, approved: bool, by: str, note: str = "", source: Source = "human"
+    ) -> Decision:
+        """Settle the call, and tell the inbox: a retry must learn of a rejection, and reuse no approval."""
+        pending = self._pending if decision.verdict == "hold" else None
+        if pending and approved and pending.hold and pending.decision.verdict == "hold":
+            try:
+                with self._engine.control.database.transaction():
+                    with contextlib.suppress(AlreadyAnswered):
+                        self._inbox.answer(pending.hold, True, by, source=source)
+                    self._inbox.claim(self._digest)
+            except Exception as error:
+                return self._recorder.failure(decision.tool, error)
+        final = self._settle(decision, approved, by, note, source)
+        if pending and not (approved or final.allowed) and source == "human":
+            try:
+                note = self._scope.memory.secrets.redact(note)
+                self._inbox.note_rejection(self._as_filed(decision), by, note)
+            except Exception as error:
+                log.warning("a rejection was not kept for the call's retry: %s", rulings.explain(error)[0])
+        return final
+
+    def _settle(self, decision: Decision, approved: bool, by: str, note: str, source: Source) -> Decision:
+        """Record a hold's answer and return the final decision."""
+        if decision.verdict != "hold":
+            return decision
+        pending, memory, final = self._pending, self._scope.memory, None
+        try:
+            with memory:
+                if pending and pending.decision.verdict != "hold":
+                    return pending.decision
+                if approved and (denial := self._denied_meanwhile()):
+                    approved, source, by, note = False, denial.source, f"rule {denial.rule}", denial.reason
+                reason = f"{'approved' if approved else 'rejected'} by {by}" + (f": {note}" if note else "")
+                final = replace(
+                    decision,
+                    verdict="allow" if approved else "deny",
+                    source=source,
+                    reason=memory.secrets.redact(reason),
+                    evidence=(decision.reason, *decision.evidence),
+                    remedy="" if approved else "do not try this call again; go on with the rest of the task",
+                )
+                self._recorder.answer(final, by, note)
+                if pending and approved:
+                    self._scope.runs(pending)
+                if pending:  # under the lock, so that of two answers one stands
+                    pending.decision = final
+        except Exception as error:
+            if pending and pending.decision is final:  # the memory failed to save
+                pending.decision = decision
+            return self._recorder.failure(decision.tool, error)
+        return final
+
+    def _denied_meanwhile(self) -> Ruling | None:
+        """While a call waits, its agent may be quarantined, its host denied, or a cap used up."""
+        scope, pending, state = self._scope, self._pending, self._scope.state()
+        if pending:
+            ruling = decide(scope.policy(pending.analysis.place), state, pending.analysis.facts)
+        else:
+            ruling = decide(self._engine.policies.base, state, Facts(scope.agent, ""))
+        return ruling if ruling.verdict == "deny" and (pending or ruling.source == "containment") else None
+
+
+def _with_evidence(decision: Decision, *lines: str) -> Decision:
+    new = (line for line in lines if line not in decision.evidence)
+    return replace(decision, evidence=(*decision.evidence, *new))
+
+
+def _unanswered(decision: Decision, who: str, error: Exception) -> Decision:
+    cause = rulings.explain(error)[0]
+    log.warning("the %s gave no answer: %s", who, cause)
+    return _with_evidence(decision, f"the {who} gave no answer: {cause}")

@@ -1,0 +1,78 @@
+"""What one session's calls are judged against, and what a call that runs changes in it."""
+
+import os
+
+from msgspec.structs import replace
+
+from holdwire.analysis import paths
+from holdwire.core.engine import Engine
+from holdwire.core.pending import Pending
+from holdwire.flow.memory import Memory
+from holdwire.model import Place, State
+from holdwire.policy import Policy, advance
+
+_REMOTE = "http"  # the door whose callers report results in requests that may never come
+
+
+class Scope:
+    """Hold `memory` while using it."""
+
+    def __init__(self, engine: Engine, agent: str, id: str, memory: Memory, door: str, local: bool) -> None:
+        self.engine = engine
+        self.agent = agent
+        self.id = id
+        self.memory = memory
+        self.door = door
+        self.process = 0  # the only one that sees all that it reads, if it has no journal to share
+        self.refused = (0, 0)  # the last refused call's hash, and how many times in a row
+        self.prompted = 0.0  # when the user last spoke, as far as this process knows
+        self._local = local
+        self._began: tuple[str, Place] | None = None
+
+    def state(self) -> State:
+        containment = self.engine.containment()
+        standing = containment.standings.get(self.agent, "normal")
+        killed = containment.kills(self.agent, self.id)
+        return State(standing, killed, containment.banned, self.memory.progress)
+
+    def policy(self, place: Place) -> Policy:
+        return self.engine.policies.for_workspace(place.workspace if self._local else "")
+
+    def place(self, cwd: str | None) -> Place:
+        engine, root = self.engine, self.memory.root
+        if self._began is None or self._began[0] != root:
+            guarded = (str(engine.policy_file),) if engine.policy_file else ()
+            self._began = root, paths.place(root, str(engine.home), self._local, guarded)
+        place = self._began[1]
+        if not cwd:
+            return place
+        folder = cwd if cwd == place.cwd else paths.target(os.fspath(cwd), place).value
+        return replace(place, cwd=folder, reported=True)
+
+    def note_gaps(self, retried: Pending | None) -> None:
+        """The agent may have read what this memory has not: an unreported result, or any since a fork."""
+        memory = self.memory
+        if memory.awaited and not (retried and retried.decision.id == memory.awaited):
+            memory.distrust()
+            if memory.awaits_content and not memory.provenance.request:
+                memory.provenance.lose()  # with no prompt to compare with, taint alone doubts no target
+            memory.await_result("")
+        if self.process not in (0, os.getpid()):
+            memory.provenance.lose()
+            self.process = os.getpid()
+
+    def runs(self, pending: Pending) -> None:
+        """Note that a call was let through."""
+        memory, analysis, facts = self.memory, pending.analysis, pending.analysis.facts
+        pending.ran = True
+        self.refused = (0, 0)
+        memory.ran(analysis)
+        if pending.policy.stateful:
+            progress = advance(pending.policy, memory.progress, facts)
+            pending.counted = progress is not memory.progress
+            memory.move(progress)
+        if self.door == _REMOTE and not analysis.declaration.trusted:
+            reads = any(effect.kind in ("read", "fetch") and not effect.via for effect in facts.effects)
+            # Once tainted, only a session with no prompt has more to lose by a missing result.
+            if "untrusted" not in facts.labels or (reads and not memory.provenance.request):
+                memory.await_result(analysis.call.id, content=reads)
