@@ -1,5 +1,8 @@
 """The data that travels the one path: Call → Analysis → Facts → Ruling → Decision → Record.
 
+A verdict has three forms. A `Ruling` is what the policy says, and names no call. A `Decision` is what the
+caller gets. `Decided` is its record in the ledger.
+
 Facts and records are stored. Their fields are ledger format 1: add a field with a default, and never
 rename or remove one.
 """
@@ -99,7 +102,7 @@ class Finding(Struct, omit_defaults=True):
 
     kind: str
     detail: str = ""  # one lower-case line of evidence
-    target: Target | None = None  # the same object as in the effect, so that it gains its origin
+    target: Target | None = None  # an effect's target, or a copy of it: only its value counts
 
 
 class Payload(Struct):
@@ -134,7 +137,15 @@ class Facts(Struct, omit_defaults=True):
 
 
 class Analysis(Struct):
-    """A call being worked out. Each analyser and each part of flow adds to `facts` and `payloads`."""
+    """A call being worked out. These steps add to it, in this order, and no other code changes it.
+
+    1. `analysis.analyse` adds effects with their targets, findings, commands, payloads and inner calls.
+    2. Provenance, in `Memory.trace`, sets each target's origin, source and excerpt, and adds findings and
+       labels. A script then takes on what was found in its inner calls.
+    3. Secret tracking, there too, adds findings and labels.
+
+    From then on it is only read: by `decide`, middleware, the recorder, a hold, and the memory once it runs.
+    """
 
     call: Call
     place: Place

@@ -150,7 +150,7 @@ def test_middleware_that_could_not_work_is_refused(guard):
 def test_text_that_could_not_be_noted_still_taints(guard, monkeypatch, read):
     session = guard.session("bot", id="one")
     with monkeypatch.context() as patch, pytest.raises(OSError, match="Bad file"):
-        patch.setattr(journal.Journal, "lock", lambda _: os.close(-1))
+        patch.setattr(journal.FileJournal, "lock", lambda _: os.close(-1))
         read(session)
     guard.release("bot", "one")
     assert is_tainted(guard.session("bot", id="one"))

@@ -29,7 +29,7 @@ def test_no_stop_is_lifted_and_no_record_lost(home, tmp_path, jump):
     before = {record.id for record in records(home, Decided)}
     jump()
     with Guard() as guard:
-        guard.journals.sweep()
+        guard.control.database.journals.sweep()
         assert guard.session().check("get_weather").allowed
     assert not list(lifted(home))
     assert before < {record.id for record in records(home, Decided)}

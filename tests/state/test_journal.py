@@ -7,9 +7,8 @@ import pytest
 
 from holdwire import Guard, HoldwireError
 from holdwire.core.guard import FEW_SESSIONS
-from holdwire.server.journals import SoleJournals
 from holdwire.state import journal
-from holdwire.state.roll import Roll
+from holdwire.state.session_index import SessionIndex
 from tests.support import KEY, stored
 
 LOST = "flow.memory-lost"
@@ -99,30 +98,30 @@ def test_a_file_cut_at_any_byte_is_noticed(guard, home, monkeypatch):
     assert rule(guard) == "default"
 
 
-@pytest.mark.parametrize("kind", [journal.Journals, SoleJournals])
+@pytest.mark.parametrize("sole_writer", [False, True])
 @pytest.mark.parametrize("live", [True, False])
 @pytest.mark.parametrize(
     "lose", [os.unlink, lambda path: shutil.rmtree(path.parent), lambda path: os.truncate(path, 200)]
 )
-def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, kind):
-    guard.journals = kind(home / "sessions")
+def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, sole_writer):
+    guard.sole_writer = sole_writer
     session = tainted(guard)
     lose(the_file(home))
     assert (session.check("get_time").rule if live else rule(guard)) == rule(guard) == LOST
     assert guard.session("bot", id="two").check("get_time").allowed
 
 
-def test_the_roll_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch):
-    monkeypatch.setattr("holdwire.state.roll.FILE_BYTES", 64)
-    roll, names = Roll(str(tmp_path / "roll")), ["00" + os.urandom(15).hex() for _ in range(300)]
+def test_the_index_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch):
+    monkeypatch.setattr("holdwire.state.session_index.FILE_BYTES", 64)
+    index, names = SessionIndex(str(tmp_path / "index")), ["00" + os.urandom(15).hex() for _ in range(300)]
     for name in names:
-        assert name not in roll
-        roll.enter(name)
-    assert all(name in roll for name in names)
-    assert max(path.stat().st_size for path in (tmp_path / "roll").iterdir()) == 64
+        assert name not in index
+        index.enter(name)
+    assert all(name in index for name in names)
+    assert max(path.stat().st_size for path in (tmp_path / "index").iterdir()) == 64
 
 
-def test_a_power_cut_that_also_took_the_roll_is_noticed(guard, home):
+def test_a_power_cut_that_also_took_the_index_is_noticed(guard, home):
     tainted(guard)
     shutil.rmtree(home / "sessions-begun")
     os.truncate(the_file(home), 0)
@@ -133,7 +132,7 @@ def no_room(*_, **__):
     raise OSError(errno.ENOSPC, "No space left on device")
 
 
-BEGINNING = ["os.link", "holdwire.state.roll.Roll.enter"]
+BEGINNING = ["os.link", "holdwire.state.session_index.SessionIndex.enter"]
 
 
 @pytest.mark.parametrize("step", [*BEGINNING, "holdwire.core.session.decide"])

@@ -112,6 +112,7 @@ class Engine:
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
 
     def close(self) -> None:
+        """Sign what is recorded and release the files. Later calls are denied."""
         if self.judge:
             self.judge.close()
         if self.link:

@@ -20,8 +20,8 @@ from holdwire.flow.memory import Memory
 from holdwire.model import Definition
 from holdwire.runtime import forks
 from holdwire.state import presence
-from holdwire.state.journal import Journal, Journals
 from holdwire.state.remarks import alias
+from holdwire.state.storage import Journal
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,7 +56,7 @@ class Guard(Engine):
             self.use(item)
         self._lock = threading.RLock()
         self._sessions: OrderedDict[tuple[str, str], Session] = OrderedDict()
-        self.journals = Journals(self.home / "sessions")
+        self.sole_writer = False  # whether other processes seldom use its sessions
         self._thread = threading.local()
         self._default: Session | None = None
         forks.watch(self)
@@ -112,7 +112,8 @@ class Guard(Engine):
                 session = self._sessions.get((agent, id))
             if session is None:
                 self._evict(now)
-                session = self._open(agent, cwd, id, self.journals.of(agent, id), door, local)
+                journal = self.control.database.journal(agent, id, sole_writer=self.sole_writer)
+                session = self._open(agent, cwd, id, journal, door, local)
                 self._sessions[agent, id] = session
             self._sessions.move_to_end((agent, id))
             session.opened = now
@@ -195,11 +196,6 @@ class Guard(Engine):
             return cast(F, tooling.guarded(function, tool, self.current))
 
         return decorate(function) if function else decorate
-
-    def close(self) -> None:
-        """Sign what is recorded and release the files. Later calls are denied."""
-        self.journals.close()
-        super().close()
 
     def __enter__(self) -> Self:
         return self

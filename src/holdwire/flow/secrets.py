@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from holdwire.analysis import secrets
 from holdwire.analysis.decoys import DecoyIndex
@@ -123,7 +123,8 @@ class SecretTrail:
         if passwords := entered.passwords(a, self._boxes):
             self._hide_entered(a, passwords)
         if findings:
-            facts.findings += {(each.kind, each.detail, id(each.target)): each for each in findings}.values()
+            distinct = {(f.kind, f.detail, f.target and astuple(f.target)): f for f in findings}
+            facts.findings += distinct.values()
 
     def _read(self, a: Analysis, path: str) -> Load | None:
         index = self._decoys()

@@ -11,9 +11,9 @@ _SHORTEST_OPERAND = 8
 def of_doubted_send(q: Inquiry) -> None:
     """For a send whose destination nobody vouched for: who ordered it, and what private data goes along."""
     findings = q.a.facts.findings
-    doubted = {id(f.target) for f in findings if f.kind.startswith("flow.")}
+    doubted = {f.target.value for f in findings if f.target and f.kind.startswith("flow.")}
     sent = (t for effect in q.a.facts.effects if effect.kind == "send" for t in effect.targets)
-    target = next((t for t in sent if id(t) in doubted), None)
+    target = next((t for t in sent if t.value in doubted), None)
     if target is None:
         return
     mentions = q.find(q.spelling(target)) or q.find(target.host or target.value)

@@ -9,7 +9,7 @@ from holdwire.clients.messages import ToolCall
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.model import Decision
-from holdwire.state.database import Table
+from holdwire.state.storage import Table
 
 
 class Paused(Struct, frozen=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from holdwire.model import STRICTNESS, Facts, Finding, Progress, Ruling, State, Verdict
 from holdwire.policy.compile import Layer, Override, Policy, Rule
@@ -162,11 +162,16 @@ def _apply(
             )
             out.append(Ruling("allow", rule.spec.id, reason=reason))
     if layer.default_deny and not any(hit is WHOLE for hit in permitted):
-        covered = {(id(hit.effect), id(hit.target)) for hit in permitted}
+        covered = set(map(_part, permitted))
         for hit in parts(facts) or [WHOLE]:
-            if (id(hit.effect), id(hit.target)) not in covered:
+            if _part(hit) not in covered:
                 out.append(_by_default(facts, hit if permitted else WHOLE))
                 break
+
+
+def _part(hit: Hit) -> object:
+    """The target counts by value, since that of a recorded finding is a copy."""
+    return id(hit.effect), hit.target and astuple(hit.target)
 
 
 def _by_default(facts: Facts, hit: Hit) -> Ruling:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from holdwire.state import Control
-from holdwire.state.database import Table
+from holdwire.state.storage import Table
 
 if TYPE_CHECKING:
     from holdwire.repo.gate import Report

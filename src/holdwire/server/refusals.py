@@ -10,8 +10,8 @@ from holdwire import plain
 from holdwire.core import rulings
 from holdwire.errors import HoldwireError
 from holdwire.fleet.incidents import Conflict, UnknownIncident
-from holdwire.state.database import Unavailable
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
+from holdwire.state.storage import Unavailable
 from holdwire.state.versions import Outdated
 from holdwire.wire.asgi import TooLarge
 

@@ -12,7 +12,6 @@ from holdwire.ledger import Entry
 from holdwire.model import Acted
 from holdwire.server.backlog import Backlog
 from holdwire.server.feed import POLL_SECONDS, Bell, Feed
-from holdwire.server.journals import SoleJournals
 from holdwire.server.limits import Limits
 from holdwire.server.settings import DEFAULTS, Settings
 from holdwire.state.roster import Roster
@@ -45,7 +44,7 @@ class Services:
 class Server:
     def __init__(self, guard: Guard, settings: Settings = DEFAULTS) -> None:
         self.guard = guard
-        guard.journals = SoleJournals(guard.home / "sessions")
+        guard.sole_writer = True
         self.settings = settings
         self.home = guard.home
         self.control = guard.control

@@ -8,13 +8,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
+from holdwire.home import key as home_key
 from holdwire.home import open_home
 from holdwire.ledger import Ledger
 from holdwire.model import Acted, Standing
-from holdwire.state.database import Database, Table
+from holdwire.state.database import Database
 from holdwire.state.holds import Holds
 from holdwire.state.remarks import alias, remark, require_no_secret
-from holdwire.state.sealed import SealedTable
+from holdwire.state.storage import Storage, Table
 from holdwire.state.versions import Versions
 
 T = TypeVar("T")
@@ -69,7 +70,7 @@ class Control:
     def __init__(self, home: Path | None = None) -> None:
         self.home = open_home(home)
         self.ledger = Ledger(self.home)
-        self.database = Database(self.home)
+        self.database: Storage = Database(self.home)
         self.holds = Holds(self.database, self.act)
         self.versions = Versions(self.home, self.database, self.act)
         self.agents = self.table("agents", Mark, watched=True)
@@ -78,7 +79,9 @@ class Control:
         self.switches = self.table("switches", bool, watched=True)
 
     def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
-        return SealedTable(self.database, name, kind) if sealed else Table(self.database, name, kind, watched)
+        return Table(
+            self.database, name, kind, watched, home_key(self.home, "fingerprint") if sealed else None
+        )
 
     def act(self, action: str, by: str, subject: str = "", **detail: Any) -> None:
         self.ledger.append(Acted(time.time_ns() // 1000, action, by, subject, detail))

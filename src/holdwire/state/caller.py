@@ -10,7 +10,7 @@ import psutil
 
 from holdwire.errors import HoldwireError
 from holdwire.state import Control
-from holdwire.state.database import Table
+from holdwire.state.storage import Table
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "env"})
 

@@ -1,22 +1,21 @@
-"""The SQLite file that every process on a home shares, and the signal that tells guards it changed."""
+"""Storage on one machine: a SQLite file, a signal that tells guards it changed, and a folder of journals."""
 
 import contextlib
+import json
 import os
 import sqlite3
 import threading
 import time
 import weakref
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
-
-import msgspec
+from typing import Any
 
 from holdwire.errors import HoldwireError
 from holdwire.home import expect, is_lost, open_private, write_once
-
-T = TypeVar("T")
+from holdwire.state.journal import Journals
+from holdwire.state.storage import Damaged, HoldFilter, Journal, Unavailable
 
 # Entry N takes the format from version N to N + 1. Released entries never change.
 MIGRATIONS = (
@@ -33,14 +32,6 @@ FILE = "control.db"
 BUSY_SECONDS = 10
 # The last is what a missing table gives, and the first what the driver does with text that is not UTF-8.
 _DAMAGE = (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-
-
-class Unavailable(HoldwireError):
-    """The database cannot be read or written just now."""
-
-
-class Damaged(Unavailable):
-    """The database is lost or damaged, and waiting will not help."""
 
 
 def _blank() -> bytes:
@@ -64,8 +55,11 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 
 
 class Database:
+    """It implements `Storage`, which says what each method promises."""
+
     def __init__(self, home: Path) -> None:
         self.path = home / FILE
+        self.journals = Journals(home / "sessions")
         self._signal_path = home / "control.signal"
         self._signal = open(open_private(self._signal_path), "r+b", 0)  # noqa: SIM115
         self._lock = threading.RLock()
@@ -77,7 +71,6 @@ class Database:
         self.reopen_if_replaced()
 
     def reopen_if_replaced(self) -> bool:
-        """Follow files that were removed or restored, or else a later quarantine would never be heard of."""
         with contextlib.suppress(FileNotFoundError):
             if self._inodes == self._inodes_now():
                 return False
@@ -158,28 +151,12 @@ class Database:
     def _unusable(self, cause: object) -> str:
         return f"cannot use the control database `{self.path}`: {cause}"
 
-    def decoder(self, kind: type[T]) -> Callable[[bytes], T]:
-        """Reads a stored value. SQLite does not notice damage inside one."""
-        decode = msgspec.json.Decoder(kind).decode
-
-        def read(value: bytes) -> T:
-            try:
-                return decode(value)
-            except (msgspec.DecodeError, UnicodeError, TypeError) as error:
-                raise self.damaged("a value in it is damaged") from error
-
-        return read
-
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+    def query(self, sql: str, parameters: Sequence[object] | dict[str, object] = ()) -> list[Any]:
         with self._lock, self._explained():
             return self._connected().execute(sql, parameters).fetchall()
 
     @contextlib.contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
-        """All or nothing, one writer at a time. An inner transaction joins the outer one.
-
-        One that is not `durable` does not wait for the disk: it survives a crash, but not a power cut.
-        """
         with self._lock:
             if self._connection and self._connection.in_transaction:
                 yield
@@ -206,23 +183,83 @@ class Database:
                 self.query(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def generation(self) -> bytes:
-        """Differs after each change that guards must see. Reading it touches no database."""
         try:
             return os.pread(self._signal.fileno(), 8, 0)
         except ValueError:
             self._require_open()
             raise
 
-    def signal(self) -> None:
-        """Call this inside the transaction that makes the change.
+    def get(self, collection: str, key: str) -> bytes | None:
+        rows = self.query("SELECT value FROM items WHERE collection = ? AND key = ?", (collection, key))
+        return rows[0][0] if rows else None
 
-        A guard reloads inside a transaction of its own, so it waits for this one, and a writer that dies
-        just after its commit cannot leave a change unannounced.
-        """
-        os.pwrite(self._signal.fileno(), os.urandom(8), 0)
-        self._signalled = True
+    def all(self, collection: str, watched: bool) -> dict[str, bytes]:
+        (_, _, total), *rows = self.query(  # one statement, so that both are from one moment
+            "SELECT 0, '', (SELECT total FROM checksums WHERE collection = ?1)"
+            " UNION ALL SELECT rowid, key, value FROM items WHERE collection = ?1 ORDER BY 1",
+            (collection,),
+        )
+        # SQLite would not notice a damaged name, or a row that has gone.
+        if watched and (total or 0) != sum(_checksum(key, value) for _, key, value in rows):
+            raise self.damaged(f"its list of {collection} is damaged")
+        return {key: value for _, key, value in rows}
+
+    def put(self, collection: str, key: str, value: bytes | None, watched: bool) -> None:
+        with self.transaction():
+            if watched:
+                self.query(
+                    "INSERT INTO checksums VALUES (?1, ?2) ON CONFLICT DO UPDATE SET total = total + ?2",
+                    (collection, _checksum(key, value) - _checksum(key, self.get(collection, key))),
+                )
+                # Before the commit: a guard reloads inside a transaction of its own, so it waits for this
+                # one, and a writer that dies just after its commit cannot leave a change unannounced.
+                os.pwrite(self._signal.fileno(), os.urandom(8), 0)
+                self._signalled = True
+            if value is None:
+                self.query("DELETE FROM items WHERE collection = ? AND key = ?", (collection, key))
+            else:
+                sql = "INSERT INTO items VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3"
+                self.query(sql, (collection, key, value))
+
+    def put_hold(self, id: str, digest: str, state: str, expires: float, value: bytes) -> None:
+        self.query(
+            "INSERT INTO holds VALUES (?1, ?2, ?3, ?4, ?5)"
+            " ON CONFLICT DO UPDATE SET state = ?3, expires = ?4, value = ?5",
+            (id, digest, state, expires, value),
+        )
+
+    def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
+        order = "+rowid" if which.id or which.digest else "rowid"
+        rest = f"ORDER BY {order} {'DESC' if newest else 'ASC'} LIMIT {-1 if limit is None else limit:d}"
+        return self._on_holds("SELECT value", which, rest)
+
+    def hold_ids(self, which: HoldFilter) -> list[str]:
+        return self._on_holds("SELECT id", which)
+
+    def count_holds(self, which: HoldFilter) -> int:
+        return int(self._on_holds("SELECT count(*)", which)[0])
+
+    def delete_holds(self, which: HoldFilter) -> None:
+        self._on_holds("DELETE", which)
+
+    def _on_holds(self, verb: str, which: HoldFilter, rest: str = "") -> list[Any]:
+        state = "+state" if which.digest else "state"  # a plus keeps SQLite from a column's index
+        tests = {
+            "id >= :id AND id < :id || '~'": which.id,
+            "digest >= :digest AND digest < :digest || '~'": which.digest,
+            f"{state} IN (SELECT value FROM json_each(:states))": which.states,
+            "expires > :expires_after": which.expires_after is not None,
+            "expires <= :expires_by": which.expires_by is not None,
+        }
+        where = " AND ".join(test for test, applies in tests.items() if applies) or "1"
+        given = which._asdict() | {"states": json.dumps(which.states)}
+        return [value for (value,) in self.query(f"{verb} FROM holds WHERE {where} {rest}", given)]
+
+    def journal(self, agent: str, session: str, *, sole_writer: bool) -> Journal:
+        return self.journals.of(agent, session, sole_writer)
 
     def close(self) -> None:
+        self.journals.close()
         with self._lock:
             self._disconnect()
             self._signal.close()
@@ -249,72 +286,6 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
-
-
-class Table(Generic[T]):
-    """Typed values by key, in the order that they were first put.
-
-    Guards enforce a `watched` table. They reload it when it changes, and `all` checks it against a checksum,
-    since SQLite would not notice a damaged name, or a row that has gone.
-    """
-
-    def __init__(self, database: Database, name: str, kind: type[T], watched: bool) -> None:
-        self._database = database
-        self._name = name
-        self._decode = database.decoder(kind)
-        self._watched = watched
-
-    def get(self, key: str) -> T | None:
-        value = self._stored(key)
-        return None if value is None else self._decode(value)
-
-    def all(self) -> dict[str, T]:
-        (_, _, total), *rows = self._database.query(  # one statement, so that both are from one moment
-            "SELECT 0, '', (SELECT total FROM checksums WHERE collection = ?1)"
-            " UNION ALL SELECT rowid, key, value FROM items WHERE collection = ?1 ORDER BY 1",
-            (self._name,),
-        )
-        values = {key: self._decode(value) for _, key, value in rows}
-        if self._watched and (total or 0) != sum(_checksum(key, value) for _, key, value in rows):
-            raise self._database.damaged(f"its list of {self._name} is damaged")
-        return values
-
-    def put(self, key: str, value: T) -> None:
-        self._change(key, self._encode(value))
-
-    def delete(self, key: str) -> None:
-        self._change(key, None)
-
-    def update(self, key: str, change: Callable[[T | None], T]) -> T:
-        """Read, change and write one value, with no other writer in between."""
-        with self._database.transaction():
-            value = change(self.get(key))
-            self.put(key, value)
-        return value
-
-    def _encode(self, value: T) -> bytes:
-        return msgspec.json.encode(value)
-
-    def _change(self, key: str, value: bytes | None) -> None:
-        with self._database.transaction():
-            if self._watched:
-                difference = _checksum(key, value) - _checksum(key, self._stored(key))
-                self._database.query(
-                    "INSERT INTO checksums VALUES (?1, ?2) ON CONFLICT DO UPDATE SET total = total + ?2",
-                    (self._name, difference),
-                )
-                self._database.signal()
-            if value is None:
-                self._database.query("DELETE FROM items WHERE collection = ? AND key = ?", (self._name, key))
-            else:
-                self._database.query(
-                    "INSERT INTO items VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
-                    (self._name, key, value),
-                )
-
-    def _stored(self, key: str) -> Any:
-        sql = "SELECT value FROM items WHERE collection = ? AND key = ?"
-        return next((value for (value,) in self._database.query(sql, (self._name, key))), None)
 
 
 def _checksum(key: str, value: bytes | None) -> int:

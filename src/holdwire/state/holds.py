@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Source
-from holdwire.state.database import Database
 from holdwire.state.remarks import remark
+from holdwire.state.storage import HoldFilter, Storage, decode
 
 LIFETIME = 15 * 60  # seconds that a hold waits for its answer, and an approval for its call
 KEPT = 7 * 24 * 3600  # seconds that a closed hold stays listed; the ledger keeps it for good
@@ -60,17 +60,21 @@ def _is_overdue(hold: Hold, now: float) -> bool:
     return hold.expires <= now or (hold.state == "approved" and hold.expires > now + 2 * LIFETIME)
 
 
+def _waiting() -> HoldFilter:
+    return HoldFilter(states=["pending"], expires_after=time.time())
+
+
 class Holds:
-    def __init__(self, database: Database, act: Callable[..., None]) -> None:
-        self._database = database
-        self._decode = database.decoder(Hold)
+    def __init__(self, storage: Storage, act: Callable[..., None]) -> None:
+        self._storage = storage
         self._act = act
         self._room = 0
 
     def file(self, hold: Hold) -> Hold:
         """Put a hold in the inbox. If the same call already waits there, that hold stands for both."""
-        with self._database.transaction(durable=False):  # a hold that a power cut loses does not run
-            if same := self._select("id = ?", hold.id) or self._live(hold.digest, "pending"):
+        with self._storage.transaction(durable=False):  # a hold that a power cut loses does not run
+            filed = [each for each in self._select(HoldFilter(id=hold.id)) if each.id == hold.id]
+            if same := filed or self._live(hold.digest, "pending"):
                 return same[0]
             self._room = (self._room or self._make_room()) - 1
             self._store(hold)
@@ -86,30 +90,24 @@ class Holds:
         return min(room, 50)
 
     def _prune(self) -> None:
-        self._database.query(
-            "DELETE FROM holds WHERE state IN ('pending', 'approved', 'rejected', 'expired', 'used')"
-            " AND expires < ?",
-            (time.time() - KEPT,),
-        )
+        self._storage.delete_holds(HoldFilter(states=get_args(HoldState), expires_by=time.time() - KEPT))
 
     def waiting(self) -> int:
-        sql = "SELECT count(*) FROM holds WHERE state = 'pending' AND expires > ?"
-        return int(self._database.query(sql, (time.time(),))[0][0])
+        return self._storage.count_holds(_waiting())
 
     def pending(self, limit: int = MAX_PENDING) -> list[Hold]:
-        return self._select("state = 'pending' AND expires > ? ORDER BY rowid LIMIT ?", time.time(), limit)
+        return self._select(_waiting(), limit)
 
     def pending_ids(self) -> set[str]:
-        sql = "SELECT id FROM holds WHERE state = 'pending' AND expires > ?"
-        return {id for (id,) in self._database.query(sql, (time.time(),))}
+        return set(self._storage.hold_ids(_waiting()))
 
-    def recent(self, limit: int = 100) -> list[Hold]:
+    def recent(self, limit: int | None = 100) -> list[Hold]:
         """Holds in any state, newest first."""
-        return self._select("1 ORDER BY rowid DESC LIMIT ?", limit)
+        return self._select(HoldFilter(), limit, newest=True)
 
     def get(self, id: str) -> Hold:
         """The hold with this id, or the only one whose id starts with it."""
-        found = self._select("id >= ? AND id < ? LIMIT 2", id, id + "~") if id else []
+        found = self._select(HoldFilter(id=id), 2) if id else []
         if len(found) != 1:
             problem = "more than one hold starts with" if found else "no hold has the id"
             raise UnknownHold(f"{problem} `{id}`", help="`holdwire holds` lists them")
@@ -126,7 +124,7 @@ class Holds:
         always: bool = False,
     ) -> Hold:
         note = remark(note)
-        with self._database.transaction():
+        with self._storage.transaction():
             hold = self.get(id)
             if hold.state != "pending":
                 raise AlreadyAnswered(f"hold `{hold.id}` is already {hold.state}")
@@ -140,63 +138,61 @@ class Holds:
     def note_rejection(self, hold: Hold, by: str, note: str) -> None:
         """Remember a rejection that was given outside the inbox. Its author has recorded it."""
         expires = time.time() + LIFETIME
-        with self._database.transaction(durable=False):
+        with self._storage.transaction(durable=False):
             self._prune()
             for each in self._live(hold.digest, "pending") or [hold]:
                 self._store(replace(each, state="rejected", by=by, note=remark(note), expires=expires))
 
     def rejection(self, digest: str) -> Hold | None:
         """The last answer about this call, if it was no."""
-        where = "digest = ? AND +state IN ('approved', 'rejected', 'used') ORDER BY expires DESC LIMIT 1"
-        return next((hold for hold in self._select(where, digest) if hold.state == "rejected"), None)
+        answers = self._select(HoldFilter(digest=digest, states=["approved", "rejected", "used"]))
+        last = max(answers, key=lambda hold: hold.expires, default=None)
+        return last if last and last.state == "rejected" else None
 
     def withdraw(self, digest: str, state: HoldState, by: str) -> None:
         """Close the copy of a hold that was answered, or expired, on the machine where its call waits."""
-        with self._database.transaction():
+        with self._storage.transaction():
             for hold in self._live(digest, "pending"):
                 self._store(replace(hold, state=state, by=by))
                 self._act("hold.withdraw", by, hold.id, agent=hold.agent, state=state)
 
     def expire(self) -> None:
         """Record that holds ran out of time. They count as expired whether or not this is called."""
-        overdue = "state = 'pending' AND expires <= ? LIMIT 100"
-        if self._select(overdue, time.time()):
-            with self._database.transaction():
-                for hold in self._select(overdue, time.time()):
+        overdue = HoldFilter(states=["pending"], expires_by=time.time())
+        if self._select(overdue, 100):
+            with self._storage.transaction():
+                for hold in self._select(overdue, 100):
                     self._store(hold)
                     self._act("hold.expire", "holdwire", hold.id, agent=hold.agent)
 
     def answered(self, prefix: str) -> list[Hold]:
         """The lately answered holds whose digests start with `prefix`."""
-        where = "digest >= ? AND digest < ? AND +state IN ('approved', 'rejected') AND expires > ?"
-        return self._select(where, prefix, prefix + "~", time.time())
+        states = "approved", "rejected"
+        return self._select(HoldFilter(digest=prefix, states=states, expires_after=time.time()))
 
     def claim(self, digest: str) -> Hold | None:
         """Use up an approval of this call. Of several claimants, one gets it."""
         if not self._live(digest, "approved"):
             return None
-        with self._database.transaction():
+        with self._storage.transaction():
             for hold in self._live(digest, "approved"):
                 self._store(replace(hold, state="used"))
                 return hold
         return None
 
     def _live(self, digest: str, state: HoldState) -> list[Hold]:
-        return [hold for hold in self._select("digest = ?", digest) if hold.state == state]
+        found = self._select(HoldFilter(digest=digest, states=[state]))
+        return [hold for hold in found if (hold.digest, hold.state) == (digest, state)]
 
-    def _select(self, where: str, *parameters: object) -> list[Hold]:
-        rows = self._database.query(f"SELECT value FROM holds WHERE {where}", parameters)
+    def _select(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[Hold]:
+        rows = self._storage.holds(which, limit, newest=newest)
         now = time.time()
         return [
             replace(hold, state="expired")
             if hold.state in ("pending", "approved") and _is_overdue(hold, now)
             else hold
-            for hold in (self._decode(value) for (value,) in rows)
+            for hold in (decode(self._storage, value, Hold) for value in rows)
         ]
 
     def _store(self, hold: Hold) -> None:
-        self._database.query(
-            "INSERT INTO holds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-            " SET state = excluded.state, expires = excluded.expires, value = excluded.value",
-            (hold.id, hold.digest, hold.state, hold.expires, msgspec.json.encode(hold)),
-        )
+        self._storage.put_hold(hold.id, hold.digest, hold.state, hold.expires, msgspec.json.encode(hold))

@@ -17,13 +17,14 @@ import time
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.home import advice, open_private, write_atomic, write_once
-from holdwire.state.roll import Roll
+from holdwire.state.session_index import SessionIndex
+from holdwire.state.storage import News
 
 MAGIC = b"holdwire session 1\n"
 HEADER_BYTES = len(MAGIC) + 8
@@ -35,12 +36,6 @@ _NAME = re.compile(r"([0-9a-f]{32})|\.([0-9a-f]{32})\.[0-9a-f]{12}\.tmp")  # or 
 _UNREAD = b"unread"
 _FRAME = struct.Struct("<III")
 _END = b"\0\0\0\0the end\n"  # as long as `_FRAME`, and no frame is empty
-
-
-class News(NamedTuple):
-    notes: list[Any]
-    anew: bool  # the notes replace all that was known
-    lost: bool  # some notes are missing: the file was cut or removed, or a writer could not finish
 
 
 def _unwritable(path: str, error: OSError) -> HoldwireError:
@@ -58,10 +53,10 @@ def _frame(notes: list[Any]) -> bytes:
 
 
 # Open and unlocked files. Whoever removes an entry owns its descriptor, so threads need no lock here.
-_idle: dict["Journal", int] = {}
+_idle: dict["FileJournal", int] = {}
 
 
-def _close_idle(journals: Iterable["Journal"]) -> None:
+def _close_idle(journals: Iterable["FileJournal"]) -> None:
     for journal in journals:
         if (descriptor := _idle.pop(journal, None)) is not None:
             os.close(descriptor)
@@ -71,17 +66,25 @@ def _close_idle(journals: Iterable["Journal"]) -> None:
 os.register_at_fork(after_in_child=lambda: _close_idle(list(_idle)))
 
 
-class Journal:
+class FileJournal:
     """Only a few journals keep their files open between calls, however many sessions live."""
 
     __slots__ = (
-        "_compact_at", "_descriptor", "_header", "_inode", "_offset", "_roll", "_size", "_unborn", "path",
+        "_compact_at",
+        "_descriptor",
+        "_header",
+        "_index",
+        "_inode",
+        "_offset",
+        "_size",
+        "_unborn",
+        "path",
         "unwritten",
     )  # fmt: skip
 
-    def __init__(self, path: str, roll: Roll) -> None:
+    def __init__(self, path: str, index: SessionIndex) -> None:
         self.path = path
-        self._roll = roll
+        self._index = index
         self.unwritten: list[Any] = []
         self._header = b""
         self._offset = 0  # where the next frame goes
@@ -91,7 +94,6 @@ class Journal:
         self._compact_at = COMPACT_BYTES
 
     def lock(self) -> News | None:
-        """Take the session from other processes, and return what they added meanwhile."""
         while True:
             kept = _idle.pop(self, None)
             self._descriptor = self._open() if kept is None else kept
@@ -122,15 +124,14 @@ class Journal:
             raise _unwritable(self.path, error) from error
 
     def _begin(self) -> None:
-        """A new file appears whole, and only then goes on the roll. So an empty or missing one is a loss."""
+        """A new file appears whole, and only then joins the index. So an empty or missing one is a loss."""
         name = self.path[-32:]
-        if name not in self._roll:
+        if name not in self._index:
             if not os.access(self.path, os.F_OK):
                 write_once(self.path, _new_header() + _END, durable=False)
-            self._roll.enter(name)
+            self._index.enter(name)
 
     def miss(self) -> None:
-        """Something was read and not noted. If the file could not even be begun, tell other processes."""
         if self._unborn:
             with contextlib.suppress(OSError):  # an empty file takes no room
                 os.close(open_private(self.path, os.O_TRUNC))
@@ -153,7 +154,6 @@ class Journal:
             _close_idle(list(_idle)[: KEPT_OPEN // 4])
 
     def forget(self) -> None:
-        """Make the next `lock` read the file from its start."""
         self._header, self._size = _UNREAD, -1
 
     def _read(self, size: int) -> News | None:
@@ -188,7 +188,6 @@ class Journal:
         return HoldwireError(f"the session's memory `{self.path}` {problem}", help="start a new session")
 
     def flush(self) -> bool:
-        """Write the new notes, or keep them for the next try. True when the file is due for compaction."""
         data = _frame(self.unwritten) + _END
         try:
             if os.pwrite(self._descriptor, data, self._offset) < len(data):
@@ -204,7 +203,6 @@ class Journal:
         return self._offset > self._compact_at
 
     def rewrite(self, notes: Iterable[Any]) -> None:
-        """Replace the file with notes that rebuild the whole memory."""
         header = _new_header()
         data = header + _frame(list(notes)) + _END
         try:
@@ -216,22 +214,52 @@ class Journal:
         self.unwritten.clear()
 
 
+class SoleJournal(FileJournal):
+    """For a server. It locks its file only if the size has changed, or there is something to write."""
+
+    __slots__ = ("_is_locked",)
+
+    def lock(self) -> News | None:
+        try:
+            self._is_locked = not self._offset or os.stat(self.path).st_size != self._size
+        except OSError:
+            self._is_locked = True
+        return super().lock() if self._is_locked else None
+
+    def unlock(self) -> None:
+        if self._is_locked:
+            super().unlock()
+
+    def flush(self) -> bool:
+        if self._is_locked:
+            return super().flush()
+        self._is_locked = True
+        try:
+            missed = super().lock()
+        except BaseException:
+            self._is_locked = False
+            raise
+        if missed:  # another writer came in between, so the notes wait until all has been read again
+            self.forget()
+            return False
+        return super().flush()
+
+
 class Journals:
     """The folder of journals. Once a day, in the background, those of long-finished sessions are removed."""
 
-    def __init__(self, folder: Path, kind: type[Journal] = Journal) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._kind = kind
-        self._roll = Roll(f"{folder}-begun")
+        self._index = SessionIndex(f"{folder}-begun")
         self._prefix = f"{folder}/"
         self._look_at = 0.0
 
-    def of(self, agent: str, session: str) -> Journal:
+    def of(self, agent: str, session: str, sole_writer: bool) -> FileJournal:
         if time.monotonic() > self._look_at:
             self._look_at = time.monotonic() + 3600
             threading.Thread(target=self.sweep, name="holdwire-sweep", daemon=True).start()
         name = hashlib.blake2b(repr((agent, session)).encode(), digest_size=16).hexdigest()
-        return self._kind(self._prefix + name, self._roll)
+        return (SoleJournal if sole_writer else FileJournal)(self._prefix + name, self._index)
 
     def close(self) -> None:
         _close_idle([each for each in list(_idle) if each.path.startswith(self._prefix)])
@@ -252,4 +280,4 @@ class Journals:
     def _is_journal(self, name: str) -> bool:
         """The folder may have been there before Holdwire, with other people's files in it."""
         found = _NAME.fullmatch(name)
-        return found is not None and (found[1] or found[2]) in self._roll
+        return found is not None and (found[1] or found[2]) in self._index

@@ -7,8 +7,8 @@ from holdwire.analysis import decoys
 from holdwire.analysis.decoys import KINDS, Decoy
 from holdwire.errors import HoldwireError
 from holdwire.state import Control
-from holdwire.state.database import Table
 from holdwire.state.remarks import require_no_secret
+from holdwire.state.storage import Table
 from holdwire.text import did_you_mean
 
 _LARGEST = 1 << 16

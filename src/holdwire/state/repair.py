@@ -1,5 +1,6 @@
 """Replacing a control database that is lost or damaged, when there is no backup of it."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 from holdwire import ledger
 from holdwire.model import Acted, Standing
 from holdwire.state import ANY_AGENT, Control, planting
-from holdwire.state.database import FILE, Damaged
+from holdwire.state.database import FILE, Database
+from holdwire.state.storage import Damaged
 from holdwire.state.tokens import Tokens
 
 _STANDINGS: dict[str, Standing] = {"restore": "normal", "heighten": "heightened", "quarantine": "quarantined"}
@@ -21,14 +23,14 @@ def repair(home: Path, by: str) -> list[str]:
         cause = damage.message
     else:
         return []
-    aside = Path(tempfile.mkdtemp(dir=home, prefix="damaged-"))
+    old = Path(tempfile.mkdtemp(dir=home, prefix="damaged-"))
     # Made whole elsewhere, so that no guard ever sees a database without the containment.
     with tempfile.TemporaryDirectory(dir=home, prefix=".repair-") as scratch:
         with Control(Path(scratch)) as fresh, fresh.database.transaction():
             decoys = _replay(home, fresh)
             contained = fresh.containment()
         for path in home.glob(f"{FILE}*"):
-            path.rename(aside / path.name)
+            path.rename(old / path.name)
         os.replace(Path(scratch, FILE), home / FILE)
     with Control(home) as control:
         control.act("control.repair", by, reason=cause)
@@ -36,7 +38,7 @@ def repair(home: Path, by: str) -> list[str]:
         f"{len(contained.standings)} agents, {len(contained.killed)} sessions and {len(contained.banned)}"
     )
     return [
-        f"Made a new control database. What was left of the old one is in {aside}.",
+        f"Made a new control database. What was left of the old one is in {old}.",
         f"From the ledger, {counts} destinations are contained again.",
         "Tokens, holds, incidents, MCP pins and earlier policy versions are gone.",
         *(f"The decoy at {place} is no longer recognised: plant a new one." for place in decoys.values()),
@@ -44,12 +46,12 @@ def repair(home: Path, by: str) -> list[str]:
 
 
 def _examine(home: Path) -> None:
-    with Control(home) as control:
-        if control.database.query("PRAGMA integrity_check(1)") != [("ok",)]:
-            raise control.database.damaged("it fails SQLite's own check")
+    with Control(home) as control, contextlib.closing(Database(home)) as database:
+        if database.query("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise database.damaged("it fails SQLite's own check")
         control.containment()
         control.versions.all()
-        control.holds.recent(-1)
+        control.holds.recent(None)
         control.table("orders", object, watched=True).all()
         planting.planted(control)
         Tokens(control).all()

@@ -15,8 +15,8 @@ from holdwire.policy.files import USER_FILE
 from holdwire.policy.kept import Kept
 from holdwire.policy.lint import require_sound
 from holdwire.state import enrolment
-from holdwire.state.database import Database, Table
 from holdwire.state.remarks import alias, remark
+from holdwire.state.storage import Storage, Table
 
 
 class Version(Struct, frozen=True):
@@ -50,7 +50,7 @@ def _storable(text: str) -> str:
 
 
 class Versions:
-    def __init__(self, home: Path, database: Database, act: Callable[..., None]) -> None:
+    def __init__(self, home: Path, database: Storage, act: Callable[..., None]) -> None:
         self.path = home / USER_FILE
         self._kept = Kept(self.path)
         self._database = database

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from holdwire.doors.replay.score import Score
 from holdwire.state import Control
-from holdwire.state.database import Table
+from holdwire.state.storage import Table
 
 _LATEST = "latest"
 

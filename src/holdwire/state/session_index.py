@@ -1,4 +1,4 @@
-"""The roll of sessions that have begun. It outlives their journals, so that a missing one is noticed."""
+"""An index of the sessions that have existed, so that a deleted journal is noticed."""
 
 import errno
 import os
@@ -8,10 +8,9 @@ from holdwire.home import open_private
 FILE_BYTES = 32 << 10
 
 
-class Roll:
-    """Eight bytes for each session, in the first file with room of those named after its name's start.
-
-    So a search reads a few small files, however many sessions there have been.
+class SessionIndex:
+    """An entry is eight bytes of a session's name. It goes in the file named after the name's first two
+    digits or, if that is full, its first three, and so on. So a search reads a few small files.
     """
 
     def __init__(self, folder: str) -> None:
@@ -28,7 +27,7 @@ class Roll:
                     raise OSError(errno.ENOSPC, "the disk is full")
 
     def _place_for(self, name: str) -> str | None:
-        """The file that has room for a session, unless it is on the roll."""
+        """The file that has room for a session, unless it is in the index."""
         digits = 2
         while True:
             path = f"{self.folder}/{name[:digits]}"

@@ -1,0 +1,156 @@
+"""The lock and the journal that keep a session's memory whole. What it remembers is in `flow/memory.py`."""
+
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from holdwire.errors import HoldwireError
+from holdwire.state.seal import seal, unseal
+from holdwire.state.storage import Journal, News
+
+_SEALED = ("root", "secrets", "written")  # a path may hold a secret; provenance seals its own notes
+
+
+def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
+    return part, seal(key, note) if part in _SEALED else note
+
+
+class StoredMemory(ABC):
+    """Use it inside `with`: that excludes other threads and processes, and saves what changed."""
+
+    def __init__(self, key: bytes, cwd: str, journal: Journal | None) -> None:
+        self._key = key
+        self._journal = journal
+        self._lock = threading.Lock()
+        self._holder = 0  # the thread that has the lock
+        self._missed = False  # something was read while the memory was out of reach
+        self._begun = False
+        self.root = cwd  # where the session began
+        self._reset()
+
+    @abstractmethod
+    def _reset(self) -> None: ...
+
+    @abstractmethod
+    def _replay(self, part: str, note: Any) -> None: ...
+
+    @abstractmethod
+    def _snapshot(self) -> Iterator[tuple[str, Any]]:
+        """Notes that rebuild the whole memory."""
+
+    @abstractmethod
+    def _lose(self) -> None:
+        """Some notes are missing for good."""
+
+    @abstractmethod
+    def distrust(self) -> None:
+        """Something was read and not noted, so the session must not look clean."""
+
+    def _note(self, part: str, note: Any) -> None:
+        if self._journal:
+            self._journal.unwritten.append(_stored(self._key, part, note))
+
+    def _keeper(self, part: str) -> Callable[[Any], None] | None:
+        if self._journal is None:
+            return None
+        unwritten, key = self._journal.unwritten, self._key
+        return lambda note: unwritten.append(_stored(key, part, note))
+
+    @property
+    def unsaved(self) -> bool:
+        return self._missed or bool(self._journal and self._journal.unwritten)
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(False):
+            self._wait()
+        self._holder = threading.get_ident()
+        if self._journal or self._missed:
+            try:
+                self._bring_up_to_date()
+            except BaseException:
+                self._holder = 0
+                self._lock.release()
+                raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if journal := self._journal:
+                try:
+                    if journal.unwritten and journal.flush():
+                        self._rewrite(journal)
+                finally:
+                    journal.unlock()
+        finally:
+            self._holder = 0
+            self._lock.release()
+
+    def _wait(self) -> None:
+        """Take the lock, unless its holder can never give it up."""
+        if self._holder == threading.get_ident():
+            raise HoldwireError(
+                "the session was called from inside one of its own calls",
+                help="middleware and analysers must not call the session or its guarded tools",
+            )
+        while not self._lock.acquire(timeout=0.1):
+            holder = self._holder
+            if holder and holder not in sys._current_frames() and holder == self._holder:
+                raise HoldwireError(
+                    "another thread was using the session when this process forked",
+                    help="make a new guard in the new process",
+                )
+
+    def _bring_up_to_date(self) -> None:
+        journal = self._journal
+        news = journal.lock() if journal else None
+        try:
+            if journal and news:
+                self._catch_up(journal, news)
+            if journal and not self._begun:
+                self._begun = True
+                self._note("root", self.root)
+            if self._missed:
+                self._missed = False
+                self.distrust()
+        except BaseException:
+            if journal:
+                journal.forget()
+                journal.unlock()
+            raise
+
+    def _catch_up(self, journal: Journal, news: News) -> None:
+        notes, lost = news.notes, news.lost
+        if news.anew:
+            self._begun = False
+            self._reset()
+            notes += msgspec.msgpack.decode(msgspec.msgpack.encode(journal.unwritten))
+        for part, note in notes:
+            if part in _SEALED and (note := unseal(self._key, note)) is None:
+                lost = True
+            elif part == "root":
+                self.root, self._begun = self.root if self._begun and self.root else note, True
+            else:
+                self._replay(part, note)
+        if lost:
+            self._lose()
+            self._rewrite(journal)
+            journal.unlock()
+            if later := journal.lock():
+                self._catch_up(journal, later)
+
+    def _rewrite(self, journal: Journal) -> None:
+        journal.rewrite(_stored(self._key, *each) for each in (("root", self.root), *self._snapshot()))
+
+    def begin_at(self, cwd: str) -> None:
+        if cwd and not self.root:
+            self.root = cwd
+            self._note("root", cwd)
+
+    def miss(self) -> None:
+        """`distrust`, for a caller that could not take the memory."""
+        self._missed = True
+        if self._journal:
+            self._journal.miss()

@@ -1,0 +1,150 @@
+"""The one interface to stored state: tables of values, the rows of holds, and the journals of sessions.
+
+`database.py` implements it on one machine's files. Nothing else knows where or how state is kept.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import msgspec
+
+from holdwire.errors import HoldwireError
+from holdwire.state.seal import seal, unseal
+
+T = TypeVar("T")
+
+
+class Unavailable(HoldwireError):
+    """The storage cannot be read or written just now."""
+
+
+class Damaged(Unavailable):
+    """The storage is lost or damaged, and waiting will not help."""
+
+
+class News(NamedTuple):
+    notes: list[Any]
+    anew: bool  # the notes replace all that was known
+    lost: bool  # some notes are missing: the journal was cut or removed, or a writer could not finish
+
+
+class Journal(Protocol):
+    """One session's notes, which one process at a time reads and adds to."""
+
+    unwritten: list[Any]
+
+    def lock(self) -> News | None:
+        """Take the session from other processes, and return what they added meanwhile."""
+
+    def unlock(self) -> None: ...
+
+    def flush(self) -> bool:
+        """Write the new notes, or keep them for the next try. True when `rewrite` is due."""
+
+    def rewrite(self, notes: Iterable[Any]) -> None:
+        """Replace all notes with these, which rebuild the whole memory."""
+
+    def forget(self) -> None:
+        """Make the next `lock` read from the start."""
+
+    def miss(self) -> None:
+        """Something was read and not noted. If the journal could not even be begun, tell other processes."""
+
+
+class HoldFilter(NamedTuple):
+    id: str = ""  # these two match by their start
+    digest: str = ""
+    states: Sequence[str] = ()
+    expires_after: float | None = None
+    expires_by: float | None = None
+
+
+class Storage(Protocol):
+    """Guards enforce a `watched` collection: a change to it moves `generation`, and damage to it raises."""
+
+    def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
+        """All or nothing, one writer at a time. An inner transaction joins the outer one.
+
+        One that is not `durable` does not wait for the disk: it survives a crash, but not a power cut.
+        """
+
+    def generation(self) -> bytes:
+        """Differs after each change that guards must see. It is read for every call, so it must be quick."""
+
+    def reopen_if_replaced(self) -> bool:
+        """Follow storage that was removed or restored, or else a later quarantine would go unheard."""
+
+    def get(self, collection: str, key: str) -> bytes | None: ...
+
+    def all(self, collection: str, watched: bool) -> dict[str, bytes]:
+        """In the order that the keys were first put."""
+
+    def put(self, collection: str, key: str, value: bytes | None, watched: bool) -> None:
+        """None deletes the key."""
+
+    def put_hold(self, id: str, digest: str, state: str, expires: float, value: bytes) -> None: ...
+
+    def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
+        """In the order that they were filed, or its reverse."""
+
+    def hold_ids(self, which: HoldFilter) -> list[str]: ...
+
+    def count_holds(self, which: HoldFilter) -> int: ...
+
+    def delete_holds(self, which: HoldFilter) -> None: ...
+
+    def journal(self, agent: str, session: str, *, sole_writer: bool) -> Journal:
+        """`sole_writer` says that other processes seldom write to it, which may save locking."""
+
+    def damaged(self, cause: object) -> Damaged: ...
+
+    def close(self) -> None: ...
+
+
+def decode(storage: Storage, value: bytes, kind: type[T]) -> T:
+    """Read a stored value. A database does not notice damage inside one."""
+    try:
+        return msgspec.json.decode(value, type=kind)
+    except (msgspec.DecodeError, UnicodeError, TypeError) as error:
+        raise storage.damaged("a value in it is damaged") from error
+
+
+class Table(Generic[T]):
+    """Typed values by key. With a `secret` they are encrypted, so that they may hold one."""
+
+    def __init__(
+        self, storage: Storage, name: str, kind: type[T], watched: bool, secret: bytes | None = None
+    ) -> None:
+        self._storage = storage
+        self._name = name
+        self._kind = kind
+        self._watched = watched
+        self._secret = secret
+
+    def get(self, key: str) -> T | None:
+        value = self._storage.get(self._name, key)
+        return None if value is None else self._decode(value)
+
+    def all(self) -> dict[str, T]:
+        stored = self._storage.all(self._name, self._watched)
+        return {key: self._decode(value) for key, value in stored.items()}
+
+    def put(self, key: str, value: T) -> None:
+        data = msgspec.json.encode(value)
+        self._storage.put(self._name, key, seal(self._secret, data) if self._secret else data, self._watched)
+
+    def delete(self, key: str) -> None:
+        self._storage.put(self._name, key, None, self._watched)
+
+    def update(self, key: str, change: Callable[[T | None], T]) -> T:
+        """Read, change and write one value, with no other writer in between."""
+        with self._storage.transaction():
+            value = change(self.get(key))
+            self.put(key, value)
+        return value
+
+    def _decode(self, value: bytes) -> T:
+        if self._secret and (value := unseal(self._secret, value)) is None:
+            raise HoldwireError(f"an entry of `{self._name}` cannot be opened", help="start a new session")
+        return decode(self._storage, value, self._kind)
