@@ -81,9 +81,8 @@ def test_cel_loads_only_for_a_condition_and_can_still_be_imported():
 import sys
 from holdwire import policy
 policy.default()
-assert "cel.cel" not in sys.modules
+assert "cel" not in sys.modules
 policy.parse("{version: 1, rules: [{id: r, when: args.a > 1, verdict: deny}]}")
-assert "cel.cli" not in sys.modules
 import cel
 assert cel.evaluate("1 + 1") == 2
 """

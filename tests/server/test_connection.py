@@ -1,4 +1,4 @@
-"""Odd HTTP, on a raw socket. The shortcut and the usual way must answer alike."""
+"""Odd HTTP, on a raw socket."""
 
 import contextlib
 import json

@@ -1,9 +1,6 @@
 """Conditions and sums in CEL: checked when they are compiled, and bounded when they run."""
 
-import importlib.machinery
-import importlib.util
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +10,6 @@ from holdwire.errors import PolicyError
 from holdwire.model import Facts
 from holdwire.policy.reader import quoted
 from holdwire.policy.shape import suggest
-from holdwire.runtime import forks
 
 MAX_LOOPS = 8
 MAX_NESTED_LOOPS = 2
@@ -45,23 +41,6 @@ _TOKEN = re.compile(
     |\.\s*(?P<loop>all|exists|exists_one|existsOne|map|filter)\s*\(\s*(?P<bound>\w+)|(?P<bracket>[()])""",
     re.VERBOSE,
 )
-_loading = forks.lock()
-
-
-def _engine() -> Any:
-    """CEL's compiled module alone: its package also imports a whole command line, which is slow."""
-    with _loading:
-        if "cel.cel" not in sys.modules:
-            package = importlib.util.find_spec("cel")
-            folders = package.submodule_search_locations if package else None
-            spec = importlib.machinery.PathFinder.find_spec("cel.cel", folders)
-            if not spec or not spec.loader:
-                raise PolicyError("conditions need the package `common-expression-language`")
-            module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            # It can be started only once in a process, so a later `import cel` must find this one.
-            sys.modules["cel.cel"] = module
-        return sys.modules["cel.cel"]
 
 
 class BadCondition(PolicyError):
@@ -76,9 +55,11 @@ class Condition:
     """A compiled expression. `arguments` names the arguments that it reads."""
 
     def __init__(self, text: str) -> None:
+        import cel  # late, as it brings a command line of its own, which is slow to import
+
         self.text = text
         try:
-            self._program = _engine().compile(text)
+            self._program = cel.compile(text)
         except ValueError as error:
             cause = re.search(
                 r"<input>:\d+:\d+: (?:Syntax error: )?(.*?)(?: expecting .*)?$", str(error), re.M
@@ -90,7 +71,7 @@ class Condition:
             raise BadCondition(f"cannot parse {quoted(text)}: {detail[:100]}", help) from error
         self.arguments: list[str] = []
         self.all_arguments = self._nested = False
-        bound = self._scan()
+        bound = self._scan(cel.evaluate)
         variables, functions = self._program.variables(), self._program.functions()
         for name in variables:
             if name.isidentifier() and name not in (*VARIABLES, *_TYPES, *bound):
@@ -105,7 +86,7 @@ class Condition:
         self.constant = not self._readers
         self._functions = {name: _ADDED[name] for name in functions if name in _ADDED}
 
-    def _scan(self) -> list[str]:
+    def _scan(self, evaluate: Callable[[str], object]) -> list[str]:
         """Notes the arguments that are read, bounds the loops, and returns the names that they bind."""
         bound: list[str] = []
         open_loops: list[bool] = []
@@ -117,7 +98,7 @@ class Condition:
                 self.all_arguments = True
             elif token["regex"]:
                 try:
-                    _engine().evaluate(f"''.matches({token['regex']})")
+                    evaluate(f"''.matches({token['regex']})")
                 except (RuntimeError, ValueError) as error:
                     message = f"{quoted(token['regex'])} is not a valid regular expression"
                     raise BadCondition(message, str(error).rpartition("error: ")[2].split(".")[0]) from error

@@ -17,7 +17,7 @@ from holdwire.server.routing import Route
 from holdwire.server.server import Server
 from holdwire.wire.asgi import header
 
-_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
+_HEADERS = {b"x-content-type-options": b"nosniff", b"cache-control": b"no-store"}  # unless a route sets them
 
 
 class App:
@@ -29,18 +29,19 @@ class App:
         for part in self._parts:
             for route in part.routes:
                 paths.setdefault(route.path, {}).update(dict.fromkeys(route.methods, route))
-        fixed_first = sorted(paths, key=lambda path: "{" in path)
+        resources = {path: _Resource(server, routes) for path, routes in paths.items()}
+        self._fixed = {path: resource for path, resource in resources.items() if "{" not in path}
         self._router = routing.Router(
-            [routing.Route(path, _Resource(server, paths[path])) for path in fixed_first],
+            [routing.Route(path, resource) for path, resource in resources.items() if "{" in path],
             redirect_slashes=False,
             default=_Resource(server, {}),
             lifespan=self._services,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
+        if scope["type"] == "http" and scope["path"] not in self._fixed:
             scope["path"] = "/" + "/".join(filter(None, scope["path"].split("/")))  # as from `URL/` + `/v1`
-        await self._router(scope, receive, send)
+        await self._fixed.get(scope.get("path", ""), self._router)(scope, receive, send)
 
     @contextlib.asynccontextmanager
     async def _services(self, _: object) -> AsyncIterator[None]:
@@ -59,8 +60,8 @@ class _Resource:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._answer(Request(scope, receive))
-        for name, value in _HEADERS.items():
-            response.headers.setdefault(name, value)
+        own = dict(response.raw_headers)
+        response.raw_headers += [pair for pair in _HEADERS.items() if pair[0] not in own]
         await response(scope, receive, send)
 
     async def _answer(self, request: Request) -> Response:

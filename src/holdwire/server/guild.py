@@ -17,7 +17,6 @@ from holdwire.integrations.guild.contract import PATH, Ask, Told
 from holdwire.integrations.sending import Tally
 from holdwire.server import refusals
 from holdwire.server.access import check_site
-from holdwire.server.connection import Connection
 from holdwire.server.hub import hub
 from holdwire.server.refusals import Refusal
 from holdwire.server.routes import calls
@@ -76,8 +75,7 @@ class _Beside(uvicorn.Server):
 async def listening(listener: socket.socket, tls: dict[str, Any], server: Server) -> AsyncIterator[None]:
     tally = Tally()
     hub(server).served["guild-check"] = loopback.address(listener).partition("://")[2], tally
-    quiet = loopback.server(_Check(server, tally), http=Connection, lifespan="off", log_config=None, **tls)
-    serving = _Beside(quiet.config)
+    serving = _Beside(loopback.config(_Check(server, tally), lifespan="off", log_config=None, **tls))
     task = asyncio.create_task(serving.serve([listener.dup()]))
     try:
         yield

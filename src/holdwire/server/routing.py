@@ -21,8 +21,7 @@ from holdwire.server.server import Server
 from holdwire.wire.asgi import Receive, TooLarge, read_body
 
 JSON, EVENTS = "application/json", "text/event-stream"
-ADMITTED = "holdwire.admitted"  # in a request's scope: the token that the shortcut has checked and counted
-_GIVEN = ("server", "token", "request", "data")
+_GIVEN = ("server", "token", "request")
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -51,6 +50,10 @@ class Route:
         return inspect.signature(self.handler)
 
     @cached_property
+    def _wanted(self) -> list[str]:
+        return [name for name in _GIVEN if name in self.signature.parameters]
+
+    @cached_property
     def body(self) -> inspect.Parameter | None:
         return self.signature.parameters.get("data")
 
@@ -60,7 +63,7 @@ class Route:
         fields = [
             (each.name, each.annotation, msgspec.NODEFAULT if each.default is each.empty else each.default)
             for each in self.signature.parameters.values()
-            if each.name not in _GIVEN
+            if each.name not in (*_GIVEN, "data")
         ]
         return msgspec.defstruct("Parameters", fields, kw_only=True)
 
@@ -77,12 +80,12 @@ class Route:
     async def _arguments(self, server: Server, request: Request) -> dict[str, Any]:
         # The token is checked before anything else of the request is read.
         request.scope[cookies.MASKS] = self.masks
-        token = (
-            (request.scope.get(ADMITTED) or admit(server, request.scope, self.roles)) if self.roles else None
-        )
-        texts = {**request.query_params, **request.path_params}
-        found = msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
-        found |= {"server": server, "token": token, "request": request}
+        token = admit(server, request.scope, self.roles) if self.roles else None
+        given = {"server": server, "token": token, "request": request}
+        found: dict[str, Any] = {name: given[name] for name in self._wanted}
+        if self.parameters.__struct_fields__:
+            texts = {**request.query_params, **request.path_params}
+            found |= msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
         if self.body:
             try:
                 body = await read_body(cast(Receive, request.receive), server.settings.max_body)
@@ -90,7 +93,7 @@ class Route:
                 raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
                 found["data"] = bodies.decode(body, self.body.annotation)
-        return {name: value for name, value in found.items() if name in self.signature.parameters}
+        return found
 
 
 def get(path: str, *, roles: Roles, **options: Any) -> Callable[[Handler], Route]:

@@ -1,12 +1,9 @@
 """Running the server on a socket."""
 
-import contextlib
 import gc
-import signal
 import socket
 import ssl
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +14,6 @@ from holdwire.runtime import heap
 from holdwire.server.app import App
 from holdwire.server.parts import Part
 from holdwire.server.server import Server
-from holdwire.server.shortcut import Shortcut
 from holdwire.wire import loopback
 
 
@@ -25,14 +21,7 @@ class Serving(uvicorn.Server):
     """`run([listener])` serves until a signal comes or `should_exit` is set."""
 
     def __init__(self, server: Server, parts: Iterable[Part], **settings: Any) -> None:
-        quiet = loopback.server(
-            App(server, parts),
-            http=partial(Shortcut, server),
-            lifespan="on",
-            log_config=None,
-            **settings,
-        )
-        super().__init__(quiet.config)
+        super().__init__(loopback.config(App(server, parts), lifespan="on", log_config=None, **settings))
         self._server = server
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -61,6 +50,4 @@ def run(serving: Serving, listener: socket.socket) -> None:
     heap.settle()
     # Sessions live long and form no cycles, so frequent collections would only add pauses.
     gc.set_threshold(20_000, 20, 100)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped
-    with contextlib.suppress(KeyboardInterrupt):
-        serving.run([listener])
+    loopback.run_until_signal(serving, listener)

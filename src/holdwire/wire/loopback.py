@@ -1,6 +1,5 @@
 """Serving an ASGI application on loopback, out of reach of web pages."""
 
-import asyncio
 import contextlib
 import ipaddress
 import os
@@ -8,15 +7,15 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any, cast
+from functools import lru_cache, partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from holdwire.errors import HoldwireError
 from holdwire.wire.asgi import App, Headers, Receive, Scope, Send, header, respond
+from holdwire.wire.connection import Connection
 
 BACKLOG = 2048
 
@@ -68,43 +67,11 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class _Joining:
-    """A transport that sends a response's head with its first bytes, to save a write and a wake-up."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head = b""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200 "):
-            self._head = data
-            asyncio.get_running_loop().call_soon(self._flush)
-        else:
-            self._flush(data)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self, data: bytes = b"") -> None:
-        data, self._head = self._head + data, b""
-        if data and not self._transport.is_closing():
-            self._transport.write(data)
-
-
-class _Protocol(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Joining(transport)))
-
-
-def server(app: Any, **settings: Any) -> uvicorn.Server:
-    """A quiet uvicorn server. `settings` are uvicorn's own, and outrank these."""
+def config(app: Any, **settings: Any) -> uvicorn.Config:
+    """For a quiet server. `settings` are uvicorn's own, and outrank these."""
     quiet: dict[str, Any] = {
         "interface": "asgi3",
-        "http": _Protocol,
+        "http": "httptools",
         "ws": "none",
         "access_log": False,  # a query string can hold a key
         "log_level": "error",
@@ -115,22 +82,30 @@ def server(app: Any, **settings: Any) -> uvicorn.Server:
         "timeout_keep_alive": 120,  # longer than clients keep an idle connection, so they close first
         "timeout_graceful_shutdown": 2,
     }
-    return uvicorn.Server(uvicorn.Config(app, **quiet | settings))
+    chosen = uvicorn.Config(app, **quiet | settings)
+    chosen.load()
+    wrapped = partial(Connection, chosen.http_protocol_class, chosen.timeout_keep_alive)
+    return uvicorn.Config(app, **quiet | settings | {"http": wrapped})
 
 
-def run(app: App, listener: socket.socket) -> None:
-    """Serve `app`, for this machine only, from the main thread and until an interrupt or SIGTERM."""
+def run_until_signal(server: uvicorn.Server, listener: socket.socket) -> None:
+    """Serve from the main thread, until an interrupt or SIGTERM."""
     # uvicorn raises the signal again once it has stopped, and the caller must still get to close its guard.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        server(local_only(app)).run([listener])
+        server.run([listener])
+
+
+def run(app: App, listener: socket.socket) -> None:
+    """Serve `app` to this machine only."""
+    run_until_signal(uvicorn.Server(config(local_only(app))), listener)
 
 
 @contextlib.contextmanager
 def running(app: App) -> Iterator[str]:
     """Serve `app` from a thread on a free port, and give its address."""
     with listen(0) as listener:
-        serving = server(local_only(app), log_config=None)
+        serving = uvicorn.Server(config(local_only(app), log_config=None))
         thread = threading.Thread(target=serving.run, args=([listener.dup()],), daemon=True)
         thread.start()
         try:

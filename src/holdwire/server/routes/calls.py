@@ -1,4 +1,4 @@
-"""The three routes that an agent calls. `shortcut.py` answers them through the same functions, sooner."""
+"""The three routes that an agent calls."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,6 @@ from holdwire.state.holds import Hold
 from holdwire.state.tokens import Token
 
 MAX_WAIT = 300
-HELD = "holdwire.held"  # in a request's scope: the decision that the shortcut has made already
 _NOT_TAINT = frozenset({None, "", "user", "system"})
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
@@ -73,39 +72,10 @@ def _session(server: Server, token: Token, agent: str, id: str, cwd: str | None 
     return server.guard.session(agent, cwd, id, local=False)
 
 
-def prompt(server: Server, token: Token, data: Prompt) -> Noted:
-    _session(server, token, data.agent, data.session, data.cwd).prompt(data.text, data.role)
-    return Noted(True)
-
-
-def observe(server: Server, token: Token, data: Observe) -> Noted:
-    shown = _session(server, token, data.agent, data.session).observe(data.id, data.result)
-    return Noted(True, None if shown is data.result else shown)
-
-
-def check_now(server: Server, token: Token, data: Check) -> Checked | Decision:
-    """The answer, or else a hold that must wait for the judge: hand that to `check`."""
-    session = _session(server, token, data.agent, data.session, data.cwd)
-    decision = _decide(session, data)
-    if decision.verdict != "hold":
-        return _checked(decision)
-    if server.guard.judge:
-        return decision
-    filed: list[Hold] = []
-    decision = session.ask(decision, None, filed=filed.append)
-    return _checked(decision, *filed)
-
-
-async def check(
-    server: Server,
-    token: Token,
-    data: Check,
-    left: Callable[[], Awaitable[object]],
-    held: Decision | None = None,
-) -> Checked:
+async def check(server: Server, token: Token, data: Check, left: Callable[[], Awaitable[object]]) -> Checked:
     """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
     session = _session(server, token, data.agent, data.session, data.cwd)
-    decision, filed = held or _decide(session, data), list[Hold]()
+    decision, filed = _decide(session, data), list[Hold]()
     if decision.verdict == "hold":
         gone = asyncio.ensure_future(left())
         try:
@@ -136,19 +106,21 @@ def _checked(decision: Decision, hold: Hold | None = None) -> Checked:
 @post("/v1/check", roles=ASK)
 async def check_call(server: Server, token: Token, data: Check, request: Request) -> Checked:
     """Decide a call before it runs. Run it only on `allow`. A denial is also answered with 200."""
-    return await check(server, token, data, request.receive, request.scope.get(HELD))
+    return await check(server, token, data, request.receive)
 
 
 @post("/v1/prompt", roles=ASK)
 async def note_prompt(server: Server, token: Token, data: Prompt) -> Noted:
     """Report what the user or the system said."""
-    return prompt(server, token, data)
+    _session(server, token, data.agent, data.session, data.cwd).prompt(data.text, data.role)
+    return Noted(True)
 
 
 @post("/v1/observe", roles=ASK)
 async def note_result(server: Server, token: Token, data: Observe) -> Noted:
     """Report what a call returned."""
-    return observe(server, token, data)
+    shown = _session(server, token, data.agent, data.session).observe(data.id, data.result)
+    return Noted(True, None if shown is data.result else shown)
 
 
 ROUTES = (check_call, note_prompt, note_result)
