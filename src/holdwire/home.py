@@ -138,7 +138,7 @@ def open_private(path: str | Path, flags: int = 0) -> int:
 
 
 @contextlib.contextmanager
-def _staged(path: str | Path, data: bytes | Iterable[bytes], durable: bool = True) -> Iterator[str]:
+def _staged(path: str | Path, data: bytes | Iterable[bytes], durable: bool) -> Iterator[str]:
     folder, name = os.path.split(path)
     staged = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.tmp")
     if not os.access(folder or ".", os.F_OK):
@@ -155,12 +155,14 @@ def _staged(path: str | Path, data: bytes | Iterable[bytes], durable: bool = Tru
             os.unlink(staged)
 
 
-def write_atomic(path: Path, data: bytes | Iterable[bytes], mode: int = 0o600) -> None:
+def write_atomic(
+    path: Path, data: bytes | Iterable[bytes], mode: int = 0o600, *, durable: bool = True
+) -> None:
     """Replace a file whole or not at all. An existing file keeps its mode, and a symlink stays one."""
     path = path.resolve()
     with contextlib.suppress(FileNotFoundError):
         mode = path.stat().st_mode & 0o7777
-    with _staged(path, data) as staged:
+    with _staged(path, data, durable) as staged:
         os.chmod(staged, mode)
         os.replace(staged, path)
 

@@ -13,6 +13,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -23,7 +24,9 @@ from holdwire.core.engine import Engine
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
+from holdwire.home import write_atomic
 from holdwire.model import Decision
+from holdwire.runtime import identity
 from holdwire.state.holds import LIFETIME
 
 T = TypeVar("T")
@@ -47,22 +50,17 @@ class Ticket(Struct, frozen=True):
     hold: str  # set when the client's own prompt stands between the hook and the call
 
 
-def process_key(pid: int) -> str:
-    return f"{pid}-{psutil.Process(pid).create_time():.2f}"  # a process id alone gets reused
-
-
 def announce(session: Session, pid: int | None) -> Seat | None:
     """For the hook: note the session that the client with this process id is now in."""
     with contextlib.suppress(OSError, psutil.Error):
         if pid:
             root = session.memory.secrets.redact(session.memory.root)  # the journal has the true one
-            seat = Seat(1, process_key(pid), session.agent, session.id, root)
+            seat = Seat(1, identity.of(pid), session.agent, session.id, root)
             if seat_of(session.guard, seat.process) != seat:
                 folder = _folder(session.guard, "clients")
                 _write(folder, seat.process, seat)
-                for name in os.listdir(folder):
-                    if (owner := name.partition("-")[0]).isdigit() and not psutil.pid_exists(int(owner)):
-                        os.unlink(f"{folder}/{name}")
+                for name in filter(identity.has_ended, _names(folder)):
+                    _take(f"{folder}/{name}")
             return seat
     return None
 
@@ -159,9 +157,10 @@ def _folder(guard: Engine, name: str) -> str:
 
 def _names(folder: str) -> list[str]:
     try:
-        return os.listdir(folder) if os.access(folder, os.F_OK) else []
+        names = os.listdir(folder) if os.access(folder, os.F_OK) else []
     except OSError:
         return []
+    return [name for name in names if not name.startswith(".")]  # those are still being written
 
 
 def _take(path: str) -> bool:
@@ -184,8 +183,4 @@ def _read(path: str, kind: type[T]) -> T | None:
 def _write(folder: str, name: str, value: Struct) -> None:
     """Whole or not at all, but without waiting for the disk: these files mean nothing after a restart."""
     os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    staged = f"{folder}.{os.urandom(8).hex()}"
-    with open(os.open(staged, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.write(msgspec.json.encode(value))
-    os.replace(staged, f"{folder}/{name}")
+    write_atomic(Path(folder, name), msgspec.json.encode(value), durable=False)

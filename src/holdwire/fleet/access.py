@@ -6,7 +6,6 @@ the home's key before anything is unpickled.
 """
 
 import contextlib
-import fcntl
 import gc
 import os
 import shutil
@@ -23,6 +22,7 @@ from holdwire.fleet import releases
 from holdwire.fleet.engine import URL, Unavailable, require_extra
 from holdwire.fleet.ingest import Ingest
 from holdwire.fleet.store import DATA, FOLDER, Store
+from holdwire.runtime import locks
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -113,12 +113,9 @@ def open_lock(home: Path) -> BinaryIO:
 
 def take(lock: BinaryIO) -> bool:
     """Try to become the store's owner, until the file is closed or the process ends."""
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    lock.truncate(0)
-    return True
+    if taken := locks.take(lock.fileno()):
+        lock.truncate(0)
+    return taken
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ A pattern may span an agent's sessions. A held call only raises an alert until i
 takes the alert back, and a refusal or an expiry lets it count in full.
 """
 
-from collections import OrderedDict
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -15,7 +14,8 @@ from holdwire.fleet import patterns
 from holdwire.fleet.incidents import Pattern, Response, Step
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Target
-from holdwire.state.roster import MAX_AGENTS, renew
+from holdwire.runtime.recent import Recent
+from holdwire.state.roster import MAX_AGENTS
 
 WINDOW = 3_600_000_000  # microseconds from a step to the call that completes its pattern
 SETTLED_SENDS = 50  # in a row to known sites, after which a new one is news
@@ -42,11 +42,12 @@ class Habits(Struct):
 
 class Detector:
     def __init__(self, habits: dict[str, Habits] | None = None) -> None:
-        self.habits = OrderedDict(habits or {})
+        self.habits: Recent[str, Habits] = Recent(MAX_AGENTS)
+        self.habits.update(habits or {})
         self.changed: set[str] = set()  # the agents whose habits have yet to be saved
-        self._earlier: OrderedDict[str, dict[str, Step]] = OrderedDict()
-        self._restored: OrderedDict[str, int] = OrderedDict()
-        self._waiting: OrderedDict[str, Detection] = OrderedDict()
+        self._earlier: Recent[str, dict[str, Step]] = Recent(MAX_AGENTS)
+        self._restored: Recent[str, int] = Recent(MAX_AGENTS)
+        self._waiting: Recent[str, Detection] = Recent(MAX_WAITING)
 
     def read(self, entries: Iterable[Entry], *, again: bool = False) -> list[Detection]:
         """`again` is for records that were read before a restart, which only bring sequences back."""
@@ -61,7 +62,7 @@ class Detector:
             elif isinstance(record, Acted) and not entry.is_shipped:
                 if record.action == "restore":
                     self._earlier.pop(record.subject, None)
-                    renew(self._restored, record.subject, record.time, MAX_AGENTS)
+                    self._restored[record.subject] = record.time
                 elif record.action in _HOLD_ANSWERS:
                     agent = record.detail.get("agent", "")
                     self._answer(record.subject, agent, _HOLD_ANSWERS[record.action], found)
@@ -98,7 +99,7 @@ class Detector:
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
         detection = Detection(match.pattern, response, chain, call.would is not None)
         if call.verdict == "hold":
-            renew(self._waiting, call.id, detection, MAX_WAITING)
+            self._waiting[call.id] = detection
             return replace(detection, response="alert")
         return detection
 
@@ -107,7 +108,7 @@ class Detector:
             says = " and ".join(patterns.PRELUDES[kind] for kind in kinds)
             written = patterns.paths(call.facts, "write") if "secret.encoded" in found else None
             earlier |= dict.fromkeys(kinds, patterns.step(call, says, written))
-            renew(self._earlier, call.facts.agent, earlier, MAX_AGENTS)
+            self._earlier[call.facts.agent] = earlier
 
     def _answer(self, call: str, agent: str, approved: bool, found: list[Detection]) -> None:
         waiting = self._waiting.get(call)
@@ -125,8 +126,7 @@ class Detector:
 
     def _habit(self, agent: str, sent: list[Target]) -> Target | None:
         """Note a send. The result is its destination, if that breaks a settled habit."""
-        habits = self.habits.get(agent) or Habits()
-        renew(self.habits, agent, habits, MAX_AGENTS)
+        habits = self.habits[agent] = self.habits.get(agent) or Habits()
         self.changed.add(agent)
         established = habits.settled >= SETTLED_SENDS
         habits.settled += 1

@@ -7,7 +7,6 @@ No file stays open between reads, because a reader may be part-way through thous
 
 import contextlib
 import errno
-import fcntl
 import gzip
 import io
 import os
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from holdwire.ledger.lines import seq_of
+from holdwire.runtime import locks
 
 CHUNK = 1 << 16
 LOCK_PATIENCE = 20.0  # seconds
@@ -96,22 +96,20 @@ def lock(folder: Path, *, wait: bool, shared: bool = False) -> int:
     # Polling, because a stopped process must not be able to hang the others for ever.
     deadline, pause = time.monotonic() + LOCK_PATIENCE * wait, 0.0005
     try:
-        while True:
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-                return descriptor
+        while not locks.take(descriptor, shared=shared):
             if time.monotonic() >= deadline:
                 raise BlockingIOError(errno.EAGAIN, "another process holds the lock", str(folder))
             time.sleep(pause := min(pause * 2, 0.02))
     except BaseException:
         unlock(descriptor)
         raise
+    return descriptor
 
 
 def unlock(descriptor: int) -> None:
     if descriptor in _locks:  # or else it is the parent's
         _locks.remove(descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a child may not have left it yet
+        locks.release(descriptor)
         os.close(descriptor)
 
 

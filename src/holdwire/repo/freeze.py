@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import stat
@@ -25,6 +24,7 @@ from holdwire.repo.diagnostic import Diagnostic, Span
 from holdwire.repo.engines.table import SETTINGS
 from holdwire.repo.settings import load
 from holdwire.repo.view import View
+from holdwire.runtime import locks
 
 TESTS = (
     "test", "tests", "__tests__", "testdata", "e2e", "spec", "specs", "*.Tests", "test_*.py", "*_test.*",
@@ -48,7 +48,7 @@ def holding(folder: Path) -> Iterator[None]:
     """One writer in a folder at a time, among threads and processes."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        locks.take(descriptor, wait=True)
         yield
     finally:
         os.close(descriptor)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Annotated, Any
@@ -18,8 +17,8 @@ from holdwire.review import settings
 from holdwire.review.models import ModelReply, Models
 from holdwire.review.prompts import Question, briefly, fence, opening, tidy
 from holdwire.review.reviews import Judgement, Review, Reviews
+from holdwire.runtime.recent import Recent
 from holdwire.state import Control
-from holdwire.state.roster import renew
 from holdwire.text import shorten
 
 SHOWN_BYTES = 6000  # of a call's arguments, and of each other part of a case
@@ -66,7 +65,7 @@ class Judge:
         self._keep = keep
         # Calls that were put to a model and not released, with its advice if it gave any. A retry buys no
         # second opinion, and after a failure or a split quorum it buys no release.
-        self._asked: OrderedDict[str, Review | None] = OrderedDict()
+        self._asked: Recent[str, Review | None] = Recent(_REMEMBERED)
 
     def review(
         self,
@@ -91,13 +90,13 @@ class Judge:
         def keep(review: Review) -> None:
             self._keep(review)
             if review.outcome == "advised":
-                renew(self._asked, digest, review, _REMEMBERED)
+                self._asked[digest] = review
             elif review.outcome == "released":
                 self._asked.pop(digest, None)
 
         async def ask() -> Decision:
             if first := digest not in self._asked:
-                renew(self._asked, digest, None, _REMEMBERED)
+                self._asked[digest] = None
             parts, whole = case(SHOWN_BYTES)
             shown = {name: bounded(part) for name, part in parts.items()}
             review = await _opinion(models, id, agent, shown, deadline)

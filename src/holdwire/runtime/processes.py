@@ -1,21 +1,12 @@
-"""Processes that a home has one of, each known by a lock that the kernel frees however it ends."""
+"""Stopping a process that a home has one of."""
 
 import contextlib
-import fcntl
 import os
 import signal
 import time
 from collections.abc import Callable
 
 from holdwire.errors import HoldwireError
-
-
-def take(lock: int, mode: int) -> bool:
-    try:
-        fcntl.flock(lock, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def end(name: str, running: Callable[[], int | None], grace: float) -> bool:

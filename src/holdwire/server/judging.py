@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import AsyncIterator
 
 from holdwire.assist import alerts
@@ -10,9 +10,9 @@ from holdwire.fleet.incidents import Incident, Incidents
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided
 from holdwire.review.judge import Judge
+from holdwire.runtime.recent import Recent
 from holdwire.server.immune import Immune
 from holdwire.server.server import Server, repeating
-from holdwire.state.roster import renew
 
 LOOK_SECONDS = 0.1
 MAX_WAITING = 2000
@@ -23,22 +23,22 @@ class _Watch:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._judge = server.guard.judge
-        self._held: OrderedDict[tuple[str, str], Decided] = OrderedDict()
+        self._held: Recent[tuple[str, str], Decided] = Recent(MAX_WAITING)
         self._condemned: deque[tuple[Decided, Answered]] = deque(maxlen=MAX_WAITING)
-        self._alerts: OrderedDict[str, None] = OrderedDict()
+        self._alerts: Recent[str, None] = Recent(MAX_WAITING)
 
     def read(self, entries: list[Entry]) -> None:
         for entry in entries:
             record = entry.record
             if isinstance(record, Decided):
                 if record.verdict == "hold":
-                    renew(self._held, (entry.chain, record.id), record, MAX_WAITING)
+                    self._held[entry.chain, record.id] = record
             elif isinstance(record, Answered):
                 call = self._held.pop((entry.chain, record.id), None)
                 if call and record.verdict == "deny" and record.source in ("model", "quorum"):
                     self._condemned.append((call, record))
             elif self._judge and isinstance(record, Acted) and _is_alert(record) and not entry.is_shipped:
-                renew(self._alerts, record.subject, None, MAX_WAITING)
+                self._alerts[record.subject] = None
 
     async def open_incidents(self) -> None:
         while self._condemned:

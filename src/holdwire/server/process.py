@@ -1,7 +1,6 @@
 """The server's process, of which a home has at most one: its lock, its address, and stopping it."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.errors import HoldwireError
-from holdwire.runtime.processes import end, take
+from holdwire.runtime import locks
+from holdwire.runtime.processes import end
 
 LOCK = "server.lock"
 _GRACE = 15  # seconds that a stopping server gets before it is killed
@@ -27,7 +27,7 @@ class Running(Struct, frozen=True):
 def claim(home: Path, url: str) -> Iterator[None]:
     """Be this home's server. The kernel frees the lock however the process ends."""
     with open(os.open(home / LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as lock:
-        while not take(lock.fileno(), fcntl.LOCK_EX):
+        while not locks.take(lock.fileno()):
             if other := running(home):
                 raise HoldwireError(
                     f"a server already runs on this home, at {other.url}", help="`holdwire stop` ends it"
@@ -38,7 +38,7 @@ def claim(home: Path, url: str) -> Iterator[None]:
 
 def running(home: Path) -> Running | None:
     with contextlib.suppress(FileNotFoundError), open(home / LOCK, "rb", 0) as lock:
-        while not take(lock.fileno(), fcntl.LOCK_SH):
+        while not locks.take(lock.fileno(), shared=True):
             with contextlib.suppress(ValueError):
                 return msgspec.json.decode(os.pread(lock.fileno(), _NOTE_BYTES, 0), type=Running)
             time.sleep(0.01)  # the note is written just after the lock is taken

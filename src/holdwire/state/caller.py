@@ -9,6 +9,7 @@ from collections.abc import Collection
 import psutil
 
 from holdwire.errors import HoldwireError
+from holdwire.runtime import identity
 from holdwire.state import Control
 from holdwire.state.storage import Table
 
@@ -17,10 +18,6 @@ _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "env"})
 
 def _clients(control: Control) -> Table[str]:
     return control.table("clients", str)
-
-
-def _key(process: psutil.Process) -> str:
-    return f"{process.pid}:{process.create_time():.2f}"  # a process id alone gets reused
 
 
 def register(control: Control, hook_pid: int, names: Collection[str]) -> int | None:
@@ -39,12 +36,11 @@ def register(control: Control, hook_pid: int, names: Collection[str]) -> int | N
         scripts = [word for word in rest if not word.startswith("-")][:1] if "node" in program else []
         words = re.split(r"[^a-z]+", " ".join([client.name(), program, *scripts]).lower())
         if name := next((name for name in names if name in words), None):
-            clients = _clients(control)
-            if clients.get(_key(client)) is None:
-                for key in clients.all():
-                    if not psutil.pid_exists(int(key.partition(":")[0])):
-                        clients.delete(key)
-                clients.put(_key(client), name)
+            clients, key = _clients(control), identity.of(client.pid)
+            if clients.get(key) is None:
+                for ended in filter(identity.has_ended, clients.all()):
+                    clients.delete(ended)
+                clients.put(key, name)
             return client.pid
     return None
 
@@ -54,7 +50,7 @@ def guarded_client(control: Control) -> tuple[int, str] | None:
     if clients := _clients(control).all():
         for process in psutil.Process().parents():
             with contextlib.suppress(psutil.Error):
-                if name := clients.get(_key(process)):
+                if name := clients.get(identity.of(process.pid)):
                     return process.pid, name
     return None
 

@@ -7,7 +7,6 @@ the length and CRC-32 of a list of notes, the CRC-32 of those two, and the list 
 
 import contextlib
 import errno
-import fcntl
 import hashlib
 import os
 import re
@@ -23,6 +22,7 @@ import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.home import advice, open_private, write_atomic, write_once
+from holdwire.runtime import locks
 from holdwire.state.session_index import SessionIndex
 from holdwire.state.storage import News
 
@@ -100,7 +100,7 @@ class FileJournal:
             try:
                 if kept is None:
                     self._inode = os.fstat(self._descriptor).st_ino
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+                locks.take(self._descriptor, wait=True)
                 status = os.stat(self.path)
                 if status.st_ino == self._inode:  # otherwise it was compacted meanwhile
                     if kept is not None and status.st_size == self._size:
@@ -143,7 +143,7 @@ class FileJournal:
     def _release(self) -> int:
         descriptor, self._descriptor = self._descriptor, -1
         if descriptor >= 0:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child may hold a copy
+            locks.release(descriptor)
         return descriptor
 
     def unlock(self) -> None:

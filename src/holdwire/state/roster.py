@@ -1,8 +1,6 @@
 """Who is at work: the agents and sessions in recent records, beside what control says about them."""
 
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,15 +8,13 @@ from msgspec.structs import replace
 from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Decided, Standing
+from holdwire.runtime.recent import Recent
 from holdwire.state import ANY_AGENT, Control
 from holdwire.state.remarks import alias
 from holdwire.text import shorten
 
 MAX_AGENTS = 10_000
 MAX_SESSIONS = 20_000
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 class AgentRow(Struct, gc=False):
@@ -57,8 +53,8 @@ class Roster:
 
     def __init__(self, control: Control) -> None:
         self._control = control
-        self._agents: OrderedDict[str, AgentRow] = OrderedDict()
-        self._sessions: OrderedDict[tuple[str, str], SessionRow] = OrderedDict()
+        self._agents: Recent[str, AgentRow] = Recent(MAX_AGENTS)
+        self._sessions: Recent[tuple[str, str], SessionRow] = Recent(MAX_SESSIONS)
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -71,10 +67,10 @@ class Roster:
     def _count(self, record: Decided) -> None:
         name = record.facts.agent
         agent = self._agents.get(name) or AgentRow()
-        renew(self._agents, name, agent, MAX_AGENTS)
+        self._agents[name] = agent
         key = name, record.session
         session = self._sessions.get(key) or SessionRow(*key, record.door, record.time)
-        renew(self._sessions, key, session, MAX_SESSIONS)
+        self._sessions[key] = session
         for row in agent, session:
             setattr(row, record.verdict, getattr(row, record.verdict) + 1)
             row.time = record.time
@@ -122,11 +118,3 @@ class Roster:
             control.holds.waiting(),
             self.agents(),
         )
-
-
-def renew(rows: OrderedDict[K, V], key: K, row: V, limit: int) -> None:
-    """Put a row last, and drop the first once there are more than `limit`."""
-    rows[key] = row
-    rows.move_to_end(key)
-    if len(rows) > limit:
-        rows.popitem(last=False)

@@ -28,7 +28,7 @@ def line(strict):
 @pytest.fixture
 def hooked(line, monkeypatch):
     def client(name="claude-code", pid=None):
-        pid = pid or int(line.gate._client.process.partition("-")[0])
+        pid = pid or int(line.gate._client.process.partition(":")[0])
         monkeypatch.setattr(caller, "register", lambda *_: pid)
         player = Player(name, through_door(door))
         player.call = partial(player.call, permission_mode="default")

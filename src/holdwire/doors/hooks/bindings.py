@@ -14,6 +14,7 @@ from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.clients.events import Event
 from holdwire.core import handover
 from holdwire.core.guard import Guard
+from holdwire.runtime import identity
 from holdwire.state import Control, caller
 from holdwire.state.remarks import alias
 
@@ -67,7 +68,7 @@ def _starter(guard: Guard, process: int | None) -> handover.Seat | None:
     """The session of the agent that started this client, as by `claude -p`."""
     with contextlib.suppress(psutil.Error):
         for above in psutil.Process(process).parents() if process else ():
-            seat = handover.seat_of(guard, handover.process_key(above.pid))
+            seat = handover.seat_of(guard, identity.of(above.pid))
             if seat and not CLIENTS[seat.agent.partition(":")[0]].editor:
                 return seat
     return None

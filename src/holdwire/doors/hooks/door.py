@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from holdwire import plain
@@ -23,6 +23,7 @@ from holdwire.doors.hooks.bindings import Binding, bind
 from holdwire.doors.hooks.hearing import Hearing
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
+from holdwire.runtime.recent import Recent
 from holdwire.state.holds import Hold
 from holdwire.text import shorten, visible
 
@@ -48,8 +49,8 @@ class Door:
         self._reviewers = tuple(reviewers)
         self._lock = threading.Lock()
         self._guard: Guard | None = None
-        self._decided: dict[int, str] = {}  # decisions' ids, for clients whose calls have none
-        self._asked: dict[str, None] = {}  # the decisions that a client's own prompt was opened for
+        self._decided: Recent[int, str] = Recent(_REMEMBERED)  # decisions' ids, for calls that have none
+        self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
         self._hearing = Hearing()
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
@@ -117,11 +118,11 @@ class Door:
     def _check(self, request: Request, session: Session, event: Event, seat: handover.Seat | None) -> Answer:
         decision = session.check(event.tool, event.args, call_id=event.call_id or None, cwd=event.cwd or None)
         if not event.call_id:
-            self._remember(self._decided, _likeness(session, event), decision.id)
+            self._decided[_likeness(session, event)] = decision.id
         if decision.verdict == "hold" and event.can_ask:
             hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
             handover.offer(session, seat, decision, hold.id)
-            self._remember(self._asked, decision.id, None)
+            self._asked[decision.id] = None
             also = f"the user can also run `holdwire approve {hold.id}`"
             return Answer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
@@ -142,12 +143,6 @@ class Door:
         if decision.verdict == "hold":
             self._unattended[session] = holds[0]
         return decision
-
-    def _remember(self, table: dict[Any, Any], key: object, value: object) -> None:
-        with self._lock:
-            table[key] = value
-            if len(table) > _REMEMBERED:
-                del table[next(iter(table))]
 
     def _is_attended(self, session: Session) -> bool:
         """After a wait in vain, holds do not wait until a person answers the latest or types a prompt."""

@@ -5,7 +5,6 @@ socket's queue, and the kernel frees the lock however that process ends.
 """
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import socket
@@ -16,7 +15,8 @@ from pathlib import Path
 
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
-from holdwire.runtime.processes import end, take
+from holdwire.runtime import locks
+from holdwire.runtime.processes import end
 
 FOLDER, SOCKET, LOCK, LOG = "hooks", "socket", "lock", "log"
 _PACKAGE = Path(__file__).parents[2]
@@ -47,7 +47,7 @@ def connect(home: str, stamp: str) -> socket.socket:
                 connection.connect(SOCKET)
                 return connection
             connection.close()
-            if take(lock.fileno(), fcntl.LOCK_EX):
+            if locks.take(lock.fileno()):
                 return _start(home, stamp, lock.fileno())
             time.sleep(0.01)
 
@@ -112,7 +112,7 @@ def running(home: Path) -> int | None:
     """The id of the resident process, if there is one."""
     with contextlib.suppress(FileNotFoundError), open(home / FOLDER / LOCK) as lock:
         for _ in range(_GRACE * 100):  # the id is written just after the lock is taken
-            if take(lock.fileno(), fcntl.LOCK_SH):
+            if locks.take(lock.fileno(), shared=True):
                 break
             if pid := os.pread(lock.fileno(), 32, 0):
                 return int(pid)

@@ -13,6 +13,7 @@ from holdwire.core import handover
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.doors.mcp.settings import Settings
+from holdwire.runtime import identity
 from holdwire.state import caller
 
 # These start a command for someone else, anew for each server.
@@ -28,13 +29,13 @@ class Client:
         """Without a `process`, it stands for every client that cannot be traced to one."""
         self._guard = guard
         label = "mcp"
-        self.process = handover.process_key(os.getpid())
+        self.process = identity.of(os.getpid())
         if process:
             process = next((p for p in (process, *process.parents()) if p.name() not in _LAUNCHERS), process)
             label += ":" + re.sub(r"[^\w.-]+", "-", process.name())
-            self.process = handover.process_key(process.pid)
+            self.process = identity.of(process.pid)
         self._agent = settings.agent or label
-        self._id = settings.session or f"mcp-{self.process}"
+        self._id = settings.session or f"mcp-{self.process.replace(':', '-')}"
         self._cwd = settings.cwd
         self.follows_hooks = bool(process) and not (settings.agent or settings.session)
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import OrderedDict
 
 from holdwire.doors.mcp import messages, waiting
 from holdwire.doors.mcp.gate import Gate
@@ -11,6 +10,7 @@ from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, Unreadable
 from holdwire.doors.mcp.peers import Peers
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
 from holdwire.errors import HoldwireError
+from holdwire.runtime.recent import Recent
 from holdwire.wire import asgi, sse
 from holdwire.wire.asgi import Receive, Scope, Send, TooLarge
 from holdwire.wire.upstream import Reply, Upstream
@@ -29,7 +29,7 @@ class HttpGateway:
     def __init__(self, gate: Gate, upstream: Upstream) -> None:
         self._peers = Peers(gate)
         self._upstream = upstream
-        self._sessions: OrderedDict[str, Relay] = OrderedDict()
+        self._sessions: Recent[str, Relay] = Recent(MAX_SESSIONS)
         self._lone: set[Relay] = set()  # each serves one request that belongs to no session
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,13 +55,11 @@ class HttpGateway:
 
     def _relay(self, scope: Scope) -> Relay:
         session = asgi.header(scope["headers"], b"mcp-session-id")
-        relay = self._sessions.pop(session, None) or Relay(*self._peers.of(scope))
-        if not session:
+        relay = self._sessions.get(session) or Relay(*self._peers.of(scope))
+        if session:
+            self._sessions[session] = relay
+        else:
             self._lone.add(relay)
-            return relay
-        self._sessions[session] = relay
-        if len(self._sessions) > MAX_SESSIONS:
-            self._sessions.popitem(last=False)
         return relay
 
     def _take(self, exchange: "_Exchange", scope: Scope, body: bytes) -> list[Command]:

@@ -13,6 +13,7 @@ from holdwire.core import rulings
 from holdwire.doors.mcp import content, messages
 from holdwire.doors.mcp.gate import Gate, Passage
 from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id, part
+from holdwire.runtime.recent import Recent
 
 START_SECONDS = 60.0
 _REMEMBERED = 4096  # tasks, unfinished rounds and unanswered requests, each
@@ -48,11 +49,12 @@ class Request(Struct, eq=False):
 Command = ToServer | ToClient | Request
 
 
-class Unfinished(Struct):
+class Unfinished:
     """Calls that outlive their request. Over HTTP the rest may come on another connection."""
 
-    tasks: dict[str, Passage] = {}
-    rounds: dict[str, Passage] = {}  # the server asked for input, and the client will repeat the call
+    def __init__(self) -> None:
+        self.tasks: Recent[str, Passage] = Recent(_REMEMBERED)
+        self.rounds: Recent[str, Passage] = Recent(_REMEMBERED)  # the client will repeat these, with input
 
 
 class Relay:
@@ -60,7 +62,7 @@ class Relay:
         self.gate = gate
         self._unfinished = unfinished or Unfinished()
         self._asked: set[Id] = set()  # the server's requests that the client has yet to answer
-        self.sent: dict[Id, Request] = {}
+        self.sent: Recent[Id, Request] = Recent(_REMEMBERED)
         self.held: dict[Id, Request] = {}
 
     def from_client(self, raw: bytes | None, now: float) -> list[Command]:
@@ -129,7 +131,7 @@ class Relay:
             if request.message["method"] != "tools/call":
                 return [_failure(request, reason)]
             return [ToClient(messages.tool_error(request.message, reason))]
-        remember(self.sent, request.message["id"], request)
+        self.sent[request.message["id"]] = request
         return [ToServer(request.raw)]
 
     def from_server(self, raw: bytes, now: float) -> list[bytes]:
@@ -204,10 +206,10 @@ class Relay:
 
     def _continues(self, passage: Passage, params: Message, body: Message) -> bool:
         if body.get("resultType") == "input_required":
-            remember(self._unfinished.rounds, _round(params, body), passage)
+            self._unfinished.rounds[_round(params, body)] = passage
             return True
         if task := (part(body, "task") or body).get("taskId"):
-            remember(self._unfinished.tasks, str(task), passage)
+            self._unfinished.tasks[str(task)] = passage
         return bool(task)
 
     def is_overdue(self, request: Request, now: float, seconds: float) -> bool:
@@ -255,9 +257,3 @@ def _round(params: Message, state: Message) -> str:
     return json.dumps(
         [params.get("name"), params.get("arguments") or {}, state.get("requestState")], sort_keys=True
     )
-
-
-def remember(table: dict[Any, Any], key: Any, value: Any) -> None:
-    table[key] = value
-    if len(table) > _REMEMBERED:
-        del table[next(iter(table))]

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Iterable
 
 import msgspec
@@ -13,6 +12,7 @@ from msgspec import Struct
 from holdwire.clients.messages import Json, ToolCall
 from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
+from holdwire.runtime.recent import Recent
 
 log = logging.getLogger("holdwire")
 
@@ -42,7 +42,7 @@ class Marks:
         self._key = guard.key
         self._database = guard.control.database
         self._table = guard.control.table("proxy.marks", Ticket)
-        self._recent: OrderedDict[str, list[Ticket]] = OrderedDict()
+        self._recent: Recent[str, list[Ticket]] = Recent(IN_MEMORY)
         self._unsaved: dict[str, Ticket] = {}
         self._saver: asyncio.Task[None] | None = None
         self._prune_at = 0.0
@@ -71,12 +71,9 @@ class Marks:
         return next(filter(None, map(self.find, marks)), [])
 
     def put(self, mark: str, ticket: Ticket) -> None:
-        twins = self._recent.setdefault(mark, [])
+        twins = self._recent[mark] = self._recent.get(mark, [])
         twins.append(ticket)
         del twins[:-TWINS]
-        self._recent.move_to_end(mark)
-        if len(self._recent) > IN_MEMORY:
-            self._recent.popitem(last=False)
         self._unsaved[mark] = Ticket(ticket.session, ticket.time, ticket.owed)
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save_soon())

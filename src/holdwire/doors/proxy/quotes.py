@@ -1,10 +1,9 @@
 """Recognises a model's own words when they come back as a prompt: a subagent's task, or a summary."""
 
-from collections import OrderedDict
-
 from msgspec import Struct
 
 from holdwire.clients.messages import ToolCall
+from holdwire.runtime.recent import Recent
 
 KEPT = 50_000
 ENDING = 40  # characters by which a passage is looked up. A shorter one counts only as a whole prompt.
@@ -34,13 +33,11 @@ def tasks(call: ToolCall) -> list[str]:
 
 class Quotes:
     def __init__(self) -> None:
-        self._by_ending: OrderedDict[int, tuple[str, int, int]] = OrderedDict()
+        self._by_ending: Recent[int, tuple[str, int, int]] = Recent(KEPT)
 
     def add(self, agent: str, session: str, passage: str) -> None:
         if len(passage := passage.strip()) >= SHORTEST:
             self._by_ending[hash((agent, passage[-ENDING:]))] = session, len(passage), hash(passage)
-            if len(self._by_ending) > KEPT:
-                self._by_ending.popitem(last=False)
 
     def find(self, agent: str, text: str) -> Quote | None:
         """A passage that the text holds whole, ending where one of its lines ends."""

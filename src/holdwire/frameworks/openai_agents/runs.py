@@ -2,7 +2,6 @@
 
 import os
 import weakref
-from collections import OrderedDict
 from typing import Any
 
 from holdwire.clients.messages import ToolCall
@@ -10,6 +9,7 @@ from holdwire.frameworks.conversation import Conversation
 from holdwire.frameworks.gate import Gate
 from holdwire.frameworks.pauses import Pauses
 from holdwire.model import Decision
+from holdwire.runtime.recent import Recent
 
 _REASONS = 1024
 _LATEST = 64  # calls of a resumed run's history in which to look for the one that was paused
@@ -21,7 +21,7 @@ class Runs:
         self._pauses = Pauses(gate.guard)
         self._running: dict[int, Conversation] = {}
         self.offered: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()  # this turn
-        self._reasons: OrderedDict[str, str] = OrderedDict()
+        self._reasons: Recent[str, str] = Recent(_REASONS)
 
     def conversation(self, context: Any) -> Conversation:
         # A run's contexts are many, but they share one count of usage.
@@ -41,8 +41,6 @@ class Runs:
         conversation = self.conversation(context)
         conversation.pause(call.id, decision)
         self._reasons[call.id] = "" if decision.allowed else decision.message
-        if len(self._reasons) > _REASONS:
-            self._reasons.popitem(last=False)
         self._pauses.add(self.gate.agent, call, conversation.session)
 
     def reason(self, id: str) -> str:
