@@ -51,8 +51,8 @@ class Engine:
         self.policy_file = Path(policy).expanduser().absolute() if policy else None
         self.control = Control(self.home)
         self.link = _link(self.control, server, token)
-        ordered = self.link.mirror.policy_file if self.link else None
-        self.policies = PolicyFiles(self.home, self.policy_file or ordered, lasting=door in _UNATTENDED)
+        served = self.link.mirror.policy_file if self.link else None
+        self.policies = PolicyFiles(self.home, self.policy_file or served, lasting=door in _UNATTENDED)
         self.mode = mode
         self.approver = approver
         self.judge = _judge(self.control) if judge else None

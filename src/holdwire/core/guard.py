@@ -47,7 +47,7 @@ class Guard(Engine):
         token: str | None = None,
         judge: bool = True,
     ) -> None:
-        """With a `server`, or on an enrolled home, it follows that server's orders and reports to it.
+        """With a `server`, or on an enrolled home, it takes its policy from that server and reports to it.
 
         `judge=False` keeps held calls from the model that the environment may name.
         """
@@ -161,21 +161,21 @@ class Guard(Engine):
         for session in reversed(ENTERED.get()):
             if session.guard is self:
                 return session
-        employers = presence.employers()
-        if any(map(self.presence.is_announced, employers)):
+        parents = presence.parents()
+        if any(map(self.presence.is_announced, parents)):
             reason = "it was called in a worker process that has no session, while its parent uses one"
             remedy = "enter `guard.session(agent, id=…)` there, with the parent's agent and id"
             raise Blocked(self.session().refuse(tool, reason, remedy))
-        lenders = tooling.lenders(self.entered)
-        # What this thread read in the default session, a lent one has not read.
-        if len(lenders) == 1 and not hasattr(self._thread, "defaulted"):
-            return lenders.pop()
+        elsewhere = tooling.sessions_elsewhere(self.entered)
+        # What this thread read in the default session, another thread's session has not read.
+        if len(elsewhere) == 1 and not hasattr(self._thread, "defaulted"):
+            return elsewhere.pop()
         with self._lock:
             if self._default is None:
-                parent = employers[-1] if employers else 0  # another worker may have read what this acts on
+                parent = parents[-1] if parents else 0  # another worker may have read what this acts on
                 self._default = self._open("default", None, new_id(), None, None, True, parent)
             default = self._default
-        if lenders:
+        if elsewhere:
             reason = "it was called in a thread that has no session, while several sessions are in use"
             remedy = "enter one there with `with session:`, or use `contextvars.copy_context().run`"
             raise Blocked(default.refuse(tool, reason, remedy))

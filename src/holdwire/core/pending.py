@@ -40,7 +40,7 @@ class Pending(Struct):
         return (asked.call.tool, asked.encoded, asked.place) == (tool, encoded, place)
 
     def answers(self, tool: str, encoded: bytes, place: Place, policy: Policy, state: State) -> bool:
-        """Whether this decision stands for a call that comes again: the same call, under the same orders."""
+        """Whether this decision stands for a call that comes again: same call, policy and containment."""
         return (
             self.is_same(tool, encoded, place)
             and self.policy.version == policy.version

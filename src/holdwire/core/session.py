@@ -290,8 +290,9 @@ class Session:
         # Without its arguments the result is a stranger's prose, and only what tightens is kept of the tool.
         analysis = self._examine(id, "", None)
         declared = self._scope.policy(analysis.place).declaration(name)
-        analysis.declaration = Declaration(private=declared.private, sanitize=declared.sanitize)
-        return analysis
+        return replace(
+            analysis, declaration=Declaration(private=declared.private, sanitize=declared.sanitize)
+        )
 
     def _distrust(self, error: Exception) -> None:
         log.warning("a result counts as unknown text: %s", rulings.explain(error)[0])

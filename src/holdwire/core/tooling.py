@@ -32,7 +32,7 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     return {"type": "object", "properties": {name: {} for name in names}}
 
 
-def lenders(entered: Iterable[tuple[Session, int]]) -> set[Session]:
+def sessions_elsewhere(entered: Iterable[tuple[Session, int]]) -> set[Session]:
     """The sessions that a thread without one may be working for. Each comes with the thread that entered it.
 
     A thread inherits nothing from the code that gave it work, and the default session has read nothing

@@ -46,7 +46,7 @@ class ModelReply(NamedTuple):
         return "; ".join(f"{use.model}: {use.problem}" for use in self.uses if use.problem)
 
 
-class _Desk:
+class _Worker:
     """The thread, and all that belongs to its loop. A forked process needs its own."""
 
     def __init__(self, settings: ModelSettings, connect: "type[Endpoint]") -> None:
@@ -55,7 +55,7 @@ class _Desk:
         self.loop = asyncio.new_event_loop()
         self._keys = [model.key for model in settings.models]
         # Each model has its own, or one that hangs would leave none for its fallback.
-        self.places = {model: asyncio.Semaphore(settings.concurrency) for model in settings.models}
+        self.slots = {model: asyncio.Semaphore(settings.concurrency) for model in settings.models}
         self.endpoints: dict[tuple[str, str], Endpoint] = {}
         self.thread = threading.Thread(target=self._run, name="holdwire-model", daemon=True)
         self.thread.start()
@@ -88,18 +88,18 @@ class Models:
         self.settings = settings
         self._meter = Meter(control)
         self._lock = forks.lock()
-        self._open: _Desk | None = None
+        self._open: _Worker | None = None
 
-    def _desk(self) -> _Desk:
+    def _worker(self) -> _Worker:
         with self._lock:
             if self._open is None or self._open.pid != os.getpid():
-                self._open = _Desk(self.settings, self._connect)
+                self._open = _Worker(self.settings, self._connect)
                 atexit.register(self.close)
             return self._open
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Run work that uses `first`, from any thread."""
-        return asyncio.run_coroutine_threadsafe(work, self._desk().loop)
+        return asyncio.run_coroutine_threadsafe(work, self._worker().loop)
 
     async def ask(self, question: Question) -> ModelReply:
         """The first usable answer, from any event loop."""
@@ -131,13 +131,13 @@ class Models:
         return ModelReply(value, by if value is not None else "", uses)
 
     async def _attempt(self, model: Model, question: Question, deadline: float, uses: list[Use]) -> Any:
-        desk, started = self._desk(), time.monotonic()
+        worker, started = self._worker(), time.monotonic()
         endpoint = completion = None
         problem, billed = "another model answered first", False
         try:
-            endpoint = desk.endpoint(model)
-            async with asyncio.timeout(deadline - time.monotonic()), desk.places[model]:
-                if reached := self._meter.exhausted(self.settings):  # while this waited for its place
+            endpoint = worker.endpoint(model)
+            async with asyncio.timeout(deadline - time.monotonic()), worker.slots[model]:
+                if reached := self._meter.exhausted(self.settings):  # while this waited for its slot
                     raise Unusable(reached)
                 listing, billed = endpoint.listing(), True
                 completion = await endpoint.complete(model.id, question)
@@ -164,11 +164,11 @@ class Models:
 
     def close(self) -> None:
         with self._lock:
-            desk, self._open = self._open, None
+            worker, self._open = self._open, None
         atexit.unregister(self.close)
-        if desk and desk.pid == os.getpid():
-            desk.loop.call_soon_threadsafe(desk.loop.stop)
-            desk.thread.join()
+        if worker and worker.pid == os.getpid():
+            worker.loop.call_soon_threadsafe(worker.loop.stop)
+            worker.thread.join()
 
     def __enter__(self) -> Self:
         return self

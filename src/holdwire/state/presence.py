@@ -50,16 +50,16 @@ def of(home: Path) -> Presence:
     return _shared.setdefault(home.resolve(), Presence(home))
 
 
-_forebears: list[int] = []
+_forked_from: list[int] = []
 _forking = threading.local()
 os.register_at_fork(
     before=lambda: setattr(_forking, "parent", os.getpid()),
-    after_in_child=lambda: _forebears.append(_forking.parent),
+    after_in_child=lambda: _forked_from.append(_forking.parent),
 )
 
 
-def employers() -> list[int]:
+def parents() -> list[int]:
     """The processes that this one may be working for: those that forked it or started it as a worker."""
     multiprocessing = sys.modules.get("multiprocessing")  # a worker has imported it
     parent = multiprocessing.parent_process() if multiprocessing else None
-    return [*_forebears, parent.pid] if parent else _forebears
+    return [*_forked_from, parent.pid] if parent else _forked_from
