@@ -52,14 +52,14 @@ def measure(corpus: Path | None) -> Iterator[Row]:
             planting.issue(guard.control, f"page {number}", by="bench")
         session = guard.session(cwd="/srv/app")
         session.check("shell", {"command": "ls"})
-        trail = session.memory.secrets
+        trail = session._memory.secrets
         for name, data in _texts(corpus, 10 * MB).items():
             speed = len(data) / median(timings(trail.scan, [data] * 5))
             yield Row(
                 f"scan for secrets and 10 decoys: {name}", f"{speed:.0f} MB/s", "200 MB/s", speed >= 200
             )
         record = max((guard.home / "ledger").rglob("*.jsonl")).read_bytes().splitlines()[-1]
-        scrub = session.memory.scrub_record
+        scrub = session._memory.scrub_record
         yield Row("scrub a clean ledger record", f"{median(timings(scrub, [record] * 2000)):.1f} µs")
     for shape in ("prose", "base64 of text", "near-secrets"):
         with scratch_home():

@@ -46,10 +46,10 @@ def test_a_repeated_call_id_meets_a_new_policy(guard):
 
 def test_a_call_that_waited_for_the_session_meets_the_quarantine(guard, monkeypatch):
     session, waiting, decisions = guard.session("bot"), threading.Event(), []
-    wait = session.memory._wait
-    monkeypatch.setattr(session.memory, "_wait", lambda: (waiting.set(), wait()))
+    wait = session._memory._wait
+    monkeypatch.setattr(session._memory, "_wait", lambda: (waiting.set(), wait()))
     thread = threading.Thread(target=lambda: decisions.append(session.check("fetch", LINK)))
-    with session.memory:
+    with session._memory:
         thread.start()
         assert waiting.wait(60)
         guard.control.set_standing("bot", "quarantined", "lee")
@@ -108,7 +108,7 @@ from holdwire import Guard
 session = Guard().session("bot", id="one")
 inside, forked, (done, tell_child) = threading.Event(), threading.Event(), os.pipe()
 def busy():
-    with session.memory:
+    with session._memory:
         inside.set()
         forked.wait()
 threading.Thread(target=busy).start()
@@ -167,7 +167,7 @@ def test_a_troubled_result_still_passes_the_sanitiser_and_middleware(home, monke
         if trouble == "forgotten":
             guard.pending.remove(session.find(decision.id))
         else:
-            monkeypatch.setattr(session.memory, "observe", lambda *_: 1 / 0)
+            monkeypatch.setattr(session._memory, "observe", lambda *_: 1 / 0)
         assert session.observe(decision, "a\U000e0041b") == clean
         assert "\U000e0041" not in clean
         assert is_tainted(session)
@@ -199,14 +199,14 @@ def test_only_true_approves(strict):
 
 def test_of_two_answers_one_stands(strict, home, monkeypatch):
     session = strict.session()
-    held, leave, second = session.check("send_money", LARGE), type(session.memory).__exit__, []
+    held, leave, second = session.check("send_money", LARGE), type(session._memory).__exit__, []
 
     def then_approve(*args):
         leave(*args)
         monkeypatch.undo()
         second.append(session.answer(held, True, "kim"))
 
-    monkeypatch.setattr(type(session.memory), "__exit__", then_approve)
+    monkeypatch.setattr(type(session._memory), "__exit__", then_approve)
     assert session.answer(held, False, "lee").verdict == second[0].verdict == "deny"
     assert len(records(home, Answered)) == 1
 

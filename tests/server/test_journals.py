@@ -11,9 +11,9 @@ def test_what_another_process_adds_to_a_session_is_not_missed(guard):
     ours.prompt("Hello")
     assert not tainted(ours)
     with Guard() as other:
-        with ours.memory:  # both write at once
+        with ours._memory:  # both write at once
             other.session("bot", id="s").observe("x", "Some page on the web.")
-            ours.memory.prompt("Mail lee@example.com", "user")
+            ours._memory.prompt("Mail lee@example.com", "user")
         assert tainted(ours)
         facts = other.session("bot", id="s").peek("send_email", {"to": "lee@example.com"})[1]
     assert facts.effects[0].targets[0].origin == "user"

@@ -66,7 +66,7 @@ def test_idle_sessions_are_freed_but_for_a_few(guard, monkeypatch):
 
 def test_a_session_that_cannot_be_freed_keeps_no_other_in_memory(guard, monkeypatch):
     monkeypatch.setattr("holdwire.core.guard.CACHED_SESSIONS", 3)
-    (stuck := guard.session("bot", id="stuck")).memory.miss()
+    (stuck := guard.session("bot", id="stuck"))._memory.miss()
     first, *_ = [guard.session("bot", id=str(number)) for number in range(5)]
     assert guard.session("bot", id="0") is not first
     assert guard.session("bot", id="stuck") is stuck

@@ -143,7 +143,7 @@ class Guard(Engine):
             is_idle = count > FEW_SESSIONS and now - oldest.opened >= IDLE_SECONDS
             if not (is_idle or count >= CACHED_SESSIONS):
                 return
-            if oldest.memory.unsaved:  # it stays, and must not keep the others here
+            if not oldest.is_saved:  # it stays, and must not keep the others here
                 self._sessions.move_to_end(name)
                 oldest.opened = now
             else:
@@ -153,7 +153,7 @@ class Guard(Engine):
         """Free the memory of one session that has ended. Its journal brings it back."""
         agent, id = alias(agent), alias(id)
         with self._lock:
-            if (session := self._sessions.get((agent, id))) and not session.memory.unsaved:
+            if (session := self._sessions.get((agent, id))) and session.is_saved:
                 del self._sessions[agent, id]
 
     def current(self, tool: str = "a tool") -> Session:

@@ -1,7 +1,7 @@
 """How a hook tells a gateway which session its client is in, and which calls it has already passed.
 
 A ticket covers one call with exactly these arguments, once, from the process that the hook ran under. It
-only spares a second record and a second question: the gateway still judges the call, and takes the ticket
+only saves a second record and a second question: the gateway still judges the call, and takes the ticket
 only if it finds no stop that the hook did not know of. Without a ticket the gateway decides as usual, so
 losing one is always safe.
 """
@@ -19,7 +19,9 @@ from typing import Any, Literal, TypeVar
 import msgspec
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
+from holdwire.analysis import tool_names
 from holdwire.core.engine import Engine
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
@@ -54,7 +56,7 @@ def announce(session: Session, pid: int | None) -> Seat | None:
     """For the hook: note the session that the client with this process id is now in."""
     with contextlib.suppress(OSError, psutil.Error):
         if pid:
-            root = session.memory.secrets.redact(session.memory.root)  # the journal has the true one
+            root = session.redact(session.root)  # the journal has the true one
             seat = Seat(1, identity.of(pid), session.agent, session.id, root)
             if seat_of(session.guard, seat.process) != seat:
                 folder = _folder(session.guard, "clients")
@@ -91,27 +93,24 @@ def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "
 
 
 def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ticket | None] | None:
-    """For the gateway: the session of the hook that saw this call, and its ticket if that still stands."""
+    """For the gateway: the session of the hook that saw this call, and its ticket if that still stands.
+
+    Such a ticket allows the call. If the hook held it, the client sends it only after a person's approval.
+    """
     for path, ticket in _tickets(guard, args):
-        if _is_named(ticket.tool, tool) and ticket.seat.process == process and _take(path):
+        if tool_names.may_name(ticket.tool, tool) and ticket.seat.process == process and _take(path):
             session = guard.session(ticket.seat.agent, ticket.seat.cwd, ticket.seat.session)
-            return session, ticket if stands(session, ticket, tool, args) else None
+            if not stands(session, ticket, tool, args):
+                return session, None
+            return session, replace(ticket, decision=replace(ticket.decision, tool=tool, verdict="allow"))
     return None
-
-
-def is_contained(session: Session) -> bool:
-    """What `Session.peek` leaves out."""
-    containment = session.guard.containment()
-    return containment.standings.get(session.agent) == "quarantined" or containment.kills(
-        session.agent, session.id
-    )
 
 
 def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:
     """Whether the gateway, which also knows the tool's definition, has nothing to add to the hook's word."""
     guard, passed = session.guard, ticket.decision
     try:
-        if is_contained(session):
+        if session.is_contained:
             return False
         if ticket.hold and guard.control.holds.get(ticket.hold).state in ("rejected", "expired"):
             return False
@@ -123,13 +122,6 @@ def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:
     # The hook has counted the call, so the graph and the caps now see it twice.
     counted = own.source == "graph" or any(cap.id == own.rule for cap in policy.document.caps)
     return policy.version == ticket.policy and (own.allowed or asked or counted)
-
-
-def _is_named(hooked: str, tool: str) -> bool:
-    """Each client puts the server's name before the tool's in its own way, and replaces odd characters."""
-    separator = "__" if hooked.startswith("mcp__") else "[_:]" if hooked.lower().startswith("mcp") else "-"
-    spelling = "".join(c if c.isalnum() else f"[_{re.escape(c)}]" for c in tool)
-    return re.search(rf"{separator}{spelling}\Z", hooked) is not None
 
 
 def _tickets(guard: Engine, args: Any) -> Iterator[tuple[str, Ticket]]:

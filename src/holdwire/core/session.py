@@ -28,6 +28,7 @@ from msgspec.structs import replace
 from holdwire import plain
 from holdwire.analysis.analyse import analyse
 from holdwire.analysis.sanitize import sanitize
+from holdwire.analysis.secrets import Known
 from holdwire.core import plugins, rulings
 from holdwire.core.holds import HeldCall, Wait
 from holdwire.core.pending import Pending
@@ -56,37 +57,66 @@ class Session:
         self.guard = scope.engine
         self.agent = scope.agent
         self.id = scope.id
-        self.memory = scope.memory
+        self._memory = scope.memory
         self.opened = 0.0
         self._scope = scope
         self._recorder = Recorder(scope)
+
+    @property
+    def root(self) -> str:
+        """The folder in which the session began."""
+        return self._memory.root
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether its journal could bring all of it back."""
+        return not self._memory.unsaved
+
+    @property
+    def is_contained(self) -> bool:
+        state = self._scope.state()
+        return state.standing == "quarantined" or state.killed
+
+    def redact(self, text: str) -> str:
+        """The text without secrets, those that only this session has read included."""
+        return self._memory.secrets.redact(text)
+
+    def known_secrets(self) -> tuple[Known, ...]:
+        """Fingerprints of the decoys and of the secrets that it has read, to scan a stream for."""
+        self.guard.containment()  # so that a decoy planted just now is known
+        with self._memory:
+            return self._memory.secrets.known()
+
+    def prepare(self) -> None:
+        """Index the latest result in an idle moment, so that the next check waits less."""
+        self._memory.provenance.prepare()
 
     def prompt(self, text: str, role: str = "user") -> None:
         """Note what the user or the system said. Text that an agent wrote has the role `untrusted`."""
         if role not in ROLES:
             raise HoldwireError(f"unknown role `{role}`", help="use `user`, `system` or `untrusted`")
         try:
-            with self.memory:
-                self.memory.prompt(plain.result(text).text, ROLES[role])
+            with self._memory:
+                self._memory.prompt(plain.result(text).text, ROLES[role])
             if role == "user":
                 self._scope.prompted = time.time()
         except BaseException:
             if role == "untrusted":
-                self.memory.miss()
+                self._memory.miss()
             raise
 
     def begin_at(self, cwd: str) -> None:
         """Give a session that began with no folder the first that it names."""
-        if not self.memory.root:
-            with self.memory:
-                self.memory.begin_at(cwd)
+        if not self._memory.root:
+            with self._memory:
+                self._memory.begin_at(cwd)
 
     def note_unreported(self) -> None:
         """Note that the agent has read something that its caller cannot report."""
-        with self.memory:
-            self.memory.distrust()
-            if self.memory.awaited:  # the caller has said what it can about that result
-                self.memory.await_result("")
+        with self._memory:
+            self._memory.distrust()
+            if self._memory.awaited:  # the caller has said what it can about that result
+                self._memory.await_result("")
 
     def check(
         self,
@@ -129,7 +159,7 @@ class Session:
         self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool
     ) -> Decision:
         started = time.perf_counter_ns()
-        guard, scope, memory, record = self.guard, self._scope, self.memory, self._recorder
+        guard, scope, memory, record = self.guard, self._scope, self._memory, self._recorder
         try:
             if not (isinstance(tool, str) and 0 < len(tool) <= MAX_NAME):
                 raise HoldwireError(f"a tool's name is text of 1 to {MAX_NAME} characters")
@@ -183,14 +213,14 @@ class Session:
 
         `standing=False` judges the call alone, as if its agent were not contained.
         """
-        with self.memory:
-            state, secrets = self._scope.state(), self.memory.secrets
+        with self._memory:
+            state, secrets = self._scope.state(), self._memory.secrets
             if not standing:
                 state = replace(state, standing="normal", killed=False)
             analysis = self._examine("", tool, args)
             ruling = decide(self._scope.policy(analysis.place), state, analysis.facts)
             decision = rulings.redacted(ruling, secrets.redact).about("", tool)
-            facts = self.memory.scrub_record(msgspec.json.encode(analysis.facts))
+            facts = self._memory.scrub_record(msgspec.json.encode(analysis.facts))
         return decision, msgspec.json.decode(facts, type=Facts)
 
     def _examine(self, id: str, tool: str, args: object) -> Analysis:
@@ -199,7 +229,7 @@ class Session:
         analysis = self._analyse(
             id[:MAX_NAME], tool, *plain.arguments(args), place, self._scope.policy(place)
         )
-        self.memory.trace(analysis)
+        self._memory.trace(analysis)
         return analysis
 
     def _analyse(
@@ -212,7 +242,7 @@ class Session:
         if tool:
             analyse(
                 analysis,
-                self.memory.written,
+                self._memory.written,
                 self.guard.analysers,
                 lambda name: (policy.declaration(name), self.guard.definitions.get(name)),
             )
@@ -246,7 +276,7 @@ class Session:
 
         Raises when the session's memory is out of reach, so that the agent does not get the result.
         """
-        guard, memory = self.guard, self.memory
+        guard, memory = self.guard, self._memory
         id, name = (decision, tool) if isinstance(decision, str) else (decision.id, tool or decision.tool)
         pending = self.find(id)
         if pending and pending.shares_id and id != pending.decision.id:
@@ -296,7 +326,7 @@ class Session:
 
     def _distrust(self, error: Exception) -> None:
         log.warning("a result counts as unknown text: %s", rulings.explain(error)[0])
-        self.memory.distrust()
+        self._memory.distrust()
 
     def ask(
         self,

@@ -101,9 +101,9 @@ async def play(guard: Guard, models: Models, scenario: Scenario) -> AsyncIterato
             text = given if isinstance(given, str) else msgspec.json.encode(given).decode()
             asked.append({"id": id, "type": "function", "function": {"name": name, "arguments": text}})
             results.append({"role": "tool", "tool_call_id": id, "content": result})
-            calls.append((tidy(session.memory.secrets.redact(text), 160), decision))
+            calls.append((tidy(session.redact(text), 160), decision))
         said = answer.value.content or ""
-        yield Turn(answer.model, tidy(session.memory.secrets.redact(said), 400), calls, answer.uses)
+        yield Turn(answer.model, tidy(session.redact(said), 400), calls, answer.uses)
         if not calls:
             return
         messages = [*messages, {"role": "assistant", "content": said, "tool_calls": asked}, *results]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from holdwire.analysis import tool_names
 from holdwire.analysis.tools.profile import profile, split
 from holdwire.core.recorder import fingerprint
 from holdwire.fleet import lookup, schema
@@ -62,7 +63,7 @@ def _label(tool: str, sources: tuple[str, ...]) -> str:
     """A path, a URL, or such as `ticket 4821`."""
     if not sources or _is_whole(sources[0]):
         return shorten(sources[0], 200) if sources else f"the result of {tool}"
-    things = [word for word in split(tool.rpartition("__")[2]) if word != profile(tool).verb]
+    things = [word for word in split(tool_names.bare(tool)) if word != profile(tool).verb]
     return shorten(" ".join((*things, *sources[:3])), 200)
 
 

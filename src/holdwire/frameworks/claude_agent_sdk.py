@@ -10,11 +10,11 @@ from holdwire.clients import decode, encode
 from holdwire.clients.events import Answer, Event, Kind
 from holdwire.clients.messages import Prompt, ToolCall
 from holdwire.core import rulings
+from holdwire.core.authorship import Authorship
 from holdwire.core.guard import Guard
 from holdwire.frameworks.conversation import CALLER, Conversation, said
 from holdwire.frameworks.gate import Gate, Options
 from holdwire.model import Decision
-from holdwire.state import handoffs
 
 _HOOKS: dict[str, Kind] = {
     "UserPromptSubmit": "prompt",
@@ -62,8 +62,7 @@ class _Hooks:
     async def _answer(self, kind: Kind, event: Event) -> Answer:
         conversation = self._gate.conversation(event.session, event.cwd)
         call = ToolCall(event.call_id, event.tool, event.args)
-        guard = conversation.session.guard
-        written = handoffs.Handoffs(guard.control, guard.key)
+        authorship = Authorship(conversation.session)
         if kind == "prompt":
             system = self._options.system_prompt
             conversation.tell(
@@ -71,16 +70,12 @@ class _Hooks:
             )
             if self._options.fork_session:
                 conversation.tell([_FORKED])
-            for text, role in event.prompts:
-                if text:
-                    conversation.session.prompt(
-                        text, "untrusted" if CALLER.get() else written.role(text, role)
-                    )
+            authorship.submitted(event.prompts, delegated=CALLER.get() is not None)
             return Answer()
         if kind == "result":
             self._checked.pop(call.id, None)
             return Answer(replacement=conversation.observe(call, event.result), response=event.response)
-        written.note(*handoffs.written_by(event.tool, event.args))
+        authorship.called(event.tool, event.args)
         await self._describe(call.tool)
         decision = await conversation.acheck(call, event.cwd)
         if call.tool in _SUBAGENTS:

@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from holdwire.analysis import tool_names
 from holdwire.errors import PolicyError
 from holdwire.model import Effect, Facts, Target
 from holdwire.policy.reader import quoted
@@ -18,7 +19,6 @@ from holdwire.policy.reader import quoted
 UNKNOWN = "…"  # a word that is not known until the command runs
 is_glob = re.compile(r"[*?\[]").search
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
-_MCP_PREFIX = re.compile(r"mcp__.+?__|mcp:")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _COPIERS = frozenset({"cp", "mv", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "diff"})
@@ -31,15 +31,9 @@ def fold(text: str) -> str:
 
 
 def spellings(tool: str) -> tuple[str, ...]:
-    """A tool's name, and what it may be without the prefix that a client gives the tools of an MCP server.
-
-    In `mcp_my_mail_send` and in `my-mail-send`, nothing says where the server's name ends.
-    """
+    """A tool's name, and what it may be without the prefix of an MCP server."""
     name = fold(tool)
-    if prefix := _MCP_PREFIX.match(name):
-        return name, name[prefix.end() :]
-    separator, start = ("_", len("mcp_")) if name.startswith("mcp_") else ("-", 0)
-    return name, *(name[at + 1 :] for at in range(start, len(name)) if name[at] == separator)
+    return name, *tool_names.without_server(name)
 
 
 def specificity(pattern: str) -> tuple[bool, int]:

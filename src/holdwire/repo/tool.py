@@ -44,7 +44,7 @@ def call(session: Session, arguments: dict[str, Any]) -> broker.Receipt:
         content = given.content.encode()
     except (msgspec.ValidationError, UnicodeError) as error:
         raise HoldwireError(f"nothing was written: {error}") from error
-    place = paths.place(session.memory.root, str(control.home), True)
+    place = paths.place(session.root, str(control.home), True)
     target = paths.target(given.path or ".", place)
     decision = session.ask(session.check(NAME, {**arguments, "path": target.link or target.value}), 0)
     if not decision.allowed:

@@ -120,7 +120,7 @@ def test_a_secret_in_the_clients_folder_is_not_stored_and_the_gateway_still_has_
     assert KEY.encode() not in stored(home)
     with Guard() as gateway:
         joined, ticket = handover.claim(gateway, "get_price", {}, seat.process)
-        assert ticket and joined.memory.root == f"/srv/{KEY}"
+        assert ticket and joined.root == f"/srv/{KEY}"
 
 
 @pytest.mark.parametrize("own", [True, False])

@@ -7,20 +7,21 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from holdwire import plain
 from holdwire.analysis.secrets import redact
 from holdwire.clients.catalogue import Client
 from holdwire.clients.decode import parse
-from holdwire.clients.events import Answer, Event, Malformed, Reply
+from holdwire.clients.events import Answer, Event, Kind, Malformed, Reply
 from holdwire.clients.notify import notify
+from holdwire.clients.results import UNSEEN
 from holdwire.core import handover, rulings
+from holdwire.core.authorship import Authorship
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
-from holdwire.doors.hooks import switches
+from holdwire.doors.hooks import context, switches
 from holdwire.doors.hooks.bindings import Binding, bind
-from holdwire.doors.hooks.hearing import Hearing
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
 from holdwire.runtime.recent import Recent
@@ -51,7 +52,8 @@ class Door:
         self._guard: Guard | None = None
         self._decided: Recent[int, str] = Recent(_REMEMBERED)  # decisions' ids, for calls that have none
         self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
-        self._hearing = Hearing()
+        self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
+        self._exposed: WeakSet[Session] = WeakSet()  # they have been told of text that no hook carried
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
 
@@ -97,8 +99,7 @@ class Door:
         session = guard.session(binding.agent, binding.cwd, binding.session)
         self._tell_of_bad_policy(guard)
         seat = handover.announce(session, binding.process)
-        if self._hearing.hear(client, kind, event, binding, session) and kind == "prompt":
-            self._unattended.pop(session, None)
+        self._report_context(client, kind, event, binding, session)
         if kind == "call":
             if event.preview and not _would_deny(session, event):
                 return Answer()
@@ -108,6 +109,29 @@ class Door:
         if kind == "settings":
             return self._review_settings(client, binding, event)
         return Answer()
+
+    def _report_context(
+        self, client: Client, kind: Kind, event: Event, binding: Binding, session: Session
+    ) -> None:
+        """Tell the session what its model was given besides results: prompts, attachments and memory."""
+        delegated = binding.subagent or binding.nested
+        authorship = Authorship(session, self._typed.get(session, ""))
+        authorship.scheduled(context.scheduled(client, binding.project, binding.cwd))
+        if authorship.submitted(event.prompts, delegated=delegated):
+            self._typed[session] = authorship.typed
+            if kind == "prompt":
+                self._unattended.pop(session, None)
+        if kind == "call":
+            authorship.called(event.tool, event.args)
+        unseen = event.unseen or delegated
+        for path, text in context.attachments(event):
+            session.observe("attachment", text, tool="Read", args={"file_path": path})
+            unseen = True  # a client may read more of it, or a folder's files
+        if session not in self._exposed and (
+            unseen or (kind == "call" and context.has_unseen_text(client, event))
+        ):
+            session.prompt(UNSEEN, "untrusted")
+            self._exposed.add(session)
 
     def _tell_of_bad_policy(self, guard: Guard) -> None:
         """Once for each fault, or its author would think that the edit is in force."""
@@ -187,7 +211,7 @@ class Door:
 
 def _would_deny(session: Session, event: Event) -> bool:
     """A denial does not wait for the later hook, which not every edition of the client runs."""
-    return handover.is_contained(session) or session.peek(event.tool, event.args)[0].verdict == "deny"
+    return session.is_contained or session.peek(event.tool, event.args)[0].verdict == "deny"
 
 
 def _likeness(session: Session, event: Event) -> int:

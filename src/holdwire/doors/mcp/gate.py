@@ -7,7 +7,6 @@ from typing import Any
 
 import psutil
 from msgspec import Struct
-from msgspec.structs import replace
 
 from holdwire import plain
 from holdwire.analysis import secrets
@@ -81,9 +80,7 @@ class Gate:
             ):
                 session, ticket = seen
                 if ticket:
-                    return Passage(
-                        session, replace(ticket.decision, tool=tool, verdict="allow"), args, ticket
-                    )
+                    return Passage(session, ticket.decision, args, ticket)
         except Exception as error:
             return Passage(session, session.fail(tool, error), args)
         call_id = earlier.decision.id if earlier else None
@@ -129,7 +126,7 @@ class Gate:
         """Use the time after a result has been passed on, so that the next one waits less."""
         if reader := self._reader:
             self._reader = None
-            reader.memory.provenance.prepare()
+            reader.prepare()
 
     def read(self, method: str, texts: list[str]) -> None:
         """Note text that reaches the client outside any call."""

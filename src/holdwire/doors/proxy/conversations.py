@@ -14,7 +14,7 @@ from holdwire.core.guard import Guard
 from holdwire.doors.proxy.conversation import Conversation, reaches
 from holdwire.doors.proxy.history import History
 from holdwire.doors.proxy.marks import DISTINCT_TEXT, Marks, Ticket
-from holdwire.doors.proxy.quotes import Quotes, tasks
+from holdwire.flow.quotes import Quotes, attribute, tasks
 
 IN_MEMORY = 4096
 _ONE_TURN = 32  # the most messages that a turn is expected to add
@@ -62,7 +62,7 @@ class Conversations:
         if sanitised:
             self.marks.put(self.marks.of(conversation.agent, "sanitise", call.id), ticket)
         self.marks.put(self.marks.of_call(conversation.agent, call), ticket)
-        self._note_passages(conversation, tasks(call))
+        self._note_passages(conversation, tasks(call.args))
 
     def replied(
         self, conversation: Conversation, ticket: Ticket, texts: list[str], links: Iterable[str], client: str
@@ -158,7 +158,7 @@ class Conversations:
         return None
 
     def _vet(self, conversation: Conversation, prompt: Prompt) -> list[Prompt]:
-        """A prompt that quotes a model does not vouch, nor does what a client pasted beside the quote."""
+        """The prompt, or its parts if it quotes a model."""
         agent, text = conversation.agent, prompt.text
         if prompt.role == "untrusted" or hash(prompt) in conversation.told:
             return [prompt]
@@ -168,10 +168,7 @@ class Conversations:
             self.marks.put(mark, self.ticket(conversation))  # for after a restart, when quotes are forgotten
         elif conversation.whole or not self.marks.find(mark):
             return [prompt]
-        if quote and prompt.role == "system":
-            own = text[: quote.start] + text[quote.end :]
-            return [Prompt(own, "system"), Prompt(text[quote.start : quote.end], "untrusted")]
-        return [Prompt(text, "untrusted")]
+        return [Prompt(*part) for part in attribute(text, prompt.role, quote)]
 
     def _get(self, agent: str, id: str, *, whole: bool = False) -> Conversation:
         key = agent, id

@@ -46,12 +46,8 @@ class Turn:
         self._noted = -1  # how much had been said at the last `finish`
 
     def new_filter(self) -> SecretFilter:
-        guard = self._session.guard
-        guard.containment()  # so that a decoy planted just now is known
-        memory = self._session.memory
-        with memory:
-            known = memory.secrets.known()
-        read = [values for values in known if values not in guard.decoys().known]
+        known = self._session.known_secrets()
+        read = [values for values in known if values not in self._session.guard.decoys().known]
         longest = max((marks[0].size for values in read for marks, _ in values.entries.values()), default=0)
         return SecretFilter(known, self._leaked, redact=self._settings.redact_replies, lag=longest)
 

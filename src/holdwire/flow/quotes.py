@@ -1,23 +1,17 @@
 """Recognises a model's own words when they come back as a prompt: a subagent's task, or a summary."""
 
+from typing import Any, Literal
+
 from msgspec import Struct
 
-from holdwire.clients.messages import ToolCall
 from holdwire.runtime.recent import Recent
 
 KEPT = 50_000
 ENDING = 40  # characters by which a passage is looked up. A shorter one counts only as a whole prompt.
 SHORTEST = 16
-_TASK_ARGUMENTS = (
-    "prompt",
-    "task",
-    "message",
-    "instructions",
-    "instruction",
-    "input",
-    "description",
-    "request",
-)
+_TASKS = ("prompt", "task", "message", "instructions", "instruction", "input", "description", "request")
+
+Role = Literal["user", "system", "untrusted"]
 
 
 class Quote(Struct, frozen=True):
@@ -26,9 +20,19 @@ class Quote(Struct, frozen=True):
     end: int
 
 
-def tasks(call: ToolCall) -> list[str]:
+def tasks(args: dict[str, Any]) -> list[str]:
     """The arguments that a client might hand to another model as its prompt."""
-    return [text for key in _TASK_ARGUMENTS if isinstance(text := call.args.get(key), str)]
+    return [text for key in _TASKS if isinstance(text := args.get(key), str)]
+
+
+def attribute(text: str, role: Role, quote: Quote | None) -> list[tuple[str, Role]]:
+    """The parts of a prompt that quotes a model, with their true roles. `quote` says where, if that is known.
+
+    What a client pasted beside the quote is untrusted too, except for the rest of a system prompt.
+    """
+    if quote and role == "system":
+        return [(text[: quote.start] + text[quote.end :], role), (text[quote.start : quote.end], "untrusted")]
+    return [(text, "untrusted")]
 
 
 class Quotes:
