@@ -14,36 +14,40 @@ import msgspec
 
 MAX_HEAD = 64 << 10  # bytes, all of which are read before a token is looked at
 
+_CORKED_BYTES = 16 << 10
 _REFUSAL = (
     b"HTTP/1.1 %d %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n%b"
 )
 
 
-class _Joining:
-    """A transport that sends a response's head with its first bytes, to save a write and a wake-up."""
+class _Corked:
+    """A transport that sends small writes together, at the end of the event loop's turn.
+
+    A response's head then goes with its body, and the requests of one turn are decided back to back.
+    """
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
         self._soon = asyncio.get_running_loop().call_soon
-        self._head = b""
+        self._waiting = b""
         self.is_closing = transport.is_closing
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200 "):
-            self._head = data
+        if not self._waiting:
             self._soon(self._flush)
-        else:
-            self._flush(data)
+        self._waiting += data
+        if len(self._waiting) > _CORKED_BYTES:
+            self._flush()
 
     def close(self) -> None:
         self._flush()
         self._transport.close()
 
-    def _flush(self, data: bytes = b"") -> None:
-        data, self._head = self._head + data, b""
+    def _flush(self) -> None:
+        data, self._waiting = self._waiting, b""
         if data and not self.is_closing():
             self._transport.write(data)
 
@@ -58,7 +62,7 @@ class Connection(asyncio.Protocol):
         self._ready: list[bytes] = []  # for uvicorn
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = _Joining(cast(asyncio.Transport, transport))
+        self._transport = _Corked(cast(asyncio.Transport, transport))
         self._timer = asyncio.get_running_loop().call_later(self._seconds, transport.close)
         self._inner.connection_made(cast(asyncio.Transport, self._transport))
 
