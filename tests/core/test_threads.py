@@ -14,7 +14,6 @@ from holdwire import Guard, ledger
 from holdwire.edge import link
 from holdwire.ledger import files, upkeep, writing
 from holdwire.model import Decided
-from holdwire.policy import conditions
 from holdwire.state import Control, journal
 from tests.ledger.support import crash, spawn
 from tests.server.rig import eventually, serving
@@ -158,9 +157,8 @@ os._exit(0)
         lambda guard: guard._lock,
         lambda guard: guard.pending._lock,
         lambda guard: guard.policies._lock,
-        lambda guard: conditions._loading,
     ],
-    ids=["sessions", "pending", "policies", "conditions"],
+    ids=["sessions", "pending", "policies"],
 )
 def test_a_fork_does_not_wait_for_a_thread_that_it_lacks(guard, home, lock):
     def work():

@@ -8,13 +8,16 @@ from holdwire.integrations.guild import approvals
 from holdwire.server import hub
 from holdwire.server.routes import about, calls, containment, holds
 from holdwire.server.routes import integrations as routes
+from holdwire.server.routing import routes_of
 from holdwire.wire import loopback
 from tests.integrations.remote import Receiver
 from tests.server.rig import serving
 from tests.support import POLICY
 
 # Without the detector, so that a test says which incidents there are.
-USED = [p for p in PARTS if p.routes in [each.ROUTES for each in (about, routes, calls, containment, holds)]]
+USED = [
+    p for p in PARTS if p.routes in [routes_of(each) for each in (about, routes, calls, containment, holds)]
+]
 
 
 @pytest.fixture(autouse=True)

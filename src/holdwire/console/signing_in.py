@@ -63,6 +63,3 @@ async def sign_out(server: Server, request: Request) -> Response:
         cookies.token_of(server, scope)  # refuses a request without the key
         Passes(server.control).end(cookies.secret_of(scope, "session"))
     return _signed(scope, "", {found.kind: ""} if found else {})
-
-
-ROUTES = (root, sign_in_page, sign_in, sign_out)

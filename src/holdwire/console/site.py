@@ -17,7 +17,7 @@ from holdwire.errors import HoldwireError
 from holdwire.server import refusals
 from holdwire.server.access import READ, authenticate
 from holdwire.server.refusals import Refusal
-from holdwire.server.routing import EVENTS, get
+from holdwire.server.routing import EVENTS, get, routes_of
 from holdwire.server.server import Server
 from holdwire.state.tokens import Token
 
@@ -46,7 +46,7 @@ async def _region(view: View, name: str) -> Markup:
     try:
         return rendering.render(name, view=view, pages=PAGES, **await REGIONS[name](view))
     except HoldwireError as error:
-        return rendering.render("frame/problem", problem=refusals.explain(error)[1])
+        return rendering.render("frame/problem", problem=refusals.problem(error))
 
 
 def _refuse(request: Request, error: Exception) -> Response:
@@ -89,6 +89,5 @@ async def news(server: Server, token: Token, request: Request) -> StreamingRespo
     return StreamingResponse(events, media_type=EVENTS, headers={"x-accel-buffering": "no"})
 
 
-_ACTIONS = (route for each in (frame, policy, playbook, fleet, evidence) for route in each.ROUTES)
 _PAGES = (_shown(each.path)(partial(page, name)) for name, each in PAGES.items())
-ROUTES = (*_PAGES, region, news, assets.asset, *signing_in.ROUTES, *_ACTIONS)
+ROUTES = (*_PAGES, region, news, *routes_of(assets, signing_in, *_MODULES))

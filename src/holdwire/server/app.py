@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterable
 
+import msgspec
 from starlette import routing
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,9 +16,14 @@ from holdwire.server.parts import Part
 from holdwire.server.refusals import Refusal
 from holdwire.server.routing import Route
 from holdwire.server.server import Server
-from holdwire.wire.asgi import header
+from holdwire.wire import asgi
 
-_HEADERS = {b"x-content-type-options": b"nosniff", b"cache-control": b"no-store"}  # unless a route sets them
+# Unless a route sets its own.
+_HEADERS = (
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+)  # unless a route sets them
+_JSON_HEADERS = (*asgi.JSON, *_HEADERS)
 
 
 class App:
@@ -59,24 +65,28 @@ class _Resource:
         self._server, self._routes = server, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self._answer(Request(scope, receive))
-        own = dict(response.raw_headers)
-        response.raw_headers += [pair for pair in _HEADERS.items() if pair[0] not in own]
-        await response(scope, receive, send)
-
-    async def _answer(self, request: Request) -> Response:
-        settings = self._server.settings
+        request, route = Request(scope, receive), None
         try:
-            check_site(settings, request.scope)
-            if int(header(request.scope["headers"], b"content-length") or 0) > settings.max_body:
-                raise refusals.too_large(settings.max_body)
-            if not self._routes:
-                raise Refusal(404, "no route has that path", "see /docs")
-        except Refusal as error:
-            return refusals.answer(error)
-        if route := self._routes.get(request.method):
-            return await route.answer(self._server, request)
+            route = self._route(scope)
+            answer = await route.handler(**await route.arguments(self._server, request))
+            if not isinstance(answer, Response):
+                answer = msgspec.json.encode(answer)
+        except Exception as error:
+            answer = route.refuse(request, error) if route else refusals.answer(error)
+        if isinstance(answer, bytes):
+            await asgi.respond(send, 200, answer, _JSON_HEADERS)
+        else:
+            answer.raw_headers += [pair for pair in _HEADERS if pair[0].decode() not in answer.headers]
+            await answer(scope, receive, send)
+
+    def _route(self, scope: Scope) -> Route:
+        settings = self._server.settings
+        check_site(settings, scope)
+        if int(asgi.header(scope["headers"], b"content-length") or 0) > settings.max_body:
+            raise refusals.too_large(settings.max_body)
+        if route := self._routes.get(scope["method"]):
+            return route
+        if not self._routes:
+            raise Refusal(404, "no route has that path", "see /docs")
         allowed = ", ".join(self._routes)
-        response = refusals.answer(Refusal(405, f"that path takes only {allowed}", "see /docs"))
-        response.headers["allow"] = allowed
-        return response
+        raise Refusal(405, f"that path takes only {allowed}", "see /docs", allow=allowed)

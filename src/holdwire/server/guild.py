@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 import uvicorn
+from starlette.responses import Response
 
 from holdwire.integrations.guild.contract import PATH, Ask, Told
 from holdwire.integrations.sending import Tally
@@ -20,6 +21,7 @@ from holdwire.server.access import check_site
 from holdwire.server.hub import hub
 from holdwire.server.refusals import Refusal
 from holdwire.server.routes import calls
+from holdwire.server.routing import JSON
 from holdwire.server.server import Server
 from holdwire.wire import asgi, loopback
 
@@ -34,15 +36,13 @@ class _Check:
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         try:
-            status, answer = 200, msgspec.json.encode(await self._answer(scope, receive))
-            extra: dict[str, str] = {}
+            response = Response(msgspec.json.encode(await self._answer(scope, receive)), media_type=JSON)
             self._tally.succeed()
         except Exception as error:
-            status, problem, extra = refusals.explain(error)
-            answer = msgspec.json.encode(problem)
+            response = refusals.answer(error)
+            del response.headers["www-authenticate"]
             self._tally.failed += 1
-        passed = [(k.encode(), v.encode()) for k, v in extra.items() if k != "www-authenticate"]
-        await asgi.respond(send, status, answer, [*asgi.JSON, *passed])
+        await response(scope, receive, send)
 
     async def _answer(self, scope: asgi.Scope, receive: asgi.Receive) -> Told:
         server = self._server

@@ -18,7 +18,7 @@ from holdwire.server.routes import (
     integrations,
     policy,
 )
-from holdwire.server.routing import Route
+from holdwire.server.routing import Route, routes_of
 from holdwire.server.server import Server, upkeep
 
 
@@ -29,15 +29,15 @@ class Part(NamedTuple):
 
 
 API = (
-    Part(about.ROUTES, upkeep),
-    Part(integrations.ROUTES, hub.connecting),
-    Part(calls.ROUTES),
-    Part(containment.ROUTES),
-    Part(holds.ROUTES),
-    Part(policy.ROUTES),
-    Part(events.ROUTES),
-    Part(edges.ROUTES, edges.service),
-    Part(fleet.ROUTES, history.keeping),
-    Part(incidents.ROUTES, immune.defending),
-    Part(assist.ROUTES, assist.service),
+    Part(routes_of(about), upkeep),
+    Part(routes_of(integrations), hub.connecting),
+    Part(routes_of(calls)),
+    Part(routes_of(containment)),
+    Part(routes_of(holds)),
+    Part(routes_of(policy)),
+    Part(routes_of(events)),
+    Part(routes_of(edges), edges.service),
+    Part(routes_of(fleet), history.keeping),
+    Part(routes_of(incidents), immune.defending),
+    Part(routes_of(assist), assist.service),
 )

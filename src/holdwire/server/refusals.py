@@ -26,9 +26,10 @@ class Problem(Struct, frozen=True):
 class Refusal(HoldwireError):
     """An error with a status of its own. Any other `HoldwireError` is the request's fault: 400."""
 
-    def __init__(self, status: int, message: str, help: str = "") -> None:
+    def __init__(self, status: int, message: str, help: str = "", **headers: str) -> None:
         super().__init__(message, help)
         self.status = status
+        self.headers = _HEADERS.get(status, {}) | headers
 
 
 def too_large(limit: int) -> Refusal:
@@ -62,13 +63,14 @@ def _as_refusal(error: Exception) -> Refusal:
     return Refusal(500, "the server failed", "its log has the cause")
 
 
-def explain(error: Exception) -> tuple[int, Problem, dict[str, str]]:
-    """The status, the body and the headers. Messages quote the request, so they are redacted."""
-    refusal = _as_refusal(error)
-    message, help = rulings.explain(refusal)
-    return refusal.status, Problem(message, plain.text(help)), _HEADERS.get(refusal.status, {})
+def problem(error: Exception) -> Problem:
+    """Messages quote the request, so they are redacted."""
+    message, help = rulings.explain(_as_refusal(error))
+    return Problem(message, plain.text(help))
 
 
 def answer(error: Exception) -> Response:
-    status, problem, headers = explain(error)
-    return Response(msgspec.json.encode(problem), status, headers, "application/json")
+    refusal = _as_refusal(error)
+    return Response(
+        msgspec.json.encode(problem(refusal)), refusal.status, refusal.headers, "application/json"
+    )

@@ -2,14 +2,15 @@
 
 `server`, `token` and `request` are given by name, and `data` is the JSON body. Any other argument comes from
 the path, if that names it, or else from the query. msgspec checks both against the annotations. What the
-function returns is the response, or its body.
+function returns is the response, or its body as JSON.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from types import ModuleType
+from typing import Any
 
 import msgspec
 from starlette.requests import Request
@@ -18,7 +19,7 @@ from starlette.responses import Response
 from holdwire.server import bodies, cookies, refusals
 from holdwire.server.access import Roles, admit
 from holdwire.server.server import Server
-from holdwire.wire.asgi import Receive, TooLarge, read_body
+from holdwire.wire.asgi import TooLarge, read_body
 
 JSON, EVENTS = "application/json", "text/event-stream"
 _GIVEN = ("server", "token", "request")
@@ -67,17 +68,7 @@ class Route:
         ]
         return msgspec.defstruct("Parameters", fields, kw_only=True)
 
-    async def answer(self, server: Server, request: Request) -> Response:
-        try:
-            result = await self.handler(**await self._arguments(server, request))
-            if isinstance(result, Response):
-                return result
-            body = msgspec.json.encode(result) if self.media_type == JSON else result
-            return Response(body, media_type=self.media_type)
-        except Exception as error:
-            return self.refuse(request, error)
-
-    async def _arguments(self, server: Server, request: Request) -> dict[str, Any]:
+    async def arguments(self, server: Server, request: Request) -> dict[str, Any]:
         # The token is checked before anything else of the request is read.
         request.scope[cookies.MASKS] = self.masks
         token = admit(server, request.scope, self.roles) if self.roles else None
@@ -88,12 +79,17 @@ class Route:
             found |= msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
         if self.body:
             try:
-                body = await read_body(cast(Receive, request.receive), server.settings.max_body)
+                body = await read_body(request.receive, server.settings.max_body)
             except TooLarge:
                 raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
                 found["data"] = bodies.decode(body, self.body.annotation)
         return found
+
+
+def routes_of(*modules: ModuleType) -> list[Route]:
+    """The routes that these modules declare, in order."""
+    return [each for module in modules for each in vars(module).values() if isinstance(each, Route)]
 
 
 def get(path: str, *, roles: Roles, **options: Any) -> Callable[[Handler], Route]:

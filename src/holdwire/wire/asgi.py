@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
+from starlette.types import Receive as Receive
+from starlette.types import Scope as Scope
+from starlette.types import Send as Send
+
 from holdwire.errors import HoldwireError
 
-Scope = dict[str, Any]
-Receive = Callable[[], Awaitable[dict[str, Any]]]
-Send = Callable[[dict[str, Any]], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 Headers = Iterable[tuple[bytes, bytes]]
 
@@ -52,8 +53,9 @@ async def write(send: Send, body: bytes, *, more: bool = True) -> None:
 
 async def respond(send: Send, status: int, body: bytes, headers: Headers = JSON) -> None:
     """A whole response."""
-    await start(send, status, [*headers, (b"content-length", b"%d" % len(body))])
-    await write(send, body, more=False)
+    headers = [*headers, (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 async def while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:

@@ -82,10 +82,11 @@ def config(app: Any, **settings: Any) -> uvicorn.Config:
         "timeout_keep_alive": 120,  # longer than clients keep an idle connection, so they close first
         "timeout_graceful_shutdown": 2,
     }
-    chosen = uvicorn.Config(app, **quiet | settings)
+    quiet |= settings
+    chosen = uvicorn.Config(app, **quiet)
     chosen.load()
-    wrapped = partial(Connection, chosen.http_protocol_class, chosen.timeout_keep_alive)
-    return uvicorn.Config(app, **quiet | settings | {"http": wrapped})
+    quiet["http"] = partial(Connection, chosen.http_protocol_class, chosen.timeout_keep_alive)
+    return uvicorn.Config(app, **quiet)
 
 
 def run_until_signal(server: uvicorn.Server, listener: socket.socket) -> None:

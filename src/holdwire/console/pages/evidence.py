@@ -145,4 +145,3 @@ async def parts(view: View) -> Names:
 
 
 REGIONS = {f"evidence/{each.__name__}": each for each in (times, evaluation, cost, ledger, parts)}
-ROUTES = (verify,)

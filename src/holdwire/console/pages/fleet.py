@@ -93,4 +93,3 @@ async def approve_tool(server: Server, token: Token, data: Approval) -> None:
 
 
 REGIONS = {f"fleet/{each.__name__}": each for each in (heatmap, cell, risks, mcp, decoys, bans)}
-ROUTES = (approve_tool,)

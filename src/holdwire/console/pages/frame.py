@@ -47,4 +47,3 @@ async def unshare(server: Server, token: Token) -> int:
 
 
 REGIONS = {"frame/nav": nav, "frame/story": story}
-ROUTES = (share, unshare)

@@ -153,4 +153,3 @@ async def play(data: Playbook) -> Response:
 
 
 REGIONS = {f"policy/{each.__name__}": each for each in (graph, builder)}
-ROUTES = (matched, play)

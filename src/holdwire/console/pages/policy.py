@@ -110,4 +110,3 @@ async def apply(server: Server, token: Token, data: Draft) -> int:
 
 
 REGIONS = {f"policy/{each.__name__}": each for each in (editor, versions, version, copilot)}
-ROUTES = (problems, review, backtest, apply, ask_copilot)

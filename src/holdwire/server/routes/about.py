@@ -51,6 +51,3 @@ async def docs(server: Server) -> Response:
     """This API, as one page that loads nothing."""
     page = await asyncio.to_thread(_page, server.services[Api])
     return Response(page, media_type="text/html", headers={"content-security-policy": _POLICY})
-
-
-ROUTES = (health, whoami, openapi, docs)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from starlette.responses import Response
 
 from holdwire.assist import alerts, copilot, investigator
 from holdwire.assist.report import Report, markdown
@@ -97,9 +98,9 @@ async def report(server: Server, id: str) -> Report:
 
 
 @get("/v1/incidents/{id}/report.md", roles=READ, media_type="text/markdown")
-async def report_as_markdown(server: Server, id: str) -> str:
+async def report_as_markdown(server: Server, id: str) -> Response:
     """The same report as Markdown."""
-    return markdown(await read_report(server, id))
+    return Response(markdown(await read_report(server, id)), media_type="text/markdown")
 
 
 @post("/v1/incidents/{id}/report", roles=ACT)
@@ -118,8 +119,3 @@ async def ask_copilot(server: Server, data: AskCopilot) -> copilot.Draft:
 async def apply_draft(server: Server, token: Token, data: ApplyDraft) -> Version:
     """Put a reviewed draft in force, as a new policy version."""
     return await asyncio.to_thread(copilot.apply, server.control, data.rules, data.base, token.name)
-
-
-ROUTES = (
-    model_status, review, incident_reviews, report, report_as_markdown, investigate, ask_copilot, apply_draft,
-)  # fmt: skip

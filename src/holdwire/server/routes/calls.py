@@ -121,6 +121,3 @@ async def note_result(server: Server, token: Token, data: Observe) -> Noted:
     """Report what a call returned."""
     shown = _session(server, token, data.agent, data.session).observe(data.id, data.result)
     return Noted(True, None if shown is data.result else shown)
-
-
-ROUTES = (check_call, note_prompt, note_result)

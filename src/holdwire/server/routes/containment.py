@@ -136,17 +136,3 @@ async def set_hold_mode(server: Server, token: Token, data: HoldMode) -> HoldMod
     """Off records holds and lets them run. Denials stand, as do holds from containment, errors or limits."""
     server.control.set_hold_mode(data.on, token.name)
     return data
-
-
-ROUTES = (
-    status,
-    agents,
-    set_standing,
-    sessions,
-    end_session,
-    kill_session,
-    restore_session,
-    bans,
-    set_ban,
-    set_hold_mode,
-)

@@ -172,6 +172,3 @@ async def report(server: Server, token: Token, data: Report) -> Taken:
 async def ledger(server: Server, token: Token, data: Shipment) -> Taken:
     """For edge guards: signed lines of their ledger, which are verified and stored once."""
     return await server.services[Edges].take_shipment(token, data)
-
-
-ROUTES = (orders, report, ledger)

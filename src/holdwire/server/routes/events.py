@@ -92,6 +92,3 @@ def _event(server: Server, item: Item) -> bytes:
     id = f"{chain}:{seq}"
     data = {"id": id, "origin": server.feed.origins[chain], "record": _decode(line).record}
     return sse.encode(msgspec.json.encode(data), id=id)
-
-
-ROUTES = (records, why, events)

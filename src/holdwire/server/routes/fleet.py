@@ -75,6 +75,3 @@ async def receipts(server: Server) -> list[Receipt]:
 async def try_policy(server: Server, data: Candidate) -> Backtest:
     """Which recorded decisions a policy would change. Nothing is put in force."""
     return await history(server).run(backtest, data.text)
-
-
-ROUTES = (summary, heatmap, risks, calls, query, tables, receipts, try_policy)

@@ -88,6 +88,3 @@ async def proposal(server: Server, id: str) -> Proposal:
 async def reject(server: Server, token: Token, id: str, data: Answer | None = None) -> Hold:
     """Deny a held call."""
     return server.control.holds.answer(id, False, token.name, data.note if data else "")
-
-
-ROUTES = (holds, hold, approve, proposal, reject)

@@ -71,6 +71,3 @@ async def roll_back_cure(server: Server, token: Token, id: str) -> Incident:
 async def close_incident(server: Server, token: Token, id: str, data: CloseIncident) -> Incident:
     """End an incident without a cure, and restore its agents. `unban` also lifts its bans."""
     return await asyncio.to_thread(respond.close, server.control, id, token.name, data.note, unban=data.unban)
-
-
-ROUTES = (incidents, incident, trace_incident, draft_cure, approve_cure, roll_back_cure, close_incident)

@@ -30,6 +30,3 @@ async def metrics(server: Server) -> Response:
     text = await asyncio.to_thread(exposition, list(found.counts.families()), server.control, sending)
     found.served["prometheus"][1].succeed()
     return Response(text, media_type="text/plain; version=0.0.4")
-
-
-ROUTES = (integrations, metrics)

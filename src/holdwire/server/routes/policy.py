@@ -88,6 +88,3 @@ async def apply(server: Server, token: Token, data: Apply) -> Version:
 async def roll_back(server: Server, token: Token, data: RollBack) -> Version:
     """Put an earlier version in force again, as a new version."""
     return await asyncio.to_thread(server.control.versions.roll_back, data.number, token.name, data.base)
-
-
-ROUTES = (in_force, versions, diff, apply, roll_back)
