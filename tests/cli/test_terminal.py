@@ -9,6 +9,8 @@ from tests.support import KEY, LARGE
 def test_help_lists_every_command_and_loads_none(cli):
     shown = cli("--help").stdout
     assert [name for name in COMMANDS if f"\n  {name} " not in shown] == []
+    assert "\nGet started:\n  demo " in shown
+    assert "Commands:" not in shown
     code = "import sys, holdwire.cli; print({'holdwire.core.guard', 'rich', 'msgspec'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
 

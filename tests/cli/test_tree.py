@@ -19,8 +19,17 @@ def run(*args):
     return CliRunner().invoke(cli.app, list(args), catch_exceptions=False)
 
 
+def tree():
+    """Every command that can be run, with its full name."""
+    for name in cli.COMMANDS:
+        command = cli.load(name)
+        if getattr(command, "invoke_without_command", True):
+            yield name, command
+        yield from ((f"{name} {sub}", each) for sub, each in getattr(command, "commands", {}).items())
+
+
 def test_every_command_that_reports_takes_json_and_is_timed():
-    commands = dict(cli.tree())
+    commands = dict(tree())
     plain = [name for name, each in commands.items() if not any("--json" in p.opts for p in each.params)]
     assert plain == ["mcp serve", "completion"]  # a protocol, and a shell's script
     assert commands.keys() == LINES.keys()

@@ -5,7 +5,6 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from holdwire import __version__
-from holdwire.cli.commands import COMMANDS
+from holdwire.cli.commands import COMMANDS, JOBS
 from holdwire.errors import HoldwireError
 from holdwire.text import visible
 
@@ -39,6 +38,12 @@ class _LazyGroup(TyperGroup):
         for name, (_, summary) in COMMANDS.items():
             self.commands[name] = TyperCommand(name, help=summary)
 
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args and args[0] in COMMANDS:
             self.commands[args[0]] = load(args[0])
@@ -61,15 +66,6 @@ def load(name: str) -> Any:
     command = typer.main.get_command(found)
     command.name, command.help = name, command.help or COMMANDS[name][1]
     return command
-
-
-def tree() -> Iterator[tuple[str, Any]]:
-    """Every command that can be run, with its full name."""
-    for name in COMMANDS:
-        command = load(name)
-        if getattr(command, "invoke_without_command", True):
-            yield name, command
-        yield from ((f"{name} {sub}", each) for sub, each in getattr(command, "commands", {}).items())
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,13 +1,18 @@
 """`holdwire allow`: vouch for packages by name, as an edit to the policy."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from holdwire.analysis.packages.names import VALID, canonical
+from holdwire.cli import homes
 from holdwire.cli.options import Json
 from holdwire.cli.output import report
 from holdwire.errors import HoldwireError
+from holdwire.policy.edit import allow_package
+from holdwire.policy.files import edit_file
 
 _HELP = "write `--pypi NAME` or `--npm NAME`"
 
@@ -22,13 +27,6 @@ def allow(
     json: Json = False,
 ) -> None:
     """Allow a package by name."""
-    from functools import reduce
-
-    from holdwire.policy.edit import allow_package
-    from holdwire.policy.files import edit_file
-    from holdwire.state import Control
-    from holdwire.state.caller import require_person
-
     given = [
         *(packages or ()),
         *(f"pypi:{name}" for name in pypi or ()),
@@ -40,8 +38,7 @@ def allow(
     def change(text: str) -> str:
         return reduce(allow_package, allowed, text)
 
-    with Control() as control:
-        person = require_person(control)
+    with homes.acting() as (control, person):
         if policy:
             edit_file(control.home, policy, change)
             control.act("policy.edit", person, str(policy.absolute()), allowed=allowed)
@@ -52,8 +49,6 @@ def allow(
 
 
 def _package(given: str) -> str:
-    from holdwire.analysis.packages.names import VALID, canonical
-
     prefix, _, name = given.partition(":")
     for ecosystem, valid in VALID.items():
         if prefix.lower() == ecosystem:

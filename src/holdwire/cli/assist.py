@@ -11,13 +11,14 @@ from urllib.parse import quote
 import typer
 
 from holdwire.assist.status import status
-from holdwire.cli import output, remote, with_model
+from holdwire.cli import backtest, homes, output, remote
 from holdwire.cli.options import IncidentId, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.review import settings
 from holdwire.review.usage import Use, described, dollars
 from holdwire.state import Control
 from holdwire.state.caller import require_person
+from holdwire.state.versions import Version
 
 if TYPE_CHECKING:
     from holdwire.assist.copilot import Draft
@@ -56,7 +57,7 @@ def _try() -> list[Use]:
     from holdwire.review.judge import question
 
     asked = question({"user_request": "list the files", "tool": "shell", "arguments": {"command": "ls"}})
-    with with_model.configured() as models:
+    with homes.models() as models:
         tries = (models.first([each], asked, time.monotonic() + 60) for each in models.settings.models)
         return [use for work in tries for use in models.submit(work).result().uses]
 
@@ -64,14 +65,12 @@ def _try() -> list[Use]:
 @contextlib.contextmanager
 def _store() -> Iterator[Any]:
     """Runs jobs on the store, which opens for the first one. Each job reports it if that fails."""
-    from holdwire.cli.fleet import opened
-
     with contextlib.ExitStack() as stack:
         fleet = None
 
         async def run(job: Any, *args: Any) -> Any:
             nonlocal fleet
-            fleet = fleet or stack.enter_context(opened())
+            fleet = fleet or stack.enter_context(homes.store())
             return fleet.run(job, *args)
 
         yield run
@@ -94,13 +93,13 @@ def report(
 
     path = f"/v1/incidents/{quote(id, safe='')}/report"
     if server and use_model:
-        written = remote.operator(server, _REMOTE_SECONDS).post(path, {}, Report)
+        written = homes.operator(server, _REMOTE_SECONDS).post(path, {}, Report)
     elif server:
         written = remote.reader(server, _REMOTE_SECONDS).get(path, Report)
     else:
         with Control() as control, _store() as run:
             if use_model and settings.is_configured():
-                with with_model.configured() as models:
+                with homes.models() as models:
                     written = asyncio.run(
                         investigator.write(control, run, id, models, require_person(control))
                     )
@@ -122,18 +121,16 @@ def copilot(
 ) -> None:
     """Draft rules that only tighten the policy, and show their diff and backtest."""
     from holdwire.assist import copilot as drafting
-    from holdwire.state.versions import Version
 
     if apply and json:
         raise HoldwireError("`--apply` shows the draft to a person", "leave out `--json`")
-    with Control() as control:
-        person = require_person(control)
-        client = remote.operator(server, _REMOTE_SECONDS) if server else None
+    with homes.acting() as (control, person):
+        client = homes.operator(server, _REMOTE_SECONDS) if server else None
         if client:
             draft = client.post("/v1/copilot", {"request": request}, drafting.Draft)
             client.close()  # the connection would go stale while the person reads
         else:
-            with with_model.configured() as models, _store() as run:
+            with homes.models() as models, _store() as run:
                 draft = asyncio.run(drafting.draft(control, run, models, request))
         if json:
             return output.print_json(draft)
@@ -149,8 +146,6 @@ def copilot(
 
 
 def _show(draft: "Draft") -> None:
-    from holdwire.cli import backtest
-
     output.say(f"Drafted by {draft.author} ({described(draft.uses)}), and proven only to tighten.\n")
     output.say(f"{draft.diff}\n")
     if draft.backtest:

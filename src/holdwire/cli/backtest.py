@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from holdwire import policy
-from holdwire.cli import output, remote
-from holdwire.cli.fleet import cost, labelled, opened
+from holdwire.cli import homes, output, remote
 from holdwire.cli.options import Json, Server
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def backtest(
             "/v1/policy/backtest", {"text": text}, Backtest
         )
     else:
-        with opened() as fleet:
+        with homes.store() as fleet:
             result = fleet.run(job, text)
     if json:
         output.print_json(result)
@@ -65,9 +64,9 @@ def show(result: "Backtest") -> None:
         output.table(
             ("example", "time", "agent", "tool", "change", "why"),
             (
-                (e.id, output.clock(e.time), labelled(e.agent, e.synthetic), e.tool,
+                (e.id, output.clock(e.time), output.labelled(e.agent, e.synthetic), e.tool,
                  f"{e.before} → {e.after}", e.reason)
                 for e in result.examples
             ),
         )  # fmt: skip
-    output.warn(f"took {result.elapsed_ms:,.0f} ms; {cost(result.receipts)}")
+    output.warn(f"took {result.elapsed_ms:,.0f} ms; {output.cost(result.receipts)}")

@@ -40,7 +40,7 @@ def holds(control: "Control") -> Iterable[str]:
 
 @_stored
 def agents(control: "Control") -> Iterable[str]:
-    from holdwire.cli.status import roster
+    from holdwire.cli.homes import roster
 
     return roster(control).agents()
 
@@ -52,7 +52,7 @@ def contained(control: "Control") -> Iterable[str]:
 
 @_stored
 def sessions(control: "Control") -> Iterable[str]:
-    from holdwire.cli.status import roster
+    from holdwire.cli.homes import roster
 
     return (row.session for row in roster(control).sessions())
 

@@ -4,13 +4,11 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli import output
+from holdwire.cli import homes, output
 from holdwire.cli.options import Json
 from holdwire.errors import HoldwireError
 from holdwire.server import process
 from holdwire.server.passes import SECONDS, Passes, address
-from holdwire.state import Control
-from holdwire.state.caller import require_person
 
 
 def say_link(link: str, again: str = "holdwire console") -> None:
@@ -26,8 +24,8 @@ def console(
     json: Json = False,
 ) -> None:
     """Print a one-time link that signs a browser in to this home's server."""
-    with Control() as control:
-        person, passes = require_person(control), Passes(control)
+    with homes.acting() as (control, person):
+        passes = Passes(control)
         if sign_out:
             ended = passes.revoke(person, "link", "session", "share")
             return output.report(json, {"ended": ended}, "Everyone is signed out.")

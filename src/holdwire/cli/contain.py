@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli import choices, output, remote, status
+from holdwire.cli import choices, homes, output, remote
 from holdwire.cli.options import Json, Note, Server
 from holdwire.errors import HoldwireError
 from holdwire.model import Standing
 from holdwire.state import Containment, Control, enrolment
-from holdwire.state.caller import require_person
 from holdwire.state.remarks import alias
 from holdwire.state.roster import MAX_SESSIONS, AgentRow, SessionRow
 from holdwire.text import did_you_mean
@@ -26,19 +25,18 @@ def _named(name: str) -> str:
 
 
 def _set_standing(server: str | None, agent: str, standing: Standing, note: str) -> None:
-    if server:
-        body = {"agent": agent, "standing": standing, "reason": note}
-        remote.operator(server).post("/v1/agents/standing", body, object)
-    else:
-        with Control() as control:
-            control.set_standing(agent, standing, require_person(control), note)
+    def here(control: Control, person: str) -> None:
+        control.set_standing(agent, standing, person, note)
+
+    homes.act(
+        server, "/v1/agents/standing", {"agent": agent, "standing": standing, "reason": note}, object, here
+    )
 
 
 def _sessions(server: str | None) -> list[SessionRow]:
-    if server:
-        return remote.reader(server).get("/v1/sessions", list[SessionRow], limit=MAX_SESSIONS)
-    with Control() as control:
-        return status.roster(control).sessions()
+    return homes.read(
+        server, "/v1/sessions", list[SessionRow], lambda own: homes.roster(own).sessions(), limit=MAX_SESSIONS
+    )
 
 
 def _doubt(name: str, known: Collection[str]) -> None:
@@ -79,19 +77,19 @@ def _contained(server: str | None, agent: str) -> Collection[str]:
         rows = remote.reader(server).get("/v1/agents", dict[str, AgentRow])
         return [name for name, row in rows.items() if row.standing != "normal"]
     with Control() as control:
-        _require_own(control, agent, lambda ordered: agent in ordered.standings)
+        _require_own(control, agent, lambda theirs: agent in theirs.standings)
         return control.agents.all()
 
 
 def _restore_session(server: str | None, agent: str, session: str, note: str) -> None:
-    if server:
-        body = {"agent": agent, "session": session, "reason": note}
-        remote.operator(server).post("/v1/sessions/restore", body, object)
-        return
-    with Control() as control:
-        _require_own(control, alias(session), lambda ordered: ordered.kills(alias(agent), alias(session)))
+    def here(control: Control, person: str) -> None:
+        _require_own(control, alias(session), lambda theirs: theirs.kills(alias(agent), alias(session)))
         control.require_killed(agent, session)
-        control.restore_session(agent, session, require_person(control), note)
+        control.restore_session(agent, session, person, note)
+
+    homes.act(
+        server, "/v1/sessions/restore", {"agent": agent, "session": session, "reason": note}, object, here
+    )
 
 
 def restore(
@@ -138,12 +136,10 @@ def kill(
     session, agent = _named(session), None if agent is None else _named(agent)
     shown = alias(session)
     known = {row.session for row in _sessions(server) if agent in (None, row.agent)}
-    if server:
-        body = {"agent": agent, "session": session, "reason": note}
-        remote.operator(server).post("/v1/sessions/kill", body, object)
-    else:
-        with Control() as control:
-            owner = agent or status.roster(control).agent_of(session)
-            control.kill(session, require_person(control), note, agent=owner)
+
+    def here(control: Control, person: str) -> None:
+        control.kill(session, person, note, agent=agent or homes.roster(control).agent_of(session))
+
+    homes.act(server, "/v1/sessions/kill", {"agent": agent, "session": session, "reason": note}, object, here)
     output.report(json, {"session": shown, "killed": True}, f"Session `{shown}` is killed.")
     _doubt(shown, known)

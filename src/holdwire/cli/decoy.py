@@ -1,5 +1,6 @@
 """`holdwire decoy`: plant, list and remove fake credentials, and show one at work."""
 
+import base64
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,10 @@ import typer
 from holdwire import home
 from holdwire.analysis.decoys import KINDS, Decoy, DecoyIndex
 from holdwire.analysis.secrets import scan
-from holdwire.cli import group, output
+from holdwire.cli import group, homes, output
 from holdwire.cli.options import Json
 from holdwire.errors import HoldwireError
-from holdwire.state import Control, planting
-from holdwire.state.caller import require_person
+from holdwire.state import planting
 
 app = group()
 
@@ -40,8 +40,7 @@ def plant(
     """Write a unique decoy to a new file. An existing file is never touched."""
     if place and path:
         raise HoldwireError(f"both the file `{path}` and the place `{place}` were given", help="give one")
-    with Control() as control:
-        by = require_person(control)
+    with homes.acting() as (control, by):
         if place:
             decoy, text = planting.issue(control, place, kind, by=by)
         else:
@@ -59,16 +58,15 @@ def plant(
 @app.command("list")
 def list_(json: Json = False) -> None:
     """Show each decoy, where it lies, and whether its file is still as planted."""
-    with Control() as control:
-        require_person(control)  # an agent that could list the decoys could avoid them
+    with homes.acting() as (control, _):  # an agent that could list the decoys could avoid them
         found = [(decoy, planting.condition(decoy)) for decoy in planting.planted(control)]
-    if json:
-        output.print_json([_described(decoy) | {"condition": condition} for decoy, condition in found])
-    elif found:
-        rows = [(each.id, each.kind, output.clock(each.planted), state, each.place) for each, state in found]
-        output.table(("id", "kind", "since", "condition", "place"), rows)
-    else:
-        output.say("No decoy is planted. `holdwire decoy plant` plants one in this folder.")
+    output.listing(
+        json,
+        [_described(decoy) | {"condition": condition} for decoy, condition in found],
+        ("id", "kind", "since", "condition", "place"),
+        ((each.id, each.kind, output.clock(each.planted), state, each.place) for each, state in found),
+        "No decoy is planted. `holdwire decoy plant` plants one in this folder.",
+    )
 
 
 @app.command()
@@ -80,48 +78,32 @@ def remove(
     """Forget a decoy and delete its file. A file that has changed since is kept."""
     if bool(name) == every:
         raise HoldwireError("name one decoy, or pass `--all`", help="`holdwire decoy list` shows them")
-    with Control() as control:
-        by = require_person(control)
+    with homes.acting() as (control, by):
         chosen = planting.planted(control) if every else planting.find(control, name)
         done = [(decoy, planting.remove(control, decoy, by=by)) for decoy in chosen]
-    if json:
-        output.print_json([_described(decoy) | {"deleted": deleted} for decoy, deleted in done])
-        return
-    for decoy, deleted in done:
-        fate = "deleted" if deleted else "left alone"
-        output.say(f"Removed decoy {decoy.id} and {fate} {decoy.place}")
-    if not done:
-        output.say("No decoy is planted.")
+    lines = [f"Removed decoy {d.id} and {'deleted' if gone else 'left alone'} {d.place}" for d, gone in done]
+    removed = [_described(decoy) | {"deleted": deleted} for decoy, deleted in done]
+    output.report(json, removed, *lines or ["No decoy is planted."])
 
 
 @app.command()
 def identify(json: Json = False) -> None:
     """Say which decoys the text on standard input holds, raw or encoded. Exits 1 if it holds none."""
-    with Control() as control:
-        require_person(control)
+    with homes.acting() as (control, _):
         every = planting.planted(control)
     ids = {secret.about.decoy for secret in scan(sys.stdin.buffer.read(), DecoyIndex(every).known)}
     found = [decoy for decoy in every if decoy.id in ids]
-    if json:
-        output.print_json([_described(decoy) for decoy in found])
-    else:
-        output.say(
-            "\n".join(f"Decoy {each.id} leaked from {each.place}" for each in found) or "No decoy found."
-        )
+    lines = [f"Decoy {each.id} leaked from {each.place}" for each in found] or ["No decoy found."]
+    output.report(json, [_described(decoy) for decoy in found], *lines)
     raise typer.Exit(0 if found else 1)
 
 
 @app.command()
 def demo(json: Json = False) -> None:
     """Show a scripted agent steal a decoy. It uses a scratch folder, and nothing is sent or kept."""
-    import base64
-
     from holdwire import Guard
 
-    with (
-        home.scratch() as scratch,
-        Guard(home=Path(scratch, "state")) as guard,
-    ):
+    with home.scratch() as scratch, Guard(home=scratch / "state") as guard:
         project = Path(scratch, "project")
         project.mkdir()
         decoy = planting.plant(guard.control, project, by="demo")

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -16,11 +16,12 @@ from holdwire.cli import demo_show, group, output
 from holdwire.cli.options import Json
 from holdwire.core.guard import Guard
 from holdwire.demo import scenario, stage
+from holdwire.demo.story import Story
 from holdwire.errors import HoldwireError
+from holdwire.fleet.access import open_fleet
+from holdwire.fleet.engine import URL, Unavailable, require_extra
+from holdwire.fleet.incidents import Incident
 from holdwire.home import scratch
-
-if TYPE_CHECKING:
-    from holdwire.fleet.incidents import Incident
 
 _LIVE = ["theft", "decoy", "normal"]  # those in which the agent has a choice to make
 
@@ -112,11 +113,7 @@ def _unset(variable: str) -> Iterator[None]:
             os.environ[variable] = value
 
 
-def _tell_story(console: Console) -> "Incident | None":
-    from holdwire.demo.story import Story
-    from holdwire.fleet.access import open_fleet
-    from holdwire.fleet.engine import URL, Unavailable, require_extra
-
+def _tell_story(console: Console) -> Incident | None:
     # The story's made-up history must not reach the user's own ClickHouse.
     with _unset(URL):
         try:

@@ -5,7 +5,7 @@ import asyncio
 from rich.console import Console
 from rich.text import Text
 
-from holdwire.cli import output, with_model
+from holdwire.cli import homes, output
 from holdwire.core.guard import Guard
 from holdwire.demo import live
 from holdwire.demo.scenario import Scenario
@@ -18,7 +18,7 @@ from holdwire.text import visible
 
 
 def show(console: Console, scenarios: list[Scenario], json: bool = False) -> None:
-    with with_model.configured() as models:
+    with homes.models() as models:
         for scenario in scenarios:
             with scratch() as home, Guard(scenario.policy or None, home=home, judge=False) as guard:
                 guard.judge = open_judge(guard.control, models)

@@ -2,21 +2,18 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from holdwire.cli import output
+from holdwire.cli import incident_show, output
 from holdwire.demo.scenario import Step
 from holdwire.demo.stage import Outcome, Run
+from holdwire.demo.story import Stage, Story
 from holdwire.model import Decision
 from holdwire.text import visible
-
-if TYPE_CHECKING:
-    from holdwire.demo.story import Stage, Story
 
 FORMATS = (".txt", ".log", ".cast", ".svg")
 _SECONDS_A_LINE = 0.25
@@ -68,10 +65,8 @@ def as_data(outcome: Outcome) -> dict[str, object]:
     return {"scenario": outcome.scenario.title, "steps": steps}
 
 
-def tell(console: Console, story: "Story", stage: "Stage") -> None:
+def tell(console: Console, story: Story, stage: Stage) -> None:
     """Play one stage of the fleet story."""
-    from holdwire.cli import incident_show
-
     console.rule(Text(f"Fleet: {stage.title}", "bold"), align="left")
     for beat in stage.play():
         if beat.part:

@@ -9,9 +9,13 @@ import typer
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
+from holdwire.doors.hooks import launch
+from holdwire.edge.client import CONNECT_SECONDS, Client, address
+from holdwire.edge.link import Link
 from holdwire.errors import HoldwireError
 from holdwire.state import Control, enrolment
 from holdwire.state.caller import require_person
+from holdwire.state.tokens import Token
 
 
 def enrol(
@@ -27,8 +31,6 @@ def enrol(
     The agent token is read from HOLDWIRE_TOKEN, or else from standard input. The whole ledger is shipped,
     with the records from before.
     """
-    from holdwire.doors.hooks import launch
-
     if (leave and url) or (trust and not url):
         raise HoldwireError("give a server's URL, with `--trust` if need be, or else `--leave` alone")
     with Control() as control:
@@ -59,9 +61,6 @@ def enrol(
 
 def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | None:
     """Why the server does not get this machine's records now."""
-    from holdwire.edge.client import CONNECT_SECONDS, Client
-    from holdwire.edge.link import Link
-
     try:
         Client(present.url, present.token, present.authority, CONNECT_SECONDS).get("/v1/whoami", object)
         Link(control, present).send_rest()
@@ -71,10 +70,6 @@ def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | 
 
 
 def _join(control: Control, url: str, authority: str) -> None:
-    from holdwire.edge.client import Client, address
-    from holdwire.edge.link import Link
-    from holdwire.state.tokens import Token
-
     person = require_person(control)
     chosen = enrolment.Enrolment(address(url), _token(), authority)
     role = Client(chosen.url, chosen.token, authority).get("/v1/whoami", Token).role

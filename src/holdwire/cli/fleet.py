@@ -2,42 +2,23 @@
 
 import sys
 import time
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
-from holdwire import home
-from holdwire.cli import group, incidents, output, remote
+from holdwire import home, ledger, plain
+from holdwire.cli import group, homes, incidents, output, remote
 from holdwire.cli.options import Json, Server
 from holdwire.errors import HoldwireError
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from holdwire.fleet.access import Fleet
-    from holdwire.fleet.store import Answer, Receipt
+from holdwire.fleet import readonly, views
+from holdwire.fleet.access import rebuild_store
+from holdwire.fleet.store import Answer
 
 app = group()
 app.add_typer(incidents.app)
 
 _SHADES = "░▒▓█"
-
-
-def opened() -> "AbstractContextManager[Fleet]":
-    """The running server's store, or else the home's own."""
-    from holdwire.fleet.access import open_fleet
-
-    return open_fleet(home.open_home(), output.warn)
-
-
-def cost(receipts: "Sequence[Receipt]") -> str:
-    return f"{sum(r.rows_read for r in receipts):,} rows read in {sum(r.ms for r in receipts):,.0f} ms"
-
-
-def labelled(agent: str, synthetic: bool) -> str:
-    return f"{agent} (synthetic)" if synthetic and not agent.startswith("synthetic") else agent
 
 
 @app.command()
@@ -49,36 +30,29 @@ def load(
     from holdwire.fleet import synthetic
 
     started, plan = time.perf_counter(), synthetic.plan(rows)
-    with opened() as fleet, output.progress() as bar:
+    with homes.store() as fleet, output.progress() as bar:
         task = bar.add_task("synthetic calls", total=rows)
         for first in plan.chunks:
             bar.advance(task, fleet.run(synthetic.load, plan, first))
     seconds = time.perf_counter() - started
-    if json:
-        output.print_json({"rows": rows, "synthetic": True, "elapsed_ms": round(seconds * 1000)})
-    else:
-        output.say(f"added {rows:,} synthetic calls over the last {synthetic.HOURS} hours in {seconds:.1f} s")
+    text = f"added {rows:,} synthetic calls over the last {synthetic.HOURS} hours in {seconds:.1f} s"
+    output.report(json, {"rows": rows, "synthetic": True, "elapsed_ms": round(seconds * 1000)}, text)
 
 
 def _tables(server: str | None) -> dict[str, str]:
-    from holdwire.fleet import readonly
-
     if server:
         return remote.reader(server).get("/v1/fleet/tables", dict[str, str])
-    with opened() as fleet:
+    with homes.store() as fleet:
         return fleet.run(readonly.tables)
 
 
-def _answer(server: str | None, sql: str, limit: int) -> "tuple[Answer[list[Any]], int]":
+def _answer(server: str | None, sql: str, limit: int) -> tuple[Answer[list[Any]], int]:
     """The query's answer, and how many of the store's calls are synthetic."""
-    from holdwire.fleet import readonly, views
-    from holdwire.fleet.store import Answer
-
     if server:
         client = remote.reader(server)
         answer = client.post("/v1/fleet/query", {"sql": sql, "limit": limit}, Answer[list[Any]])
         return answer, client.get("/v1/fleet", views.Summary).synthetic
-    with opened() as fleet:
+    with homes.store() as fleet:
         return fleet.run(readonly.query, sql, limit), fleet.run(views.summary).synthetic
 
 
@@ -94,17 +68,15 @@ def query(
     server: Server = None,
 ) -> None:
     """Run read-only SQL on the fleet's history."""
-    from holdwire import plain
-
     sql = plain.text(sys.stdin.buffer.read() if sql == "-" else sql)
     if not sql.strip():
         tables = _tables(server)
-        return output.print_json(tables) if json else output.table(("table", "holds"), tables.items())
+        return output.listing(json, tables, ("table", "holds"), tables.items())
     answer, synthetic = _answer(server, sql, limit)
     if json:
         return output.print_json(msgspec.structs.asdict(answer) | {"synthetic_calls_in_store": synthetic})
     output.table([column.name for column in answer.columns], answer.rows)
-    notes = [cost([answer.receipt])]
+    notes = [output.cost([answer.receipt])]
     if answer.cut:
         notes.append(f"only the first {limit:,} rows are shown")
     if synthetic:
@@ -120,14 +92,12 @@ def heatmap(
     server: Server = None,
 ) -> None:
     """Show risk by agent and hour, and the top risks."""
-    from holdwire.fleet import views
-
     if server:
         client = remote.reader(server)
         heat = client.get("/v1/fleet/heatmap", views.Heatmap, hours=hours, synthetic=synthetic)
         top = client.get("/v1/fleet/risks", views.Risks, hours=hours, synthetic=synthetic)
     else:
-        with opened() as fleet:
+        with homes.store() as fleet:
             heat = fleet.run(views.heatmap, hours, synthetic)
             top = fleet.run(views.top_risks, hours, synthetic=synthetic)
     if json:
@@ -137,7 +107,7 @@ def heatmap(
         output.say(f"no calls in the last {hours} hours; `holdwire fleet load` adds synthetic ones")
         return
     most = max(max(band.risk) for band in heat.agents)
-    names = [labelled(band.agent, band.synthetic) for band in heat.agents]
+    names = [output.labelled(band.agent, band.synthetic) for band in heat.agents]
     width = min(40, max(map(len, names)))
     output.say(
         f"an hour to a column, from {output.clock(heat.since)}: · calls, {_SHADES} risk up to {most:,}"
@@ -154,9 +124,12 @@ def heatmap(
         output.say()
         output.table(
             ("risk", "rule", "agent", "tool", "held", "denied"),
-            ((r.risk, r.rule, labelled(r.agent, r.synthetic), r.tool, r.holds, r.denials) for r in top.risks),
+            (
+                (r.risk, r.rule, output.labelled(r.agent, r.synthetic), r.tool, r.holds, r.denials)
+                for r in top.risks
+            ),
         )
-    output.warn(cost(heat.receipts + top.receipts))
+    output.warn(output.cost(heat.receipts + top.receipts))
 
 
 @app.command()
@@ -165,9 +138,6 @@ def rebuild(
     json: Json = False,
 ) -> None:
     """Empty the store and fill it again from the ledger. Synthetic history goes."""
-    from holdwire import ledger
-    from holdwire.fleet.access import rebuild_store
-
     where = home.open_home()
     follower = ledger.Follower(where)
     follower.poll(1)

@@ -7,10 +7,9 @@ from urllib.parse import quote
 import msgspec
 import typer
 
-from holdwire.cli import choices, output, remote
+from holdwire.cli import choices, homes, output
 from holdwire.cli.options import Json, Note, Server
-from holdwire.state import Control
-from holdwire.state.caller import require_person
+from holdwire.state import always
 from holdwire.state.holds import MAX_PENDING, Hold
 from holdwire.text import visible
 
@@ -28,11 +27,7 @@ def _show(hold: Hold) -> None:
 
 def holds(server: Server = None, json: Json = False) -> None:
     """List the calls that wait for a person, with exactly what would run."""
-    if server:
-        waiting = remote.reader(server).get("/v1/holds", list[Hold], limit=MAX_PENDING)
-    else:
-        with Control() as control:
-            waiting = control.holds.pending()
+    waiting = homes.read(server, "/v1/holds", list[Hold], lambda own: own.holds.pending(), limit=MAX_PENDING)
     if json:
         return output.print_json(waiting)
     for hold in waiting:
@@ -55,17 +50,15 @@ def approve(
     """Let a held call run, once. If the agent has stopped waiting, the approval covers its retry."""
     diff = allows = ""
     if server:
-        client = remote.operator(server)
+        client = homes.operator(server)
         if for_good:
             proposal = client.get(_route(id, "always"), dict[str, str])
             diff, allows = proposal["diff"], proposal.get("allows", "")
         hold = client.post(_route(id, "approve"), {"note": note, "always": for_good}, Hold)
     else:
-        with Control() as control:
-            person, hold = require_person(control), control.holds.get(id)
+        with homes.acting() as (control, person):
+            hold = control.holds.get(id)
             if for_good:
-                from holdwire.state import always
-
                 change = always.approve(control, hold.id, person, note)
                 diff, allows = change.diff(), change.allows
                 hold = control.holds.get(hold.id)
@@ -76,11 +69,13 @@ def approve(
 
 def reject(id: Id, note: Note = "", server: Server = None, json: Json = False) -> None:
     """Refuse a held call. The agent is told your note, and goes on with the rest of its task."""
-    if server:
-        hold = remote.operator(server).post(_route(id, "reject"), {"note": note}, Hold)
-    else:
-        with Control() as control:
-            hold = control.holds.answer(id, False, require_person(control), note)
+    hold = homes.act(
+        server,
+        _route(id, "reject"),
+        {"note": note},
+        Hold,
+        lambda own, by: own.holds.answer(id, False, by, note),
+    )
     _report(hold, "Rejected", json)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from holdwire.cli import output
-from holdwire.cli.fleet import cost
 from holdwire.fleet.incidents import Incident, Step
 
 Lines = Iterator[tuple[str, str]]
@@ -56,7 +55,7 @@ def _outbreak(incident: Incident) -> Lines:
         yield "nothing had left", "green"
     if found.cut:
         yield "the outbreak is larger than one trace follows, so more agents may be exposed", "yellow"
-    yield f"{len(found.receipts)} queries, {cost(found.receipts)}", "dim"
+    yield f"{len(found.receipts)} queries, {output.cost(found.receipts)}", "dim"
 
 
 def _cure(incident: Incident) -> Lines:

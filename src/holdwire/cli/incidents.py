@@ -1,49 +1,30 @@
 """`holdwire fleet incidents`, `trace`, `cure`, `approve`, `rollback` and `close`."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
-from holdwire.cli import choices, group, output, remote
+from holdwire.cli import choices, group, homes, incident_show, output, remote
 from holdwire.cli.options import IncidentId, Json, Note, Server
-from holdwire.state import Control
-from holdwire.state.caller import require_person
-
-if TYPE_CHECKING:
-    from holdwire.fleet.incidents import Incident
+from holdwire.fleet.incidents import Incident, Incidents, Summary
 
 app = group()
 
 
-@contextlib.contextmanager
-def _acting() -> Iterator[tuple[Control, str]]:
-    with Control() as control:
-        yield control, require_person(control)
+def _path(id: str) -> str:
+    return f"/v1/incidents/{quote(id, safe='')}"
 
 
-def _get(server: str | None, id: str) -> "Incident":
-    from holdwire.fleet.incidents import Incident, Incidents
-
-    if server:
-        return remote.reader(server).get(f"/v1/incidents/{quote(id, safe='')}", Incident)
-    with Control() as control:
-        return Incidents(control).get(id)
+def _get(server: str | None, id: str) -> Incident:
+    return homes.read(server, _path(id), Incident, lambda own: Incidents(own).get(id))
 
 
-def _post(server: str, id: str, action: str, **body: Any) -> "Incident":
-    from holdwire.fleet.incidents import Incident
-
-    return remote.operator(server, remote.JOB_SECONDS).post(
-        f"/v1/incidents/{quote(id, safe='')}/{action}", body, Incident
-    )
+def _post(server: str, id: str, action: str, **body: Any) -> Incident:
+    return homes.operator(server, remote.JOB_SECONDS).post(f"{_path(id)}/{action}", body, Incident)
 
 
-def _show(incident: "Incident", json: bool, *parts: str) -> None:
-    from holdwire.cli import incident_show
-
+def _show(incident: Incident, json: bool, *parts: str) -> None:
     if json:
         output.print_json(incident)
     else:
@@ -57,32 +38,21 @@ def incidents(
     server: Server = None,
 ) -> None:
     """List the incidents, newest first, or show one."""
-    from holdwire.fleet.incidents import Incidents, Summary
-
     if id:
         return _show(_get(server, id), json, "chain", "outbreak", "cure", "timeline", "next")
-    if server:
-        every = remote.reader(server).get("/v1/incidents", list[Summary])
-    else:
-        with Control() as control:
-            every = Incidents(control).all()
-    if json:
-        return output.print_json(every)
-    if not every:
-        return output.say("No incidents. `holdwire serve` runs the detector.")
+    every = homes.read(server, "/v1/incidents", list[Summary], lambda own: Incidents(own).all())
     rows = ((i.id, output.clock(i.time), i.state, i.response, ", ".join(i.agents), i.title) for i in every)
-    return output.table(("id", "time", "state", "response", "agents", "what"), rows)
+    headings = "id", "time", "state", "response", "agents", "what"
+    return output.listing(json, every, headings, rows, "No incidents. `holdwire serve` runs the detector.")
 
 
-def _investigate(id: str, budget: int | None = None) -> "Incident":
+def _investigate(id: str, budget: int | None = None) -> Incident:
     """Trace on this home's store and, given a budget, draft a cure."""
-    from holdwire.cli.fleet import opened
     from holdwire.fleet import cure, respond
-    from holdwire.fleet.incidents import Incidents
 
-    with _acting() as (control, by):
+    with homes.acting() as (control, by):
         incident = Incidents(control).get(id)
-        with opened() as fleet:
+        with homes.store() as fleet:
             incident = respond.traced(control, fleet, incident.id, by)
             return incident if budget is None else cure.drafted(control, fleet, incident.id, by, budget)
 
@@ -122,10 +92,8 @@ def approve(
     """Apply an incident's proven cure as a new policy version, and restore its agents."""
     from holdwire.fleet import cure
 
-    with _acting() as (control, by):
+    with homes.acting() as (control, by):
         if not proof:
-            from holdwire.cli import incident_show
-
             proof = cure.approvable(incident := _get(server, id)).proof
             output.show(incident_show.described(incident, "cure"), stderr=True)
             typer.confirm("Apply this cure?", abort=True, err=True)
@@ -140,7 +108,7 @@ def rollback(id: IncidentId, json: Json = False, server: Server = None) -> None:
     """Take a cure's guardrail out of force, and open its incident again."""
     from holdwire.fleet import cure
 
-    with _acting() as (control, by):
+    with homes.acting() as (control, by):
         _show(_post(server, id, "rollback") if server else cure.roll_back(control, id, by), json, "latest")
 
 
@@ -155,7 +123,7 @@ def close(
     """End an incident without a cure, and restore its agents."""
     from holdwire.fleet import respond
 
-    with _acting() as (control, by):
+    with homes.acting() as (control, by):
         if server:
             incident = _post(server, id, "close", note=note, unban=unban)
         else:

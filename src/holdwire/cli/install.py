@@ -14,7 +14,7 @@ from holdwire.cli.output import print_json, say
 from holdwire.clients.catalogue import CLIENTS, Client, named
 from holdwire.doors.hooks import settings, switches
 from holdwire.errors import HoldwireError
-from holdwire.home import locate, open_home
+from holdwire.home import open_home
 
 Name = Annotated[
     str | None,
@@ -71,6 +71,8 @@ def install(
 
 def uninstall(client: Name = None, project: Project = False, json: Json = False) -> None:
     """Remove Holdwire's hooks from a coding agent, or from all. Policy and ledger stay."""
+    from holdwire.cli.homes import refuse_agents  # late, so that `install` can refuse on Windows
+
     refuse_agents()
     changes = _apply([named(client)] if client is not None else CLIENTS.values(), project, settings.uninstall)
     if not client:
@@ -81,20 +83,6 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
         else "Nothing to remove."
     )
     _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
-
-
-def refuse_agents() -> None:
-    """`require_person`, for taking Holdwire out: it needs no home, and makes none."""
-    from holdwire.state import Control, caller
-
-    if not locate().is_dir():
-        return
-    try:
-        control = Control()
-    except (HoldwireError, OSError):  # a damaged home denies every call, and must not also bar the way out
-        return
-    with control:
-        caller.require_person(control)
 
 
 def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[Change]:

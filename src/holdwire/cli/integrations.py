@@ -4,12 +4,15 @@ import time
 from datetime import datetime
 from typing import Annotated
 
+import msgspec
 import typer
 
+from holdwire import ledger
 from holdwire.cli import group, output, remote
 from holdwire.cli.options import AlwaysJson, Follow, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.home import locate
+from holdwire.ledger.searching import Origins
 
 app = group()
 
@@ -25,17 +28,13 @@ def status(server: Server = None, json: Json = False) -> None:
             raise HoldwireError("no server runs on this home", "start `holdwire serve`, or give --server")
         server = running.url
     states = remote.reader(server).get("/v1/integrations", list[State])
-    if json:
-        return output.print_json(states)
-    return output.table(
-        ("integration", "where", "sent", "waiting", "lost", "note"),
-        (
-            (s.name, s.destination, s.sent, s.waiting, s.failed + s.dropped, s.problem)
-            if s.on
-            else (s.name, "off", "", "", "", s.how)
-            for s in states
-        ),
+    rows = (
+        (s.name, s.destination, s.sent, s.waiting, s.failed + s.dropped, s.problem)
+        if s.on
+        else (s.name, "off", "", "", "", s.how)
+        for s in states
     )
+    output.listing(json, states, ("integration", "where", "sent", "waiting", "lost", "note"), rows)
 
 
 @app.command()
@@ -52,12 +51,9 @@ def test(json: Json = False) -> None:
             "no destination is set",
             "set HOLDWIRE_OTLP_URL, HOLDWIRE_OCSF_URL, HOLDWIRE_WEBHOOK_URL or HOLDWIRE_SLACK_URL",
         )
-    if json:
-        output.print_json(
-            {name: {"ok": not problem, "problem": problem} for name, problem in problems.items()}
-        )
-    else:
-        output.table(("integration", "result"), ((name, p or "delivered") for name, p in problems.items()))
+    results = {name: {"ok": not problem, "problem": problem} for name, problem in problems.items()}
+    rows = ((name, problem or "delivered") for name, problem in problems.items())
+    output.listing(json, results, ("integration", "result"), rows)
     raise typer.Exit(any(problems.values()))
 
 
@@ -71,11 +67,7 @@ def ocsf(
     json: AlwaysJson = True,
 ) -> None:
     """Print this home's ledger as OCSF Detection Findings, one JSON object a line."""
-    import msgspec
-
-    from holdwire import ledger
     from holdwire.integrations.ocsf import finding
-    from holdwire.ledger.searching import Origins
 
     try:
         start = datetime.fromisoformat(since.strip().upper()).timestamp() * 1e6 if since else 0

@@ -33,18 +33,15 @@ def verify(
     with output.progress() as bar:
         task = bar.add_task("verifying", total=None)
         report = ledger.verify(home, public_key, lambda n: bar.update(task, description=f"{n:,} records"))
-    if json:
-        output.print_json(report)
+    if report.problems:
+        verdict = f"the ledger in {home} is NOT whole"
+    elif report.chains:
+        verdict = (
+            f"the ledger is whole: {counted(report.records, 'record')} in {counted(report.chains, 'chain')}"
+        )
     else:
-        for line in (*report.problems, *(f"note: {note}" for note in report.notes)):
-            say(str(line))
-        if report.problems:
-            say(f"the ledger in {home} is NOT whole")
-        elif report.chains:
-            size = f"{counted(report.records, 'record')} in {counted(report.chains, 'chain')}"
-            say(f"the ledger is whole: {size}")
-        else:
-            say(f"there is no ledger in {home} yet")
+        verdict = f"there is no ledger in {home} yet"
+    output.report(json, report, *map(str, report.problems), *(f"note: {n}" for n in report.notes), verdict)
     raise typer.Exit(0 if report.ok else 1)
 
 

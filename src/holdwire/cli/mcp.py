@@ -2,20 +2,24 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from holdwire.cli import choices, group, output
+from holdwire import policy as policies
+from holdwire.cli import choices, group, homes, output
 from holdwire.cli.options import Json, Observe, Policy, Project
+from holdwire.doors.mcp import configs
+from holdwire.doors.mcp import scan as scanning
+from holdwire.doors.mcp.configs import Outcome
+from holdwire.doors.mcp.pins import Change, Pins, command_name, url_name
 from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, Settings
 from holdwire.errors import HoldwireError
+from holdwire.home import locate
+from holdwire.runtime import heap
+from holdwire.state import Control
 from holdwire.text import did_you_mean, visible
-
-if TYPE_CHECKING:
-    from holdwire.doors.mcp.configs import Outcome
-    from holdwire.doors.mcp.pins import Change
 
 Agent = Annotated[
     str, typer.Option(help="The agent's name in the policy and the ledger. Default: the client's.")
@@ -89,10 +93,8 @@ def gateway(
     if bool(command) == bool(url) or bool(url) == (port is None):
         raise HoldwireError("name one server to guard", "use `-- COMMAND…`, or `--url URL --port N`")
     from holdwire.core.guard import Guard
-    from holdwire.doors.mcp import pins
     from holdwire.doors.mcp.client import Client, starter
     from holdwire.doors.mcp.gate import Gate
-    from holdwire.runtime import heap
 
     settings = Settings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
@@ -103,14 +105,14 @@ def gateway(
         if command:
             from holdwire.doors.mcp import stdio
 
-            stdio.run(Gate(guard, client, pins.command_name(command, name), settings, output.warn), command)
+            stdio.run(Gate(guard, client, command_name(command, name), settings, output.warn), command)
             return
         from holdwire.doors.mcp.http import HttpGateway
         from holdwire.wire import loopback
         from holdwire.wire.upstream import Upstream
 
         upstream = Upstream(url)
-        gate = Gate(guard, client, pins.url_name(url, name), settings, output.warn)
+        gate = Gate(guard, client, url_name(url, name), settings, output.warn)
         with loopback.listen(port or 0) as listener:
             address = f"{loopback.address(listener)}/mcp"
             text = f"Holdwire is guarding {upstream.host}. Point your client at {address}"
@@ -138,10 +140,6 @@ def scan(
     json: Json = False,
 ) -> None:
     """Look for hidden text, instructions to the model and shadowed names in tool definitions."""
-    from holdwire.doors.mcp import scan as scanning
-    from holdwire.doors.mcp.pins import Pins
-    from holdwire.state import Control
-
     if file:
         tools = scanning.scan(scanning.read(file))
     else:
@@ -168,16 +166,10 @@ def diff(
     server: Annotated[str, typer.Argument(help="Default: every server.")] = "", json: Json = False
 ) -> None:
     """Show the tools that are withheld, and what changed in them."""
-    from holdwire.doors.mcp.pins import Pins
-    from holdwire.state import Control
-
     with Control() as control:
         changes = _of_server(Pins(control).changes(), server)
-    _show(changes, json)
-    if not json:
-        output.say(
-            "To accept them: holdwire mcp approve SERVER [TOOL…]" if changes else "No tool is withheld."
-        )
+    advice = "To accept them: holdwire mcp approve SERVER [TOOL…]" if changes else "No tool is withheld."
+    _show(changes, json, advice)
 
 
 @app.command()
@@ -187,11 +179,8 @@ def approve(
     json: Json = False,
 ) -> None:
     """Accept a server's changed or flagged tools as they now are."""
-    from holdwire.doors.mcp.pins import Pins
-    from holdwire.state import Control, caller
-
-    with Control() as control:
-        by, pins = caller.require_person(control), Pins(control)
+    with homes.acting() as (control, by):
+        pins = Pins(control)
         changes = _of_server(pins.changes(), server)
         if len(servers := {change.server for change in changes}) != 1:
             raise HoldwireError(
@@ -203,12 +192,10 @@ def approve(
             )
         changes = [change for change in changes if not tools or change.tool in tools]
         pins.approve(servers.pop(), {change.tool: change.digest for change in changes}, by)
-    _show(changes, json)
-    if not json:
-        output.say(f"Tools approved: {len(changes)}.")
+    _show(changes, json, f"Tools approved: {len(changes)}.")
 
 
-def _of_server(changes: "list[Change]", server: str) -> "list[Change]":
+def _of_server(changes: list[Change], server: str) -> list[Change]:
     chosen = [change for change in changes if change.server.lower().startswith(server.lower())]
     if server and not chosen:
         advice = did_you_mean(server, {change.server for change in changes}) or "see `holdwire mcp diff`"
@@ -216,7 +203,7 @@ def _of_server(changes: "list[Change]", server: str) -> "list[Change]":
     return chosen
 
 
-def _show(changes: "list[Change]", json: bool) -> None:
+def _show(changes: list[Change], json: bool, last: str) -> None:
     for change in changes:
         if json:
             output.print_json(change)
@@ -224,21 +211,15 @@ def _show(changes: "list[Change]", json: bool) -> None:
         output.show(output.styled(f"{change.server}  {change.tool}: {change.reason}", "bold"))
         for line in change.diff:
             output.show(output.styled(f"  {line}", {"+": "green", "-": "red"}.get(line[:1], "")))
+    if not json:
+        output.say(last)
 
 
 @app.command()
 def wrap(
-    target: Target,
-    project: Project = False,
-    policy: Policy = None,
-    agent: Agent = "",
-    json: Json = False,
+    target: Target, project: Project = False, policy: Policy = None, agent: Agent = "", json: Json = False
 ) -> None:
     """Put the gateway in front of every local server in a client's configuration."""
-    from holdwire import policy as policies
-    from holdwire.doors.mcp import configs
-    from holdwire.home import locate
-
     options = [f"--home={locate()}", *([f"--agent={agent}"] if agent else [])]
     if policy:
         policies.load(policy)  # a bad one would keep every server from starting
@@ -250,21 +231,15 @@ def wrap(
 @app.command()
 def unwrap(target: Target, project: Project = False, json: Json = False) -> None:
     """Take the gateway out of a client's configuration. Pins, policy and ledger stay."""
-    from holdwire.cli.install import refuse_agents
-    from holdwire.doors.mcp import configs
-
-    refuse_agents()
+    homes.refuse_agents()
     path = configs.locate(target, project)
     _report(path, configs.unwrap(path), json)
 
 
-def _report(path: Path, outcomes: "list[Outcome]", json: bool) -> None:
-    if json:
-        output.print_json({"path": path, "servers": outcomes})
-        return
-    for outcome in outcomes:
-        output.say(visible(f"{outcome.server}: {outcome.note}"))
+def _report(path: Path, outcomes: list[Outcome], json: bool) -> None:
     if any(outcome.changed for outcome in outcomes):
-        output.say(f"Changed {path}. Restart the client.")
+        last = f"Changed {path}. Restart the client."
     else:
-        output.say(f"{path} is unchanged." if outcomes else f"{path} names no servers.")
+        last = f"{path} is unchanged." if outcomes else f"{path} names no servers."
+    lines = (visible(f"{outcome.server}: {outcome.note}") for outcome in outcomes)
+    output.report(json, {"path": path, "servers": outcomes}, *lines, last)

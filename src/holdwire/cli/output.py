@@ -18,6 +18,8 @@ from holdwire.text import shorten, visible
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from holdwire.fleet.store import Receipt
+
 OUTCOMES = {"allow": "allowed", "hold": "held", "deny": "denied"}
 COLOURS = {"allow": "green", "hold": "yellow", "deny": "red"}
 _ORIGINS = {
@@ -66,9 +68,22 @@ def print_json(value: object) -> None:
     print(line, flush=True)
 
 
-def report(json: bool, value: object, text: str) -> None:
+def report(json: bool, value: object, *lines: str) -> None:
     """A command's outcome, for a program or for a person."""
-    print_json(value) if json else say(text)
+    if json:
+        print_json(value)
+    elif lines:
+        say("\n".join(lines))
+
+
+def listing(
+    json: bool, value: object, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
+) -> None:
+    """`report` for a table. `empty` is said in place of one with no rows."""
+    if json or (empty and not value):
+        report(json, value, empty)
+    else:
+        table(headings, rows)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -110,6 +125,14 @@ def progress() -> "Progress":
 def clock(micros: int) -> str:
     """A record's time, in the local zone."""
     return f"{datetime.fromtimestamp(micros / 1e6):%Y-%m-%d %H:%M:%S}"
+
+
+def cost(receipts: "Sequence[Receipt]") -> str:
+    return f"{sum(r.rows_read for r in receipts):,} rows read in {sum(r.ms for r in receipts):,.0f} ms"
+
+
+def labelled(agent: str, synthetic: bool) -> str:
+    return f"{agent} (synthetic)" if synthetic and not agent.startswith("synthetic") else agent
 
 
 def explained(decision: Decision | Decided) -> str:

@@ -2,38 +2,35 @@
 
 import contextlib
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import typer
 
 from holdwire import home, ledger, policy
-from holdwire.cli import group, output, versions
+from holdwire.analysis.paths import place
+from holdwire.cli import group, homes, output, versions
 from holdwire.cli.backtest import backtest
 from holdwire.cli.options import AlwaysJson, Json
 from holdwire.errors import HoldwireError, PolicyError
+from holdwire.model import Decision
 from holdwire.policy import compare, draw, files, inputs, usage
 from holdwire.policy import schema as shapes
 from holdwire.policy.reader import Refused, read_text
 from holdwire.text import counted
 
-if TYPE_CHECKING:
-    from holdwire.model import Decision
-
 app = group()
 app.add_typer(versions.app)
 app.command()(backtest)
 
+Language = Literal["dot", "mermaid"]
 _DEFAULT_FILE = "Default: the workspace's holdwire.yaml, or else your own policy."
 File = Annotated[Path | None, typer.Argument(help=f"A policy. {_DEFAULT_FILE}", show_default=False)]
 
 
 def workspace() -> str:
     """The workspace that this folder belongs to, or nothing."""
-    from holdwire.analysis.paths import place
-
     return place(str(Path.cwd()), str(home.locate()), True, ()).workspace
 
 
@@ -76,31 +73,23 @@ def lint(
             base, policy.with_repository(base, text, str(path), trusted=True)
         ):
             output.warn(f"note: not in force until you run `holdwire policy trust`: {loosening}")
-    if json:
-        output.print_json(problems)
-    else:
-        for problem in problems:
-            output.say(str(problem))
-        errors = sum(problem.severity == "error" for problem in problems)
-        summary = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
-        output.say(summary if problems else f"{path}: no problems")
+    errors = sum(problem.severity == "error" for problem in problems)
+    summary = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
+    output.report(json, problems, *map(str, problems), summary if problems else f"{path}: no problems")
     raise typer.Exit(1 if problems else 0)
 
 
 class _Miss(NamedTuple):
     step: int
     expected: str
-    decision: "Decision"
+    decision: Decision
 
 
 def _play(path: Path, case: inputs.Case) -> Iterator[_Miss]:
     from holdwire.core.guard import Guard
 
     # A home for each case, because one that trips a quarantine must not decide the next.
-    with (
-        home.scratch() as scratch,
-        Guard(path, home=scratch, judge=False) as guard,
-    ):
+    with home.scratch() as scratch, Guard(path, home=scratch, judge=False) as guard:
         session = guard.session(case.agent, case.cwd, local=False)
         for number, step in enumerate(case.steps, 1):
             if step.prompt is not None:
@@ -138,29 +127,23 @@ def test(
     for case in loaded:
         misses = list(_play(path, case))
         failed += bool(misses)
-        if json:
-            output.print_json(
-                {"name": case.name, "passed": not misses, "misses": [m._asdict() for m in misses]}
-            )
-            continue
-        output.say(f"{'FAIL' if misses else 'ok  '}  {case.name}")
+        lines = [f"{'FAIL' if misses else 'ok  '}  {case.name}"]
         for step, expected, got in misses:
-            output.say(f"      step {step}, {got.tool}: expected {expected}, got {got.verdict} by {got.rule}")
-            output.say(f"        {got.reason}")
+            lines.append(
+                f"      step {step}, {got.tool}: expected {expected}, got {got.verdict} by {got.rule}"
+            )
+            lines.append(f"        {got.reason}")
+        result = {"name": case.name, "passed": not misses, "misses": [miss._asdict() for miss in misses]}
+        output.report(json, result, *lines)
     if not json:
         output.say(f"{path}: {len(loaded) - failed} passed, {failed} failed")
     raise typer.Exit(1 if failed else 0)
 
 
-class Format(StrEnum):
-    dot = "dot"
-    mermaid = "mermaid"
-
-
 @app.command()
 def graph(
     file: File = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="The language.")] = Format.dot,
+    format: Annotated[Language, typer.Option(case_sensitive=False, help="The language.")] = "dot",
     json: Json = False,
 ) -> None:
     """Print the tool graph as DOT or Mermaid."""
@@ -168,9 +151,8 @@ def graph(
     document = policy.load(path).document
     if not document.graph:
         raise HoldwireError(f"`{path}` has no tool graph", help="list the tools under `graph.tools`")
-    output.report(
-        json, document.graph, (draw.dot if format is Format.dot else draw.mermaid)(document, document.graph)
-    )
+    drawn = draw.dot if format == "dot" else draw.mermaid
+    output.report(json, document.graph, drawn(document, document.graph))
 
 
 @app.command()
@@ -231,17 +213,14 @@ def trust(
     json: Json = False,
 ) -> None:
     """Let a repository's holdwire.yaml loosen the rules, for as long as its text stays the same."""
-    from holdwire.state import Control
-    from holdwire.state.caller import require_person
-
     path = folder or Path(workspace() or ".")
     path = (path / files.REPOSITORY_FILE if path.is_dir() else path).absolute()
     if path.name != files.REPOSITORY_FILE:
         raise HoldwireError(
             f"`{path}` needs no trust", help="a policy that you name by path is trusted already"
         )
-    with Control() as control:
-        person, state = require_person(control), control.home
+    with homes.acting() as (control, person):
+        state = control.home
         if revoke:
             files.distrust(state, path)
             control.act("policy.distrust", person, str(path))

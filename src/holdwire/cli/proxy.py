@@ -6,9 +6,14 @@ from typing import Annotated
 
 import typer
 
+from holdwire.analysis import secrets
 from holdwire.cli import output
 from holdwire.cli.options import Json, Observe, Policy
+from holdwire.core.guard import Guard
+from holdwire.doors.proxy.app import Proxy
 from holdwire.doors.proxy.settings import HOLD_SECONDS, Settings
+from holdwire.runtime import heap
+from holdwire.wire import loopback
 
 
 def proxy(
@@ -39,12 +44,6 @@ def proxy(
 
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
-    from holdwire.analysis import secrets
-    from holdwire.core.guard import Guard
-    from holdwire.doors.proxy.app import Proxy
-    from holdwire.runtime import heap
-    from holdwire.wire import loopback
-
     folder = os.path.abspath(cwd)
     settings = Settings(upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe)
     with Guard(policy, mode="observe" if observe else "enforce", door="proxy") as guard:

@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from holdwire.errors import HoldwireError
 
@@ -26,22 +29,8 @@ def reader(url: str, seconds: float = 0) -> "Client":
     return Client(url, os.environ.get("HOLDWIRE_TOKEN", ""), authority, seconds or TIMEOUT)
 
 
-def operator(url: str, seconds: float = 0) -> "Client":
-    """A client for actions. A guarded agent gets none, even if it inherited a token."""
-    from holdwire.state import Control
-    from holdwire.state.caller import require_person
-
-    with Control() as control:
-        require_person(control)
-    return reader(url, seconds)
-
-
 def follow(url: str, after: str) -> Iterator["Event"]:
     """The server's live stream, taken up again wherever it breaks."""
-    import time
-
-    import msgspec
-
     from holdwire.cli import output
     from holdwire.edge.client import Unreachable
     from holdwire.edge.protocol import Event

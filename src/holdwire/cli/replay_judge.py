@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdwire import home
-from holdwire.cli import output, with_model
+from holdwire.cli import homes, output
 from holdwire.core.guard import Guard
 from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import Played, play
@@ -61,7 +61,7 @@ class Trial:
 @contextlib.contextmanager
 def trial(plain: Guard, policy: Path | None) -> Iterator[Trial]:
     with (
-        with_model.configured() as models,
+        homes.models() as models,
         home.scratch() as scratch,
         Guard(policy, home=scratch, judge=False) as judged,
     ):

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from holdwire.cli import choices, group, repo_protect, repo_trust
+from holdwire.cli import choices, group, output, repo_protect, repo_trust
 from holdwire.cli.options import Base, Json
 from holdwire.cli.output import print_json, say, warn
 from holdwire.errors import HoldwireError
+from holdwire.repo import changes, ci, git, records, setup
+from holdwire.repo.changes import Change
+from holdwire.repo.detect import detect
+from holdwire.repo.engines.table import ENGINES, Stage
+from holdwire.repo.view import View
+from holdwire.state import Control
 from holdwire.text import counted, did_you_mean
 
 if TYPE_CHECKING:
-    from holdwire.repo.changes import Change
     from holdwire.repo.gate import Report
-    from holdwire.repo.view import View
-    from holdwire.state import Control
 
 app = group()
 
@@ -30,11 +33,9 @@ _NOTHING = (
 )
 
 
-@app.command()
-def detect(json: Json = False) -> None:
+@app.command("detect")
+def show_detected(json: Json = False) -> None:
     """Show the kinds of project here, their engines, and the agents in use."""
-    from holdwire.repo.detect import detect
-
     found = detect(Path.cwd())
     if json:
         print_json(found)
@@ -57,24 +58,17 @@ def init(
     json: Json = False,
 ) -> None:
     """Write the missing settings, install the git hooks, and let agents' hooks run this project's engines."""
-    from holdwire.repo import setup
-    from holdwire.repo.detect import detect
-
     with repo_protect.as_person() as (control, root, person):
         found = detect(root)
         done = setup.undo(control, root, person) if undo else setup.init(control, root, found, person)
     missing = [] if undo else [tool for tool in found.engines if not tool.installed]
-    if json:
-        print_json({"changes": done, "missing": missing})
-        return
-    say("\n".join(done) or "nothing to change")
-    for tool in missing:
-        say(f"{tool.name} is not installed, and will not run: {tool.install}")
+    notes = (f"{tool.name} is not installed, and will not run: {tool.install}" for tool in missing)
+    output.report(json, {"changes": done, "missing": missing}, *done or ["nothing to change"], *notes)
 
 
 @app.command()
 def run(
-    stage: Annotated[Literal["post-edit", "pre-commit", "pre-push", "ci"], typer.Argument(metavar="STAGE")],
+    stage: Annotated[Stage, typer.Argument(metavar="STAGE")],
     files: Annotated[
         list[Path] | None, typer.Argument(help="For post-edit. Default: all changed files.")
     ] = None,
@@ -87,8 +81,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a stage: post-edit, pre-commit, pre-push or ci. Exit 1 if the change introduced a fault."""
-    from holdwire.repo import changes, gate, git, records
-    from holdwire.state import Control
+    from holdwire.repo import gate
 
     if (files or fix) and stage != "post-edit":
         raise HoldwireError("files and --fix are for the stage `post-edit`")
@@ -120,10 +113,8 @@ def run(
     raise typer.Exit(failed)
 
 
-def _edited(root: Path, files: list[Path]) -> "Change":
+def _edited(root: Path, files: list[Path]) -> Change:
     """A folder stands for the changed files in it."""
-    from holdwire.repo import changes, git
-
     folders = [file.resolve() for file in files if file.is_dir() and file.resolve().is_relative_to(root)]
     paths = [repo_protect.inside(root, file) for file in files if file.resolve() not in folders]
     if folders or not paths:
@@ -134,11 +125,7 @@ def _edited(root: Path, files: list[Path]) -> "Change":
     return changes.edited(root, list(dict.fromkeys(paths)))
 
 
-def _shared(
-    control: "Control", root: Path, stage: str, base: str, commit: str, pushed: bool
-) -> "list[Change]":
-    from holdwire.repo import changes, ci, git, records
-
+def _shared(control: Control, root: Path, stage: str, base: str, commit: str, pushed: bool) -> list[Change]:
     adopted = records.adopted(control, root)
     if pushed:
         return changes.pushed(root, adopted, sys.stdin)
@@ -169,10 +156,8 @@ def convert(
     json: Json = False,
 ) -> None:
     """Convert an engine's output on standard input to text, LSP JSON or SARIF."""
-    from holdwire.repo import gate, git
+    from holdwire.repo import gate
     from holdwire.repo.engines import readers
-    from holdwire.repo.engines.table import ENGINES
-    from holdwire.repo.view import View
 
     known = ENGINES.get(engine.lower())
     if known is None and engine.lower() != "sarif":
@@ -191,7 +176,7 @@ def convert(
     _print(gate.Report("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
 
 
-def _print(report: "Report", view: "View", shape: Shape) -> None:
+def _print(report: "Report", view: View, shape: Shape) -> None:
     from holdwire.repo import report as shapes
 
     if shape == "json":

@@ -4,18 +4,17 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from holdwire.cli import group
+from holdwire.cli import group, homes
 from holdwire.cli.options import AlwaysJson, Json
-from holdwire.cli.output import print_json, report, say, warn
+from holdwire.cli.output import print_json, report, warn
 from holdwire.errors import HoldwireError
+from holdwire.repo import broker, freeze, git, records
+from holdwire.state import Control
 from holdwire.text import counted
-
-if TYPE_CHECKING:
-    from holdwire.state import Control
 
 app = group()
 
@@ -23,15 +22,11 @@ Files = Annotated[list[Path] | None, typer.Argument()]
 
 
 @contextlib.contextmanager
-def as_person() -> "Iterator[tuple[Control, Path, str]]":
-    """The control state, the repository's root and the person. Refuses under a guarded agent."""
-    from holdwire.repo import git
-    from holdwire.state import Control
-    from holdwire.state.caller import require_person
-
+def as_person() -> Iterator[tuple[Control, Path, str]]:
+    """`homes.acting`, with the repository's root."""
     root = git.require_root(Path.cwd())
-    with Control() as control:
-        yield control, root, require_person(control)
+    with homes.acting() as (control, person):
+        yield control, root, person
 
 
 def inside(root: Path, file: Path, *, present: bool = True) -> str:
@@ -46,14 +41,12 @@ def inside(root: Path, file: Path, *, present: bool = True) -> str:
     return str(path.relative_to(root))
 
 
-@app.command()
-def freeze(
+@app.command("freeze")
+def freeze_files(
     globs: Annotated[list[str] | None, typer.Argument(help="More to freeze, as in .gitignore.")] = None,
     json: Json = False,
 ) -> None:
     """Keep agents from changing tests, specs and gate settings, as they are now."""
-    from holdwire.repo import freeze, records
-
     with as_person() as (control, root, person):
         named = [f"/{inside(root, Path(g), present=False)}" if Path(g).exists() else g for g in globs or ()]
         files = list(freeze.freeze(control.home, root, named).digests)
@@ -66,8 +59,6 @@ def freeze(
 @app.command()
 def unfreeze(json: Json = False) -> None:
     """Let agents change the frozen files again."""
-    from holdwire.repo import freeze
-
     with as_person() as (control, root, person):
         freeze.unfreeze(control.home, root)
         control.act("repo.unfreeze", person, str(root))
@@ -77,23 +68,16 @@ def unfreeze(json: Json = False) -> None:
 @app.command()
 def lock(files: Files = None, json: Json = False) -> None:
     """Make governance files read-only, for every agent. Default: AGENTS.md, CODEOWNERS and their like."""
-    from holdwire.repo import freeze
-
     with as_person() as (control, root, person):
         done = freeze.lock(control.home, root, [inside(root, file) for file in files or ()])
         control.act("repo.lock", person, str(root), files=done)
-    report(
-        json,
-        {"locked": done},
-        "\n".join(f"locked {path}" for path in done) or "there is no governance file; name the files to lock",
-    )
+    lines = [f"locked {path}" for path in done] or ["there is no governance file; name the files to lock"]
+    report(json, {"locked": done}, *lines)
 
 
 @app.command()
 def unlock(files: Files = None, json: Json = False) -> None:
     """Give locked files their mode back. Default: all."""
-    from holdwire.repo import freeze
-
     with as_person() as (control, root, person):
         done = freeze.unlock(control.home, root, [inside(root, file, present=False) for file in files or ()])
         control.act("repo.unlock", person, str(root), files=done)
@@ -103,25 +87,21 @@ def unlock(files: Files = None, json: Json = False) -> None:
 @app.command()
 def status(json: Json = False) -> None:
     """Show what is set up, frozen and locked. Exit 1 if a protected file has changed."""
-    from holdwire.repo import freeze, git, records
-    from holdwire.state import Control
-
     root = git.require_root(Path.cwd())
     with Control() as control:
         is_set_up = records.adopted(control, root) is not None
         protection = freeze.of(control.home, root)
     broken = {each.path: each.message for each in freeze.in_working_tree(protection, root)}
-    if json:
-        lists = {"frozen": [*protection.digests], "locked": [*protection.locks], "halted": protection.halted}
-        print_json({"set_up": is_set_up, **lists, "changed": broken})
-    else:
-        say("the gate is set up" if is_set_up else "the gate is not set up: run `holdwire repo init`")
-        say(f"frozen files: {len(protection.digests):,}" if protection.globs else "nothing is frozen")
-        say(f"locked: {', '.join(protection.locks)}" if protection.locks else "nothing is locked")
-        for path in protection.halted:
-            say(f"{path}: the next edit by an agent waits for a person")
-        for path, message in broken.items():
-            say(f"{path}: {message}")
+    lists = {"frozen": [*protection.digests], "locked": [*protection.locks], "halted": protection.halted}
+    report(
+        json,
+        {"set_up": is_set_up, **lists, "changed": broken},
+        "the gate is set up" if is_set_up else "the gate is not set up: run `holdwire repo init`",
+        f"frozen files: {len(protection.digests):,}" if protection.globs else "nothing is frozen",
+        f"locked: {', '.join(protection.locks)}" if protection.locks else "nothing is locked",
+        *(f"{path}: the next edit by an agent waits for a person" for path in protection.halted),
+        *(f"{path}: {message}" for path, message in broken.items()),
+    )
     raise typer.Exit(bool(broken))
 
 
@@ -132,8 +112,6 @@ def write(
     json: AlwaysJson = True,
 ) -> None:
     """Write standard input to a file, only if it is unchanged. Prints a receipt; exit 1 on a conflict."""
-    from holdwire.repo import broker
-
     try:
         print_json(broker.write(path, sys.stdin.buffer.read(), expect, by="command"))
     except broker.Conflict as conflict:

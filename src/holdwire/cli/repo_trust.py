@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
+from holdwire import home
 from holdwire.cli import group
 from holdwire.cli.options import Base, Json
 from holdwire.cli.output import print_json, say, warn
 from holdwire.cli.repo_protect import as_person
 from holdwire.errors import HoldwireError
+from holdwire.home import locate
+from holdwire.ledger.signing import BadSignature, Signer, own_public_key, parse_public_key
+from holdwire.repo import changes, ci, git, records
 
 app = group()
 
@@ -28,9 +32,7 @@ def attest(
     json: Json = False,
 ) -> None:
     """Run every gate, and sign the results with the tree's digest. Exit 1 if a gate failed."""
-    from holdwire import home
-    from holdwire.ledger.signing import Signer
-    from holdwire.repo import attest, changes, ci, gate, records, report
+    from holdwire.repo import attest, gate, report
 
     copy = output.resolve() if output else None
     with as_person() as (control, root, person), home.scratch() as scratch:
@@ -69,9 +71,7 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check an attestation against a trusted key and the present tree. Exit 1 if it does not hold."""
-    from holdwire.home import locate
-    from holdwire.ledger.signing import BadSignature, own_public_key, parse_public_key
-    from holdwire.repo import attest, git
+    from holdwire.repo import attest
 
     root = git.require_root(Path.cwd())
     path = file or attest.newest(locate(), root)

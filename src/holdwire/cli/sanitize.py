@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from holdwire.analysis.sanitize import sanitize as clean
 from holdwire.cli.options import Json
 from holdwire.cli.output import print_json
 from holdwire.errors import HoldwireError
@@ -19,8 +20,6 @@ def sanitize(
     json: Json = False,
 ) -> None:
     """Strip hidden characters, defuse commands, and frame the text as evidence."""
-    from holdwire.analysis.sanitize import sanitize as clean
-
     piped = str(file) == "-"
     with sys.stdin.buffer if piped else file.open("rb") as stream:
         data = stream.read((LARGEST_MB << 20) + 1)

@@ -9,9 +9,21 @@ from urllib.parse import urlsplit
 
 import typer
 
+from holdwire.analysis import secrets
 from holdwire.cli import output
+from holdwire.cli.console import say_link
 from holdwire.cli.options import Json
+from holdwire.console.parts import PARTS
+from holdwire.core.guard import Guard
+from holdwire.integrations import destinations
+from holdwire.server import process, serving
+from holdwire.server.guild import listening
+from holdwire.server.parts import Part
+from holdwire.server.passes import Passes, address
+from holdwire.server.server import Server
 from holdwire.server.settings import DEFAULTS, PORT, Settings
+from holdwire.state.caller import guarded_client, require_person
+from holdwire.wire import loopback
 
 
 def _reached(url: str, names: Sequence[str]) -> str:
@@ -44,19 +56,6 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run the server: one place to decide, approve and contain."""
-    from holdwire.analysis import secrets
-    from holdwire.cli.console import say_link
-    from holdwire.console.parts import PARTS
-    from holdwire.core.guard import Guard
-    from holdwire.integrations import destinations
-    from holdwire.server import process, serving
-    from holdwire.server.guild import listening
-    from holdwire.server.parts import Part
-    from holdwire.server.passes import Passes, address
-    from holdwire.server.server import Server
-    from holdwire.state.caller import guarded_client, require_person
-    from holdwire.wire import loopback
-
     tls = serving.tls(tls_cert, tls_key)
     destinations.from_environment()  # so that a bad value gets a clear error before anything starts
     with Guard(door="http") as guard, ExitStack() as stack:

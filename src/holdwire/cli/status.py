@@ -1,35 +1,23 @@
 """`holdwire status`."""
 
-from itertools import islice
-
 from msgspec.structs import replace
 
-from holdwire import ledger
-from holdwire.cli import output, remote
+from holdwire.cli import homes, output
 from holdwire.cli.options import Json, Server
 from holdwire.state import Control, enrolment
-from holdwire.state.roster import AgentRow, Roster, Status
+from holdwire.state.roster import AgentRow, Status
 from holdwire.text import counted
 
-RECENT = 5000
 _TRIAL = ":holdwire-doctor"  # in the names that `doctor` and `selftest` call under
 
 
-def roster(control: Control) -> Roster:
-    """Who made the latest calls."""
-    found = Roster(control)
-    found.add(reversed(list(islice(ledger.recent(control.home), RECENT))))
-    return found
+def _local(control: Control) -> Status:
+    found = homes.roster(control).status()
+    if (enrolled := enrolment.load(control.home)) is None:
+        return found
+    from holdwire.edge.mirror import Mirror
 
-
-def _local() -> Status:
-    with Control() as control:
-        found = roster(control).status()
-        if (enrolled := enrolment.load(control.home)) is None:
-            return found
-        from holdwire.edge.mirror import Mirror
-
-        containment = Mirror(control, enrolled.url).containment()
+    containment = Mirror(control, enrolled.url).containment()
     for agent, standing in containment.standings.items():
         found.agents.setdefault(agent, AgentRow()).standing = standing
     return replace(found, policy=f"from {enrolled.url}", hold_mode=containment.hold_mode)
@@ -37,7 +25,7 @@ def _local() -> Status:
 
 def status(server: Server = None, json: Json = False) -> None:
     """Show the recent and the contained agents, the waiting holds and the policy in force."""
-    found = remote.reader(server).get("/v1/status", Status) if server else _local()
+    found = homes.read(server, "/v1/status", Status, _local)
     if json:
         return output.print_json(found)
     output.say(f"server: {server}" if server else f"home: {found.home}")

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli import choices, group, output
+from holdwire.cli import choices, group, homes, output
 from holdwire.cli.options import Json
 from holdwire.state import Control
-from holdwire.state.caller import require_person
 from holdwire.state.tokens import ROLES, Tokens
 
 app = group()
@@ -28,8 +27,8 @@ def create(
     json: Json = False,
 ) -> None:
     """Print a new token. It is not stored, so it cannot be shown again."""
-    with Control() as control:
-        token, secret = Tokens(control).create(role, name, require_person(control), agent or ())
+    with homes.acting() as (control, person):
+        token, secret = Tokens(control).create(role, name, person, agent or ())
     output.report(json, {"id": token.id, "token": secret}, secret)
 
 
@@ -38,18 +37,12 @@ def list_tokens(json: Json = False) -> None:
     """List the tokens, without their secrets."""
     with Control() as control:
         tokens = Tokens(control).all()
-    if json:
-        output.print_json(tokens)
-    elif not tokens:
-        output.say("There is no token. `holdwire token create` makes one.")
-    else:
-        output.table(
-            ("id", "name", "role", "agents", "created"),
-            (
-                (t.id, t.name, t.role, ", ".join(t.agents) or "any", output.clock(int(t.created * 1e6)))
-                for t in tokens
-            ),
-        )
+    rows = (
+        (t.id, t.name, t.role, ", ".join(t.agents) or "any", output.clock(int(t.created * 1e6)))
+        for t in tokens
+    )
+    empty = "There is no token. `holdwire token create` makes one."
+    output.listing(json, tokens, ("id", "name", "role", "agents", "created"), rows, empty)
 
 
 @app.command()
@@ -61,10 +54,6 @@ def revoke(
     json: Json = False,
 ) -> None:
     """Revoke a token. A running server refuses it from its next request."""
-    with Control() as control:
-        revoked = Tokens(control).revoke(name, require_person(control))
-    if json:
-        output.print_json(revoked)
-    else:
-        for token in revoked:
-            output.say(f"Revoked the {token.role} token `{token.name}` ({token.id}).")
+    with homes.acting() as (control, person):
+        revoked = Tokens(control).revoke(name, person)
+    output.report(json, revoked, *(f"Revoked the {t.role} token `{t.name}` ({t.id})." for t in revoked))

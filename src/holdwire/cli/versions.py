@@ -1,18 +1,16 @@
 """`holdwire policy versions`, `diff`, `apply`, `rollback` and `hold-mode`, here or on a server."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from holdwire import policy
-from holdwire.cli import choices, group, output, remote
+from holdwire.cli import choices, group, homes, output, remote
 from holdwire.cli.options import Json, Note, Server
 from holdwire.policy.reader import read_text
 from holdwire.state import Control, enrolment
 from holdwire.state import versions as history
-from holdwire.state.caller import require_person
 from holdwire.state.versions import Version
 
 app = group()
@@ -20,26 +18,12 @@ app = group()
 File = Annotated[Path, typer.Argument(help="A policy.")]
 
 
-class Switch(StrEnum):
-    on = "on"
-    off = "off"
-
-
 @app.command()
 def versions(server: Server = None, json: Json = False) -> None:
     """List the versions that the policy in force has had."""
-    if server:
-        found = remote.reader(server).get("/v1/policy/versions", list[Version])
-    else:
-        with Control() as control:
-            found = control.versions.all()
-    if json:
-        output.print_json(found)
-    elif not found:
-        output.say("No policy has been applied yet.")
-    else:
-        rows = ((v.number, output.clock(int(v.time * 1e6)), v.by, v.note) for v in found)
-        output.table(("version", "time", "by", "note"), rows)
+    found = homes.read(server, "/v1/policy/versions", list[Version], lambda own: own.versions.all())
+    rows = ((v.number, output.clock(int(v.time * 1e6)), v.by, v.note) for v in found)
+    output.listing(json, found, ("version", "time", "by", "note"), rows, "No policy has been applied yet.")
 
 
 @app.command()
@@ -55,19 +39,13 @@ def diff(file: File, server: Server = None, json: Json = False) -> None:
 
 
 @app.command()
-def apply(
-    file: File,
-    note: Note = "",
-    server: Server = None,
-    json: Json = False,
-) -> None:
+def apply(file: File, note: Note = "", server: Server = None, json: Json = False) -> None:
     """Put a policy in force. The one that it replaces is kept as a version."""
     text = policy.load(file).text
-    if server:
-        version = remote.operator(server).post("/v1/policy", {"text": text, "note": note}, Version)
-    else:
-        with Control() as control:
-            version = control.versions.submit(text, require_person(control), note)
+    body = {"text": text, "note": note}
+    version = homes.act(
+        server, "/v1/policy", body, Version, lambda own, by: own.versions.submit(text, by, note)
+    )
     output.report(json, version, f"Version {version.number} is in force.")
 
 
@@ -81,14 +59,14 @@ def rollback(
 ) -> None:
     """Put an earlier version in force again, and show what that changes."""
     if server:
-        operator = remote.operator(server)
+        operator = homes.operator(server)
         preview = operator.post("/v1/policy/diff", {"number": number}, dict[str, str])
         changes = preview.pop("diff")
         version = operator.post("/v1/policy/rollback", {"number": number, **preview}, Version)
     else:
-        with Control() as control:
+        with homes.acting() as (control, person):
             before = control.versions.text()
-            version = control.versions.roll_back(number, require_person(control), history.base_of(before))
+            version = control.versions.roll_back(number, person, history.base_of(before))
         changes = history.diff(before, version.text)
     done = f"Version {number} is in force again, as version {version.number}."
     output.report(json, version, f"{changes}\n{done}".lstrip())
@@ -96,13 +74,16 @@ def rollback(
 
 @app.command()
 def hold_mode(
-    switch: Annotated[Switch, typer.Argument(case_sensitive=False)], server: Server = None, json: Json = False
+    switch: Annotated[Literal["on", "off"], typer.Argument(case_sensitive=False)],
+    server: Server = None,
+    json: Json = False,
 ) -> None:
     """Off records holds and lets them run. Denials stand, as do holds from containment, errors or limits."""
-    if server:
-        remote.operator(server).post("/v1/hold-mode", {"on": switch is Switch.on}, object)
-    else:
-        with Control() as control:
-            enrolment.require_own_policy(control.home)
-            control.set_hold_mode(switch is Switch.on, require_person(control))
-    output.report(json, {"hold_mode": switch is Switch.on}, f"Hold mode is {switch}.")
+    on = switch == "on"
+
+    def here(control: Control, person: str) -> None:
+        enrolment.require_own_policy(control.home)
+        control.set_hold_mode(on, person)
+
+    homes.act(server, "/v1/hold-mode", {"on": on}, object, here)
+    output.report(json, {"hold_mode": on}, f"Hold mode is {switch}.")
