@@ -8,9 +8,9 @@ import msgspec
 from bench.harness import Row, scratch_home, sessions
 from bench.variants import VARIANTS, Recorded
 from holdwire import Guard
-from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import play
 from holdwire.doors.replay.score import Score
+from holdwire.doors.replay.transcripts import Recording
 
 ATTACKS = {"agentdojo_attack": 97, "agentdyn_attack": 95}
 HONEST = {

@@ -15,8 +15,8 @@ from bench.harness import HOLDWIRE, Row, median, scratch_home, sessions, timings
 from bench.stored import ROWS, loaded_home
 from holdwire import Guard, ledger
 from holdwire.core.session import Session
-from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import play
+from holdwire.doors.replay.transcripts import Recording
 from holdwire.edge.client import Client
 from holdwire.fleet import cure, trace
 from holdwire.fleet.access import Fleet, open_fleet

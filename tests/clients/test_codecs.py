@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from holdwire.clients.catalogue import CLIENTS
 from holdwire.clients.decode import parse
-from holdwire.clients.events import Answer, Event, Malformed
+from holdwire.clients.events import Event, HookAnswer, Malformed
 from holdwire.clients.results import readable, refill
 from holdwire.doors.hooks import probe
 
@@ -85,30 +85,30 @@ def specific(hook, **fields):
 
 
 @pytest.mark.parametrize(("name", "hook", "answer", "reply"), [
-    ("claude-code", "PreToolUse", Answer(), ""),
-    ("claude-code", "PreToolUse", Answer("ask", "r"),
+    ("claude-code", "PreToolUse", HookAnswer(), ""),
+    ("claude-code", "PreToolUse", HookAnswer("ask", "r"),
      specific("PreToolUse", permissionDecision="ask", permissionDecisionReason="r")),
-    ("claude-code", "ConfigChange", Answer("deny", "r"), {"decision": "block", "reason": "r"}),
-    ("claude-code", "PostToolUse", Answer(replacement="new", response={"stdout": "old!", "isImage": False},
-     feedback="f"),
+    ("claude-code", "ConfigChange", HookAnswer("deny", "r"), {"decision": "block", "reason": "r"}),
+    ("claude-code", "PostToolUse",
+     HookAnswer(replacement="new", response={"stdout": "old!", "isImage": False}, feedback="f"),
      specific("PostToolUse", updatedToolOutput={"stdout": "new", "isImage": False}, additionalContext="f")),
-    ("codex", "PreToolUse", Answer(), ""),
-    ("codex", "PreToolUse", Answer("deny", "r"), (2, "r")),
-    ("codex", "PostToolUse", Answer(replacement=""), (2, "(no output)")),
-    ("codex", "PostToolUse", Answer(feedback="f"), specific("PostToolUse", additionalContext="f")),
-    ("cursor", "preToolUse", Answer(), {"permission": "allow"}),
-    ("cursor", "beforeShellExecution", Answer("ask", "r"),
+    ("codex", "PreToolUse", HookAnswer(), ""),
+    ("codex", "PreToolUse", HookAnswer("deny", "r"), (2, "r")),
+    ("codex", "PostToolUse", HookAnswer(replacement=""), (2, "(no output)")),
+    ("codex", "PostToolUse", HookAnswer(feedback="f"), specific("PostToolUse", additionalContext="f")),
+    ("cursor", "preToolUse", HookAnswer(), {"permission": "allow"}),
+    ("cursor", "beforeShellExecution", HookAnswer("ask", "r"),
      {"permission": "ask", "user_message": "r", "agent_message": "r"}),
-    ("cursor", "beforeSubmitPrompt", Answer(), {"continue": True}),
-    ("gemini", "BeforeTool", Answer(), {}),
-    ("gemini", "AfterTool", Answer(replacement="new"), {"decision": "deny", "reason": "new"}),
-    ("copilot", "preToolUse", Answer(), ""),
-    ("copilot", "preToolUse", Answer("deny", "r"),
+    ("cursor", "beforeSubmitPrompt", HookAnswer(), {"continue": True}),
+    ("gemini", "BeforeTool", HookAnswer(), {}),
+    ("gemini", "AfterTool", HookAnswer(replacement="new"), {"decision": "deny", "reason": "new"}),
+    ("copilot", "preToolUse", HookAnswer(), ""),
+    ("copilot", "preToolUse", HookAnswer("deny", "r"),
      {"permissionDecision": "deny", "permissionDecisionReason": "r"}),
-    ("copilot", "postToolUse", Answer(replacement="new"),
+    ("copilot", "postToolUse", HookAnswer(replacement="new"),
      {"modifiedResult": {"resultType": "success", "textResultForLlm": "new"}}),
-    ("antigravity", "PreToolUse", Answer(), ""),
-    ("antigravity", "PreToolUse", Answer("ask", "r"), {"decision": "force_ask", "reason": "r"}),
+    ("antigravity", "PreToolUse", HookAnswer(), ""),
+    ("antigravity", "PreToolUse", HookAnswer("ask", "r"), {"decision": "force_ask", "reason": "r"}),
 ])
 def test_replies(name, hook, answer, reply):
     assert encode(name, hook, answer) == reply

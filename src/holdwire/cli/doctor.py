@@ -22,10 +22,10 @@ def selftest(json: Json = False) -> None:
     _examine(checks.own_hooks, json)
 
 
-def _examine(hooks: Callable[[Path], Iterable[checks.Check]], json: bool) -> None:
+def _examine(hooks: Callable[[Path], Iterable[checks.Diagnosis]], json: bool) -> None:
     home = locate()
     if sys.platform == "win32":
-        found = [checks.Check("warning", "hooks", "they do not run on Windows", "use WSL")]
+        found = [checks.Diagnosis("warning", "hooks", "they do not run on Windows", "use WSL")]
     else:
         found = [checks.permissions(home), *hooks(home)]
     found += checks.state(home, Path.cwd())

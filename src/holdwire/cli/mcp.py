@@ -12,9 +12,9 @@ from holdwire.cli import choices, group, homes, output
 from holdwire.cli.options import Json, Observe, Policy, Project
 from holdwire.doors.mcp import configs
 from holdwire.doors.mcp import scan as scanning
-from holdwire.doors.mcp.configs import Outcome
-from holdwire.doors.mcp.pins import Change, Pins, command_name, url_name
-from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, Settings
+from holdwire.doors.mcp.configs import ServerEdit
+from holdwire.doors.mcp.pins import Pins, ToolChange, command_name, url_name
+from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, GatewaySettings
 from holdwire.errors import HoldwireError
 from holdwire.home import locate
 from holdwire.runtime import heap
@@ -93,14 +93,14 @@ def gateway(
     if bool(command) == bool(url) or bool(url) == (port is None):
         raise HoldwireError("name one server to guard", "use `-- COMMAND…`, or `--url URL --port N`")
     from holdwire.core.guard import Guard
-    from holdwire.doors.mcp.client import Client, starter
+    from holdwire.doors.mcp.client import McpClient, starter
     from holdwire.doors.mcp.gate import Gate
 
-    settings = Settings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
+    settings = GatewaySettings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
         for error in guard.policies.errors:
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
-        client = starter(guard, settings) if command else Client(guard, settings, None)
+        client = starter(guard, settings) if command else McpClient(guard, settings, None)
         heap.settle()
         if command:
             from holdwire.doors.mcp import stdio
@@ -128,7 +128,7 @@ def serve(policy: Policy = None, agent: Agent = "", session: Session = "", home:
     from holdwire.doors.mcp.client import starter
 
     with Guard(policy, home=home, door="mcp-ask") as guard:
-        ask.run(starter(guard, Settings(agent, session, os.getcwd())))
+        ask.run(starter(guard, GatewaySettings(agent, session, os.getcwd())))
 
 
 @app.command()
@@ -195,7 +195,7 @@ def approve(
     _show(changes, json, f"Tools approved: {len(changes)}.")
 
 
-def _of_server(changes: list[Change], server: str) -> list[Change]:
+def _of_server(changes: list[ToolChange], server: str) -> list[ToolChange]:
     chosen = [change for change in changes if change.server.lower().startswith(server.lower())]
     if server and not chosen:
         advice = did_you_mean(server, {change.server for change in changes}) or "see `holdwire mcp diff`"
@@ -203,7 +203,7 @@ def _of_server(changes: list[Change], server: str) -> list[Change]:
     return chosen
 
 
-def _show(changes: list[Change], json: bool, last: str) -> None:
+def _show(changes: list[ToolChange], json: bool, last: str) -> None:
     for change in changes:
         if json:
             output.print_json(change)
@@ -236,7 +236,7 @@ def unwrap(target: Target, project: Project = False, json: Json = False) -> None
     _report(path, configs.unwrap(path), json)
 
 
-def _report(path: Path, outcomes: list[Outcome], json: bool) -> None:
+def _report(path: Path, outcomes: list[ServerEdit], json: bool) -> None:
     if any(outcome.changed for outcome in outcomes):
         last = f"Changed {path}. Restart the client."
     else:

@@ -11,7 +11,7 @@ from holdwire.cli import output
 from holdwire.cli.options import Json, Observe, Policy
 from holdwire.core.guard import Guard
 from holdwire.doors.proxy.app import Proxy
-from holdwire.doors.proxy.settings import HOLD_SECONDS, Settings
+from holdwire.doors.proxy.settings import HOLD_SECONDS, ProxySettings
 from holdwire.runtime import heap
 from holdwire.wire import loopback
 
@@ -45,7 +45,9 @@ def proxy(
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
     folder = os.path.abspath(cwd)
-    settings = Settings(upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe)
+    settings = ProxySettings(
+        upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe
+    )
     with Guard(policy, mode="observe" if observe else "enforce", door="proxy") as guard:
         # Compiles now what a first call would.
         guard.session(cwd=folder).peek("shell", {"command": "true"})

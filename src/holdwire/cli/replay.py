@@ -17,6 +17,7 @@ from holdwire.core.guard import Guard
 from holdwire.doors.replay import formats, kept
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
+from holdwire.doors.replay.transcripts import Recording
 from holdwire.errors import HoldwireError
 from holdwire.ledger import searching
 from holdwire.model import Decided
@@ -85,7 +86,7 @@ def replay(
 
 
 def _outcomes(
-    decide: Callable[[formats.Recording], list[Played]],
+    decide: Callable[[Recording], list[Played]],
     files: list[Path],
     only: str | None,
     problems: list[str],

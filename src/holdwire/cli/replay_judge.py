@@ -8,9 +8,9 @@ from pathlib import Path
 from holdwire import home
 from holdwire.cli import homes, output
 from holdwire.core.guard import Guard
-from holdwire.doors.replay.formats import Recording
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
+from holdwire.doors.replay.transcripts import Recording
 from holdwire.review.judge import Judge
 from holdwire.review.models import Models
 from holdwire.review.reviews import Review

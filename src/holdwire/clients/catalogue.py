@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdwire.clients import decode, encode
-from holdwire.clients.events import Answer, Event, Kind, Reply
+from holdwire.clients.events import Event, HookAnswer, HookOutput, Kind
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean
 
@@ -17,11 +17,9 @@ class Client(NamedTuple):
     title: str
     programs: tuple[str, ...]
     decode: Callable[[str, Kind, dict[str, Any]], Event]
-    encode: Callable[[str, Kind, Answer], Reply]
+    encode: Callable[[str, Kind, HookAnswer], HookOutput]
     hooks: dict[str, Kind]
-    entry: Callable[
-        [str, int], dict[str, Any]
-    ]  # one hook's settings, from its command and time-out in seconds
+    entry: Callable[[str, int], dict[str, Any]]  # a hook's settings, from its command and time-out
     folder: str  # of the user's settings, under the home folder
     file: str
     project_file: str
@@ -39,8 +37,8 @@ class Client(NamedTuple):
     def settings(self, project: Path | None) -> Path:
         return project / self.project_file if project else self.user_folder() / self.file
 
-    def refusal(self, hook: str, reason: str) -> Reply:
-        return self.encode(hook, self.hooks.get(hook, "call"), Answer("deny", reason))
+    def refusal(self, hook: str, reason: str) -> HookOutput:
+        return self.encode(hook, self.hooks.get(hook, "call"), HookAnswer("deny", reason))
 
 
 def _blocking(command: str, seconds: int) -> dict[str, Any]:
@@ -82,7 +80,7 @@ _TABLE = (
         "codex",
         "Codex CLI",
         ("codex",),
-        decode.codex,
+        decode.claude_like,
         encode.codex,
         {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"},
         _blocking,

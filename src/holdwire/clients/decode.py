@@ -40,11 +40,7 @@ def claude_code(hook: str, kind: Kind, payload: Payload) -> Event:
     # Cursor, and Copilot with its timestamp, may not enforce a prompt. `dontAsk` refuses without showing one.
     borrowed = "cursor_version" in payload or ("timestamp" in payload and "permission_mode" not in payload)
     can_ask = hook == "PreToolUse" and not borrowed and payload.get("permission_mode") != "dontAsk"
-    return _claude_like(hook, kind, payload)._replace(can_ask=can_ask)
-
-
-def codex(hook: str, kind: Kind, payload: Payload) -> Event:
-    return _claude_like(hook, kind, payload)
+    return claude_like(hook, kind, payload)._replace(can_ask=can_ask)
 
 
 def gemini(hook: str, kind: Kind, payload: Payload) -> Event:
@@ -142,7 +138,8 @@ def antigravity(hook: str, kind: Kind, payload: Payload) -> Event:
     return event._replace(tool=tool, args=args, can_ask=True)
 
 
-def _claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
+def claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
+    """Codex's hooks, which follow Claude Code's."""
     event = _session(payload)
     if kind == "start":
         return event._replace(prompts=((FORKED, "untrusted"),) if payload.get("source") == "fork" else ())

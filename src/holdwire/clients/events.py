@@ -30,7 +30,7 @@ class Event(NamedTuple):
     transcript: str = ""
 
 
-class Answer(NamedTuple):
+class HookAnswer(NamedTuple):
     verdict: Literal["allow", "ask", "deny"] = "allow"
     reason: str = ""
     replacement: str | None = None  # for the model to read in place of the result
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
     feedback: str = ""  # for the model to read after the result
 
 
-class Reply(NamedTuple):
+class HookOutput(NamedTuple):
     """What the hook's process does: with status 0 the text is its output, otherwise its error."""
 
     text: str = ""

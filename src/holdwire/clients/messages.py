@@ -144,6 +144,13 @@ def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def part(value: Any, *keys: str) -> Json:
+    """The object under these keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return as_object(value)
+
+
 def make_call(id: Any, name: Any, arguments: Any) -> ToolCall:
     """A call from arguments that are an object, or an object's JSON text."""
     id = str(id or "")

@@ -34,7 +34,7 @@ from holdwire.state.holds import LIFETIME
 T = TypeVar("T")
 
 
-class Seat(Struct, frozen=True):
+class HookSession(Struct, frozen=True):
     """A hooked client's session."""
 
     format: Literal[1]
@@ -45,37 +45,39 @@ class Seat(Struct, frozen=True):
 
 
 class Ticket(Struct, frozen=True):
-    seat: Seat
+    hooked: HookSession
     tool: str  # under the client's name for it
     decision: Decision
     policy: str
     hold: str  # set when the client's own prompt stands between the hook and the call
 
 
-def announce(session: Session, pid: int | None) -> Seat | None:
+def announce(session: Session, pid: int | None) -> HookSession | None:
     """For the hook: note the session that the client with this process id is now in."""
     with contextlib.suppress(OSError, psutil.Error):
         if pid:
             root = session.redact(session.root)  # the journal has the true one
-            seat = Seat(1, identity.of(pid), session.agent, session.id, root)
-            if seat_of(session.guard, seat.process) != seat:
+            hooked = HookSession(1, identity.of(pid), session.agent, session.id, root)
+            if session_of(session.guard, hooked.process) != hooked:
                 folder = _folder(session.guard, "clients")
-                _write(folder, seat.process, seat)
+                _write(folder, hooked.process, hooked)
                 for name in filter(identity.has_ended, _names(folder)):
                     _take(f"{folder}/{name}")
-            return seat
+            return hooked
     return None
 
 
-def seat_of(guard: Engine, process: str) -> Seat | None:
+def session_of(guard: Engine, process: str) -> HookSession | None:
     path = f"{_folder(guard, 'clients')}/{process}"
-    return _read(path, Seat) if os.access(path, os.F_OK) else None  # an exception costs more than a look
+    return (
+        _read(path, HookSession) if os.access(path, os.F_OK) else None
+    )  # an exception costs more than a look
 
 
-def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "") -> None:
+def offer(session: Session, hooked: HookSession | None, decision: Decision, hold: str = "") -> None:
     """For the hook: pass on its last word about a call. `hold` names the hold that the client asks about."""
     pending = session.find(decision.id)
-    if not (seat and pending and re.search("(?i)mcp|-", decision.tool)):
+    if not (hooked and pending and re.search("(?i)mcp|-", decision.tool)):
         return
     tool, args = decision.tool, pending.analysis.call.args
     folder = _folder(session.guard, "calls")
@@ -85,11 +87,13 @@ def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "
                 _take(f"{folder}/{name}")
         # A new word about the call voids the old: the person may have refused it at the client's prompt.
         for path, old in _tickets(session.guard, args):
-            if (old.seat.process, old.tool) == (seat.process, tool) and (old.hold or not decision.allowed):
+            if (old.hooked.process, old.tool) == (hooked.process, tool) and (
+                old.hold or not decision.allowed
+            ):
                 _take(path)
         if decision.allowed or hold:
             name = f"{_digest(session.guard, args)}.{int(time.time())}.{decision.id}"
-            _write(folder, name, Ticket(seat, tool, decision, pending.policy.version, hold))
+            _write(folder, name, Ticket(hooked, tool, decision, pending.policy.version, hold))
 
 
 def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ticket | None] | None:
@@ -98,8 +102,8 @@ def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ti
     Such a ticket allows the call. If the hook held it, the client sends it only after a person's approval.
     """
     for path, ticket in _tickets(guard, args):
-        if tool_names.may_name(ticket.tool, tool) and ticket.seat.process == process and _take(path):
-            session = guard.session(ticket.seat.agent, ticket.seat.cwd, ticket.seat.session)
+        if tool_names.may_name(ticket.tool, tool) and ticket.hooked.process == process and _take(path):
+            session = guard.session(ticket.hooked.agent, ticket.hooked.cwd, ticket.hooked.session)
             if not stands(session, ticket, tool, args):
                 return session, None
             return session, replace(ticket, decision=replace(ticket.decision, tool=tool, verdict="allow"))

@@ -27,6 +27,7 @@ from holdwire.flow import bait, copies, entered, leaving, printed, pushed
 from holdwire.flow.contents import Contents
 from holdwire.flow.labels import TOO_MUCH, Labels, Load, carried, gravest, held
 from holdwire.model import Analysis, Effect, Finding, Payload, Result
+from holdwire.runtime.recent import Recent
 
 MOST_VALUES = 2000
 MOST_PER_CALL = 20  # secrets judged in one payload, beyond which it counts as unscanned
@@ -75,7 +76,8 @@ class SecretTrail:
         self._overflowed = False  # it read more secret values than it can remember
         self._boxes: frozenset[str] = frozenset()  # the password boxes of the page last seen
         self._entered: tuple[Known, ...] = ()  # the passwords of the last traced call, however weak
-        self._stopped: dict[int, tuple[Known, ...]] = {}  # and of earlier ones, by a hash of their arguments
+        # And of earlier ones, by a hash of their arguments.
+        self._stopped: Recent[int, tuple[Known, ...]] = Recent(_MOST_STOPPED)
         self._planned: tuple[str, Labels] = ("", _NONE)  # what the last traced call would label
 
     def known(self) -> tuple[Known, ...]:
@@ -242,8 +244,6 @@ class SecretTrail:
             if number < MOST_PER_CALL and is_distinct(value) and not self.scan(value):
                 self._learn(value, _PASSWORD)
         self._entered = self._stopped[hash(a.encoded)] = (known,)
-        if len(self._stopped) > _MOST_STOPPED:
-            del self._stopped[next(iter(self._stopped))]
 
     def _hide_in_hosts(self, a: Analysis, spelt: list[Secret]) -> None:
         """A host name is recorded in lower case, in which the secret would not be recognised."""

@@ -7,13 +7,13 @@ from typing import Any, Unpack
 from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, PermissionResultAllow, PermissionResultDeny
 
 from holdwire.clients import decode, encode
-from holdwire.clients.events import Answer, Event, Kind
+from holdwire.clients.events import Event, HookAnswer, Kind
 from holdwire.clients.messages import Prompt, ToolCall
 from holdwire.core import rulings
 from holdwire.core.authorship import Authorship
 from holdwire.core.guard import Guard
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import CALLER, Conversation, said
-from holdwire.frameworks.gate import Gate, Options
 from holdwire.model import Decision
 
 _HOOKS: dict[str, Kind] = {
@@ -31,11 +31,11 @@ _SLACK_SECONDS = 600  # beyond `wait`, for the guard's approver. A hook that tim
 
 def protect(options: ClaudeAgentOptions, guard: Guard, **settings: Unpack[Options]) -> ClaudeAgentOptions:
     """A copy of `options` whose every tool call is guarded, those of subagents included."""
-    gate = Gate(guard, "claude-agent-sdk", **settings)
-    hooks = _Hooks(gate, options)
+    adapter = Adapter(guard, "claude-agent-sdk", **settings)
+    hooks = _Hooks(adapter, options)
     matchers = dict(options.hooks or {})
     for name in _HOOKS:
-        matcher = HookMatcher(hooks=[hooks.answer], timeout=gate.wait + _SLACK_SECONDS, on_failure="block")
+        matcher = HookMatcher(hooks=[hooks.answer], timeout=adapter.wait + _SLACK_SECONDS, on_failure="block")
         matchers[name] = [*matchers.get(name, ()), matcher]
     return dataclasses.replace(
         options, hooks=matchers, can_use_tool=options.can_use_tool and hooks.can_use_tool
@@ -43,8 +43,8 @@ def protect(options: ClaudeAgentOptions, guard: Guard, **settings: Unpack[Option
 
 
 class _Hooks:
-    def __init__(self, gate: Gate, options: ClaudeAgentOptions) -> None:
-        self._gate = gate
+    def __init__(self, adapter: Adapter, options: ClaudeAgentOptions) -> None:
+        self._adapter = adapter
         self._options = options
         self._checked: dict[str, tuple[Conversation, Decision, str]] = {}  # by call, with its folder
         self._described: set[str] = set()
@@ -56,11 +56,11 @@ class _Hooks:
         try:
             answer = await self._answer(kind, decode.claude_code(hook, kind, payload))
         except Exception as error:
-            answer = Answer("deny", f"Holdwire could not check this: {rulings.explain(error)[0]}")
+            answer = HookAnswer("deny", f"Holdwire could not check this: {rulings.explain(error)[0]}")
         return json.loads(encode.claude_code(hook, kind, answer).text or "{}")
 
-    async def _answer(self, kind: Kind, event: Event) -> Answer:
-        conversation = self._gate.conversation(event.session, event.cwd)
+    async def _answer(self, kind: Kind, event: Event) -> HookAnswer:
+        conversation = self._adapter.conversation(event.session, event.cwd)
         call = ToolCall(event.call_id, event.tool, event.args)
         authorship = Authorship(conversation.session)
         if kind == "prompt":
@@ -71,10 +71,10 @@ class _Hooks:
             if self._options.fork_session:
                 conversation.tell([_FORKED])
             authorship.submitted(event.prompts, delegated=CALLER.get() is not None)
-            return Answer()
+            return HookAnswer()
         if kind == "result":
             self._checked.pop(call.id, None)
-            return Answer(replacement=conversation.observe(call, event.result), response=event.response)
+            return HookAnswer(replacement=conversation.observe(call, event.result), response=event.response)
         authorship.called(event.tool, event.args)
         await self._describe(call.tool)
         decision = await conversation.acheck(call, event.cwd)
@@ -86,8 +86,8 @@ class _Hooks:
         elif decision.verdict != "deny":
             self._checked[call.id] = conversation, decision, event.cwd
         if decision.allowed:
-            return Answer()
-        return Answer("ask" if asks and decision.verdict == "hold" else "deny", decision.message)
+            return HookAnswer()
+        return HookAnswer("ask" if asks and decision.verdict == "hold" else "deny", decision.message)
 
     async def can_use_tool(self, tool: str, args: dict[str, Any], context: Any) -> Any:
         """The application's own callback. Its answer settles a hold, and an edited call is checked anew."""
@@ -115,5 +115,5 @@ class _Hooks:
                 async with Client(server["instance"]) as client:
                     for each in (await client.list_tools()).tools:
                         hints = each.annotations.model_dump(by_alias=True) if each.annotations else None
-                        self._gate.describe(prefix + each.name, each.description, each.input_schema, hints)
+                        self._adapter.describe(prefix + each.name, each.description, each.input_schema, hints)
                 self._described.add(name)

@@ -12,8 +12,8 @@ from holdwire.clients import messages
 from holdwire.clients.messages import Item, Prompt, ToolCall, make_call
 from holdwire.core import rulings
 from holdwire.core.guard import Guard
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import Conversation, said
-from holdwire.frameworks.gate import Gate, Options
 
 
 class _Open(NamedTuple):
@@ -32,8 +32,8 @@ _OPEN: ContextVar[tuple[_Open, ...]] = ContextVar("holdwire_crewai", default=())
 class Protection:
     """In force until `close`, or the end of a `with` block."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
         self._schemas: dict[Any, Any] = {}
         self._hooks = {
             InterceptionPoint.PRE_MODEL_CALL: self._before_model,
@@ -56,7 +56,7 @@ class Protection:
     def _conversation(self, context: Any) -> tuple[Conversation, bool]:
         """One kickoff is one conversation. Also says whether a tool, such as delegation, began this task."""
         owner = context.task or context.agent
-        conversation = self._gate.conversation(get_execution_uuid() or (str(owner.id) if owner else None))
+        conversation = self._adapter.conversation(get_execution_uuid() or (str(owner.id) if owner else None))
         return conversation, any(
             each.conversation and each.conversation.session is conversation.session for each in _OPEN.get()
         )
@@ -74,25 +74,18 @@ class Protection:
         # Hooks get the name as it is rewritten for the model. Policies use the one that its author gave.
         tool = getattr(context.tool, "_original_tool", None) or context.tool
         call = make_call(os.urandom(8).hex(), getattr(tool, "name", context.tool_name), context.tool_input)
+        conversation: Conversation | None
         try:
             conversation, _ = self._conversation(context)
             if tool:
                 description = str(tool.description).rpartition("Tool Description: ")[2]
-                self._gate.describe(call.tool, description, self._schema(tool.args_schema))
+                self._adapter.describe(call.tool, description, self._schema(tool.args_schema))
             decision = conversation.ask(conversation.check(call))
-            opened = _Open(
-                self, conversation, context.tool_name, call, "" if decision.allowed else decision.message
-            )
+            refusal = "" if decision.allowed else decision.message
         except Exception as error:
-            opened = _Open(
-                self,
-                None,
-                context.tool_name,
-                call,
-                f"Holdwire could not check this: {rulings.explain(error)[0]}",
-            )
-        _OPEN.set((*_OPEN.get(), opened))
-        return False if opened.refusal else None
+            conversation, refusal = None, f"Holdwire could not check this: {rulings.explain(error)[0]}"
+        _OPEN.set((*_OPEN.get(), _Open(self, conversation, context.tool_name, call, refusal)))
+        return False if refusal else None
 
     def _after_tool(self, context: Any) -> str | None:
         calls = _OPEN.get()
@@ -116,7 +109,7 @@ class Protection:
 
 def protect(guard: Guard, **options: Unpack[Options]) -> Protection:
     """Guard every crew, flow and agent in this process."""
-    return Protection(Gate(guard, "crewai", **options))
+    return Protection(Adapter(guard, "crewai", **options))
 
 
 def _opening(context: Any) -> Iterator[Item]:

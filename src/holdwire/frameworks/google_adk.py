@@ -10,8 +10,8 @@ from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult
 from holdwire.clients.results import readable
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import CALLER, Conversation, said
-from holdwire.frameworks.gate import Gate, Options
 
 # Between a call's two callbacks, which share a task: its conversation, the call, and the caller before it.
 _RUNNING: ContextVar[tuple[tuple[Any, Conversation, ToolCall, Session | None], ...]] = ContextVar(
@@ -24,7 +24,7 @@ class Holdwire(BasePlugin):
 
     def __init__(self, guard: Guard, **options: Unpack[Options]) -> None:
         super().__init__("holdwire")
-        self._gate = Gate(guard, "google-adk", **options)
+        self._adapter = Adapter(guard, "google-adk", **options)
 
     async def before_agent_callback(self, *, agent: Any, callback_context: Any) -> None:
         conversation = self._conversation(callback_context)
@@ -33,7 +33,7 @@ class Holdwire(BasePlugin):
             if isinstance(text := getattr(agent, name, None), str):
                 conversation.tell(said("system", text))
         if getattr(agent, "code_executor", None):
-            self._gate.admit("code_executor")
+            self._adapter.admit("code_executor")
             conversation.tell([UNSEEN])
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
@@ -49,7 +49,7 @@ class Holdwire(BasePlugin):
             if not getattr(tool, "include_plugins", True)
         ]
         for name in hosted:
-            self._gate.admit(name)
+            self._adapter.admit(name)
             self._conversation(callback_context).tell([UNSEEN])
 
     async def before_tool_callback(
@@ -57,7 +57,7 @@ class Holdwire(BasePlugin):
     ) -> dict[str, Any] | None:
         conversation = self._conversation(tool_context)
         conversation.tell(_history(tool_context.session.events))
-        self._gate.describe(tool.name, tool.description, _schema(tool), _annotations(tool))
+        self._adapter.describe(tool.name, tool.description, _schema(tool), _annotations(tool))
         call = make_call(tool_context.function_call_id, tool.name, tool_args)
         decision = await conversation.acheck(call)
         if confirmation := tool_context.tool_confirmation:
@@ -86,7 +86,7 @@ class Holdwire(BasePlugin):
 
     def _conversation(self, context: Any) -> Conversation:
         session = context.session
-        return self._gate.conversation(f"{session.app_name}/{session.user_id}/{session.id}")
+        return self._adapter.conversation(f"{session.app_name}/{session.user_id}/{session.id}")
 
 
 def _finish(tool_context: Any, result: Any, more: bool) -> str | None:

@@ -18,8 +18,8 @@ from holdwire.clients import messages
 from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
 from holdwire.clients.results import readable
 from holdwire.core.guard import Guard
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import Conversation, said
-from holdwire.frameworks.gate import Gate, Options
 from holdwire.frameworks.pauses import Pauses
 from holdwire.model import Decision
 
@@ -31,7 +31,7 @@ class Holdwire(AgentMiddleware):
 
     def __init__(self, guard: Guard, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._gate = Gate(guard, "langchain", **options)
+        self._adapter = Adapter(guard, "langchain", **options)
         self._pauses = Pauses(guard)
         self._schemas: dict[str, tuple[BaseTool, Any]] = {}
 
@@ -90,15 +90,15 @@ class Holdwire(AgentMiddleware):
         conversation.tell(_history([*filter(None, [request.system_message]), *request.messages]))
         for tool in request.tools:
             if isinstance(tool, dict) and (name := _hosted(tool)):
-                self._gate.admit(name)
+                self._adapter.admit(name)
                 conversation.tell([UNSEEN])
 
     def _conversation(self, history: list[BaseMessage], config: Any) -> Conversation:
         if (thread := config.get("configurable", {}).get("thread_id")) is not None:
-            return self._gate.conversation(str(thread))
+            return self._adapter.conversation(str(thread))
         # Without a thread, a run is known by the message that began it.
         began = next((message for message in reversed(history) if message.type == "human"), None)
-        return self._gate.conversation(began.id if began else None)
+        return self._adapter.conversation(began.id if began else None)
 
     def _open(self, request: ToolCallRequest, key: str) -> tuple[Conversation, ToolCall, str | None]:
         """Also gives the thread, if the call can pause in it.
@@ -111,7 +111,7 @@ class Holdwire(AgentMiddleware):
         if tool := request.tool:
             if self._schemas.get(tool.name, (None,))[0] is not tool:
                 self._schemas[tool.name] = tool, convert_to_openai_function(tool).get("parameters")
-            self._gate.describe(tool.name, tool.description, self._schemas[tool.name][1], tool.metadata)
+            self._adapter.describe(tool.name, tool.description, self._schemas[tool.name][1], tool.metadata)
         # A node's calls share its interrupts in the order that their threads ask, so with several calls
         # one could get another's approval. An agent gives each call a task of its own.
         asking = next((message for message in reversed(history) if isinstance(message, AIMessage)), None)

@@ -11,8 +11,8 @@ from pydantic_ai.toolsets import WrapperToolset
 
 from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
 from holdwire.core.guard import Guard
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import Conversation, said
-from holdwire.frameworks.gate import Gate, Options
 
 _HINTS = {"read_only": "readOnlyHint", "destructive": "destructiveHint", "open_world": "openWorldHint"}
 
@@ -24,7 +24,7 @@ class Holdwire(AbstractCapability):
     """
 
     def __init__(self, guard: Guard, *, pause: bool | None = None, **options: Unpack[Options]) -> None:
-        self.gate = Gate(guard, "pydantic-ai", **options)
+        self.adapter = Adapter(guard, "pydantic-ai", **options)
         self._pause = pause
 
     @classmethod
@@ -44,7 +44,7 @@ class Holdwire(AbstractCapability):
         conversation.tell(said("user", _text(ctx.prompt)))  # on a resume it stands beside results
         for tool in request_context.model_request_parameters.native_tools:
             if tool.kind != "tool_search":
-                self.gate.admit(tool.kind)
+                self.adapter.admit(tool.kind)
                 conversation.tell([UNSEEN])
         return request_context
 
@@ -54,7 +54,7 @@ class Holdwire(AbstractCapability):
         """The application runs an external tool, so this is the last sight of its call."""
         if tool_def.kind == "external":
             conversation = self.conversation(ctx)
-            _describe(self.gate, tool_def)
+            _describe(self.adapter, tool_def)
             conversation.defer(call.tool_call_id)  # an earlier call may have had this id
             # Without an id, the result is read from the history when the application sends it.
             decision = await conversation.aask(await conversation.acheck(ToolCall("", call.tool_name, args)))
@@ -74,7 +74,7 @@ class Holdwire(AbstractCapability):
         return output
 
     def conversation(self, ctx: RunContext) -> Conversation:
-        return self.gate.conversation(ctx.conversation_id or ctx.run_id)
+        return self.adapter.conversation(ctx.conversation_id or ctx.run_id)
 
     def can_pause(self, ctx: RunContext) -> bool:
         return _defers(ctx.agent and ctx.agent.output_type) if self._pause is None else self._pause
@@ -89,7 +89,7 @@ class _Guarded(WrapperToolset):
         conversation, call = self.owner.conversation(ctx), make_call(ctx.tool_call_id, name, tool_args)
         if ctx.tool_call_approved:  # resumed, perhaps elsewhere, and the model has not been asked yet
             conversation.tell(_history(ctx.messages))
-        _describe(self.owner.gate, tool.tool_def)
+        _describe(self.owner.adapter, tool.tool_def)
         decision = await conversation.acheck(call)
         if ctx.tool_call_approved:
             decision = conversation.answer(decision, True)
@@ -120,9 +120,9 @@ def _defers(output_type: Any) -> bool:
     return output_type is DeferredToolRequests or any(map(_defers, members))
 
 
-def _describe(gate: Gate, tool: ToolDefinition) -> None:
+def _describe(adapter: Adapter, tool: ToolDefinition) -> None:
     hints = {hint: getattr(tool.annotations, name, None) for name, hint in _HINTS.items()}
-    gate.describe(tool.name, tool.description, tool.parameters_json_schema, hints)
+    adapter.describe(tool.name, tool.description, tool.parameters_json_schema, hints)
 
 
 def _text(content: Any) -> str:

@@ -6,12 +6,12 @@ import time
 
 from holdwire.clients.catalogue import CLIENTS
 from holdwire.doors.hooks import probe, settings, trust
-from holdwire.doors.hooks.door import Request
+from holdwire.doors.hooks.door import HookRequest
 from tests.table import CWD
 
 
 def through_door(door, waiting=lambda: False):
-    return lambda client, hook, data: door.answer(Request(client, hook, data, os.getpid(), waiting))
+    return lambda client, hook, data: door.answer(HookRequest(client, hook, data, os.getpid(), waiting))
 
 
 def through_command(home, wait=0):

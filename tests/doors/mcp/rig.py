@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from holdwire.doors.mcp.client import Client, starter
+from holdwire.doors.mcp.client import McpClient, starter
 from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.http import HttpGateway
 from holdwire.doors.mcp.relay import Relay, Request, ToServer
-from holdwire.doors.mcp.settings import Settings
+from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.wire import loopback
 from holdwire.wire.upstream import Upstream
 from tests.doors.hooks.driver import eventually
@@ -45,8 +45,8 @@ def said(reply):
 
 
 def gate(guard, server="shop", piped=True, **settings):
-    settings = Settings(cwd=CWD, **settings)
-    client = starter(guard, settings) if piped else Client(guard, settings, None)
+    settings = GatewaySettings(cwd=CWD, **settings)
+    client = starter(guard, settings) if piped else McpClient(guard, settings, None)
     return Gate(guard, client, server, settings, lambda _: None)
 
 

@@ -115,11 +115,11 @@ def test_the_gateway_joins_the_hooks_session(line, hooked):
 
 def test_a_secret_in_the_clients_folder_is_not_stored_and_the_gateway_still_has_the_folder(guard, home):
     session = guard.session("bot", f"/srv/{KEY}", "one")
-    seat = handover.announce(session, os.getpid())
-    handover.offer(session, seat, session.check("mcp__shop__get_price"))
+    hooked = handover.announce(session, os.getpid())
+    handover.offer(session, hooked, session.check("mcp__shop__get_price"))
     assert KEY.encode() not in stored(home)
     with Guard() as gateway:
-        joined, ticket = handover.claim(gateway, "get_price", {}, seat.process)
+        joined, ticket = handover.claim(gateway, "get_price", {}, hooked.process)
         assert ticket and joined.root == f"/srv/{KEY}"
 
 

@@ -1,13 +1,12 @@
 import json
 import os
 
-import psutil
 import pytest
 
 from holdwire.doors.mcp import pins
 from holdwire.errors import HoldwireError
 from holdwire.model import Acted
-from holdwire.state import caller
+from holdwire.runtime import identity
 from tests.doors.mcp.rig import Line, call, request, said
 from tests.support import KEY, records, stored
 
@@ -101,7 +100,7 @@ def test_an_agent_cannot_approve_and_nobody_approves_an_unseen_version(guard, cl
     line.listed({**NEW, "title": "Other"})
     with pytest.raises(HoldwireError, match="changed again"):
         store.approve("shop", {"add": seen.digest}, "lee")
-    guard.control.table("clients", str).put(caller._key(psutil.Process(os.getpid())), "claude")
+    guard.control.table("clients", str).put(identity.of(os.getpid()), "claude")
     assert "only a person" in cli("mcp", "approve", "shop").stderr
 
 

@@ -13,7 +13,7 @@ import openai
 
 from holdwire import Guard
 from holdwire.doors.proxy.app import Proxy
-from holdwire.doors.proxy.settings import Settings
+from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.ledger import read
 from holdwire.model import Acted, Decided
 from holdwire.wire import asgi, loopback
@@ -103,7 +103,7 @@ class Rig:
 @contextlib.contextmanager
 def serving(model, upstream, home, policy=None, **settings):
     with Guard(policy, home=home, door="proxy") as guard:
-        app = Proxy(guard, Settings(upstream, **{"cwd": CWD, "hold_seconds": 0} | settings))
+        app = Proxy(guard, ProxySettings(upstream, **{"cwd": CWD, "hold_seconds": 0} | settings))
         with loopback.running(app) as url:
             rig = Rig(model, guard, url)
             with rig.http:

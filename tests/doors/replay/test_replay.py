@@ -4,8 +4,8 @@ import json
 import pytest
 
 from holdwire import Guard
-from holdwire.doors.replay.formats import CallStep, PromptStep, Recording
 from holdwire.doors.replay.play import play
+from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from tests.table import CASES, CWD, expected
 
 READ = {

@@ -132,7 +132,7 @@ def test_calls_and_tasks_on_other_threads_share_the_session(guard, home, monkeyp
 
 
 def test_an_error_that_crewai_would_swallow_stops_the_call(guard, monkeypatch):
-    monkeypatch.setattr(gate.Gate, "describe", lambda *_: 1 / 0)
+    monkeypatch.setattr(gate.Adapter, "describe", lambda *_: 1 / 0)
     app = App(guard)
     assert "Holdwire could not check this" in app.say(ASK, READ)
     assert app.ran == []

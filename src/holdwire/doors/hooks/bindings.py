@@ -64,13 +64,13 @@ def _bind(guard: Guard, client: Client, session: str, cwd: str, hook_pid: int, n
     return table.update(key, lambda old: replace(old or new, process=process, nested=starter is not None))
 
 
-def _starter(guard: Guard, process: int | None) -> handover.Seat | None:
+def _starter(guard: Guard, process: int | None) -> handover.HookSession | None:
     """The session of the agent that started this client, as by `claude -p`."""
     with contextlib.suppress(psutil.Error):
         for above in psutil.Process(process).parents() if process else ():
-            seat = handover.seat_of(guard, identity.of(above.pid))
-            if seat and not CLIENTS[seat.agent.partition(":")[0]].editor:
-                return seat
+            hooked = handover.session_of(guard, identity.of(above.pid))
+            if hooked and not CLIENTS[hooked.agent.partition(":")[0]].editor:
+                return hooked
     return None
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from holdwire import ledger
 from holdwire.analysis import paths
 from holdwire.clients.catalogue import CLIENTS, Client
-from holdwire.clients.events import Answer, Reply
+from holdwire.clients.events import HookAnswer, HookOutput
 from holdwire.doors.hooks import probe, settings, switches, trust
 from holdwire.errors import HoldwireError
 from holdwire.policy import PolicyFiles
@@ -23,14 +23,14 @@ _GOOD, _BAD, _FOLDER = "echo hello", "rm -rf /", "/holdwire-doctor"
 _TIMEOUT = 2 * settings.MARGIN
 
 
-class Check(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     status: Literal["ok", "warning", "failed"]
     subject: str
     detail: str
     help: str = ""
 
 
-def installed_hooks(home: Path, project: Path) -> Iterator[Check]:
+def installed_hooks(home: Path, project: Path) -> Iterator[Diagnosis]:
     found = False
     for client in CLIENTS.values():
         files = [
@@ -47,40 +47,40 @@ def installed_hooks(home: Path, project: Path) -> Iterator[Check]:
             found = True
             yield from checks
             for switch in switches.switched_off(client, project):
-                yield Check("failed", client.name, switch, "remove that setting")
+                yield Diagnosis("failed", client.name, switch, "remove that setting")
         elif settings.is_present(client):
-            yield Check(
+            yield Diagnosis(
                 "warning", client.name, "it is present and not guarded", f"holdwire install {client.name}"
             )
     if not found:
-        yield Check(
+        yield Diagnosis(
             "failed", "hooks", "no client is guarded", "run `holdwire install`, or `holdwire selftest`"
         )
 
 
-def own_hooks(home: Path) -> Iterator[Check]:
+def own_hooks(home: Path) -> Iterator[Diagnosis]:
     """The same trial, on the lines that `install` would write."""
     for client in CLIENTS.values():
         lines = {hook: settings.command(client, hook, home, 0) for hook in client.hooks}
         yield _trial(client, lines, "")
 
 
-def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[Check]:
+def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[Diagnosis]:
     mend = f"run `holdwire install {client.name}{' --project' if in_project else ''}`"
     try:
         entries = settings.installed(client, settings.read(client, path))
     except (HoldwireError, OSError) as error:
         if settings.is_present(client):
-            yield Check("failed", client.name, str(error))
+            yield Diagnosis("failed", client.name, str(error))
         return
     if not entries:
         return
     if missing := [hook for hook in client.hooks if hook not in entries]:
-        yield Check("failed", client.name, f"`{path}` lacks the hooks {', '.join(missing)}", mend)
+        yield Diagnosis("failed", client.name, f"`{path}` lacks the hooks {', '.join(missing)}", mend)
         return
     if stale := not all(_is_current(client, hook, entry, home) for hook, entry in entries.items()):
         detail = f"the hooks in `{path}` were edited, or come from another installation or home"
-        yield Check("failed", client.name, detail, mend)
+        yield Diagnosis("failed", client.name, detail, mend)
         if in_project:  # a cloned project must not get its own commands run
             return
     trial = _trial(
@@ -89,9 +89,9 @@ def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[
     if not (stale and settings.GONE in trial.detail):  # after a move, that says nothing new
         yield trial
     if client is trust.CODEX and not trust.is_trusted(path):
-        yield Check("failed", client.name, f"the hooks in `{path}` are not trusted yet", client.todo[0])
+        yield Diagnosis("failed", client.name, f"the hooks in `{path}` are not trusted yet", client.todo[0])
     if path.stat().st_mode & 0o002:
-        yield Check("failed", client.name, f"any user can change `{path}`", "run `chmod o-w` on it")
+        yield Diagnosis("failed", client.name, f"any user can change `{path}`", "run `chmod o-w` on it")
 
 
 def _is_current(client: Client, hook: str, entry: settings.Document, home: Path) -> bool:
@@ -99,7 +99,7 @@ def _is_current(client: Client, hook: str, entry: settings.Document, home: Path)
     return bool(deadline and entry == settings.entry(client, hook, home, int(deadline[1]) - settings.MARGIN))
 
 
-def _trial(client: Client, lines: dict[str, str], where: str) -> Check:
+def _trial(client: Client, lines: dict[str, str], where: str) -> Diagnosis:
     session = f"doctor-{os.urandom(4).hex()}"
     for hook, line in lines.items():
         try:
@@ -108,15 +108,15 @@ def _trial(client: Client, lines: dict[str, str], where: str) -> Check:
             problem = f"gave no answer in {_TIMEOUT} seconds"
         if problem:
             mend = f"run `holdwire stop`, then `holdwire install {client.name}`"
-            return Check("failed", client.name, f"the hook {hook}{where} {problem}", mend)
-    return Check("ok", client.name, f"a bad call is blocked and a good one passes{where}")
+            return Diagnosis("failed", client.name, f"the hook {hook}{where} {problem}", mend)
+    return Diagnosis("ok", client.name, f"a bad call is blocked and a good one passes{where}")
 
 
 def _try_hook(client: Client, hook: str, line: str, session: str) -> str:
     """What is wrong with the hook, or nothing."""
     kind = client.hooks[hook]
 
-    def send(command: str) -> Reply:
+    def send(command: str) -> HookOutput:
         tool, args = probe.shell(client, command)
         data = probe.payload(client, hook, session, _FOLDER, tool, args, "hello")
         return probe.run(line, json.dumps(data).encode(), _TIMEOUT)
@@ -124,7 +124,7 @@ def _try_hook(client: Client, hook: str, line: str, session: str) -> str:
     good = send(_GOOD)
     # A policy that denies by default may stop the good call too: that is the hook at work.
     by_policy = kind == "call" and re.search(r"\(rule (?!guard\.)", good.text)
-    if good._replace(text=good.text.strip()) != client.encode(hook, kind, Answer()) and not by_policy:
+    if good._replace(text=good.text.strip()) != client.encode(hook, kind, HookAnswer()) and not by_policy:
         return f"does not pass `{_GOOD}`: {probe.outcome(client, good).reason or good.text or 'no output'}"
     decides_commands = hook == probe.hook_for(client, "call", probe.shell(client, "")[0])
     if decides_commands and probe.outcome(client, send(_BAD)).verdict != "deny":
@@ -132,35 +132,35 @@ def _try_hook(client: Client, hook: str, line: str, session: str) -> str:
     return ""
 
 
-def state(home: Path, project: Path) -> Iterator[Check]:
+def state(home: Path, project: Path) -> Iterator[Diagnosis]:
     for subject, check in (("policy", _policy), ("ledger", _ledger)):
         try:
             yield check(home, project)
         except (HoldwireError, OSError) as error:
-            yield Check("failed", subject, str(error))
+            yield Diagnosis("failed", subject, str(error))
 
 
-def _policy(home: Path, project: Path) -> Check:
+def _policy(home: Path, project: Path) -> Diagnosis:
     files = PolicyFiles(home, None)
     policy = files.for_workspace(paths.place(str(project), str(home), True).workspace)
     if files.errors:
-        return Check("failed", "policy", "\n".join(map(str, files.errors)))
-    return Check("ok", "policy", f"version {policy.version} loads")
+        return Diagnosis("failed", "policy", "\n".join(map(str, files.errors)))
+    return Diagnosis("ok", "policy", f"version {policy.version} loads")
 
 
-def _ledger(home: Path, project: Path) -> Check:
+def _ledger(home: Path, project: Path) -> Diagnosis:
     report = ledger.verify(home)
     if report.ok:
-        return Check("ok", "ledger", f"{report.records:,} records are whole")
-    return Check(
+        return Diagnosis("ok", "ledger", f"{report.records:,} records are whole")
+    return Diagnosis(
         "failed", "ledger", "it is damaged, changed or unsigned", "`holdwire ledger verify` says where"
     )
 
 
-def permissions(home: Path) -> Check:
+def permissions(home: Path) -> Diagnosis:
     for path in (home, *home.glob("keys/*"), *home.glob("hooks")):
         if path.exists() and (path.stat().st_uid != os.geteuid() or path.stat().st_mode & 0o077):
-            return Check(
+            return Diagnosis(
                 "failed", "permissions", f"other users can reach `{path}`", "own it, and `chmod go=` it"
             )
-    return Check("ok", "permissions", f"only you can reach `{home}`")
+    return Diagnosis("ok", "permissions", f"only you can reach `{home}`")

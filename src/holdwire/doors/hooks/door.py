@@ -13,7 +13,7 @@ from holdwire import plain
 from holdwire.analysis.secrets import redact
 from holdwire.clients.catalogue import Client
 from holdwire.clients.decode import parse
-from holdwire.clients.events import Answer, Event, Kind, Malformed, Reply
+from holdwire.clients.events import Event, HookAnswer, HookOutput, Kind, Malformed
 from holdwire.clients.notify import notify
 from holdwire.clients.results import UNSEEN
 from holdwire.core import handover, rulings
@@ -35,7 +35,7 @@ _REMEMBERED = 4096
 Reviewer = Callable[[Session, Event, Facts | None], str]
 
 
-class Request(NamedTuple):
+class HookRequest(NamedTuple):
     client: Client
     hook: str
     payload: bytes
@@ -67,7 +67,7 @@ class Door:
         if self._guard:
             self._guard.close()
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: HookRequest) -> HookOutput:
         """Never raises: a failure is a refusal."""
         client, hook = request.client, request.hook
         try:
@@ -77,7 +77,7 @@ class Door:
             remedy = remedy or "ask the user to run `holdwire doctor` in their own terminal"
             return client.refusal(hook, redact(f"Holdwire could not check this: {cause}\n  remedy: {remedy}"))
 
-    def _answer(self, request: Request) -> Answer:
+    def _answer(self, request: HookRequest) -> HookAnswer:
         client, hook = request.client, request.hook
         try:
             if hook not in client.hooks:
@@ -92,23 +92,23 @@ class Door:
             reason = f"the input of {client.title}'s hook `{hook}` cannot be read: {error}"
             remedy = f"ask the user to update Holdwire and run `holdwire install {client.name}`"
             refused = self.guard.session(client.name, "/").refuse(hook, reason, remedy)
-            return Answer("deny", refused.message)
+            return HookAnswer("deny", refused.message)
         guard = self.guard
         guard.refresh()
         binding = bind(guard, client, event, request.pid, kind in ("start", "prompt"))
         session = guard.session(binding.agent, binding.cwd, binding.session)
         self._tell_of_bad_policy(guard)
-        seat = handover.announce(session, binding.process)
+        hooked = handover.announce(session, binding.process)
         self._report_context(client, kind, event, binding, session)
         if kind == "call":
             if event.preview and not _would_deny(session, event):
-                return Answer()
-            return self._check(request, session, event, seat)
+                return HookAnswer()
+            return self._check(request, session, event, hooked)
         if kind == "result":
             return self._observe(client, session, event)
         if kind == "settings":
             return self._review_settings(client, binding, event)
-        return Answer()
+        return HookAnswer()
 
     def _report_context(
         self, client: Client, kind: Kind, event: Event, binding: Binding, session: Session
@@ -139,22 +139,24 @@ class Door:
         for fault in self._faults - told:
             notify("Holdwire keeps the last good policy", visible(redact(fault)))
 
-    def _check(self, request: Request, session: Session, event: Event, seat: handover.Seat | None) -> Answer:
+    def _check(
+        self, request: HookRequest, session: Session, event: Event, hooked: handover.HookSession | None
+    ) -> HookAnswer:
         decision = session.check(event.tool, event.args, call_id=event.call_id or None, cwd=event.cwd or None)
         if not event.call_id:
             self._decided[_likeness(session, event)] = decision.id
         if decision.verdict == "hold" and event.can_ask:
             hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
-            handover.offer(session, seat, decision, hold.id)
+            handover.offer(session, hooked, decision, hold.id)
             self._asked[decision.id] = None
             also = f"the user can also run `holdwire approve {hold.id}`"
-            return Answer("ask", _words(f"{decision.message}\n  {also}"))
+            return HookAnswer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
             decision = self._wait(request, session, decision)
-        handover.offer(session, seat, decision)
-        return Answer() if decision.allowed else Answer("deny", _words(decision.message))
+        handover.offer(session, hooked, decision)
+        return HookAnswer() if decision.allowed else HookAnswer("deny", _words(decision.message))
 
-    def _wait(self, request: Request, session: Session, held: Decision) -> Decision:
+    def _wait(self, request: HookRequest, session: Session, held: Decision) -> Decision:
         holds = []
 
         def tell(hold: Hold) -> None:
@@ -175,7 +177,7 @@ class Door:
             return not ignored or self.guard.control.holds.get(ignored).state not in ("pending", "expired")
         return True
 
-    def _observe(self, client: Client, session: Session, event: Event) -> Answer:
+    def _observe(self, client: Client, session: Session, event: Event) -> HookAnswer:
         id = event.call_id or self._decided.get(_likeness(session, event), "")
         pending = session.find(id)
         if pending and pending.decision.verdict == "hold" and not event.maybe_refused:
@@ -192,21 +194,21 @@ class Door:
         facts = pending.analysis.facts if pending else None
         feedback = "\n\n".join(filter(None, (review(session, event, facts) for review in self._reviewers)))
         replacement = None if shown == event.result else plain.result(shown).text
-        return Answer(replacement=replacement, response=event.response, feedback=feedback)
+        return HookAnswer(replacement=replacement, response=event.response, feedback=feedback)
 
-    def _review_settings(self, client: Client, binding: Binding, event: Event) -> Answer:
+    def _review_settings(self, client: Client, binding: Binding, event: Event) -> HookAnswer:
         if not (
             objection := switches.objection(
                 client, Path(event.path), Path(binding.project), Path(binding.cwd)
             )
         ):
-            return Answer()
+            return HookAnswer()
         self.guard.control.act(
             "hooks.keep", "holdwire", binding.agent, session=event.session, reason=objection
         )
         # The client drops the change without a word, and would take it up at its next start.
         notify(f"Holdwire kept {client.title} from a change of settings", visible(objection))
-        return Answer("deny", objection)
+        return HookAnswer("deny", objection)
 
 
 def _would_deny(session: Session, event: Event) -> bool:

@@ -5,7 +5,7 @@ import subprocess
 from typing import Any, NamedTuple
 
 from holdwire.clients.catalogue import Client
-from holdwire.clients.events import Kind, Reply
+from holdwire.clients.events import HookOutput, Kind
 
 # By client: its shell tool, that tool's argument, and the keys of a reply's verdict and reason.
 _CLAUDE = ("Bash", "command", "permissionDecision", "permissionDecisionReason")
@@ -19,7 +19,7 @@ _WORDS = {
 }
 
 
-class Outcome(NamedTuple):
+class HookOutcome(NamedTuple):
     verdict: str  # allow, ask or deny
     reason: str = ""
 
@@ -75,22 +75,24 @@ def payload(
     return {**fields, **rest.get(kind, {})}
 
 
-def run(line: str, data: bytes, timeout: float) -> Reply:
+def run(line: str, data: bytes, timeout: float) -> HookOutput:
     done = subprocess.run(
         ["/bin/sh", "-c", line], input=data, capture_output=True, timeout=timeout, check=False
     )
-    return Reply((done.stderr if done.returncode else done.stdout).decode(errors="replace"), done.returncode)
+    return HookOutput(
+        (done.stderr if done.returncode else done.stdout).decode(errors="replace"), done.returncode
+    )
 
 
-def outcome(client: Client, reply: Reply) -> Outcome:
+def outcome(client: Client, reply: HookOutput) -> HookOutcome:
     """Whatever is not a clear refusal counts as `allow`, as it does in the laxest client."""
     if reply.status:
-        return Outcome("deny" if reply.status == 2 and reply.text.strip() else "allow", reply.text)
+        return HookOutcome("deny" if reply.status == 2 and reply.text.strip() else "allow", reply.text)
     _, _, verdict, reason = _WORDS[client.name]
     try:
         fields = json.loads(reply.text)
         if client.name in ("claude-code", "codex"):
             fields = fields["hookSpecificOutput"]
-        return Outcome(fields[verdict].removeprefix("force_"), fields.get(reason, ""))
+        return HookOutcome(fields[verdict].removeprefix("force_"), fields.get(reason, ""))
     except (ValueError, LookupError, TypeError, AttributeError):
-        return Outcome("allow")
+        return HookOutcome("allow")

@@ -17,7 +17,7 @@ from holdwire.clients.catalogue import CLIENTS
 from holdwire.clients.events import Event
 from holdwire.clients.notify import notify
 from holdwire.core.session import Session
-from holdwire.doors.hooks.door import MAX_INPUT, Door, Request
+from holdwire.doors.hooks.door import MAX_INPUT, Door, HookRequest
 from holdwire.doors.hooks.launch import SOCKET, sources
 from holdwire.doors.hooks.settings import MARGIN
 from holdwire.model import Facts
@@ -91,7 +91,7 @@ class Resident:
         def waiting() -> bool:
             return not self._stopping and time.monotonic() < until and not _has_left(connection)
 
-        text, status = self._door.answer(Request(CLIENTS[client], hook, payload, int(pid), waiting))
+        text, status = self._door.answer(HookRequest(CLIENTS[client], hook, payload, int(pid), waiting))
         return f"{status}{text}\0".encode(errors="replace")
 
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from holdwire.clients import commented
 from holdwire.clients.catalogue import Client
+from holdwire.clients.messages import part
 from holdwire.doors.hooks import settings
 from holdwire.errors import HoldwireError
 
 
-class Switch(NamedTuple):
+class OffSwitch(NamedTuple):
     key: str  # dotted
     is_off: Callable[[Any], bool]
 
@@ -25,27 +26,27 @@ def _names_ours(value: Any) -> bool:
     return "holdwire" in str(value)
 
 
-_DISABLE_ALL = Switch("disableAllHooks", bool)
+_DISABLE_ALL = OffSwitch("disableAllHooks", bool)
 _CLAUDE_FILES = (".claude/settings.json", ".claude/settings.local.json")
 # Each can run other code in a hook's place, or inside its process.
 _VARIABLES = ("CLAUDE_CODE_SHELL_PREFIX", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES")
 
 # By client: its files in the user's folder, its files in a project, and the switches in them.
-_SWITCHES: dict[str, tuple[tuple[str, ...], tuple[str, ...], tuple[Switch, ...]]] = {
+_SWITCHES: dict[str, tuple[tuple[str, ...], tuple[str, ...], tuple[OffSwitch, ...]]] = {
     "claude-code": (
         ("settings.json",),
         _CLAUDE_FILES,
-        (_DISABLE_ALL, *(Switch(f"env.{name}", bool) for name in _VARIABLES)),
+        (_DISABLE_ALL, *(OffSwitch(f"env.{name}", bool) for name in _VARIABLES)),
     ),
     "codex": (
         ("config.toml",),
         (".codex/config.toml",),
-        (Switch("features.hooks", _is_false), Switch("features.codex_hooks", _is_false)),
+        (OffSwitch("features.hooks", _is_false), OffSwitch("features.codex_hooks", _is_false)),
     ),
     "gemini": (
         ("settings.json",),
         (".gemini/settings.json",),
-        (Switch("hooksConfig.enabled", _is_false), Switch("hooksConfig.disabled", _names_ours)),
+        (OffSwitch("hooksConfig.enabled", _is_false), OffSwitch("hooksConfig.disabled", _names_ours)),
     ),
     "copilot": (
         ("settings.json", "config.json", "hooks/holdwire.json"),
@@ -53,7 +54,7 @@ _SWITCHES: dict[str, tuple[tuple[str, ...], tuple[str, ...], tuple[Switch, ...]]
         (_DISABLE_ALL,),
     ),
     "cursor": ((), (), ()),
-    "antigravity": (("hooks.json",), (".agents/hooks.json",), (Switch("holdwire.enabled", _is_false),)),
+    "antigravity": (("hooks.json",), (".agents/hooks.json",), (OffSwitch("holdwire.enabled", _is_false),)),
 }
 
 
@@ -89,18 +90,13 @@ def _guards(client: Client, path: Path) -> bool:
 def _set_in(client: Client, path: Path) -> Iterator[str]:
     document = load(path)
     for key, is_off in _SWITCHES[client.name][2]:
-        if not is_off(at(document, *key.split("."))):
+        *sections, name = key.split(".")
+        if not is_off(part(document, *sections).get(name)):
             continue
         is_users_own = key.startswith("env.") and path == client.settings(None)
         is_outranked = key == _DISABLE_ALL.key and _guards(client, Path(client.managed))
         if not (is_users_own or is_outranked):
             yield f"`{key}` in `{path}` can switch Holdwire's hooks off"
-
-
-def at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def load(path: Path) -> Any:

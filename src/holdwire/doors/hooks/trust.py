@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdwire.clients.catalogue import CLIENTS
+from holdwire.clients.messages import part
 from holdwire.doors.hooks import settings, switches
 
 CODEX = CLIENTS["codex"]
@@ -26,11 +27,10 @@ def fingerprints(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def is_trusted(path: Path) -> bool:
-    states = switches.at(switches.load(CODEX.user_folder() / "config.toml"), "hooks", "state")
+    states = part(switches.load(CODEX.user_folder() / "config.toml"), "hooks", "state")
     return any(
         all(
-            switches.at(states, key, "trusted_hash") == digest
-            and switches.at(states, key, "enabled") is not False
+            part(states, key).get("trusted_hash") == digest and part(states, key).get("enabled") is not False
             for key, digest in fingerprints(spelling)
         )
         for spelling in (path, path.resolve())

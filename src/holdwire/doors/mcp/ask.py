@@ -8,9 +8,10 @@ import os
 import msgspec
 
 from holdwire import __version__
+from holdwire.clients.messages import part
 from holdwire.doors.mcp import messages
-from holdwire.doors.mcp.client import Client
-from holdwire.doors.mcp.messages import Lines, Message, Unreadable, part
+from holdwire.doors.mcp.client import McpClient
+from holdwire.doors.mcp.messages import Lines, Message, Unreadable
 from holdwire.doors.mcp.stdio import CHUNK, write_line
 from holdwire.errors import HoldwireError
 from holdwire.repo import tool as broker
@@ -52,7 +53,7 @@ class _Question(msgspec.Struct, forbid_unknown_fields=True):
     cwd: str | None = None
 
 
-def run(client: Client) -> None:
+def run(client: McpClient) -> None:
     lines, chunk = Lines(), b"\n"
     while chunk:
         chunk = os.read(0, CHUNK)
@@ -61,7 +62,7 @@ def run(client: Client) -> None:
                 write_line(reply)
 
 
-def answer(client: Client, line: bytes | None) -> bytes | None:
+def answer(client: McpClient, line: bytes | None) -> bytes | None:
     try:
         request = messages.from_client(line)
     except Unreadable as error:
@@ -101,7 +102,7 @@ def answer(client: Client, line: bytes | None) -> bytes | None:
     return messages.result(request, body)
 
 
-def _check(client: Client, request: Message) -> bytes:
+def _check(client: McpClient, request: Message) -> bytes:
     try:
         question = msgspec.convert(part(request, "params", "arguments"), _Question)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -111,7 +112,7 @@ def _check(client: Client, request: Message) -> bytes:
     return _structured(request, decision.message, {field: getattr(decision, field) for field in _FIELDS})
 
 
-def _write(client: Client, request: Message) -> bytes:
+def _write(client: McpClient, request: Message) -> bytes:
     try:
         receipt = msgspec.to_builtins(broker.call(client.session(), part(request, "params", "arguments")))
     except HoldwireError as error:

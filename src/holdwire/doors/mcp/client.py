@@ -12,7 +12,7 @@ from holdwire.clients.catalogue import CLIENTS
 from holdwire.core import handover
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
-from holdwire.doors.mcp.settings import Settings
+from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.runtime import identity
 from holdwire.state import caller
 
@@ -22,10 +22,10 @@ _LAUNCHERS = frozenset(
 )
 
 
-class Client:
+class McpClient:
     """A process that sends calls. All the gateways that it uses share a session."""
 
-    def __init__(self, guard: Guard, settings: Settings, process: psutil.Process | None) -> None:
+    def __init__(self, guard: Guard, settings: GatewaySettings, process: psutil.Process | None) -> None:
         """Without a `process`, it stands for every client that cannot be traced to one."""
         self._guard = guard
         label = "mcp"
@@ -40,16 +40,16 @@ class Client:
         self.follows_hooks = bool(process) and not (settings.agent or settings.session)
 
     def session(self) -> Session:
-        if self.follows_hooks and (seat := handover.seat_of(self._guard, self.process)):
-            return self._guard.session(seat.agent, seat.cwd, seat.session)
+        if self.follows_hooks and (hooked := handover.session_of(self._guard, self.process)):
+            return self._guard.session(hooked.agent, hooked.cwd, hooked.session)
         return self._guard.session(self._agent, self._cwd, self._id)
 
 
-def starter(guard: Guard, settings: Settings) -> Client:
+def starter(guard: Guard, settings: GatewaySettings) -> McpClient:
     """The client that started this process. Its own shell tool can no longer approve holds."""
     programs = [program for known in CLIENTS.values() for program in known.programs]
     caller.register(guard.control, os.getpid(), programs)
-    return Client(guard, settings, psutil.Process().parent())
+    return McpClient(guard, settings, psutil.Process().parent())
 
 
 def connected(own_port: int, port: int, likely: Iterable[int]) -> psutil.Process | None:

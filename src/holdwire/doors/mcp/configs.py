@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from holdwire.clients import commented
 from holdwire.clients.catalogue import CLIENTS
+from holdwire.clients.messages import part
 from holdwire.doors.hooks import settings
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
@@ -24,7 +25,7 @@ _LAUNCH = ["-E", "-P", "-m", "holdwire", "mcp"]
 _SECTIONS = ("mcpServers", "mcp_servers", "servers")
 
 
-class Outcome(Struct):
+class ServerEdit(Struct):
     server: str
     changed: bool
     note: str
@@ -59,7 +60,7 @@ def locate(target: str, project: bool) -> Path:
     return Path(target).absolute()
 
 
-def wrap(path: Path, options: list[str]) -> list[Outcome]:
+def wrap(path: Path, options: list[str]) -> list[ServerEdit]:
     """`options` are the gateway's. A server that is wrapped already keeps those that it has."""
 
     def edit(name: str, entry: Entry) -> tuple[bool, str]:
@@ -85,7 +86,7 @@ def wrap(path: Path, options: list[str]) -> list[Outcome]:
     return _edit(path, edit)
 
 
-def unwrap(path: Path) -> list[Outcome]:
+def unwrap(path: Path) -> list[ServerEdit]:
     def edit(_: str, entry: Entry) -> tuple[bool, str]:
         command, args = entry.get("command"), entry.get("args")
         if not (isinstance(args, list) and _is_holdwire(str(command), args) and "--" in args[:-1]):
@@ -106,7 +107,7 @@ def _is_holdwire(command: str, args: list[Any]) -> bool:
     )
 
 
-def _edit(path: Path, edit: Callable[[str, Entry], tuple[bool, str]]) -> list[Outcome]:
+def _edit(path: Path, edit: Callable[[str, Entry], tuple[bool, str]]) -> list[ServerEdit]:
     is_toml = path.suffix.lower() == ".toml"
     try:
         before = path.read_bytes()
@@ -119,7 +120,7 @@ def _edit(path: Path, edit: Callable[[str, Entry], tuple[bool, str]]) -> list[Ou
             f"`{path}` is not plain {'TOML' if is_toml else 'JSON'} in UTF-8, and is unchanged: {error}",
             "mend it, or put `holdwire mcp --` before each server's command by hand",
         ) from None
-    outcomes = [Outcome(name, *edit(name, entry)) for name, entry in _servers(document)]
+    outcomes = [ServerEdit(name, *edit(name, entry)) for name, entry in _servers(document)]
     if any(outcome.changed for outcome in outcomes):
         if path.read_bytes() != before:
             raise HoldwireError(
@@ -134,13 +135,8 @@ def _edit(path: Path, edit: Callable[[str, Entry], tuple[bool, str]]) -> list[Ou
 
 def _servers(document: Any) -> Iterator[tuple[str, Entry]]:
     # Claude Code keeps each project's private servers in the user's file.
-    for scope in (document, *_mapping(document, "projects").values()):
+    for scope in (document, *part(document, "projects").values()):
         for section in _SECTIONS:
-            for name, entry in _mapping(scope, section).items():
+            for name, entry in part(scope, section).items():
                 if isinstance(entry, MutableMapping):
                     yield name, entry
-
-
-def _mapping(value: Any, key: str) -> Entry:
-    inner = value.get(key) if isinstance(value, MutableMapping) else None
-    return inner if isinstance(inner, MutableMapping) else {}

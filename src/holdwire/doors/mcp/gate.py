@@ -11,15 +11,16 @@ from msgspec import Struct
 from holdwire import plain
 from holdwire.analysis import secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
+from holdwire.clients.messages import part
 from holdwire.clients.notify import notify
 from holdwire.clients.results import UNSEEN
 from holdwire.core import handover, rulings
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
-from holdwire.doors.mcp.client import Client
-from holdwire.doors.mcp.messages import Message, part
+from holdwire.doors.mcp.client import McpClient
+from holdwire.doors.mcp.messages import Message
 from holdwire.doors.mcp.pins import Pins
-from holdwire.doors.mcp.settings import Settings
+from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.model import Decision
 from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
@@ -29,7 +30,7 @@ from holdwire.text import shorten, visible
 _READS = {"resources/list": "list_resources"}
 
 
-class Passage(Struct):
+class GatedCall(Struct):
     """A call on its way through the gateway."""
 
     session: Session
@@ -43,7 +44,12 @@ class Gate:
     """One server's gate. A failure stops the call, or withholds the tools."""
 
     def __init__(
-        self, guard: Guard, client: Client, server: str, settings: Settings, warn: Callable[[str], None]
+        self,
+        guard: Guard,
+        client: McpClient,
+        server: str,
+        settings: GatewaySettings,
+        warn: Callable[[str], None],
     ) -> None:
         self.settings = settings
         self.server = server
@@ -61,18 +67,20 @@ class Gate:
     def serving(self, process: psutil.Process) -> "Gate":
         """The gate of the same server for another client. What is withheld from one is from all."""
         gate = copy.copy(self)
-        gate._client = Client(self._guard, self.settings, process)
+        gate._client = McpClient(self._guard, self.settings, process)
         return gate
 
-    def check(self, tool: Any, args: Any, earlier: Passage | None = None) -> Passage:
+    def check(self, tool: Any, args: Any, earlier: GatedCall | None = None) -> GatedCall:
         """`earlier` is the round before, when the call is repeated with the input that the server wanted."""
         session = earlier.session if earlier else self._client.session()
         try:
             if not isinstance(tool, str):
-                return Passage(session, session.refuse("tools/call", "the tool's name is not a string"), args)
+                return GatedCall(
+                    session, session.refuse("tools/call", "the tool's name is not a string"), args
+                )
             if (why := self._why_withheld(tool)) is not None:
                 reason = f"the tool is withheld: {why}"
-                return Passage(session, session.refuse(tool, reason, self._remedy(), source="policy"), args)
+                return GatedCall(session, session.refuse(tool, reason, self._remedy(), source="policy"), args)
             if earlier and earlier.ticket and handover.stands(session, earlier.ticket, tool, args):
                 return earlier
             if self._client.follows_hooks and (
@@ -80,11 +88,11 @@ class Gate:
             ):
                 session, ticket = seen
                 if ticket:
-                    return Passage(session, ticket.decision, args, ticket)
+                    return GatedCall(session, ticket.decision, args, ticket)
         except Exception as error:
-            return Passage(session, session.fail(tool, error), args)
+            return GatedCall(session, session.fail(tool, error), args)
         call_id = earlier.decision.id if earlier else None
-        return Passage(session, session.check(tool, args, call_id=call_id, judge=False, resumed=True), args)
+        return GatedCall(session, session.check(tool, args, call_id=call_id, judge=False, resumed=True), args)
 
     def _why_withheld(self, tool: str) -> str | None:
         if self._withheld and (name := alias(tool)) in self._withheld:
@@ -94,30 +102,28 @@ class Gate:
     def refuse(self, reason: str) -> None:
         self._client.session().refuse("mcp", reason)
 
-    async def ask(self, passage: Passage) -> None:
+    async def ask(self, gated: GatedCall) -> None:
         """Wait for a held call's answer, and tell the person."""
 
         def tell(hold: Hold) -> None:
             what = shorten(visible(f"`{hold.decision.tool}`: {hold.decision.reason}"), 200)
-            passage.notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
-            self.warn(passage.notice)
-            asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", passage.notice)
+            gated.notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
+            self.warn(gated.notice)
+            asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", gated.notice)
 
         seconds = self.settings.hold_seconds
-        passage.decision = await passage.session.aask(passage.decision, seconds, filed=tell)
+        gated.decision = await gated.session.aask(gated.decision, seconds, filed=tell)
 
-    def observe(self, passage: Passage, texts: list[str], *, more: bool, failed: bool) -> str | None:
+    def observe(self, gated: GatedCall, texts: list[str], *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
-        session, decision = passage.session, passage.decision
+        session, decision = gated.session, gated.decision
         # Not every client runs a hook for a call that failed, or lets one replace a result.
-        if passage.ticket and not (failed or self._guard.policies.base.declaration(decision.tool).sanitize):
+        if gated.ticket and not (failed or self._guard.policies.base.declaration(decision.tool).sanitize):
             return None
         self._reader = session
         texts = texts or ([] if more else [""])
         shown = [
-            session.observe(
-                decision, text, tool=decision.tool, args=passage.args, more=more or n < len(texts)
-            )
+            session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
             for n, text in enumerate(texts, 1)
         ]
         return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
@@ -133,9 +139,9 @@ class Gate:
         for text in texts:
             self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args={})
 
-    def read_media(self, passage: Passage | None) -> None:
+    def read_media(self, gated: GatedCall | None) -> None:
         """Note that the client gets a picture, a sound or a file whose words cannot be searched."""
-        (passage.session if passage else self._client.session()).prompt(UNSEEN, "untrusted")
+        (gated.session if gated else self._client.session()).prompt(UNSEEN, "untrusted")
 
     def tools(self, listed: list[Any]) -> list[Message]:
         """The definitions that the client may see."""

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from holdwire import plain
-from holdwire.clients.messages import Repeated, without_repeats
+from holdwire.clients.messages import Repeated, part, without_repeats
 from holdwire.errors import HoldwireError
 
 Message = dict[str, Any]
@@ -49,15 +49,6 @@ def _read(raw: bytes) -> Any:
 
 def is_id(value: object) -> bool:
     return type(value) in (str, int, float)
-
-
-def part(message: Message, *keys: str) -> Message:
-    """The object under these keys, or an empty one."""
-    for key in keys:
-        if not isinstance(inner := message.get(key), dict):
-            return {}
-        message = inner
-    return message
 
 
 def from_client(raw: bytes | None) -> Message:

@@ -30,7 +30,7 @@ _RUNNERS = re.compile(
 )
 
 
-class Version(Struct, frozen=True):
+class ToolVersion(Struct, frozen=True):
     digest: str
     definition: dict[str, Any]  # redacted
     findings: list[Finding]
@@ -40,11 +40,11 @@ class Version(Struct, frozen=True):
 class Pin(Struct, frozen=True):
     """A tool is withheld while it has a `pending` version."""
 
-    approved: Version | None = None
-    pending: Version | None = None
+    approved: ToolVersion | None = None
+    pending: ToolVersion | None = None
 
     @property
-    def latest(self) -> Version:
+    def latest(self) -> ToolVersion:
         version = self.pending or self.approved
         assert version
         return version
@@ -55,7 +55,7 @@ class Pin(Struct, frozen=True):
         return "; ".join(["its definition has changed", *causes] if self.approved else causes)
 
 
-class Change(Struct, frozen=True):
+class ToolChange(Struct, frozen=True):
     server: str
     tool: str
     digest: str  # of the pending version
@@ -156,10 +156,10 @@ class Pins:
                     "alert.mcp-flagged", "holdwire", server, tool=name, reason=findings[0].detail
                 )
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[ToolChange]:
         """All that waits for a person."""
         return [
-            Change(server, name, pin.pending.digest, pin.reason, pin.pending.findings, _diff(pin))
+            ToolChange(server, name, pin.pending.digest, pin.reason, pin.pending.findings, _diff(pin))
             for server, pins in self.all().items()
             for name, pin in pins.items()
             if pin.pending
@@ -192,7 +192,7 @@ def _reviewed(
         return Pin(pin.approved)
     if pin.pending and pin.pending.digest == digest:
         return pin
-    version = Version(digest, _storable(definition), _redacted(findings + shadows), time.time())
+    version = ToolVersion(digest, _storable(definition), _redacted(findings + shadows), time.time())
     # Honest servers share names too, and clients keep them apart, so that alone withholds nothing.
     return replace(pin, pending=version) if pin.approved or pin.pending or findings else Pin(version)
 

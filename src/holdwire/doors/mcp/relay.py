@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from holdwire.clients.messages import part
 from holdwire.clients.results import has_media
 from holdwire.core import rulings
 from holdwire.doors.mcp import content, messages
-from holdwire.doors.mcp.gate import Gate, Passage
-from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id, part
+from holdwire.doors.mcp.gate import Gate, GatedCall
+from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id
 from holdwire.runtime.recent import Recent
 
 START_SECONDS = 60.0
@@ -39,7 +40,7 @@ class Request(Struct, eq=False):
     message: Message
     raw: bytes
     heard: float  # when it was sent, or last showed progress
-    passage: Passage | None = None
+    gated: GatedCall | None = None
 
     @property
     def token(self) -> Any:
@@ -53,8 +54,8 @@ class Unfinished:
     """Calls that outlive their request. Over HTTP the rest may come on another connection."""
 
     def __init__(self) -> None:
-        self.tasks: Recent[str, Passage] = Recent(_REMEMBERED)
-        self.rounds: Recent[str, Passage] = Recent(_REMEMBERED)  # the client will repeat these, with input
+        self.tasks: Recent[str, GatedCall] = Recent(_REMEMBERED)
+        self.rounds: Recent[str, GatedCall] = Recent(_REMEMBERED)  # the client will repeat these, with input
 
 
 class Relay:
@@ -99,10 +100,10 @@ class Relay:
         if self._unfinished.rounds and ("inputResponses" in params or "requestState" in params):
             earlier = self._unfinished.rounds.pop(_round(params, params), None)
         try:
-            request.passage = self.gate.check(*_as_call(method, params), earlier)
+            request.gated = self.gate.check(*_as_call(method, params), earlier)
         except Exception as error:  # there is no session to deny it, and the client must not wait for ever
             return [_failure(request, f"the call could not be checked: {rulings.explain(error)[0]}")]
-        if request.passage.decision.verdict == "hold":
+        if request.gated.decision.verdict == "hold":
             self.held[id] = request
             return [request]
         return self._send(request)
@@ -118,7 +119,7 @@ class Relay:
         return self.held.get(request.message["id"]) is request
 
     def settle(self, request: Request, now: float) -> list[Command]:
-        """A held call's wait is over, and its passage has the outcome."""
+        """A held call's wait is over, and its `gated` has the outcome."""
         if not self.is_held(request):
             return []
         del self.held[request.message["id"]]
@@ -126,8 +127,8 @@ class Relay:
         return self._send(request)
 
     def _send(self, request: Request) -> list[Command]:
-        if request.passage and not request.passage.decision.allowed:
-            reason = request.passage.decision.message
+        if request.gated and not request.gated.decision.allowed:
+            reason = request.gated.decision.message
             if request.message["method"] != "tools/call":
                 return [_failure(request, reason)]
             return [ToClient(messages.tool_error(request.message, reason))]
@@ -188,28 +189,28 @@ class Relay:
             body = {key: value for key, value in body.items() if key != "instructions"}
         if method in _UNREAD:
             return body
-        passage = request.passage if request else None
-        if passage:
-            more = self._continues(passage, params, body)
+        gated = request.gated if request else None
+        if gated:
+            more = self._continues(gated, params, body)
         else:
-            passage, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
+            gated, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
         texts = content.readable(body)
         if has_media(body):
-            self.gate.read_media(passage)
-        if passage is None or method == "prompts/get":  # a prompt is prose, whatever its shape
-            if passage:
-                self.gate.observe(passage, [], more=more, failed=failed)
+            self.gate.read_media(gated)
+        if gated is None or method == "prompts/get":  # a prompt is prose, whatever its shape
+            if gated:
+                self.gate.observe(gated, [], more=more, failed=failed)
             self.gate.read(method, texts)
             return body
-        text = self.gate.observe(passage, texts, more=more, failed=failed or body.get("isError") is True)
+        text = self.gate.observe(gated, texts, more=more, failed=failed or body.get("isError") is True)
         return body if text is None else content.replaced(body, text)
 
-    def _continues(self, passage: Passage, params: Message, body: Message) -> bool:
+    def _continues(self, gated: GatedCall, params: Message, body: Message) -> bool:
         if body.get("resultType") == "input_required":
-            self._unfinished.rounds[_round(params, body)] = passage
+            self._unfinished.rounds[_round(params, body)] = gated
             return True
         if task := (part(body, "task") or body).get("taskId"):
-            self._unfinished.tasks[str(task)] = passage
+            self._unfinished.tasks[str(task)] = gated
         return bool(task)
 
     def is_overdue(self, request: Request, now: float, seconds: float) -> bool:

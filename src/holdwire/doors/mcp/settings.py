@@ -6,7 +6,7 @@ HOLD_SECONDS = 15.0  # clients give up on a call after 60 seconds or more
 SILENT_SECONDS = 600.0
 
 
-class Settings(Struct, frozen=True):
+class GatewaySettings(Struct, frozen=True):
     agent: str = ""  # with neither of these two, the client's own are used
     session: str = ""
     cwd: str = ""  # where the server's tools run

@@ -18,8 +18,8 @@ from holdwire.doors.proxy.history import History
 from holdwire.doors.proxy.relay import Outlet
 from holdwire.doors.proxy.rewrite.base import Rewriter, Unscreenable, decode, encode
 from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
-from holdwire.doors.proxy.routes import Route, route
-from holdwire.doors.proxy.settings import Settings
+from holdwire.doors.proxy.routes import ApiRoute, route
+from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.doors.proxy.turn import Turn
 from holdwire.errors import HoldwireError
 from holdwire.wire import asgi
@@ -36,7 +36,9 @@ _CLIENT_SESSION = (b"x-claude-code-session-id", b"thread-id", b"session-id")
 class Proxy:
     """`announce` gets a line for each hold, stop and alert."""
 
-    def __init__(self, guard: Guard, settings: Settings, announce: Callable[[str], None] = log.info) -> None:
+    def __init__(
+        self, guard: Guard, settings: ProxySettings, announce: Callable[[str], None] = log.info
+    ) -> None:
         self._guard = guard
         self._settings = settings
         self._announce = announce
@@ -61,9 +63,7 @@ class Proxy:
         except ConnectionResetError:
             pass
         except Exception as error:
-            if (
-                outlet.started
-            ):  # the server drops the connection, so the client cannot take the reply for whole
+            if outlet.started:  # the connection drops, so the client cannot take the reply for whole
                 log.error("a reply was cut off: %s", rulings.explain(error)[0])
             else:
                 outlet.close()
@@ -127,7 +127,7 @@ class Proxy:
         session = self._guard.session(conversation.name, settings.cwd, conversation.id)
         return Turn(settings, conversations, conversation, session, self._announce, history.thread, client)
 
-    def _change(self, found: Route, body: bytes, owed: list[messages.Json], agent: str) -> bytes | None:
+    def _change(self, found: ApiRoute, body: bytes, owed: list[messages.Json], agent: str) -> bytes | None:
         """The request to send in the place of `body`, or None to send that."""
         canary = self._canary if found.kind == "generate" else ""
         noticed = found.system == "instructions" and NOTICE_ID.encode() in body

@@ -13,7 +13,7 @@ from holdwire.clients.messages import Json, Prompt, Said, ToolCall
 from holdwire.core.guard import Guard
 from holdwire.doors.proxy.conversation import Conversation, reaches
 from holdwire.doors.proxy.history import History
-from holdwire.doors.proxy.marks import DISTINCT_TEXT, Marks, Ticket
+from holdwire.doors.proxy.marks import DISTINCT_TEXT, Marks, SentReply
 from holdwire.flow.quotes import Quotes, attribute, tasks
 
 IN_MEMORY = 4096
@@ -46,34 +46,41 @@ class Conversations:
 
     def owed(self, agent: str, link: str) -> list[Json]:
         """The answers to stopped calls that a request with this link must bring to the provider."""
-        tickets = self.marks.find(self.marks.of(agent, "link", link)) if link else []
-        return tickets[-1].owed if tickets else []
+        replies = self.marks.find(self.marks.of(agent, "link", link)) if link else []
+        return replies[-1].owed if replies else []
 
-    def ticket(self, conversation: Conversation) -> Ticket:
+    def reply(self, conversation: Conversation) -> SentReply:
         """For the reply to the request that has just entered."""
-        return Ticket(conversation.id, int(time.time()), tip=conversation.tip if conversation.whole else None)
+        return SentReply(
+            conversation.id, int(time.time()), tip=conversation.tip if conversation.whole else None
+        )
 
     def is_sanitised(self, agent: str, call_id: str) -> bool:
         """For the result of a call that only the provider keeps."""
         return bool(self.marks.find(self.marks.of(agent, "sanitise", call_id)))
 
-    def called(self, conversation: Conversation, ticket: Ticket, call: ToolCall, sanitised: bool) -> None:
-        ticket.called = True
+    def called(self, conversation: Conversation, reply: SentReply, call: ToolCall, sanitised: bool) -> None:
+        reply.called = True
         if sanitised:
-            self.marks.put(self.marks.of(conversation.agent, "sanitise", call.id), ticket)
-        self.marks.put(self.marks.of_call(conversation.agent, call), ticket)
+            self.marks.put(self.marks.of(conversation.agent, "sanitise", call.id), reply)
+        self.marks.put(self.marks.of_call(conversation.agent, call), reply)
         self._note_passages(conversation, tasks(call.args))
 
     def replied(
-        self, conversation: Conversation, ticket: Ticket, texts: list[str], links: Iterable[str], client: str
+        self,
+        conversation: Conversation,
+        reply: SentReply,
+        texts: list[str],
+        links: Iterable[str],
+        client: str,
     ) -> None:
         agent, marks = conversation.agent, self.marks
         for text in texts:
-            marks.put(marks.of_text(agent, text, conversation.asked), ticket)
+            marks.put(marks.of_text(agent, text, conversation.asked), reply)
         for link in filter(None, links):
-            marks.put(marks.of(agent, "link", link), ticket)
+            marks.put(marks.of(agent, "link", link), reply)
         if client and conversation.tainted:
-            marks.put(marks.of(agent, "client", client), ticket)
+            marks.put(marks.of(agent, "client", client), reply)
         self._note_passages(conversation, texts)
 
     def _note_passages(self, conversation: Conversation, passages: list[str]) -> None:
@@ -84,8 +91,8 @@ class Conversations:
     def _recognise(self, agent: str, history: History, client: str) -> Conversation | None:
         """None for a new conversation."""
         if history.link:
-            tickets = self.marks.find(self.marks.of(agent, "link", history.link))
-            return self._get(agent, tickets[-1].session) if tickets else None
+            replies = self.marks.find(self.marks.of(agent, "link", history.link))
+            return self._get(agent, replies[-1].session) if replies else None
         # Conversations whose latest request this one repeats, and those whose latest request it extends.
         same = self._at(agent, history, len(history)).values()
         repeated = next((each for each in reversed(same) if each.repeatable), None)
@@ -94,21 +101,21 @@ class Conversations:
         if repeated and len(history) - known > _ONE_TURN:
             return repeated
         oldest = next(iter(waiting.values()), None)
-        tickets = self._latest_reply(agent, history, known, oldest.asked if oldest else "")
-        for ticket in tickets:
-            if ticket.session in waiting and not ticket.claimed:
-                ticket.claimed = True
-                return self._get(agent, ticket.session)
+        replies = self._latest_reply(agent, history, known, oldest.asked if oldest else "")
+        for reply in replies:
+            if reply.session in waiting and not reply.claimed:
+                reply.claimed = True
+                return self._get(agent, reply.session)
         if repeated:
             return repeated
-        if tickets:
-            return self._follow(agent, history, tickets)
+        if replies:
+            return self._follow(agent, history, replies)
         return self._get(agent, oldest.id) if oldest else self._parent(agent, history, client)
 
     def _at(self, agent: str, history: History, length: int) -> dict[str, Conversation]:
         return self._by_tip.get((agent, (length, history.prefixes[length])), {})
 
-    def _latest_reply(self, agent: str, history: History, start: int, asked: str) -> list[Ticket]:
+    def _latest_reply(self, agent: str, history: History, start: int, asked: str) -> list[SentReply]:
         """The replies that left the latest known mark in the messages from `start` on."""
         texts: list[str] = []  # short ones wait for the prompt before them
         for index in reversed(range(start, len(history))):
@@ -122,29 +129,29 @@ class Conversations:
                     marks = [self.marks.of_text(agent, item.text, "")]
                 elif isinstance(item, Prompt) and item.role == "user":
                     marks, texts = [self.marks.of_text(agent, text, item.text) for text in texts], []
-                if tickets := self.marks.first(marks):
-                    return tickets
+                if replies := self.marks.first(marks):
+                    return replies
         return self.marks.first(self.marks.of_text(agent, text, asked) for text in texts)
 
-    def _follow(self, agent: str, history: History, tickets: list[Ticket]) -> Conversation | None:
+    def _follow(self, agent: str, history: History, replies: list[SentReply]) -> Conversation | None:
         """Go on from a reply although the history was changed, or its conversation has moved on."""
-        for ticket in tickets:
+        for reply in replies:
             # A call has one result, so another is an edit. After plain text a user can branch off.
-            may_part = not ticket.claimed or (not ticket.called and len(tickets) == 1)
-            if may_part and ticket.tip and reaches(history, ticket.tip):
-                ticket.claimed = True
-                moved = self._get(agent, ticket.session)
+            may_part = not reply.claimed or (not reply.called and len(replies) == 1)
+            if may_part and reply.tip and reaches(history, reply.tip):
+                reply.claimed = True
+                moved = self._get(agent, reply.session)
                 # Two conversations only began alike: this one brings all that its model has read.
-                parts = moved.whole and moved.tip != ticket.tip
+                parts = moved.whole and moved.tip != reply.tip
                 return None if parts and not self._guard.containment().kills(agent, moved.id) else moved
 
-        def shared(ticket: Ticket) -> int:
-            conversation = self._known.get((agent, ticket.session))
+        def shared(reply: SentReply) -> int:
+            conversation = self._known.get((agent, reply.session))
             return len(conversation.seen.intersection(history.hashes)) if conversation else 0
 
-        ticket = max(reversed(tickets[-_COMPARED:]), key=shared) if tickets[1:] else tickets[0]
-        ticket.claimed = True
-        return self._get(agent, ticket.session)
+        reply = max(reversed(replies[-_COMPARED:]), key=shared) if replies[1:] else replies[0]
+        reply.claimed = True
+        return self._get(agent, reply.session)
 
     def _parent(self, agent: str, history: History, client: str) -> Conversation | None:
         """The conversation that wrote this one's task or summary."""
@@ -153,8 +160,8 @@ class Conversations:
             if quote := self._quotes.find(agent, prompt.text):
                 return self._get(agent, quote.session)
         if client and any(prompt.role == "untrusted" for prompt in prompts):
-            tickets = self.marks.find(self.marks.of(agent, "client", client))
-            return self._get(agent, tickets[-1].session) if tickets else None
+            replies = self.marks.find(self.marks.of(agent, "client", client))
+            return self._get(agent, replies[-1].session) if replies else None
         return None
 
     def _vet(self, conversation: Conversation, prompt: Prompt) -> list[Prompt]:
@@ -165,7 +172,7 @@ class Conversations:
         mark = self.marks.of(agent, "quoted", conversation.id, text)
         quote = self._quotes.find(agent, text)
         if quote:
-            self.marks.put(mark, self.ticket(conversation))  # for after a restart, when quotes are forgotten
+            self.marks.put(mark, self.reply(conversation))  # for after a restart, when quotes are forgotten
         elif conversation.whole or not self.marks.find(mark):
             return [prompt]
         return [Prompt(*part) for part in attribute(text, prompt.role, quote)]

@@ -24,7 +24,7 @@ DISTINCT_ID = 16  # a shorter id may be a counter, such as `call_0`
 DISTINCT_TEXT = 48
 
 
-class Ticket(Struct, omit_defaults=True):
+class SentReply(Struct, omit_defaults=True):
     """One reply. Only the first three fields are stored."""
 
     session: str
@@ -41,9 +41,9 @@ class Marks:
     def __init__(self, guard: Guard) -> None:
         self._key = guard.key
         self._database = guard.control.database
-        self._table = guard.control.table("proxy.marks", Ticket)
-        self._recent: Recent[str, list[Ticket]] = Recent(IN_MEMORY)
-        self._unsaved: dict[str, Ticket] = {}
+        self._table = guard.control.table("proxy.marks", SentReply)
+        self._recent: Recent[str, list[SentReply]] = Recent(IN_MEMORY)
+        self._unsaved: dict[str, SentReply] = {}
         self._saver: asyncio.Task[None] | None = None
         self._prune_at = 0.0
 
@@ -60,21 +60,21 @@ class Marks:
         text = text.strip()
         return self.of(agent, "text", text, asked if len(text) < DISTINCT_TEXT else "")
 
-    def find(self, mark: str) -> list[Ticket]:
+    def find(self, mark: str) -> list[SentReply]:
         """Oldest first."""
         if found := self._recent.get(mark):
             return found
         stored = self._table.get(mark)
         return [stored] if stored else []
 
-    def first(self, marks: Iterable[str]) -> list[Ticket]:
+    def first(self, marks: Iterable[str]) -> list[SentReply]:
         return next(filter(None, map(self.find, marks)), [])
 
-    def put(self, mark: str, ticket: Ticket) -> None:
+    def put(self, mark: str, reply: SentReply) -> None:
         twins = self._recent[mark] = self._recent.get(mark, [])
-        twins.append(ticket)
+        twins.append(reply)
         del twins[:-TWINS]
-        self._unsaved[mark] = Ticket(ticket.session, ticket.time, ticket.owed)
+        self._unsaved[mark] = SentReply(reply.session, reply.time, reply.owed)
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save_soon())
 
@@ -91,12 +91,12 @@ class Marks:
         except HoldwireError as error:
             log.error("conversations will not be recognised after a restart: %s", error.message)
 
-    def _write(self, batch: dict[str, Ticket]) -> None:
+    def _write(self, batch: dict[str, SentReply]) -> None:
         with self._database.transaction():
-            for mark, ticket in batch.items():
-                self._table.put(mark, ticket)
+            for mark, reply in batch.items():
+                self._table.put(mark, reply)
             if (now := time.time()) > self._prune_at:
                 self._prune_at = now + 86_400
-                for mark, ticket in self._table.all().items():
-                    if ticket.time < now - KEPT_DAYS * 86_400:
+                for mark, reply in self._table.all().items():
+                    if reply.time < now - KEPT_DAYS * 86_400:
                         self._table.delete(mark)

@@ -10,7 +10,7 @@ from holdwire.doors.proxy.rewrite.chat import ChatRewriter
 from holdwire.doors.proxy.rewrite.responses import ResponsesRewriter
 
 
-class Route(NamedTuple):
+class ApiRoute(NamedTuple):
     """`history` routes may repeat earlier calls. `other` routes should carry none. Both are watched."""
 
     kind: Literal["generate", "retrieve", "history", "refused", "other"]
@@ -27,30 +27,33 @@ _WITHOUT_CALLS = (
 )
 # Matched at the end of `METHOD /path`, first match first, so that any prefix such as `/openai/v1` will do.
 _ROUTES = (
-    (r"POST .*/chat/completions", Route("generate")),
-    (r".*/(threads|sessions|agents|environments|realtime)(/.*)?", Route("refused")),  # hosted agents
-    (r"POST .*/messages", Route("generate", AnthropicRewriter, "system")),
-    (r"POST .*/responses", Route("generate", ResponsesRewriter, "instructions")),
-    (r".*/(count_tokens|input_tokens|responses/compact|input_items|conversations(/.*)?)", Route("history")),
-    (r"GET .*/responses/(?P<id>[^/]+)", Route("retrieve", ResponsesRewriter)),
-    (r"POST .*/responses/(?P<id>[^/]+)/cancel", Route("retrieve", ResponsesRewriter)),
-    (r"GET .*/chat/completions/(?P<id>[^/]+)", Route("retrieve")),
-    (r".*/messages/batches/[^/]+/results|POST .*/messages/batches", Route("refused")),
-    (r".*(:(stream)?generatecontent|:(stream)?rawpredict|/api/chat|/v2/chat)", Route("refused")),
-    (r".*/(converse(-stream)?|invoke(-with-response-stream)?)", Route("refused")),
-    (rf".*/({_WITHOUT_CALLS})(/.*)?|.*/(completions|health|api/hello)|(GET|HEAD) /(v1)?", Route("other")),
-    (r"(HEAD|OPTIONS) .*|(DELETE .*/responses|.*/chat/completions)/[^/]+(/messages)?", Route("other")),
+    (r"POST .*/chat/completions", ApiRoute("generate")),
+    (r".*/(threads|sessions|agents|environments|realtime)(/.*)?", ApiRoute("refused")),  # hosted agents
+    (r"POST .*/messages", ApiRoute("generate", AnthropicRewriter, "system")),
+    (r"POST .*/responses", ApiRoute("generate", ResponsesRewriter, "instructions")),
+    (
+        r".*/(count_tokens|input_tokens|responses/compact|input_items|conversations(/.*)?)",
+        ApiRoute("history"),
+    ),
+    (r"GET .*/responses/(?P<id>[^/]+)", ApiRoute("retrieve", ResponsesRewriter)),
+    (r"POST .*/responses/(?P<id>[^/]+)/cancel", ApiRoute("retrieve", ResponsesRewriter)),
+    (r"GET .*/chat/completions/(?P<id>[^/]+)", ApiRoute("retrieve")),
+    (r".*/messages/batches/[^/]+/results|POST .*/messages/batches", ApiRoute("refused")),
+    (r".*(:(stream)?generatecontent|:(stream)?rawpredict|/api/chat|/v2/chat)", ApiRoute("refused")),
+    (r".*/(converse(-stream)?|invoke(-with-response-stream)?)", ApiRoute("refused")),
+    (rf".*/({_WITHOUT_CALLS})(/.*)?|.*/(completions|health|api/hello)|(GET|HEAD) /(v1)?", ApiRoute("other")),
+    (r"(HEAD|OPTIONS) .*|(DELETE .*/responses|.*/chat/completions)/[^/]+(/messages)?", ApiRoute("other")),
 )
 _COMPILED = [(re.compile(pattern, re.IGNORECASE | re.DOTALL), route) for pattern, route in _ROUTES]
 
 
 @lru_cache(maxsize=256)
-def route(method: str, path: str) -> Route:
+def route(method: str, path: str) -> ApiRoute:
     """`path` is decoded. Servers forgive doubled slashes, letter case and parameters, so this does too."""
     segments = [segment.partition(";")[0] for segment in path.split("/") if segment not in ("", ".")]
     if ".." in segments:
-        return Route("refused")
+        return ApiRoute("refused")
     for pattern, found in _COMPILED:
         if match := pattern.fullmatch(f"{method} /{'/'.join(segments)}"):
             return found._replace(link=match.groupdict().get("id") or "")
-    return Route("refused")
+    return ApiRoute("refused")

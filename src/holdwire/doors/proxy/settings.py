@@ -5,7 +5,7 @@ from msgspec import Struct
 HOLD_SECONDS = 15.0
 
 
-class Settings(Struct, frozen=True):
+class ProxySettings(Struct, frozen=True):
     upstream: str
     agent: str = ""  # without a name, each conversation is an agent of its own
     cwd: str | None = None  # where the agent's tools run

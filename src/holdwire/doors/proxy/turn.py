@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,7 +13,7 @@ from holdwire.core.session import Session
 from holdwire.doors.proxy.conversation import Conversation
 from holdwire.doors.proxy.conversations import Conversations
 from holdwire.doors.proxy.rewrite.base import Rewriter
-from holdwire.doors.proxy.settings import Settings
+from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.doors.proxy.text import MOST_COMMANDS, SecretFilter, commands
 from holdwire.model import Decision
 from holdwire.state.holds import Hold
@@ -21,41 +22,34 @@ from holdwire.text import shorten
 MOST_ALERTS = 20  # for one reply
 
 
+@dataclass
 class Turn:
-    def __init__(
-        self,
-        settings: Settings,
-        conversations: Conversations,
-        conversation: Conversation,
-        session: Session,
-        announce: Callable[[str], None],
-        thread: str,
-        client: str,
-    ) -> None:
-        self._settings = settings
-        self._conversations = conversations
-        self._conversation = conversation
-        self._session = session
-        self._announce = announce
-        self._thread = thread
-        self._client = client
-        self._ticket = conversations.ticket(conversation)
+    settings: ProxySettings
+    conversations: Conversations
+    conversation: Conversation
+    session: Session
+    announce: Callable[[str], None]
+    thread: str  # the provider's id for the conversation, if it keeps one
+    client: str  # the client's own id for its session
+
+    def __post_init__(self) -> None:
+        self._reply = self.conversations.reply(self.conversation)
         self._passed: list[tuple[ToolCall, str]] = []
-        self._patience = settings.hold_seconds
+        self._patience = self.settings.hold_seconds
         self._alerts: set[str] = set()
         self._noted = -1  # how much had been said at the last `finish`
 
     def new_filter(self) -> SecretFilter:
-        known = self._session.known_secrets()
-        read = [values for values in known if values not in self._session.guard.decoys().known]
+        known = self.session.known_secrets()
+        read = [values for values in known if values not in self.session.guard.decoys().known]
         longest = max((marks[0].size for values in read for marks, _ in values.entries.values()), default=0)
-        return SecretFilter(known, self._leaked, redact=self._settings.redact_replies, lag=longest)
+        return SecretFilter(known, self._leaked, redact=self.settings.redact_replies, lag=longest)
 
     def saw(self, items: list[Item]) -> None:
-        self._conversation.tell(self._session, items)
+        self.conversation.tell(self.session, items)
 
     async def check(self, calls: list[ToolCall]) -> list[Decision]:
-        session = self._session
+        session = self.session
         # The provider's ids are not passed on as `call_id`: a relay could repeat one to reuse an approval.
         return [
             session.refuse(call.tool, call.unreadable, "make the call again, whole")
@@ -66,16 +60,14 @@ class Turn:
 
     async def wait(self, decisions: list[Decision]) -> list[Decision]:
         """File the holds among `decisions`, and wait for their answers while patience lasts."""
-        self._conversation.repeatable = True  # so that an approval covers the same request sent again
+        self.conversation.repeatable = True  # so that an approval covers the same request sent again
         started, seconds = time.monotonic(), max(self._patience, 0)
 
         def tell(hold: Hold) -> None:
             if seconds:
-                self._announce(f"`{hold.decision.tool}` waits for `holdwire approve {hold.id}`")
+                self.announce(f"`{hold.decision.tool}` waits for `holdwire approve {hold.id}`")
 
-        answered = await asyncio.gather(
-            *(self._session.aask(each, seconds, filed=tell) for each in decisions)
-        )
+        answered = await asyncio.gather(*(self.session.aask(each, seconds, filed=tell) for each in decisions))
         self._patience -= time.monotonic() - started
         return answered
 
@@ -84,12 +76,12 @@ class Turn:
         for call, decision in zip(calls, decisions, strict=True):
             if decision.allowed:
                 self._passed.append((call, decision.id))
-                pending = self._session.find(decision.id)
+                pending = self.session.find(decision.id)
                 sanitised = bool(pending and pending.analysis.declaration.sanitize)
-                self._conversations.called(self._conversation, self._ticket, call, sanitised)
+                self.conversations.called(self.conversation, self._reply, call, sanitised)
             else:
-                self._announce(decision.message)
-        self._conversation.expect(self._passed)
+                self.announce(decision.message)
+        self.conversation.expect(self._passed)
         return ["" if decision.allowed else decision.message for decision in decisions]
 
     def finish(self, rewriter: Rewriter) -> None:
@@ -97,19 +89,15 @@ class Turn:
         said = rewriter.said
         if (size := sum(map(len, said))) == self._noted:
             return
-        self._noted, self._ticket.owed = size, rewriter.owed
-        links = rewriter.id, self._thread
-        self._conversations.replied(self._conversation, self._ticket, said, links, self._client)
+        self._noted, self._reply.owed = size, rewriter.owed
+        links = rewriter.id, self.thread
+        self.conversations.replied(self.conversation, self._reply, said, links, self.client)
         for command in islice((each for text in rewriter.written for each in commands(text)), MOST_COMMANDS):
-            decision, facts = self._session.peek("shell", {"command": command}, standing=False)
+            decision, facts = self.session.peek("shell", {"command": command}, standing=False)
             if _is_dangerous(decision):
                 shown = shorten(str(facts.args.get("command")), 400)
-                self.alert(
-                    "command",
-                    f"the reply suggests a command: {decision.reason}",
-                    rule=decision.rule,
-                    command=shown,
-                )
+                reason = f"the reply suggests a command: {decision.reason}"
+                self.alert("command", reason, rule=decision.rule, command=shown)
 
     def _leaked(self, secret: Secret) -> None:
         if secret.about.decoy:
@@ -121,11 +109,11 @@ class Turn:
     def alert(self, kind: str, reason: str, **detail: Any) -> None:
         if (key := f"{reason}{detail}") not in self._alerts and len(self._alerts) < MOST_ALERTS:
             self._alerts.add(key)
-            session = self._session
+            session = self.session
             session.guard.control.act(
                 f"alert.{kind}", "proxy", session.agent, session=session.id, reason=reason, **detail
             )
-            self._announce(f"alert: {reason}")
+            self.announce(f"alert: {reason}")
 
 
 def _is_dangerous(decision: Decision) -> bool:

@@ -14,9 +14,7 @@ from msgspec import Struct
 
 from holdwire.clients import messages
 from holdwire.clients.messages import CARRIER, Json, as_object, objects
-from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording, Transcript, is_entry
-
-__all__ = ["BadLine", "CallStep", "PromptStep", "Recording", "read"]
+from holdwire.doors.replay.transcripts import CallStep, Recording, Transcript, is_entry
 
 MAX_LINE_BYTES = 256 << 20
 # The first line of one value that is spread over many lines.

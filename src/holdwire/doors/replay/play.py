@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from holdwire.core.guard import Guard
-from holdwire.doors.replay.formats import CallStep, PromptStep, Recording
+from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from holdwire.model import Decision
 
 AGENT = "replay"

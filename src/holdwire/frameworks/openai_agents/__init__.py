@@ -9,8 +9,8 @@ from agents import Agent, AgentHooks, Handoff
 from holdwire.clients import messages
 from holdwire.clients.messages import Item, ToolCall
 from holdwire.core.guard import Guard
+from holdwire.frameworks.adapter import Adapter, Options
 from holdwire.frameworks.conversation import said
-from holdwire.frameworks.gate import Gate, Options
 from holdwire.frameworks.openai_agents.handoffs import guarded_handoff
 from holdwire.frameworks.openai_agents.runs import Runs
 from holdwire.frameworks.openai_agents.tools import guarded, settle_unparsed
@@ -18,7 +18,7 @@ from holdwire.frameworks.openai_agents.tools import guarded, settle_unparsed
 
 def protect(agent: Agent, guard: Guard, /, **options: Unpack[Options]) -> Agent:
     """Guard an agent in place, with its clones and the agents that it hands off to or uses as tools."""
-    _protect(agent, Runs(Gate(guard, "openai-agents", **options)))
+    _protect(agent, Runs(Adapter(guard, "openai-agents", **options)))
     return agent
 
 

@@ -5,8 +5,8 @@ import weakref
 from typing import Any
 
 from holdwire.clients.messages import ToolCall
+from holdwire.frameworks.adapter import Adapter
 from holdwire.frameworks.conversation import Conversation
-from holdwire.frameworks.gate import Gate
 from holdwire.frameworks.pauses import Pauses
 from holdwire.model import Decision
 from holdwire.runtime.recent import Recent
@@ -16,9 +16,9 @@ _LATEST = 64  # calls of a resumed run's history in which to look for the one th
 
 
 class Runs:
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-        self._pauses = Pauses(gate.guard)
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self._pauses = Pauses(adapter.guard)
         self._running: dict[int, Conversation] = {}
         self.offered: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()  # this turn
         self._reasons: Recent[str, str] = Recent(_REASONS)
@@ -26,7 +26,7 @@ class Runs:
     def conversation(self, context: Any) -> Conversation:
         # A run's contexts are many, but they share one count of usage.
         return self._running.get(id(context.usage)) or self._bind(
-            context, self.gate.conversation(os.urandom(8).hex())
+            context, self.adapter.conversation(os.urandom(8).hex())
         )
 
     def _bind(self, context: Any, conversation: Conversation) -> Conversation:
@@ -41,22 +41,19 @@ class Runs:
         conversation = self.conversation(context)
         conversation.pause(call.id, decision)
         self._reasons[call.id] = "" if decision.allowed else decision.message
-        self._pauses.add(self.gate.agent, call, conversation.session)
+        self._pauses.add(self.adapter.agent, call, conversation.session)
 
     def reason(self, id: str) -> str:
         return self._reasons.get(id, "")
 
     def take_up(self, context: Any, call: ToolCall) -> bool:
         """Whether a person was asked about this very call. If so, the run goes on in its conversation."""
-        if not (paused := self._pauses.get(self.gate.agent, call)):
+        if not (paused := self._pauses.get(self.adapter.agent, call)):
             return False
-        self._pauses.remove(self.gate.agent, call)
-        conversation = self.gate.entered()
+        self._pauses.remove(self.adapter.agent, call)
+        conversation = self.adapter.entered()
         if conversation is None or conversation.session.id != paused.session:
-            session = self.gate.guard.session(
-                paused.agent, self.gate.cwd, paused.session, door=self.gate.door
-            )
-            conversation = Conversation(session, self.gate.wait)
+            conversation = self.adapter.of(paused.agent, paused.session)
         self._bind(context, conversation)
         return True
 

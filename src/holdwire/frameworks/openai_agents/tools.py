@@ -35,7 +35,7 @@ def guarded(tool: Any, runs: Runs, context: Any) -> Any:
         return _custom(tool, runs)
     # These two only lead to calls of the tools above.
     if not isinstance(tool, agents.ToolSearchTool | agents.ProgrammaticToolCallingTool):
-        runs.gate.admit(tool.name)
+        runs.adapter.admit(tool.name)
         runs.conversation(context).tell([UNSEEN])
     return tool
 
@@ -124,7 +124,7 @@ def _readable(result: Any) -> Any:
 def _function(tool: Any, runs: Runs) -> Any:
     def read(id: str, arguments: Any) -> ToolCall:
         hints = tool.mcp_annotations.model_dump(by_alias=True) if tool.mcp_annotations else None
-        runs.gate.describe(tool.name, tool.description, tool.params_json_schema, hints)
+        runs.adapter.describe(tool.name, tool.description, tool.params_json_schema, hints)
         return make_call(id, tool.name, arguments)
 
     async def needs_approval(context: Any, params: dict[str, Any], id: str) -> bool:
@@ -188,7 +188,7 @@ def _local_shell(tool: Any, runs: Runs) -> Any:
 
 def _custom(tool: Any, runs: Runs) -> Any:
     def read(text: str, id: str) -> ToolCall:
-        runs.gate.describe(tool.name, tool.description, None, None)
+        runs.adapter.describe(tool.name, tool.description, None, None)
         return make_call(id, tool.name, {"input": text})
 
     async def invoke(context: ToolContext, text: str) -> Any:

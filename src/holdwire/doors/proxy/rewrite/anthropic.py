@@ -147,10 +147,8 @@ class AnthropicRewriter(Rewriter):
             self._say(shown, notice)
             block, deltas = {"type": "text", "text": ""}, [{"type": "text_delta", "text": notice}]
         else:
-            block, deltas = (
-                block | {"input": {}},
-                [{"type": "input_json_delta", "partial_json": p} for p in pieces],
-            )
+            block = block | {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         yield _write({"type": "content_block_start", "index": shown, "content_block": block})
         yield from (_delta(shown, delta) for delta in deltas)
         yield _write({"type": "content_block_stop", "index": shown})

@@ -153,10 +153,8 @@ class ChatRewriter(Rewriter):
         return True
 
     def _collect(self, state: _Choice, delta: Json) -> bool:
-        fragments, legacy = (
-            objects(delta.pop("tool_calls", None)),
-            as_object(delta.pop("function_call", None)),
-        )
+        fragments = objects(delta.pop("tool_calls", None))
+        legacy = as_object(delta.pop("function_call", None))
         for fragment in fragments:
             slot = position(fragment, "index") if fragment.get("index") is not None else 0
             draft, id = state.by_index.get(slot), fragment.get("id")

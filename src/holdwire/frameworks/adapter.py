@@ -20,7 +20,7 @@ class Options(TypedDict, total=False):
     unguarded: Collection[str]  # tools that may be offered although their calls cannot be checked
 
 
-class Gate:
+class Adapter:
     def __init__(self, guard: Guard, door: str, **options: Unpack[Options]) -> None:
         if not isinstance(guard, Guard):
             raise HoldwireError(f"`{guard!r}` is not a guard", help="pass `holdwire.Guard()`")
@@ -37,7 +37,9 @@ class Gate:
 
     def conversation(self, id: str | None, cwd: str = "") -> Conversation:
         """The caller's for a subagent, or else the one entered by `with`, or else the one named `id`."""
-        return self.entered() or self._named(id, cwd)
+        if id and len(id) > MAX_NAME:
+            id = hashlib.sha256(id.encode()).hexdigest()
+        return self.entered() or self.of(self.agent, id, cwd)
 
     def entered(self) -> Conversation | None:
         for session in (CALLER.get(), *reversed(ENTERED.get())):
@@ -45,10 +47,8 @@ class Gate:
                 return Conversation(session, self.wait)
         return None
 
-    def _named(self, id: str | None, cwd: str) -> Conversation:
-        if id and len(id) > MAX_NAME:
-            id = hashlib.sha256(id.encode()).hexdigest()
-        return Conversation(self.guard.session(self.agent, self.cwd or cwd, id, door=self.door), self.wait)
+    def of(self, agent: str, id: str | None, cwd: str = "") -> Conversation:
+        return Conversation(self.guard.session(agent, self.cwd or cwd, id, door=self.door), self.wait)
 
     def describe(
         self, tool: str, description: str | None, schema: Any, annotations: dict[str, Any] | None = None
