@@ -8,7 +8,7 @@ from crewai.llms.base_llm import BaseLLM
 from crewai.tools import BaseTool
 from pydantic import BaseModel
 
-from holdwire.frameworks import gate
+from holdwire.frameworks import adapter
 from holdwire.frameworks.crewai import protect
 from tests.frameworks.suites import contract
 from tests.frameworks.suites.contract import ASK, DONE, INJECTED, READ, SEND, refusing, verdicts
@@ -132,7 +132,7 @@ def test_calls_and_tasks_on_other_threads_share_the_session(guard, home, monkeyp
 
 
 def test_an_error_that_crewai_would_swallow_stops_the_call(guard, monkeypatch):
-    monkeypatch.setattr(gate.Adapter, "describe", lambda *_: 1 / 0)
+    monkeypatch.setattr(adapter.Adapter, "describe", lambda *_: 1 / 0)
     app = App(guard)
     assert "Holdwire could not check this" in app.say(ASK, READ)
     assert app.ran == []

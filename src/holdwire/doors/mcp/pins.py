@@ -108,7 +108,7 @@ class Pins:
         return _withheld(self._table.get(server) or {})
 
     def review(self, server: str, listed: Iterable[dict[str, Any]]) -> dict[str, str]:
-        """Pin what is new and clean, set aside what is changed or flagged, and return `withheld`."""
+        """Pin what is new and clean, withhold what is changed or flagged, and return `withheld`."""
         digests = [
             (
                 _digest({key: value for key, value in each.items() if key not in _UNPINNED}),
