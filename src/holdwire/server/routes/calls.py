@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 from starlette.requests import Request
 
 from holdwire.core.session import MAX_NAME, Session
@@ -84,8 +84,8 @@ async def check(server: Server, token: Token, data: Check, left: Callable[[], Aw
             )
         finally:
             gone.cancel()
-    require_valid(server, token)
-    return _checked(decision, *filed)
+        require_valid(server, token)
+    return Checked(*astuple(decision), filed[0].id if filed else None)
 
 
 def _decide(session: Session, data: Check) -> Decision:
@@ -97,10 +97,6 @@ def _decide(session: Session, data: Check) -> Decision:
     except Exception as error:
         return session.fail(data.tool, error)
     return session.check(data.tool, data.args, call_id=data.call_id, cwd=data.cwd, judge=False)
-
-
-def _checked(decision: Decision, hold: Hold | None = None) -> Checked:
-    return Checked(**asdict(decision), hold=hold.id if hold else None)
 
 
 @post("/v1/check", roles=ASK)
