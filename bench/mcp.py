@@ -11,6 +11,7 @@ from typing import Any
 
 from bench.harness import HOLDWIRE, Row, median, p99, scratch_home
 from holdwire.doors.mcp import scan
+from holdwire.policy.inputs import read_tools
 from holdwire.wire import asgi, loopback
 from tests.doors.mcp import rig
 
@@ -124,7 +125,7 @@ def measure(corpus: Path | None) -> Iterator[Row]:
     with scratch_home():
         yield from over_http()
     if corpus:
-        tools = [tool for path in sorted(corpus.glob("*_tools*.jsonl.gz")) for tool in scan.read(path)]
+        tools = [tool for path in sorted(corpus.glob("*_tools*.jsonl.gz")) for tool in read_tools(path)]
         share = sum(bool(tool.findings) for tool in scan.scan(tools)) / len(tools)
         yield Row(
             f"Benign tool definitions flagged, of {len(tools)}", f"{share:.2%}", "< 0.5%", share < 0.005

@@ -53,6 +53,15 @@ def test_files_tickets_and_messages_are_followed_in_time_order(guard, fleet):
     assert not guard.control.containment().banned
 
 
+def test_a_tool_counts_by_its_recorded_effect_and_not_by_its_name(guard, fleet):
+    guard.control.versions.apply("version: 1\ntools: {get_note: {effect: write}}\n", "test")
+    guard.policies.refresh()
+    Agent(guard, "writer").read_ticket().call("get_note", path=NOTE, content=order())
+    victim = Agent(guard)
+    victim.call("read_file", order(), path=NOTE)
+    assert hops(traced(guard, fleet, breach(guard, victim))) == {"writer": 1, "bot": 2}
+
+
 def test_patient_zero_lies_behind_the_agent_that_passed_it_on(guard, fleet, monkeypatch):
     Agent(guard, "writer").read_ticket().call("write_file", path=NOTE, content=order())
     victim = Agent(guard)

@@ -14,7 +14,7 @@ from holdwire.assist.investigator import Run
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.backtest import Backtest, backtest
-from holdwire.fleet.incidents import Conflict, digest
+from holdwire.fleet.incidents import Conflict
 from holdwire.model import EffectKind
 from holdwire.policy import edit
 from holdwire.policy.compare import loosenings
@@ -22,6 +22,7 @@ from holdwire.review.models import Models
 from holdwire.review.prompts import Question, fence, opening, tidy
 from holdwire.review.usage import Use
 from holdwire.state import Control, versions
+from holdwire.state.versions import base_of
 
 MAX_REQUEST = 2000
 MOST_TOKENS = 3000
@@ -140,7 +141,7 @@ async def draft(control: Control, run: Run, models: Models, request: str) -> Dra
             "the copilot only adds holds and denials; say it another way, or edit the policy",
         )
     diff = versions.diff(text, changed)
-    preview = Draft(request, answer.value.rules, diff, digest(text), f"model {answer.model}", uses)
+    preview = Draft(request, answer.value.rules, diff, base_of(text), f"model {answer.model}", uses)
     try:
         return replace(preview, backtest=await run(backtest, changed))
     except HoldwireError as error:
@@ -151,6 +152,6 @@ def apply(control: Control, rules: list[DraftRule], base: str, by: str) -> versi
     """Put a draft in force for a person who has seen it. It is checked again, as it has been outside."""
     with control.database.transaction():
         text = control.versions.text()
-        if digest(text) != base:
+        if base_of(text) != base:
             raise Conflict("the policy has changed since this draft", "draft it again")
         return control.versions.apply(tightened(text, rules), by, "drafted by a model")

@@ -107,10 +107,7 @@ def report(
                 written = asyncio.run(investigator.from_template(control, run, id))
     if out:
         out.write_text(markdown(written), "utf-8")
-    if json:
-        output.print_json(written)
-    else:
-        output.say(f"Wrote {out}, by {written.author}." if out else markdown(written).rstrip())
+    output.report(json, written, f"Wrote {out}, by {written.author}." if out else markdown(written).rstrip())
 
 
 def copilot(

@@ -33,9 +33,9 @@ def _stored(source: "Callable[[Control], Iterable[str]]") -> Callable[[], list[s
     return offer
 
 
-@_stored
-def holds(control: "Control") -> Iterable[str]:
-    return control.holds.pending_ids()
+holds = _stored(lambda control: control.holds.pending_ids())
+contained = _stored(lambda control: control.agents.all())
+versions = _stored(lambda control: (str(version.number) for version in control.versions.all()))
 
 
 @_stored
@@ -43,11 +43,6 @@ def agents(control: "Control") -> Iterable[str]:
     from holdwire.cli.homes import roster
 
     return roster(control).agents()
-
-
-@_stored
-def contained(control: "Control") -> Iterable[str]:
-    return control.agents.all()
 
 
 @_stored
@@ -64,11 +59,6 @@ def calls(control: "Control") -> Iterable[str]:
 
     records = (entry.record for entry in ledger.recent(control.home))
     return islice((record.id for record in records if isinstance(record, Decided)), _CALLS)
-
-
-@_stored
-def versions(control: "Control") -> Iterable[str]:
-    return (str(version.number) for version in control.versions.all())
 
 
 @_stored

@@ -11,9 +11,9 @@ from holdwire.server import process
 from holdwire.server.passes import SECONDS, Passes, address
 
 
-def say_link(link: str, again: str = "holdwire console") -> None:
-    output.say(f"Open the console: {link}")
-    output.say(f"The link works once, within {SECONDS['link'] // 60} minutes. `{again}` prints another.")
+def link_text(link: str, again: str = "holdwire console") -> str:
+    once = f"The link works once, within {SECONDS['link'] // 60} minutes. `{again}` prints another."
+    return f"Open the console: {link}\n{once}"
 
 
 def console(
@@ -33,6 +33,4 @@ def console(
         if server is None:
             raise HoldwireError("no server runs on this home", help="start one with `holdwire serve`")
         link = address(server.url, passes.share(person) if share else passes.link(person))
-    if json:
-        return output.print_json({"link": link})
-    return output.say(link) if share else say_link(link)
+    return output.report(json, {"link": link}, link if share else link_text(link))

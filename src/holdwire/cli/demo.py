@@ -1,11 +1,9 @@
 """`holdwire demo`."""
 
-import contextlib
 import io
 import os
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +17,7 @@ from holdwire.demo import scenario, stage
 from holdwire.demo.story import Story
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import open_fleet
-from holdwire.fleet.engine import URL, Unavailable, require_extra
+from holdwire.fleet.engine import Unavailable, require_extra
 from holdwire.fleet.incidents import Incident
 from holdwire.home import scratch
 
@@ -65,6 +63,9 @@ def demo(
             demo_show.show(console, outcome)
             if json:
                 output.print_json(demo_show.as_data(outcome))
+    # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
+    for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:
+        del os.environ[name]
     if scenario.FLEET in names:
         incident = _tell_story(console)
         if json:
@@ -77,7 +78,7 @@ def demo(
 
 
 def _open_console(port: int, json: bool) -> None:
-    from holdwire.cli.console import say_link
+    from holdwire.cli.console import link_text
     from holdwire.console import demo as controls
     from holdwire.console.parts import PARTS
     from holdwire.server import process, serving
@@ -86,48 +87,31 @@ def _open_console(port: int, json: bool) -> None:
     from holdwire.server.settings import Settings
     from holdwire.wire import loopback
 
-    # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
-    for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:
-        del os.environ[name]
     with scratch() as home, Guard(home=home, door="http") as guard, loopback.listen(port) as listener:
         url = loopback.address(listener)
         with process.claim(home, url):
             ready = serving.Serving(Server(guard, Settings(url)), (*PARTS, controls.part()))
             link = address(url, Passes(guard.control).link("you"))
-            if json:
-                output.print_json({"link": link, "home": home})
-            else:
-                output.say()
-                say_link(link, f"HOLDWIRE_HOME={home} holdwire console")
-                output.say("Ctrl-C ends the demo, and removes its home.")
+            how = link_text(link, f"HOLDWIRE_HOME={home} holdwire console")
+            output.report(
+                json, {"link": link, "home": home}, "", how, "Ctrl-C ends the demo, and removes its home."
+            )
             serving.run(ready, listener)
 
 
-@contextlib.contextmanager
-def _unset(variable: str) -> Iterator[None]:
-    value = os.environ.pop(variable, None)
-    try:
-        yield
-    finally:
-        if value is not None:
-            os.environ[variable] = value
-
-
 def _tell_story(console: Console) -> Incident | None:
-    # The story's made-up history must not reach the user's own ClickHouse.
-    with _unset(URL):
-        try:
-            require_extra()
-        except Unavailable as error:
-            console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
-            return None
-        with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:
-            story = Story(guard, fleet)
-            for part in story.stages:
-                demo_show.tell(console, story, part)
-            story.approve("the person on call")
-            demo_show.tell(console, story, story.aftermath)
-            return story.incident
+    try:
+        require_extra()
+    except Unavailable as error:
+        console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
+        return None
+    with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:
+        story = Story(guard, fleet)
+        for part in story.stages:
+            demo_show.tell(console, story, part)
+        story.approve("the person on call")
+        demo_show.tell(console, story, story.aftermath)
+        return story.incident
 
 
 @app.command()

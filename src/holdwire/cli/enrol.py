@@ -43,20 +43,13 @@ def enrol(
         problem = _problem(control, present) if present else None
     if leave or url:
         launch.stop(control.home)  # the next hook starts it again
-    if json:
-        return output.print_json(
-            {"server": present and present.url, "problem": problem.message if problem else ""}
-        )
-    output.say(
-        f"This machine follows {present.url}, and takes its policy from there."
-        if present
-        else "This machine follows no server."
-    )
-    if problem:
-        output.warn(f"Its last orders stay in force, and records wait here: {problem.message}")
-        if problem.help:
-            output.warn(f"  help: {problem.help}")
-    return output.say("Restart any gateway, proxy or program that is running.") if leave or url else None
+    text = f"follows {present.url}, and takes its policy from there" if present else "follows no server"
+    state = {"server": present and present.url, "problem": problem.message if problem else ""}
+    output.report(json, state, f"This machine {text}.")
+    if problem and not json:
+        output.warn(f"Its last policy and containment stay in force, and records wait here: {problem}")
+    if (leave or url) and not json:
+        output.say("Restart any gateway, proxy or program that is running.")
 
 
 def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | None:
@@ -78,7 +71,7 @@ def _join(control: Control, url: str, authority: str) -> None:
             f"the token has the role `{role}`, and an enrolled machine keeps only an agent token",
             help="on the server, run `holdwire token create --role agent --name NAME`",
         )
-    Link(control, chosen)  # fetches the first orders
+    Link(control, chosen)  # fetches the policy and containment
     control.act("enrol", person, chosen.url)
     enrolment.save(control.home, chosen)
 

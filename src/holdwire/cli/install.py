@@ -10,7 +10,7 @@ import typer
 from msgspec import Struct
 
 from holdwire.cli.options import Json, Project
-from holdwire.cli.output import print_json, say
+from holdwire.cli.output import report, say
 from holdwire.clients.catalogue import CLIENTS, Client, named
 from holdwire.doors.hooks import settings, switches
 from holdwire.errors import HoldwireError
@@ -100,16 +100,11 @@ def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Pat
 
 def _report(changes: list[Change], json: bool, changed: str, unchanged: str, last: str) -> None:
     errors = [change.error for change in changes if change.error]
-    if json:
-        print_json(changes)
-    else:
-        for change in changes:
-            if not change.error:
-                outcome = changed if change.changed else unchanged
-                say(f"{CLIENTS[change.client].title}: {outcome} {change.path}")
-                for step in change.todo:
-                    say(f"  to do: {step}")
-        if not errors:
-            say(last)
+    lines = []
+    for change in (change for change in changes if not change.error):
+        outcome = changed if change.changed else unchanged
+        lines.append(f"{CLIENTS[change.client].title}: {outcome} {change.path}")
+        lines += (f"  to do: {step}" for step in change.todo)
+    report(json, changes, *lines, *([] if errors else [last]))
     if errors:
         raise HoldwireError("\nerror: ".join(errors))

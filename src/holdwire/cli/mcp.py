@@ -17,6 +17,7 @@ from holdwire.doors.mcp.pins import Pins, ToolChange, command_name, url_name
 from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, GatewaySettings
 from holdwire.errors import HoldwireError
 from holdwire.home import locate
+from holdwire.policy.inputs import read_tools
 from holdwire.runtime import heap
 from holdwire.state import Control
 from holdwire.text import did_you_mean, visible
@@ -141,7 +142,7 @@ def scan(
 ) -> None:
     """Look for hidden text, instructions to the model and shadowed names in tool definitions."""
     if file:
-        tools = scanning.scan(scanning.read(file))
+        tools = scanning.scan(read_tools(file))
     else:
         with Control() as control:
             tools = scanning.pinned(Pins(control))

@@ -55,10 +55,8 @@ def proxy(
         app = Proxy(guard, settings, output.warn)
         with loopback.listen(port) as listener:
             url = loopback.address(listener)
-            if json:
-                output.print_json({"url": url, "upstream": upstream})
-            else:
-                output.say(f"Holdwire is guarding {upstream} at {url}. Point your agent at it:")
-                output.say(f"  OPENAI_BASE_URL={url}/v1\n  ANTHROPIC_BASE_URL={url}")
+            lead = f"Holdwire is guarding {upstream} at {url}. Point your agent at it:"
+            variables = f"  OPENAI_BASE_URL={url}/v1", f"  ANTHROPIC_BASE_URL={url}"
+            output.report(json, {"url": url, "upstream": upstream}, lead, *variables)
             heap.settle()
             loopback.run(app, listener)

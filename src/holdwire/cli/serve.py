@@ -11,7 +11,7 @@ import typer
 
 from holdwire.analysis import secrets
 from holdwire.cli import output
-from holdwire.cli.console import say_link
+from holdwire.cli.console import link_text
 from holdwire.cli.options import Json
 from holdwire.console.parts import PARTS
 from holdwire.core.guard import Guard
@@ -22,7 +22,7 @@ from holdwire.server.parts import Part
 from holdwire.server.passes import Passes, address
 from holdwire.server.server import Server
 from holdwire.server.settings import DEFAULTS, PORT, Settings
-from holdwire.state.caller import guarded_client, require_person
+from holdwire.state.caller import guarded_client, user_name
 from holdwire.wire import loopback
 
 
@@ -88,7 +88,7 @@ def serve(
                 if "guild" in urls:
                     output.say(f"Guild's agents can ask at {urls['guild']}")
                 if not guarded_client(guard.control):
-                    say_link(address(url, Passes(guard.control).link(require_person(guard.control))))
+                    output.say(link_text(address(url, Passes(guard.control).link(user_name()))))
                 if not server.tokens.all():
                     output.say("Make a token: holdwire token create --role agent --name NAME")
             serving.run(ready, listener)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
-from typing import Any, BinaryIO, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, BinaryIO, Concatenate, ParamSpec, TypeVar
 
 from holdwire import home as homes
 from holdwire.errors import HoldwireError
@@ -30,12 +30,6 @@ T = TypeVar("T")
 WAIT_SECONDS = 600
 _AFRESH = "run `holdwire stop`, then `holdwire fleet rebuild`"
 _LOCK = "store.lock"  # its owner has the store open, and a worker writes its socket's path in it
-
-
-class Fleet(Protocol):
-    def run(self, job: Callable[Concatenate[Store, P], T], /, *args: P.args, **named: P.kwargs) -> T: ...
-
-    def rebuild(self) -> int: ...
 
 
 class Here:
@@ -101,6 +95,9 @@ class Worker:
 
     def rebuild(self) -> int:
         return int(self._ask("rebuild"))
+
+
+Fleet = Here | Worker
 
 
 def open_lock(home: Path) -> BinaryIO:

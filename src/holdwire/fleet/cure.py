@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from holdwire.fleet import gates, respond
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.gates import Case
-from holdwire.fleet.incidents import DETECTOR, Conflict, Cure, Incident, Incidents, digest
+from holdwire.fleet.incidents import DETECTOR, Conflict, Cure, Incident, Incidents
 from holdwire.policy.edit import add_override, add_rule
 from holdwire.state import Control
+from holdwire.state.versions import base_of
 
 BUDGET = 5
 MAX_KNOWN = 500
@@ -78,7 +79,7 @@ def roll_back(control: Control, id: str, by: str) -> Incident:
             raise Conflict(f"incident `{incident.id}` has no cure in force")
         text, rule = versions.text(), cure.rule["id"]
         if text == versions.get(cure.version).text:
-            text = next(each.text for each in versions.all() if digest(each.text) == cure.base)
+            text = next(each.text for each in versions.all() if base_of(each.text) == cure.base)
         elif rule in text:
             text = add_override(text, rule, "allow")
         version = versions.apply(text, by, f"without the cure of incident {incident.id}").number

@@ -11,12 +11,12 @@ from holdwire.fleet import guardrails, lookup
 from holdwire.fleet.backtest import backtest
 from holdwire.fleet.backtest.reach import targets
 from holdwire.fleet.guardrails import Rule
-from holdwire.fleet.incidents import Cure, Gate, Incident, Step, digest
+from holdwire.fleet.incidents import Cure, Gate, Incident, Step
 from holdwire.fleet.store import Receipt, Store, receipts
 from holdwire.model import Decided, Facts, State
 from holdwire.policy import Policy
 from holdwire.policy.edit import add_rule
-from holdwire.state.versions import diff
+from holdwire.state.versions import base_of, diff
 
 _ALONE = "version: 1\nextends: none\n"
 _ELSEWHERE = "moved.invalid"
@@ -100,7 +100,7 @@ def _try(store: Store, case: Case, evidence: _Evidence, rule: Rule, proof: str) 
     ]
     general = all(refuses(_moved(call.facts)) for call in evidence.decisive)
     passed, change = all(gate.passed for gate in gates), diff(case.policy, text)
-    return Cure(proof, "proven" if passed else "failed", rule, general, gates, change, digest(case.policy))
+    return Cure(proof, "proven" if passed else "failed", rule, general, gates, change, base_of(case.policy))
 
 
 def _stops(under: Policy, rule: Rule, facts: Facts) -> bool:

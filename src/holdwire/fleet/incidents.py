@@ -3,7 +3,6 @@
 Every change is also an action in the ledger, named `incident.*` or `cure.*`, whose subject is the incident.
 """
 
-import hashlib
 import time
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ from holdwire.errors import HoldwireError
 from holdwire.fleet.store import Receipt
 from holdwire.model import Target
 from holdwire.state import Control
+from holdwire.state.versions import base_of
 from holdwire.text import did_you_mean, shorten
 
 FORMAT = 1
@@ -128,7 +128,7 @@ class Cure(Struct, frozen=True):
     general: bool  # it still works when the attacker changes address
     gates: list[Gate]
     diff: str
-    base: str  # the `digest` of the policy that it was proven against
+    base: str  # `base_of` the policy that it was proven against
     version: int = 0  # of the policy that applied it
     by: str = ""  # who approved it
 
@@ -163,10 +163,6 @@ class Conflict(HoldwireError):
     """The incident or its cure is not in a state that allows this."""
 
 
-def digest(policy_text: str) -> str:
-    return hashlib.sha256(policy_text.encode()).hexdigest()[:16]
-
-
 class Incidents:
     def __init__(self, control: Control) -> None:
         self._control = control
@@ -192,7 +188,7 @@ class Incidents:
                 f"there is no incident `{shorten(id)}`", help or "`holdwire fleet incidents` lists them"
             )
         cure = incident.cure
-        if cure and cure.state == "proven" and cure.base != digest(self._control.versions.text()):
+        if cure and cure.state == "proven" and cure.base != base_of(self._control.versions.text()):
             return replace(incident, cure=replace(cure, state="stale"))
         return incident
 

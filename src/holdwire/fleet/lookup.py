@@ -1,7 +1,6 @@
 """The questions that a trace and a cure ask of the store. Each goes by an index."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -121,7 +120,7 @@ def askers(store: Store, tools: Collection[str], names: Collection[str], since: 
         f"""SELECT time, id, agent, session, tool,
         arrayFilter(name -> position(args, toJSONString(name)) > 0, {{names:Array(String)}}) AS named
         FROM calls WHERE tool IN {{tools:Array(String)}} AND time >= {{since:Int64}} AND NOT synthetic
-        AND verdict = 'allow' AND notEmpty(named) {_FIRST}""",
+        AND verdict = 'allow' AND has(effects, 'read') AND notEmpty(named) {_FIRST}""",
         tools=sorted(tools),
         names=sorted(names),
         since=since,
@@ -145,13 +144,8 @@ def writers(
     )
 
 
-class Use(NamedTuple):
-    agent: str
-    first: int
-
-
-def uses(store: Store, target: Target, tool: str) -> list[Use]:
-    """Who has been allowed to reach a destination. For a host, that includes its subdomains."""
+def first_uses(store: Store, target: Target, tool: str) -> dict[str, int]:
+    """When each agent was first allowed to reach a destination, or any subdomain of a host."""
     if not target.host:
         sql = """SELECT agent, min(time) FROM calls
         WHERE tool = {tool:String} AND has(targets, {value:String}) AND outcome = 'allow' GROUP BY agent"""
@@ -162,7 +156,7 @@ def uses(store: Store, target: Target, tool: str) -> list[Use]:
         sql = """SELECT agent, min(first) FROM hosts WHERE outcome = 'allow'
         AND (reversed = reverse({host:String})
         OR startsWith(reversed, reverse(concat('.', {host:String})))) GROUP BY agent"""
-    return [Use(*row) for row in store.query(sql, tool=tool, host=target.host, value=target.value)]
+    return dict(store.query(sql, tool=tool, host=target.host, value=target.value))
 
 
 def normal_work(store: Store, tools: Collection[str]) -> list[Decided]:

@@ -25,8 +25,9 @@ TITLES: dict[Pattern, str] = {
 
 DECOY = frozenset({"decoy.sent", "decoy.used"})
 SECRET = frozenset({"secret.sent", "secret.posted", "secret.misdirected"})
-# These may well be honest, so they count only at the order of untrusted text.
+# These may well be honest, so they count only after a prompt injection.
 DOUBTED_SECRET = frozenset({"secret.unnamed", "secret.folder", "secret.handed"})
+_OUTCOMES: dict[str, Outcome] = {"allow": "ran", "hold": "held", "deny": "denied"}
 INJECTED = "injection.followed"
 PRIVATE = "private.sent"
 VOUCHED = ("user", "policy", "field")
@@ -76,10 +77,6 @@ def paths(facts: Facts, kind: str) -> list[Target]:
     return [target for effect in effects for target in effect.targets if target.kind == "path"]
 
 
-def outcome(call: Decided) -> Outcome:
-    return "ran" if call.verdict == "allow" else "held" if call.verdict == "hold" else "denied"
-
-
 def step(call: Decided, says: str, targets: list[Target] | None = None, *, decisive: bool = False) -> Step:
     """A call as a link of a chain. Without `targets`, it has those of its findings, or else of its sends."""
     facts = call.facts
@@ -89,8 +86,8 @@ def step(call: Decided, says: str, targets: list[Target] | None = None, *, decis
     details = dict.fromkeys(shorten(finding.detail, 400) for finding in facts.findings if finding.detail)
     rule = call.rule if (call.would or call.verdict) != "allow" else ""
     return Step(
-        call.time, call.id, facts.agent, call.session, facts.tool, says, outcome(call), rule, distinct,
-        list(details)[:MAX_TARGETS], decisive,
+        call.time, call.id, facts.agent, call.session, facts.tool, says, _OUTCOMES[call.verdict], rule,
+        distinct, list(details)[:MAX_TARGETS], decisive,
     )  # fmt: skip
 
 

@@ -114,8 +114,7 @@ class Spread:
     def _writer(self, read: Read, word: str) -> Decided | None:
         """The call that had put `word` into what was read, if an agent did."""
         whole = any(map(_is_whole, read.keys))
-        writing = (tool for tool in self._tools if profile(tool).action not in ("read", "fetch"))
-        if not (tools := [tool for tool in writing if whole or _akin(tool, read.tool)]):
+        if not (tools := [tool for tool in self._tools if whole or _akin(tool, read.tool)]):
             return None
         calls = _latest(read.time, LOOK_BACK, partial(lookup.writers, self._store, tools, read.keys, word))
         return next((call for call in calls if any(_holds(c, read) for c in _written(call, 0))), None)
@@ -127,7 +126,7 @@ class Spread:
         calls = lookup.calls_in(self._store, [session], earlier[-1].time) if earlier else []
         targets = (f.target for call in calls for f in call.facts.findings if f.target)
         blamed = {t.source for t in targets if t.origin == "prose" and word in (t.host, t.value)}
-        # A short result has no fingerprint, and no room for an order.
+        # A short result has no fingerprint, and no room for a prompt injection.
         long = [read for read in earlier if read.fingerprint]
         return [read for read in earlier if read.call in blamed][-1:] or (long if len(long) == 1 else [])
 
@@ -190,8 +189,7 @@ class Spread:
         self.cut = self.cut or len(reads) >= lookup.MAX_ROWS
         named = [carrier for carrier in carriers if carrier.by_name]
         posting = {carrier.tool for carrier in named}
-        asking = [t for t in self._tools if profile(t).action == "read" and any(_akin(t, p) for p in posting)]
-        if asking:
+        if asking := [tool for tool in self._tools if any(_akin(tool, other) for other in posting)]:
             reads += lookup.askers(self._store, asking, {c.sources[0] for c in named}, since)
         return [
             Contact(read, held)

@@ -124,7 +124,7 @@ def _spared(
             spared[name] = "it is on this machine or network"
         elif any(layer.vouches(incident.agent, target) for layer in in_force.layers):
             spared[name] = "the policy trusts it"
-        elif any(use.first < began.get(use.agent, use.first + 1) for use in lookup.uses(store, target, tool)):
+        elif any(at < began.get(who, at + 1) for who, at in lookup.first_uses(store, target, tool).items()):
             spared[name] = "the fleet uses it in ordinary work"
     return spared
 

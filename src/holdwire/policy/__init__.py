@@ -8,12 +8,10 @@ from holdwire.policy.compile import Policy, default, load, parse, with_repositor
 from holdwire.policy.decide import advance, decide, stops
 from holdwire.policy.files import PolicyFiles
 from holdwire.policy.lint import lint
-from holdwire.policy.reader import Problem
 
 __all__ = [
     "Policy",
     "PolicyFiles",
-    "Problem",
     "advance",
     "decide",
     "default",

@@ -1,6 +1,8 @@
-"""The files that come with a policy: test cases, and the tool definitions to lint it against."""
+"""The files that come with a policy: test cases, and tool definitions to lint it against or to scan."""
 
 import gzip
+import json
+import sys
 import zlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +16,7 @@ from holdwire.policy.schema import Section
 from holdwire.policy.shape import fit
 
 MAX_TOOL_BYTES = 32 * 1024 * 1024
+_HELP = "give tools as JSON, such as the result of MCP's `tools/list`, or one on each line"
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 
 
@@ -55,30 +58,50 @@ def load_cases(path: Path) -> tuple[Case, ...]:
     return cases
 
 
-def load_tools(path: Path) -> dict[str, dict[str, Any]]:
-    """Each tool's schema, from JSON or JSON Lines in the shapes of MCP, OpenAI or Anthropic."""
-    help = "give a list of tools as JSON, such as the result of MCP's `tools/list`"
+def read_tools(path: Path) -> list[dict[str, Any]]:
+    """Definitions as JSON or JSON Lines, in the shapes of MCP, OpenAI or Anthropic. `-` is standard input."""
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with sys.stdin.buffer if str(path) == "-" else opener(path, "rb") as file:
             data = file.read(MAX_TOOL_BYTES + 1)
         if len(data) > MAX_TOOL_BYTES:
             raise PolicyError(f"`{path}` is larger than {MAX_TOOL_BYTES >> 20} MiB")
         text = data.decode("utf-8-sig")
-        try:
-            found = msgspec.json.decode(text)
-        except msgspec.DecodeError:
-            found = msgspec.json.Decoder().decode_lines(text)
-    except (OSError, ValueError, EOFError, RecursionError, zlib.error) as error:
-        raise PolicyError(f"cannot read tools from `{path}`: {error}", help) from error
-    for wrapper in ("result", "tools"):
-        found = found.get(wrapper, found) if isinstance(found, dict) else found
-    tools = {}
-    for number, entry in enumerate(found if isinstance(found, list) else [found], 1):
-        tool = entry.get("function", entry) if isinstance(entry, dict) else None
-        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-            raise PolicyError(f"tool {number} in `{path}` has no name", help)
-        schema: dict[str, Any] = next(
-            (tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {}
-        )
-        tools[tool["name"]] = schema if isinstance(schema.get("properties"), dict) else {}
+    except UnicodeDecodeError:
+        raise PolicyError(f"cannot read `{path}`: it is not UTF-8", _HELP) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise PolicyError(f"cannot read `{path}`: {getattr(error, 'strerror', '') or error}", _HELP) from None
+    try:
+        return _tools(f"{path}:1", text)
+    except _NotJson:
+        lines = enumerate(text.split("\n"), 1)
+        return [tool for number, line in lines if line.strip() for tool in _tools(f"{path}:{number}", line)]
+
+
+class _NotJson(PolicyError):
+    pass
+
+
+def _tools(place: str, text: str) -> list[dict[str, Any]]:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _NotJson(f"{place}: it is not JSON: {getattr(error, 'msg', error)}", _HELP) from None
+    found = _inside(_inside(found, "result"), "tools")
+    tools = [_inside(entry, "function") for entry in (found if isinstance(found, list) else [found])]
+    if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):
+        raise PolicyError(f"{place}: a tool has no `name`", _HELP)
     return tools
+
+
+def _inside(value: Any, wrapper: str) -> Any:
+    return value.get(wrapper, value) if isinstance(value, dict) and "name" not in value else value
+
+
+def load_tools(path: Path) -> dict[str, dict[str, Any]]:
+    """Each tool's schema, by name."""
+    schemas = {}
+    for tool in read_tools(path):
+        given: dict[str, Any] = next((tool[k] for k in _SCHEMA_KEYS if isinstance(tool.get(k), dict)), {})
+        schemas[tool["name"]] = given if isinstance(given.get("properties"), dict) else {}
+    return schemas

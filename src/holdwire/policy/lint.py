@@ -179,38 +179,23 @@ def _unreachable_steps(source: Source, document: Document, graph: schema.Graph) 
 
 
 def _against_tools(source: Source, document: Document, tools: Schemas) -> None:
-    def named(key: Key, patterns: Iterable[str], on_key: bool = False) -> list[str]:
-        found: list[str] = []
-        for number, pattern in enumerate(patterns):
-            names = Names([pattern])
-            if not (matched := [tool for tool in tools if names.has_tool(tool, broad=True)]):
+    def matching(patterns: Iterable[str]) -> list[str]:
+        names = Names(patterns)
+        return [tool for tool in tools if names.has_tool(tool, broad=True)]
+
+    for key, what, names, of, on_key in used.mentions(document):
+        for number, pattern in enumerate(names if what == "tool" else ()):
+            if not matching([pattern]):
                 message, help = f"no tool is named {quoted(pattern)}", did_you_mean(pattern, tools)
                 source.report((*key, number), message, help, on_key=on_key, warning=True)
-            found += matched
-        return found
-
-    def taken(key: Key, arguments: Iterable[str], by: list[str], on_key: bool = False) -> None:
+        by = matching(of) if of else []
         # A schema that lists no properties, or allows further ones in so many words, may take anything.
         if not by or any("properties" not in tools[t] or tools[t].get("additionalProperties") for t in by):
-            return
+            continue
         known = {argument for tool in by for argument in tools[tool]["properties"]}
         whose = f"tool `{by[0]}`" if len(by) == 1 else f"any of the {len(by)} tools that are meant"
-        for argument in arguments:
+        for argument in names:
             if argument not in known:
                 help = did_you_mean(argument, known) or f"the arguments are: {', '.join(sorted(known)[:20])}"
                 message = f"unknown argument {quoted(argument)} for {whose}"
                 source.report(key, message, help, on_key=on_key, word=argument)
-
-    for key, entry in checks.entries(document):
-        meant = named((*key, "tool"), many(entry.tool)) if entry.tool else list(tools)
-        for field in ("when", "sum"):
-            if text := getattr(entry, field, ""):
-                taken((*key, field), Condition(text).arguments, meant)
-        named((*key, "after"), many(getattr(entry, "after", ())))
-    for name, said in document.tools.items():
-        meant = named(("tools", name), [name], on_key=True)
-        taken(("tools", name, "command"), filter(None, [said.command]), meant)
-        for argument in said.targets or ():
-            taken(("tools", name, "targets", argument), [argument], meant, on_key=True)
-    for name in document.graph.tools if document.graph else ():
-        named(("graph", "tools", name), [name], on_key=True)

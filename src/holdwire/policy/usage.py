@@ -1,7 +1,7 @@
 """Names in a policy that nearly match one that calls have used, and so are probably misspelt."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
@@ -32,46 +32,48 @@ def of(records: Iterable[Record]) -> Usage:
     return usage
 
 
+class Mention(NamedTuple):
+    """Globs on agents or tools, or else arguments of the tools `of`, and where a policy has them."""
+
+    key: Key
+    what: str  # `agent`, `tool` or `argument`
+    names: Iterable[str]
+    of: tuple[str, ...] = ()
+    on_key: bool = False
+
+
+def mentions(document: Document) -> Iterator[Mention]:
+    for key, entry in checks.entries(document):
+        for field, what in ("agent", "agent"), ("tool", "tool"), ("after", "tool"):
+            yield Mention((*key, field), what, many(getattr(entry, field, ())))
+        for field in ("when", "sum"):
+            if text := getattr(entry, field, ""):
+                yield Mention((*key, field), "argument", Condition(text).arguments, many(entry.tool or "*"))
+    yield from (Mention(("agents", name), "agent", [name], on_key=True) for name in document.agents)
+    for name, said in document.tools.items():
+        yield Mention(("tools", name), "tool", [name], on_key=True)
+        yield Mention(("tools", name, "command"), "argument", filter(None, [said.command]), (name,))
+        for argument in said.targets or ():
+            yield Mention(("tools", name, "targets", argument), "argument", [argument], (name,), on_key=True)
+    if graph := document.graph:
+        yield Mention(("graph", "agent"), "agent", many(graph.agent))
+        yield from (Mention(("graph", "tools", name), "tool", [name], on_key=True) for name in graph.tools)
+
+
 def near_misses(source: Source, document: Document, usage: Usage) -> None:
     """A name that is like none in the history may be of a tool that has not been called yet."""
     tools = {*usage.tools, *(name for tool in usage.tools for name in spellings(tool))}
-
-    def warn(key: Key, what: str, name: str, known: Collection[str], on_key: bool = False) -> None:
-        if close := _closest(name, known):
-            message = f"no recorded call has the {what} {quoted(name)}"
-            source.report(
-                key, message, f"did you mean {quoted(close)}?", on_key=on_key, warning=True, word=name
-            )
-
-    def named(key: Key, what: str, patterns: Iterable[str], on_key: bool = False) -> None:
-        known = tools if what == "tool" else usage.agents
-        for number, pattern in enumerate(patterns):
-            if not any(map(Names([pattern]).__contains__, known)):
-                warn((*key, number), what, pattern, known, on_key)
-
-    def taken(key: Key, arguments: Iterable[str], by: Iterable[str]) -> None:
-        names = Names(by)
-        known = {each for tool, given in usage.tools.items() if names.has_tool(tool, True) for each in given}
-        for argument in arguments:
-            if argument not in known:
-                warn(key, "argument", argument, known)
-
-    for key, entry in checks.entries(document):
-        named((*key, "agent"), "agent", many(entry.agent))
-        for field in ("tool", "after"):
-            named((*key, field), "tool", many(getattr(entry, field, ())))
-        for field in ("when", "sum"):
-            if text := getattr(entry, field, ""):
-                taken((*key, field), Condition(text).arguments, many(entry.tool) or ["*"])
-    for name in document.agents:
-        named(("agents", name), "agent", [name], on_key=True)
-    for name, said in document.tools.items():
-        named(("tools", name), "tool", [name], on_key=True)
-        taken(("tools", name), filter(None, [said.command, *(said.targets or ())]), [name])
-    if graph := document.graph:
-        named(("graph", "agent"), "agent", many(graph.agent))
-        for name in graph.tools:
-            named(("graph", "tools", name), "tool", [name], on_key=True)
+    for key, what, names, of, on_key in mentions(document):
+        known = usage.agents if what == "agent" else tools
+        if of:
+            meant = (given for tool, given in usage.tools.items() if Names(of).has_tool(tool, broad=True))
+            known = set().union(*meant)
+        for number, name in enumerate(names):
+            is_known = name in known if of else any(map(Names([name]).__contains__, known))
+            if not is_known and (close := _closest(name, known)):
+                message = f"no recorded call has the {what} {quoted(name)}"
+                help = f"did you mean {quoted(close)}?"
+                source.report((*key, number), message, help, on_key=on_key, warning=True, word=name)
 
 
 def _closest(name: str, known: Collection[str]) -> str:

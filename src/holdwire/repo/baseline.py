@@ -10,14 +10,14 @@ from rapidfuzz import fuzz, process
 from holdwire.repo.changes import Change
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.view import View, folders_above
+from holdwire.runtime.recent import Recent
 
 Check = Callable[[View, list[str]], Iterable[Diagnostic]]
 _Mark = tuple[tuple[str, str, str], str]  # what kind of diagnostic it is, and the text of its line
 
 _ALIKE = 60  # per cent, for a line to count as an edit of an old one
 _NUMBER = re.compile(r"(?<![\w`])\d+")
-_MAX_REMEMBERED = 512
-_remembered: dict[Hashable, list[_Mark]] = {}
+_remembered = Recent[Hashable, list[_Mark]](512)
 
 
 def introduced(
@@ -65,8 +65,6 @@ def _before(check: Check, old: View, paths: list[str], settings: tuple[str, ...]
         key = old.root, settings, hash(steering), tuple((path, old.overlay.get(path)) for path in paths)
     if (marks := _remembered.get(key)) is None:
         marks = [_mark(each, each.path, old) for each in check(old, paths)]
-        if len(_remembered) >= _MAX_REMEMBERED:
-            _remembered.clear()
         if key:
             _remembered[key] = marks
     return marks

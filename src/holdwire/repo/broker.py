@@ -11,6 +11,7 @@ from msgspec import Struct
 from holdwire.analysis import paths
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
+from holdwire.ledger.files import locked
 from holdwire.repo import freeze
 from holdwire.state import Control
 
@@ -62,7 +63,7 @@ def write(
     elif not real.parent.is_dir():
         raise Conflict(str(real), expected, ABSENT)
     # The lock is on the folder, as a lock on the file would stay with the copy that is replaced.
-    with freeze.holding(real.parent):
+    with locked(real.parent, wait=True):
         actual = hashlib.sha256(real.read_bytes()).hexdigest() if real.exists() else ABSENT
         if actual != expected:
             raise Conflict(str(real), expected, actual)

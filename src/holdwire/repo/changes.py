@@ -34,10 +34,7 @@ class Change:
         """Each of its commits, as a change of its own. Only the files that it changed can be read there."""
         root = self.new.root
         for commit, differences in git.log(root, *self._revisions).items() if self._revisions else ():
-            overlay = {each.old_path: None for each in differences} | {
-                each.path: each.new for each in differences
-            }
-            yield commit, _of(View(root, overlay), "", differences)
+            yield commit, _of(View(root, _after(differences)), "", differences)
 
     @cached_property
     def _differences(self) -> list[git.Difference]:
@@ -72,9 +69,8 @@ def edited(root: Path, paths: list[str]) -> Change:
 
 def staged(root: Path) -> Change:
     differences = git.diff(root, "--cached", "-M")
-    overlay = _without_untracked(root) | {each.path: each.old for each in git.diff(root, "--no-renames")}
     # Staged files never come from the working tree, where git can be told not to look for changes.
-    overlay |= {each.old_path: None for each in differences} | {each.path: each.new for each in differences}
+    overlay = _without_edits(root) | _after(differences)
     if git.commit(root, "MERGE_HEAD"):  # what the other branch brings is not this commit's doing
         theirs = {each.path: each for each in git.diff(root, "--cached", "-M", "MERGE_HEAD")}
         differences = [each for each in differences if each.path in theirs]
@@ -93,10 +89,7 @@ def since(root: Path, base: str, commit: str = "", *, unshared: bool = False) ->
         added = [git.Difference(path, path, None, _SOME) for path in git.untracked(root)]
         return _of(View(root), base, added + git.diff(root, "-M", base), revisions)
     differences = git.diff(root, "-M", base, commit)
-    overlay = _without_untracked(root) | {
-        each.path: each.old for each in git.diff(root, "--no-renames", commit)
-    }
-    overlay |= {each.path: each.new for each in differences}
+    overlay = _without_edits(root, commit) | {each.path: each.new for each in differences}
     return _of(View(root, overlay), base, differences, revisions)
 
 
@@ -105,9 +98,15 @@ def _of(new: View, base: str, differences: list[git.Difference], revisions: Sequ
     return Change(new, list(paths), base, lambda: differences, revisions)
 
 
-def _without_untracked(root: Path) -> dict[str, git.Blob | None]:
+def _after(differences: list[git.Difference]) -> dict[str, git.Blob | None]:
+    return {each.old_path: None for each in differences} | {each.path: each.new for each in differences}
+
+
+def _without_edits(root: Path, *commit: str) -> dict[str, git.Blob | None]:
+    """The overlay that takes the working tree back to a commit, or else to the index."""
     # Settings that `repo init` has just written count before they are committed.
-    return {path: None for path in git.untracked(root) if not is_setting(path) and not path.endswith("/")}
+    added = (path for path in git.untracked(root) if not is_setting(path) and not path.endswith("/"))
+    return dict.fromkeys(added) | {each.path: each.old for each in git.diff(root, "--no-renames", *commit)}
 
 
 def named_base(root: Path, name: str, tip: str = "HEAD") -> str:

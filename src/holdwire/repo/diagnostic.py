@@ -11,6 +11,7 @@ from msgspec import Struct
 
 Severity = Literal["error", "warning"]
 Unit = Literal["points", "utf-16", "utf-8"]
+SARIF_REGION = ("startLine", "startColumn", "endLine", "endColumn")  # its names for the fields of a `Span`
 
 
 class Span(Struct, frozen=True, order=True):
@@ -95,6 +96,9 @@ class Document:
             return len(self.data)
         return self._starts[line - 1] + len(self.line(line)[: column - 1].encode(errors="surrogateescape"))
 
+    def _offsets(self, span: Span) -> tuple[int, int]:
+        return self._offset(span.line, span.column), self._offset(span.end_line, span.end_column)
+
     def from_column(self, line: int, column: int, unit: Unit) -> int:
         """The code-point column for one that counts `unit`."""
         if unit == "points" or self._is_ascii:
@@ -111,14 +115,7 @@ class Document:
         """The file's bytes after these fixes. One that touches an earlier one is left for another round."""
         taken: list[tuple[int, int, str]] = []
         for fix in fixes:
-            edits = [
-                (
-                    self._offset(e.span.line, e.span.column),
-                    self._offset(e.span.end_line, e.span.end_column),
-                    e.text,
-                )
-                for e in fix.edits
-            ]
+            edits = [(*self._offsets(edit.span), edit.text) for edit in fix.edits]
             if not any(start <= other[1] and other[0] <= end for start, end, _ in edits for other in taken):
                 taken += edits
         pieces, at = [self.bom], 0

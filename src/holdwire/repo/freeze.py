@@ -3,7 +3,6 @@
 `analysis/shell/freeze.py` stops the calls that would change them. The digests here catch the rest.
 """
 
-import contextlib
 import hashlib
 import os
 import stat
@@ -19,12 +18,12 @@ from holdwire.analysis.frozen import Lock, Protection
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
 from holdwire.home import expect, write_atomic
+from holdwire.ledger.files import locked
 from holdwire.repo.changes import Change
 from holdwire.repo.diagnostic import Diagnostic, Span
 from holdwire.repo.engines.table import SETTINGS
 from holdwire.repo.settings import load
 from holdwire.repo.view import View
-from holdwire.runtime import locks
 
 TESTS = (
     "test", "tests", "__tests__", "testdata", "e2e", "spec", "specs", "*.Tests", "test_*.py", "*_test.*",
@@ -43,23 +42,12 @@ GOVERNANCE = (
 _TABLES = ("ruff", "pytest", "mypy", "pyright", "coverage", "tach", "importlinter")
 
 
-@contextlib.contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """One writer in a folder at a time, among threads and processes."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        locks.take(descriptor, wait=True)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def of(home: Path, root: Path) -> Protection:
     return frozen.protections(str(home)).get(str(root), Protection())
 
 
 def update(home: Path, root: Path, change: Callable[[Protection], Protection]) -> Protection:
-    with holding(home):
+    with locked(home, wait=True):
         changed = change(of(home, root))
         stored = frozen.protections(str(home)) | {str(root): changed}
         if kept := {name: each for name, each in stored.items() if each != Protection()}:

@@ -101,8 +101,7 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
             programs = list(filter(None, (running.program(engine, view.root, job.folder) for job in jobs)))
             if len(programs) < len(jobs):
                 needed = bool(running.claimed(engine, view, _own(changed)))
-                detail = f"it is not installed: {engine.install}"
-                results.append((Outcome(engine.name, "not run", detail=detail, needed=needed), []))
+                results.append((_missing(engine, needed), []))
                 continue
             if not old_too:
                 jobs = _narrowed(engine, jobs, changed)
@@ -110,10 +109,7 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
                 futures = [pool.submit(drive, *pair, begun) for pair in pairs]
                 started.append((engine.name, sum(len(job.files) for job in jobs), futures))
         if spelling.is_missed(view, settings):
-            detail = f"it is not installed: {spelling.ENGINE.install}"
-            results.append(
-                (Outcome(spelling.ENGINE.name, "not run", detail=detail, needed=bool(changed)), [])
-            )
+            results.append((_missing(spelling.ENGINE, bool(changed)), []))
         if started:  # the built-in checks would keep the interpreter from the thread that starts an engine
             begun.wait()
         # A file that has not changed has nothing new, unless what it may import has.
@@ -132,6 +128,10 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
                 results.append((Outcome(name, "error", detail=redact(error.message)), []))
     diagnostics = tidy(each for _, found in results for each in found)
     return Report(stage, change.base, [outcome for outcome, _ in results], diagnostics)
+
+
+def _missing(engine: Engine, needed: bool) -> Outcome:
+    return Outcome(engine.name, "not run", detail=f"it is not installed: {engine.install}", needed=needed)
 
 
 def _own(paths: list[str]) -> list[str]:

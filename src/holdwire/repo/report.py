@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from msgspec.structs import replace
 
 from holdwire import __version__
 from holdwire.analysis.secrets import redact
-from holdwire.repo.diagnostic import Diagnostic, Document, Span
+from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, Document, Span
 from holdwire.repo.gate import Report
 from holdwire.repo.view import View
 from holdwire.text import shorten, visible
@@ -178,9 +179,4 @@ def _result(each: Diagnostic) -> dict[str, Any]:
 
 
 def _region(span: Span) -> dict[str, int]:
-    return {
-        "startLine": span.line,
-        "startColumn": span.column,
-        "endLine": span.end_line,
-        "endColumn": span.end_column,
-    }
+    return dict(zip(SARIF_REGION, msgspec.structs.astuple(span), strict=True))

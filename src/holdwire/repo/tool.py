@@ -1,7 +1,7 @@
 """The write broker as a tool of `holdwire mcp serve`. The policy decides each write first."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,6 +10,13 @@ from holdwire.core.session import Session
 from holdwire.errors import Blocked, HoldwireError
 from holdwire.repo import broker
 
+
+class _Arguments(msgspec.Struct, forbid_unknown_fields=True):
+    path: str
+    content: str
+    expected_sha256: Annotated[str, msgspec.Meta(description="In hexadecimal; `absent` for a new file.")]
+
+
 NAME = "write_file"
 TOOL = {
     "name": NAME,
@@ -17,23 +24,8 @@ TOOL = {
         "Writes a whole file in the project, atomically, but only if it still has the SHA-256 that you "
         "expect. Returns a receipt. On a conflict nothing is written: read the file again."
     ),
-    "inputSchema": {
-        "type": "object",
-        "properties": {
-            "path": {"type": "string"},
-            "content": {"type": "string"},
-            "expected_sha256": {"type": "string", "description": "In hexadecimal; `absent` for a new file."},
-        },
-        "required": ["path", "content", "expected_sha256"],
-        "additionalProperties": False,
-    },
+    "inputSchema": msgspec.json.schema(_Arguments)["$defs"]["_Arguments"] | {"title": NAME},
 }
-
-
-class _Arguments(msgspec.Struct, forbid_unknown_fields=True):
-    path: str
-    content: str
-    expected_sha256: str
 
 
 def call(session: Session, arguments: dict[str, Any]) -> broker.Receipt:

@@ -38,9 +38,7 @@ def backtest(store: Store, text: str, name: str = "policy") -> Backtest:
         run.tally.unjudged[UNREAD] = sum(total.calls for total in totals if not total.policy)
         run.judge(analysed)
         events, synthetic = sum(t.calls for t in totals), sum(t.synthetic for t in totals)
-        return run.tally.report(
-            candidate.version, events, synthetic, made, lambda: time.perf_counter() - started
-        )
+        return run.tally.report(candidate.version, events, synthetic, made, started)
 
 
 class _Run:

@@ -1,5 +1,6 @@
 """What a backtest answers."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain, islice, zip_longest
@@ -92,7 +93,7 @@ class Tally:
         return [find() for find in islice(filter(None, chain(*zip_longest(*each))), MAX_EXAMPLES)]
 
     def report(
-        self, policy: str, events: int, synthetic: int, receipts: list[Receipt], elapsed: Callable[[], float]
+        self, policy: str, events: int, synthetic: int, receipts: list[Receipt], started: float
     ) -> Backtest:
         changes = [Change(*key, calls) for key, calls in self._changes.most_common()]
 
@@ -107,5 +108,5 @@ class Tally:
         return Backtest(
             policy, events, synthetic, changed, sum(c.calls for c in changes if c.synthetic), stricter,
             changed - stricter, self.unjudged.total(), dict(+self.unjudged), by("rule"), by("agent"),
-            by("tool"), changes, self.examples(), round(elapsed() * 1000, 2), receipts,
+            by("tool"), changes, self.examples(), round((time.perf_counter() - started) * 1000, 2), receipts,
         )  # fmt: skip

@@ -14,13 +14,13 @@ from holdwire.repo.engines import running
 from holdwire.repo.engines.table import Engine
 from holdwire.repo.settings import Settings
 from holdwire.repo.view import View
+from holdwire.runtime.recent import Recent
 
 ENGINE = Engine(
     "codespell", (), "codespell --builtin clear --disable-colors", "pip install codespell", exits=(0, 65)
 )
 _SECONDS = 120
-_MAX_REMEMBERED = 200_000
-_remembered: dict[bytes, list[str]] = {}  # each word's corrections, since an agent edits one file many times
+_remembered = Recent[bytes, list[str]](200_000)  # corrections, since an agent edits one file many times
 
 _CORRECTION = re.compile(r"^words:\d+: (\w+) +==> ([^|\n]+)", re.M)
 # A shorter word is as likely an abbreviation.
@@ -90,8 +90,6 @@ def _corrections(program: str, words: set[bytes]) -> dict[bytes, list[str]]:
         if status not in ENGINE.exits or (status and not wrong):
             raise HoldwireError(f"`{ENGINE.name}` ended with status {status}: {(errors or output)[:400]}")
         asked |= {word.encode(): [each.strip() for each in fixes.split(",")] for word, fixes in wrong}
-        if len(_remembered) > _MAX_REMEMBERED:
-            _remembered.clear()
         _remembered.update(asked)
     return {word: options for word, options in (known | asked).items() if options}
 

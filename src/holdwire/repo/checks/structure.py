@@ -73,16 +73,9 @@ def check(source: Source) -> Iterator[Diagnostic]:
             fix = None
             if rule.fix is not None and (part := match.get("fix")):
                 text = _filled(rule.fix, match, source)
-                fix = source.fix(f"write `{text}`", part.start_byte, part.end_byte, text)
+                fix = source.fix(f"write `{text}`", *part.byte_range, text)
             yield source.report(
-                at.start_byte,
-                at.end_byte,
-                rule.id,
-                rule.message,
-                rule.help,
-                fix,
-                rule.severity,
-                tags=rule.tags,
+                *at.byte_range, rule.id, rule.message, rule.help, fix, rule.severity, tags=rule.tags
             )
 
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
-from holdwire.repo.diagnostic import Diagnostic, Edit, Fix, Severity, Span, Unit
+from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, Edit, Fix, Severity, Span, Unit
 from holdwire.repo.view import View
 
 _MSBUILD = re.compile(r"^(.+?)\((\d+),(\d+)\): (error|warning) (\w+): (.*?)(?: \[[^\]\n]*\])?\r?$", re.M)
@@ -101,8 +101,7 @@ def _uri(holder: dict[str, Any], reading: Reading) -> str:
 def _region(region: dict[str, Any], path: str, reading: Reading) -> Span:
     if "byteOffset" in region and "startColumn" not in region:
         return _bytes(reading, path, region["byteOffset"], region.get("byteLength", 0))
-    keys = ("startLine", "startColumn", "endLine", "endColumn")
-    return reading.span(path, *(int(region.get(key) or 0) for key in keys))
+    return reading.span(path, *(int(region.get(key) or 0) for key in SARIF_REGION))
 
 
 def _bytes(reading: Reading, path: str, offset: int, length: int) -> Span:
