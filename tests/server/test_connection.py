@@ -44,6 +44,10 @@ def test_every_framing_gets_the_same_answers_in_order(rig):
         request(rig, chunks, "transfer-encoding: chunked", framed=False),
         request(rig, WIPE, "expect: 100-continue"),
         request(rig, WIPE, "connection: Upgrade, HTTP2-Settings", "upgrade: h2c", "http2-settings: AAEAAEAA"),
+        request(rig, WIPE, "proxy-connection: upgrade", "upgrade: h2c"),
+        request(
+            rig, chunks, "connection: upgrade", "upgrade: h2c", "transfer-encoding: chunked", framed=False
+        ),
         request(rig, WIPE + b" " * 100_000, "content-type: application/x-www-form-urlencoded"),
         request(rig, path="/v1/check?x=1"),
     ):

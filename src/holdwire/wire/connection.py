@@ -125,8 +125,12 @@ class Connection(asyncio.Protocol):
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
         self._is_chunked |= name == b"transfer-encoding" and b"chunked" in value.lower()
-        if name != b"upgrade":
-            self._headers.append(b"%b: %b\r\n" % (name, value))
+        if name in (
+            b"connection",
+            b"proxy-connection",
+        ):  # without this word, an `Upgrade` header is one like any other
+            value = value.lower().replace(b"upgrade", b"-")
+        self._headers.append(b"%b: %b\r\n" % (name, value))
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
