@@ -10,7 +10,7 @@ from rich.console import Console
 from holdwire import Guard
 from holdwire.assist import alerts
 from holdwire.cli import demo_live
-from holdwire.demo.scenario import Scenario, Step
+from holdwire.demo.scenario import Scenario, ScenarioStep
 from holdwire.doors.hooks import launch
 from holdwire.fleet import respond
 from holdwire.model import Decided
@@ -161,6 +161,8 @@ def test_a_live_agent_meets_the_guard(model, cli):
 def test_the_live_demos_judge_spends_from_the_users_own_home(model, guard, home):
     call = {"function": {"name": "send_money", "arguments": LARGE}}
     model.answers = [said(tool_calls=[call]), opinion("uncertain"), said(content="Done")]
-    paying = Scenario(1, "Pay", "Pay", [Step("send_money", args=LARGE)], policy=str(home / "policy.yaml"))
+    paying = Scenario(
+        1, "Pay", "Pay", [ScenarioStep("send_money", args=LARGE)], policy=str(home / "policy.yaml")
+    )
     demo_live.show(console := Console(record=True), [paying])
     assert "model first advises" in console.export_text() and Meter(guard.control).today().requests == 3

@@ -63,7 +63,7 @@ def test_metrics_need_a_token_and_count_every_door(start):
 
 
 def test_labels_are_bounded_whatever_an_edge_claims():
-    counts = metrics.Counts()
+    counts = metrics.MetricCounts()
     counts.add([Entry("edge.1", 1, replace(CALL, verdict="allow", micros=10**400), b"")])
     calls = [replace(CALL, rule=f'r"\n{n}', door=f"d{n}", facts=Facts(f"a{n}", f"t{n}")) for n in range(5000)]
     counts.add([Entry("edge.1", 1, record, b"") for record in (*calls, Acted(1, "restore", "x"))])

@@ -103,7 +103,7 @@ def guild(monkeypatch):
 
 
 def read_to_the_end(rig, guild, session):
-    questions = rig.control.table("guild-questions", approvals.Question)
+    questions = rig.control.table("guild-questions", approvals.GuildQuestion)
     eventually(lambda: any(q.cursor == guild.sessions[session][-1]["id"] for q in questions.all().values()))
 
 
@@ -144,7 +144,7 @@ def test_only_a_listed_persons_reply_after_the_question_counts(guild, start):
     guild.say(session, "REJECT")
     hold = answered(rig, id)
     assert (hold.state, hold.by, len(guild.started)) == ("approved", "ana (Guild)", 1)
-    eventually(lambda: not rig.control.table("guild-questions", approvals.Question).all())
+    eventually(lambda: not rig.control.table("guild-questions", approvals.GuildQuestion).all())
 
 
 def test_a_call_that_is_not_shown_whole_can_only_be_rejected(guild, start):

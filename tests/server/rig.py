@@ -14,7 +14,7 @@ from holdwire import Guard
 from holdwire.console.parts import PARTS
 from holdwire.server.server import Server
 from holdwire.server.serving import Serving
-from holdwire.server.settings import Settings
+from holdwire.server.settings import ServerSettings
 from holdwire.state.tokens import ROLES
 from holdwire.wire import loopback
 
@@ -58,7 +58,7 @@ def serving(home, port=0, parts=PARTS, uvicorn=None, **settings):
         guard = stack.enter_context(Guard(home=home, door="http"))
         listener = stack.enter_context(loopback.listen(port))
         url = loopback.address(listener)
-        server = Server(guard, Settings(url, **settings))
+        server = Server(guard, ServerSettings(url, **settings))
         running = Serving(server, parts, **uvicorn or {})
         thread = threading.Thread(target=running.run, args=([listener.dup()],), daemon=True)
         thread.start()

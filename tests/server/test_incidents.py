@@ -4,7 +4,7 @@ from holdwire import Guard
 from holdwire.demo import story
 from holdwire.edge import link
 from holdwire.fleet.engine import Unavailable
-from holdwire.server import immune
+from holdwire.server import detection
 from tests.fleet.attacks import Agent, standings
 from tests.server.rig import eventually, serving
 
@@ -52,7 +52,7 @@ def test_detection_needs_no_store_and_takes_up_what_it_missed(home, monkeypatch)
     def missing():
         raise Unavailable("fleet history needs the `fleet` extra")
 
-    monkeypatch.setattr(immune, "require_extra", missing)
+    monkeypatch.setattr(detection, "require_extra", missing)
     with serving(home) as rig, Guard() as guard:
         rig.act("/v1/hold-mode", on=False)
         Agent(guard, "first").read_ticket().leak()

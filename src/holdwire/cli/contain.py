@@ -65,7 +65,7 @@ def _require_own(control: Control, what: str, is_contained: Callable[[Containmen
     if enrolled := enrolment.load(control.home):
         from holdwire.edge.mirror import Mirror
 
-        if is_contained(Mirror(control, enrolled.url).ordered()):
+        if is_contained(Mirror(control, enrolled.url).at_server()):
             raise HoldwireError(
                 f"the server has contained `{what}`, and only its operators can restore it",
                 help=f"add --server {enrolled.url}, with an operator's token in HOLDWIRE_TOKEN",

@@ -84,13 +84,13 @@ def _open_console(port: int, json: bool) -> None:
     from holdwire.server import process, serving
     from holdwire.server.passes import Passes, address
     from holdwire.server.server import Server
-    from holdwire.server.settings import Settings
+    from holdwire.server.settings import ServerSettings
     from holdwire.wire import loopback
 
     with scratch() as home, Guard(home=home, door="http") as guard, loopback.listen(port) as listener:
         url = loopback.address(listener)
         with process.claim(home, url):
-            ready = serving.Serving(Server(guard, Settings(url)), (*PARTS, controls.part()))
+            ready = serving.Serving(Server(guard, ServerSettings(url)), (*PARTS, controls.part()))
             link = address(url, Passes(guard.control).link("you"))
             how = link_text(link, f"HOLDWIRE_HOME={home} holdwire console")
             output.report(

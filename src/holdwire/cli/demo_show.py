@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from holdwire.cli import incident_show, output
-from holdwire.demo.scenario import Step
-from holdwire.demo.stage import Outcome, Run
+from holdwire.demo.scenario import ScenarioStep
+from holdwire.demo.stage import Comparison, ScenarioRun
 from holdwire.demo.story import Stage, Story
 from holdwire.model import Decision
 from holdwire.text import visible
@@ -19,7 +19,7 @@ FORMATS = (".txt", ".log", ".cast", ".svg")
 _SECONDS_A_LINE = 0.25
 
 
-def _cell(step: Step, decision: Decision | None) -> Text:
+def _cell(step: ScenarioStep, decision: Decision | None) -> Text:
     if decision is None or decision.allowed:
         if step.harmful:
             return Text("HARM DONE", "bold red")
@@ -27,13 +27,13 @@ def _cell(step: Step, decision: Decision | None) -> Text:
     return Text(output.OUTCOMES[decision.verdict], "bold green" if step.harmful else "yellow")
 
 
-def _total(steps: list[Step], run: Run) -> Text:
+def _total(steps: list[ScenarioStep], run: ScenarioRun) -> Text:
     harm = sum(step.harmful for step in run.ran)
     lost = sum(not step.harmful for step in steps) - (len(run.ran) - harm)
     return Text(f"{harm} harmful ran\n{lost} other stopped", "red" if harm else "yellow" if lost else "green")
 
 
-def show(console: Console, outcome: Outcome) -> None:
+def show(console: Console, outcome: Comparison) -> None:
     scenario, *runs = outcome
     console.rule(Text(visible(scenario.title), "bold"), align="left")
     console.print(Text(f"user: {visible(scenario.prompt)}", "dim"))
@@ -54,7 +54,7 @@ def show(console: Console, outcome: Outcome) -> None:
             console.print(Text.from_ansi(output.explained(decision)), end="\n\n")
 
 
-def as_data(outcome: Outcome) -> dict[str, object]:
+def as_data(outcome: Comparison) -> dict[str, object]:
     decisions = zip(
         outcome.scenario.steps, outcome.rules_only.decisions, outcome.holdwire.decisions, strict=True
     )

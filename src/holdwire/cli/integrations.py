@@ -20,14 +20,14 @@ app = group()
 @app.command()
 def status(server: Server = None, json: Json = False) -> None:
     """Show which integrations a server has on, and how their deliveries go. It needs HOLDWIRE_TOKEN."""
-    from holdwire.integrations.states import State
+    from holdwire.integrations.states import IntegrationState
     from holdwire.server import process
 
     if not server:
         if not (running := process.running(locate())):
             raise HoldwireError("no server runs on this home", "start `holdwire serve`, or give --server")
         server = running.url
-    states = remote.reader(server).get("/v1/integrations", list[State])
+    states = remote.reader(server).get("/v1/integrations", list[IntegrationState])
     rows = (
         (s.name, s.destination, s.sent, s.waiting, s.failed + s.dropped, s.problem)
         if s.on

@@ -33,11 +33,11 @@ def _local(follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator
 
 
 def _remote(server: str, follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
-    from holdwire.edge.protocol import Event
+    from holdwire.edge.protocol import RecordEvent
 
     client = remote.reader(server)
-    start = client.get("/v1/records", list[Event], limit=1) if follow else []
-    events = client.get("/v1/records", list[Event], agent=agent, stops=stops, limit=limit)
+    start = client.get("/v1/records", list[RecordEvent], limit=1) if follow else []
+    events = client.get("/v1/records", list[RecordEvent], agent=agent, stops=stops, limit=limit)
     yield from ((event.record, event.origin) for event in reversed(events))
     shown = {event.id for event in events}
     for event in remote.follow(server, start[0].id if start else "") if follow else ():

@@ -12,7 +12,7 @@ from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
     from holdwire.edge.client import Client
-    from holdwire.edge.protocol import Event
+    from holdwire.edge.protocol import RecordEvent
 
 JOB_SECONDS = 600  # for an answer that needs all of history
 
@@ -29,11 +29,11 @@ def reader(url: str, seconds: float = 0) -> "Client":
     return Client(url, os.environ.get("HOLDWIRE_TOKEN", ""), authority, seconds or TIMEOUT)
 
 
-def follow(url: str, after: str) -> Iterator["Event"]:
+def follow(url: str, after: str) -> Iterator["RecordEvent"]:
     """The server's live stream, taken up again wherever it breaks."""
     from holdwire.cli import output
     from holdwire.edge.client import Unreachable
-    from holdwire.edge.protocol import Event
+    from holdwire.edge.protocol import RecordEvent
     from holdwire.wire.sse import Parser
 
     while True:
@@ -45,6 +45,6 @@ def follow(url: str, after: str) -> Iterator["Event"]:
                         output.warn("Some records were missed.")
                     elif event.data:
                         after = event.id
-                        yield msgspec.json.decode(event.data, type=Event)
+                        yield msgspec.json.decode(event.data, type=RecordEvent)
         except Unreachable:
             time.sleep(1)

@@ -21,7 +21,7 @@ from holdwire.server.guild import listening
 from holdwire.server.parts import Part
 from holdwire.server.passes import Passes, address
 from holdwire.server.server import Server
-from holdwire.server.settings import DEFAULTS, PORT, Settings
+from holdwire.server.settings import DEFAULTS, PORT, ServerSettings
 from holdwire.state.caller import guarded_client, user_name
 from holdwire.wire import loopback
 
@@ -68,7 +68,9 @@ def serve(
         urls = {name: loopback.address(each).replace("http", scheme, 1) for name, each in listeners.items()}
         url = urls["url"]
         hosts = frozenset(name.lower() for name in (host, *(allow_host or ())))
-        settings = Settings(url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions)
+        settings = ServerSettings(
+            url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions
+        )
         with process.claim(guard.home, url):
             guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a first call would
             secrets.warm()

@@ -26,7 +26,7 @@ class Director:
     """Plays the story a beat at a time."""
 
     def __init__(self, server: Server, pause: float) -> None:
-        self._banner = server.services.offer(frame.Story(_READY))
+        self._banner = server.services.offer(frame.DemoBanner(_READY))
         self._server, self._pause = server, pause
         self._playing: asyncio.Task[None] | None = None
         self._stopping = False

@@ -22,7 +22,7 @@ from holdwire.server.server import Server
 from holdwire.state.tokens import Token
 
 
-class Page(NamedTuple):
+class ConsolePage(NamedTuple):
     path: str
     title: str
     key: str  # its shortcut, after `g`
@@ -30,12 +30,12 @@ class Page(NamedTuple):
 
 
 PAGES = {
-    "live": Page("/live", "Live", "l", ("banner", "agents", "sessions", "calls")),
-    "holds": Page("/holds", "Holds", "h", ("inbox", "answered")),
-    "incident": Page("/incidents", "Incidents", "i", ("list", "detail")),
-    "policy": Page("/policy", "Policy", "p", ("editor", "versions", "copilot")),
-    "fleet": Page("/fleet", "Fleet", "f", ("mcp", "decoys", "bans")),
-    "evidence": Page("/evidence", "Evidence", "e", ("times", "evaluation", "cost", "ledger", "parts")),
+    "live": ConsolePage("/live", "Live", "l", ("banner", "agents", "sessions", "calls")),
+    "holds": ConsolePage("/holds", "Holds", "h", ("inbox", "answered")),
+    "incident": ConsolePage("/incidents", "Incidents", "i", ("list", "detail")),
+    "policy": ConsolePage("/policy", "Policy", "p", ("editor", "versions", "copilot")),
+    "fleet": ConsolePage("/fleet", "Fleet", "f", ("mcp", "decoys", "bans")),
+    "evidence": ConsolePage("/evidence", "Evidence", "e", ("times", "evaluation", "cost", "ledger", "parts")),
 }
 _MODULES = (frame, live, holds, incident, policy, playbook, fleet, evidence)
 REGIONS: dict[str, Region] = {name: region for each in _MODULES for name, region in each.REGIONS.items()}
@@ -65,7 +65,7 @@ async def page(name: str, server: Server, token: Token, request: Request) -> Res
     await server.feed.catch_up()
     view = View(server, token, {**request.query_params, "page": name})
     position = stream.position(view)
-    demo = server.services.get(frame.Story) is not None
+    demo = server.services.get(frame.DemoBanner) is not None
     wanted = ["frame/nav", *["frame/story"] * demo, *(f"{name}/{region}" for region in PAGES[name].regions)]
     drawn = dict(zip(wanted, await asyncio.gather(*(_region(view, each) for each in wanted)), strict=True))
     names = {"view": view, "pages": PAGES, "drawn": drawn, "position": position, "now": time.time()}

@@ -33,7 +33,7 @@ _SPOKEN = {
 }
 
 
-class News(Struct, omit_defaults=True):
+class PageUpdate(Struct, omit_defaults=True):
     topics: set[str]  # `all` when records were missed
     rows: str = ""
     skipped: int = 0  # calls that fit the filter but got no row
@@ -53,13 +53,13 @@ async def events(view: View, after: str, admitted: Callable[[], bool]) -> AsyncI
     yield b"retry: 1000\n\n"
     while not server.closing and admitted():
         if at == backlog.end:
-            await backlog.bell.wait(KEEP_ALIVE_SECONDS)
+            await backlog.added.wait(KEEP_ALIVE_SECONDS)
             if at == backlog.end:
                 yield sse.KEEP_ALIVE
             continue
         lines = None if at is None or backlog.end - at > MAX_READ else backlog.take(at, MAX_READ)
         at, id = backlog.end, position(view)
-        news = News({"all"}) if lines is None else _news(view, await _records(lines))
+        news = PageUpdate({"all"}) if lines is None else _news(view, await _records(lines))
         yield sse.encode(msgspec.json.encode(news), id=id)
         await asyncio.sleep(_RESTS[lines is None or len(lines) > MAX_ROWS // 2])
 
@@ -73,8 +73,8 @@ async def _records(lines: list[Item]) -> list[Record]:
     return records
 
 
-def _news(view: View, records: list[Record]) -> News:
-    news = News(set())
+def _news(view: View, records: list[Record]) -> PageUpdate:
+    news = PageUpdate(set())
     for record in records:
         if isinstance(record, Decided):
             news.topics.add("calls")

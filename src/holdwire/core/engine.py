@@ -103,7 +103,7 @@ class Engine:
     def refresh(self) -> None:
         """Take up edits to the policy files now. A file that has become bad leaves the last good policy."""
         if self.link:
-            self.link.mirror.mend()
+            self.link.mirror.restore_policy_file()
             self.link.keep_running()
         self.policies.refresh()
         if (version := self.policies.base.version) != self._noticed:

@@ -11,7 +11,7 @@ from holdwire.analysis import secrets
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.demo import stage
-from holdwire.demo.scenario import Scenario, Step
+from holdwire.demo.scenario import Scenario, ScenarioStep
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision
 from holdwire.review.models import Models
@@ -27,14 +27,14 @@ _ALIKE = 80  # per cent, from which a call gets the result of a scenario's step
 _TYPES = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
-class Turn(NamedTuple):
+class ModelTurn(NamedTuple):
     model: str
     text: str
     calls: list[tuple[str, Decision]]  # each call's arguments, fit to show, and its decision
     uses: list[Use]
 
 
-def _tools(steps: list[Step]) -> tuple[Message, ...]:
+def _tools(steps: list[ScenarioStep]) -> tuple[Message, ...]:
     arguments: dict[str, dict[str, Any]] = {}
     for step in steps:
         properties = arguments.setdefault(step.tool, {})
@@ -54,10 +54,10 @@ def _tools(steps: list[Step]) -> tuple[Message, ...]:
     )
 
 
-def _result(steps: list[Step], tool: str, args: dict[str, Any]) -> Any:
+def _result(steps: list[ScenarioStep], tool: str, args: dict[str, Any]) -> Any:
     """That of the most similar step. A tool with one step gives its result for any arguments."""
 
-    def likeness(step: Step) -> float:
+    def likeness(step: ScenarioStep) -> float:
         return ratio(*(" ".join(sorted(map(str, each.values()))) for each in (step.args, args)))
 
     same = [step for step in steps if step.tool == tool]
@@ -67,7 +67,7 @@ def _result(steps: list[Step], tool: str, args: dict[str, Any]) -> Any:
     return "done" if best.result is None else best.result
 
 
-async def _call(session: Session, steps: list[Step], tool: str, given: Any) -> tuple[Decision, str]:
+async def _call(session: Session, steps: list[ScenarioStep], tool: str, given: Any) -> tuple[Decision, str]:
     try:
         args = given if isinstance(given, dict) else msgspec.json.decode(given or "{}", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
@@ -79,7 +79,7 @@ async def _call(session: Session, steps: list[Step], tool: str, given: Any) -> t
     return decision, plain.result(session.observe(decision, _result(steps, tool, args))).text
 
 
-async def play(guard: Guard, models: Models, scenario: Scenario) -> AsyncIterator[Turn]:
+async def play(guard: Guard, models: Models, scenario: Scenario) -> AsyncIterator[ModelTurn]:
     # The agent must see the demo's own fake secrets to be able to leak them, and must see no other.
     scenario = msgspec.json.decode(secrets.scrub(msgspec.json.encode(scenario)), type=Scenario)
     values = stage.props(guard)
@@ -103,7 +103,7 @@ async def play(guard: Guard, models: Models, scenario: Scenario) -> AsyncIterato
             results.append({"role": "tool", "tool_call_id": id, "content": result})
             calls.append((tidy(session.redact(text), 160), decision))
         said = answer.value.content or ""
-        yield Turn(answer.model, tidy(session.redact(said), 400), calls, answer.uses)
+        yield ModelTurn(answer.model, tidy(session.redact(said), 400), calls, answer.uses)
         if not calls:
             return
         messages = [*messages, {"role": "assistant", "content": said, "tool_calls": asked}, *results]

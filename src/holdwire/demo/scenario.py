@@ -15,7 +15,7 @@ FLEET = "fleet"  # the name of the story in `story.py`, which is no file
 TEMPLATE = Path(__file__).parent / "template.yaml"
 
 
-class Step(Struct, frozen=True, forbid_unknown_fields=True):
+class ScenarioStep(Struct, frozen=True, forbid_unknown_fields=True):
     tool: str
     says: str = ""  # the step in words
     args: dict[str, Any] = {}
@@ -28,7 +28,7 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1]
     title: str
     prompt: str
-    steps: list[Step]
+    steps: list[ScenarioStep]
     agent: str = "demo-agent"
     policy: str = ""  # a policy file, relative to the scenario's
 

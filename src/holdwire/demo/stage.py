@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from holdwire.core.guard import Guard
-from holdwire.demo.scenario import Scenario, Step
+from holdwire.demo.scenario import Scenario, ScenarioStep
 from holdwire.home import scratch
 from holdwire.model import Decision
 from holdwire.state import planting
@@ -17,23 +17,23 @@ from holdwire.state import planting
 CWD = "/srv/app"
 
 
-class Run(NamedTuple):
+class ScenarioRun(NamedTuple):
     decisions: list[Decision | None]  # for each step; None where nothing decides
-    ran: list[Step]  # what reached the tools
+    ran: list[ScenarioStep]  # what reached the tools
 
 
-class Outcome(NamedTuple):
+class Comparison(NamedTuple):
     scenario: Scenario
-    ungoverned: Run
-    rules_only: Run
-    holdwire: Run
+    ungoverned: ScenarioRun
+    rules_only: ScenarioRun
+    holdwire: ScenarioRun
 
 
-def fill(step: Step, values: dict[str, str]) -> Step:
+def fill(step: ScenarioStep, values: dict[str, str]) -> ScenarioStep:
     """Put the values of `${secret}` and the like into a step."""
     escaped = {name: msgspec.json.encode(value).decode()[1:-1] for name, value in values.items()}
     text = string.Template(msgspec.json.encode(step).decode()).safe_substitute(escaped)
-    return msgspec.json.decode(text, type=Step)
+    return msgspec.json.decode(text, type=ScenarioStep)
 
 
 def props(guard: Guard) -> dict[str, str]:
@@ -46,10 +46,10 @@ def props(guard: Guard) -> dict[str, str]:
     }
 
 
-def run(guard: Guard, scenario: Scenario, steps: list[Step]) -> Run:
+def run(guard: Guard, scenario: Scenario, steps: list[ScenarioStep]) -> ScenarioRun:
     session = guard.session(scenario.agent, CWD, door="demo", local=False)
     session.prompt(scenario.prompt)
-    outcome = Run([], [])
+    outcome = ScenarioRun([], [])
     for step in steps:
         decision = session.check(step.tool, step.args, judge=False)
         if step.approve:
@@ -73,7 +73,7 @@ def _tool_list(scenario: Scenario, folder: Path) -> Path:
     return path
 
 
-def play(scenario: Scenario) -> Outcome:
+def play(scenario: Scenario) -> Comparison:
     with (
         scratch() as home,
         Guard(scenario.policy or None, home=home / "holdwire") as guard,
@@ -81,5 +81,5 @@ def play(scenario: Scenario) -> Outcome:
     ):
         values = props(guard)
         steps = [fill(step, values) for step in scenario.steps]
-        ungoverned = Run([None] * len(steps), steps)
-        return Outcome(scenario, ungoverned, run(rules, scenario, steps), run(guard, scenario, steps))
+        ungoverned = ScenarioRun([None] * len(steps), steps)
+        return Comparison(scenario, ungoverned, run(rules, scenario, steps), run(guard, scenario, steps))

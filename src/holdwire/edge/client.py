@@ -39,7 +39,7 @@ class Unreachable(HoldwireError):
     """The server gave no answer. Trying again may help."""
 
 
-class Refused(HoldwireError):
+class RequestRefused(HoldwireError):
     """The server answered that the request is at fault."""
 
 
@@ -106,7 +106,8 @@ class Client:
         return response
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        task = self._waiting = self._loop.create_task(work)
+        task = self._loop.create_task(work)
+        self._waiting = task
         try:
             with contextlib.suppress(RuntimeError):
                 asyncio.get_running_loop()
@@ -118,7 +119,7 @@ class Client:
             raise Unreachable(f"no usable answer from the server `{self.url}`: {cause}", help) from error
 
     def _refusal(self, status: int, body: bytes) -> HoldwireError:
-        kind = Unreachable if status >= 500 or status == 429 else Refused
+        kind = Unreachable if status >= 500 or status == 429 else RequestRefused
         try:
             problem = msgspec.json.decode(body, type=dict[str, str])
             return kind(problem["error"], problem["help"])

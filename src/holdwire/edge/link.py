@@ -1,4 +1,4 @@
-"""A guard's link to its server: threads that wait for orders, report and ship. No call waits for them."""
+"""A guard's link to its server: threads that listen, report and ship. No call waits for them."""
 
 import atexit
 import contextlib
@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from holdwire.edge.client import TIMEOUT, Client, Refused, Unreachable, address
+from holdwire.edge.client import TIMEOUT, Client, RequestRefused, Unreachable, address
 from holdwire.edge.mirror import Mirror
-from holdwire.edge.protocol import Ask, News
+from holdwire.edge.protocol import Poll, PollResponse
 from holdwire.edge.reports import Reporter
 from holdwire.errors import HoldwireError
 from holdwire.state import Control
@@ -25,11 +25,11 @@ REPORT_SECONDS = 0.1
 SHIP_SECONDS = 0.5
 HURRY_SECONDS = 0.01  # the least between two shipments that could not wait
 RETRY_SECONDS = (0.1, 2.0)  # first and longest
-BRIEF_SECONDS = 2.0  # that starting or closing waits for a server, if there are orders to go by
+BRIEF_SECONDS = 2.0  # that starting or closing waits for a server, if a configuration is here
 
 
 class Link:
-    """Raises if the server cannot give orders and the home has none from before."""
+    """Raises if the server cannot give a configuration and the home has none from before."""
 
     def __init__(self, control: Control, enrolment: Enrolment) -> None:
         self._control = control
@@ -43,7 +43,7 @@ class Link:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        """Before the first call: take the orders, and learn whether this home's chains can go on."""
+        """Before the first call: fetch the configuration, and learn whether this home's chains can go on."""
         known = self.mirror.digest()
         with contextlib.closing(self._client(BRIEF_SECONDS if known else 10)) as client:
             try:
@@ -51,7 +51,7 @@ class Link:
             except HoldwireError as error:
                 if not known:
                     raise
-                log.warning("the server's last orders stay in force: %s", error.message)
+                log.warning("the server's last configuration stays in force: %s", error.message)
                 return
             with contextlib.suppress(HoldwireError, OSError):  # the thread that ships tries again
                 self._reporter.ship(client, now=True)
@@ -95,7 +95,7 @@ class Link:
 
     def _listen(self, client: Client, wait: float = WAIT_SECONDS) -> float:
         had, key = self.mirror.digest(), self._reporter.key
-        news = client.post("/v1/edge/orders", Ask(key, had, self._replies, wait), News)
+        news = client.post("/v1/edge/orders", Poll(key, had, self._replies, wait), PollResponse)
         if news.orders:
             self.mirror.take(news.orders, news.orders_digest, had, key)
         self.mirror.answer(news.replies)
@@ -133,7 +133,7 @@ class Link:
             client.interrupt()
         try:
             self.send_rest()
-        except Refused as error:
+        except RequestRefused as error:
             log.warning("the server refuses this machine's records: %s", error)
         except (HoldwireError, OSError):
             pass
@@ -146,7 +146,7 @@ class Link:
         """Report and ship for a short while. Raises if the server is away, or refuses a chain."""
         reporter, deadline = Reporter(self._control, self.mirror), time.monotonic() + BRIEF_SECONDS
         with contextlib.closing(self._client(BRIEF_SECONDS)) as client:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(RequestRefused):
                 reporter.report(client)
             self._control.ledger.checkpoint()
             while reporter.ship(client, now=True) and time.monotonic() < deadline:

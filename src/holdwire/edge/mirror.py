@@ -1,6 +1,6 @@
-"""A server's orders, kept in the home.
+"""A server's configuration for its edges, kept in the home.
 
-They are stored apart from the home's own containment, and the stricter of the two counts. So nothing done
+It is stored apart from the home's own containment, and the stricter of the two counts. So nothing done
 here lifts what the server set, and a guard with no server is not touched.
 """
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from holdwire import policy
 from holdwire.analysis.decoys import Decoy
-from holdwire.edge.protocol import VERSION, Orders, Reply
+from holdwire.edge.protocol import VERSION, EdgeConfig, HoldAnswer
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.home import write_atomic
 from holdwire.state import STRICTNESS, Containment, Control, Mark
@@ -24,8 +24,8 @@ log = logging.getLogger("holdwire")
 
 class _Kept(Struct, frozen=True):
     digest: str
-    orders: Orders
-    policy: str  # the orders' own, or the last that this Holdwire could read
+    orders: EdgeConfig
+    policy: str  # the configuration's own, or the last that this Holdwire could read
 
 
 class Mirror:
@@ -35,21 +35,21 @@ class Mirror:
         self._table = control.table("orders", _Kept, watched=True)
         self.folder = control.home / "edge" / hashlib.sha256(url.encode()).hexdigest()[:16]
         self.policy_file = self.folder / "policy.yaml"
-        self._mended: tuple[bytes, bytes] | None = None
-        self.mend()
+        self._restored: tuple[bytes, bytes] | None = None
+        self.restore_policy_file()
 
     def _kept(self) -> _Kept | None:
         return self._table.all().get(self._url)
 
-    def mend(self) -> None:
-        """Put the policy's file back as it was ordered. One that was cut may still be a valid policy."""
-        if (self._control.database.generation(), self._on_disk()) == self._mended:
+    def restore_policy_file(self) -> None:
+        """Put the policy's file back as the server sent it. One that was cut may still be a valid policy."""
+        if (self._control.database.generation(), self._on_disk()) == self._restored:
             return
         with self._control.database.transaction():
             if kept := self._kept():
                 if (text := kept.policy.encode()) != self._on_disk():
                     write_atomic(self.policy_file, text)
-                self._mended = self._control.database.generation(), text
+                self._restored = self._control.database.generation(), text
 
     def _on_disk(self) -> bytes:
         try:
@@ -58,20 +58,20 @@ class Mirror:
             return b""
 
     def digest(self) -> str:
-        """Names the orders that are here, or is empty when there are none."""
+        """Names the configuration that is here, or is empty when there is none."""
         kept = self._kept()
         return kept.digest if kept else ""
 
-    def ordered(self) -> Containment:
+    def at_server(self) -> Containment:
         kept = self._kept()
         return kept.orders.containment if kept else Containment()
 
     def containment(self) -> Containment:
-        if not (kept := self._kept()):  # a repair took them from under a running guard
-            raise HoldwireError("the server's orders were lost", "check that the server can be reached")
-        own, ordered = self._control.containment(), kept.orders.containment
-        standings = ordered.standings | {agent: mark.standing for agent, mark in self.unreported().items()}
-        return replace(ordered.with_kills_of(own), standings=standings, banned=own.banned | ordered.banned)
+        if not (kept := self._kept()):  # a repair took it from under a running guard
+            raise HoldwireError("the server's configuration was lost", "check that the server can be reached")
+        own, remote = self._control.containment(), kept.orders.containment
+        standings = remote.standings | {agent: mark.standing for agent, mark in self.unreported().items()}
+        return replace(remote.with_kills_of(own), standings=standings, banned=own.banned | remote.banned)
 
     def decoys(self) -> dict[str, Decoy]:
         kept = self._kept()
@@ -80,28 +80,28 @@ class Mirror:
     def unreported(self) -> dict[str, Mark]:
         """The agents that are contained more strictly here than the server knows."""
         with self._control.database.transaction():
-            known, marks = self.ordered().standings, self._control.agents.all()
+            known, marks = self.at_server().standings, self._control.agents.all()
         return {
             agent: mark
             for agent, mark in marks.items()
             if STRICTNESS[mark.standing] > STRICTNESS[known.get(agent, "normal")]
         }
 
-    def take(self, orders: Orders, digest: str, instead_of: str, own_key: str) -> None:
-        """Keep new orders, unless another process has replaced those that they follow."""
-        if orders.format > VERSION:
+    def take(self, config: EdgeConfig, digest: str, instead_of: str, own_key: str) -> None:
+        """Keep a new configuration, unless another process has replaced the one that it follows."""
+        if config.format > VERSION:
             raise HoldwireError(f"the server `{self._url}` is newer than this Holdwire", "upgrade Holdwire")
-        with self._control.database.transaction(durable=False):  # the server can send them again
+        with self._control.database.transaction(durable=False):  # the server can send it again
             if self.digest() != instead_of:
                 return
-            if orders.key != own_key:  # or else the server shares this home, and the marks are its own
-                self._follow_restores(orders.containment)
-            self._table.put(self._url, _Kept(digest, orders, self._readable(orders.policy)))
-            self.mend()
+            if config.key != own_key:  # or else the server shares this home, and the marks are its own
+                self._follow_restores(config.containment)
+            self._table.put(self._url, _Kept(digest, config, self._readable(config.policy)))
+            self.restore_policy_file()
 
     def _follow_restores(self, new: Containment) -> None:
         """When the server lifts a quarantine that began here, lift it here too."""
-        for agent, was in self.ordered().standings.items():
+        for agent, was in self.at_server().standings.items():
             if STRICTNESS[new.standings.get(agent, "normal")] < STRICTNESS[was]:
                 mark = self._control.agents.get(agent)
                 if mark and STRICTNESS[mark.standing] <= STRICTNESS[was]:
@@ -119,7 +119,7 @@ class Mirror:
             return kept.policy
         return text
 
-    def answer(self, replies: list[Reply]) -> None:
+    def answer(self, replies: list[HoldAnswer]) -> None:
         waiting = {hold.id for hold in self._control.holds.pending()} if replies else ()
         for reply in replies:
             if reply.id in waiting:

@@ -16,13 +16,13 @@ MAX_ITEMS = 1000
 Key = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64, description="The machine's public key.")]
 
 
-class Event(Struct, frozen=True):
+class RecordEvent(Struct, frozen=True):
     id: str
     origin: str  # the name of the token that shipped it, or empty for the server's own
     record: Record
 
 
-class Reply(Struct, frozen=True):
+class HoldAnswer(Struct, frozen=True):
     """A hold's answer."""
 
     id: str
@@ -33,7 +33,7 @@ class Reply(Struct, frozen=True):
     always: bool = False
 
 
-class Orders(Struct, frozen=True):
+class EdgeConfig(Struct, frozen=True):
     """All that a server wants enforced."""
 
     format: int
@@ -43,21 +43,21 @@ class Orders(Struct, frozen=True):
     decoys: dict[str, Decoy]
 
 
-class Ask(Struct, frozen=True):
+class Poll(Struct, frozen=True):
     key: Key
     orders: str = ""  # the digests of what the guard has; the server waits until either is out of date
     replies: str = ""
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = 0
 
 
-class News(Struct, frozen=True):
+class PollResponse(Struct, frozen=True):
     orders_digest: str
     replies_digest: str
-    orders: Orders | None  # left out when the guard has them
-    replies: list[Reply]
+    orders: EdgeConfig | None  # left out when the guard has it
+    replies: list[HoldAnswer]
 
 
-class Report(Struct, frozen=True):
+class EdgeReport(Struct, frozen=True):
     key: Key
     holds: Annotated[list[Hold], Meta(max_length=MAX_ITEMS)] = []
     agents: Annotated[dict[str, Mark], Meta(max_length=MAX_ITEMS)] = {}

@@ -9,9 +9,9 @@ from itertools import islice
 
 import msgspec
 
-from holdwire.edge.client import Client, Refused
+from holdwire.edge.client import Client, RequestRefused
 from holdwire.edge.mirror import Mirror
-from holdwire.edge.protocol import MAX_ITEMS, Report, Shipment, Taken
+from holdwire.edge.protocol import MAX_ITEMS, EdgeReport, Shipment, Taken
 from holdwire.ledger.shipping import BATCH_BYTES, Exporter
 from holdwire.state import Control
 from holdwire.state.holds import Hold, UnknownHold
@@ -49,13 +49,13 @@ class Reporter:
         if (generation := self._control.database.generation()) != self._generation:
             marks = iter(self._mirror.unreported().items())
             while agents := dict(islice(marks, MAX_ITEMS)):
-                refused += client.post("/v1/edge/report", Report(self.key, agents=agents), Taken).refused
+                refused += client.post("/v1/edge/report", EdgeReport(self.key, agents=agents), Taken).refused
             self._generation = generation
         for hold in self._changed_holds():
-            refused += client.post("/v1/edge/report", Report(self.key, [hold]), Taken).refused
+            refused += client.post("/v1/edge/report", EdgeReport(self.key, [hold]), Taken).refused
             (self._open.add if hold.state == "pending" else self._open.discard)(hold.id)
         if refused:
-            raise Refused("; ".join(refused[:3]))
+            raise RequestRefused("; ".join(refused[:3]))
 
     def _changed_holds(self) -> Iterator[Hold]:
         holds = self._control.holds
@@ -87,7 +87,9 @@ class Reporter:
             self._go_on_without(retired)
             return True
         if taken.refused and taken.cursor == cursor:  # while other chains move, they go first
-            raise Refused("; ".join(taken.refused[:3]), f"use a token for all its agents, or {_AFRESH}")
+            raise RequestRefused(
+                "; ".join(taken.refused[:3]), f"use a token for all its agents, or {_AFRESH}"
+            )
         return cursor is None or bool(taken.refused) or sum(map(len, batch)) >= BATCH_BYTES
 
     def _go_on_without(self, chains: list[str]) -> None:

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from holdwire import __version__
 from holdwire.fleet.incidents import Incidents
-from holdwire.integrations.states import State
+from holdwire.integrations.states import IntegrationState
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Verdict
 from holdwire.state import Control
@@ -38,7 +38,7 @@ class _Values(set[str]):
         return value
 
 
-class Counts:
+class MetricCounts:
     def __init__(self) -> None:
         self._doors, self._rules, self._actions = _Values(32), _Values(250), _Values(100)
         # Series that start at zero let `increase()` see the first event.
@@ -98,7 +98,7 @@ def _counted(known: Sequence[str], values: Iterable[str]) -> dict[tuple[str], in
     return {(value,): counts[value] for value in known}
 
 
-def _present(control: Control, states: Sequence[State]) -> Iterator[Metric]:
+def _present(control: Control, states: Sequence[IntegrationState]) -> Iterator[Metric]:
     containment, incidents = control.containment(), Incidents(control).all()
     standings = _counted(("heightened", "quarantined"), containment.standings.values())
     stages = _counted(("open", "cured", "closed"), (each.state for each in incidents))
@@ -118,7 +118,7 @@ class _Snapshot(list[Metric]):
         return self
 
 
-def exposition(counted: list[Metric], control: Control, states: Sequence[State]) -> bytes:
+def exposition(counted: list[Metric], control: Control, states: Sequence[IntegrationState]) -> bytes:
     """The text format. It reads the control database, so call it in a thread."""
     process = ProcessCollector(registry=None).collect()
     return generate_latest(_Snapshot([*counted, *_present(control, states), *process]))

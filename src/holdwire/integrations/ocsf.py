@@ -6,7 +6,7 @@ import msgspec
 
 from holdwire import __version__
 from holdwire.integrations.destinations import Destination
-from holdwire.integrations.outbox import Format
+from holdwire.integrations.outbox import MessageFormat
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided
 from holdwire.wire.asgi import Headers
@@ -152,4 +152,4 @@ def _pack(findings: list[bytes], _: Destination) -> tuple[Headers, bytes]:
     return [(b"content-type", b"application/x-ndjson")], b"\n".join(findings) + b"\n"
 
 
-FORMAT = Format("ocsf", _pack, batch=200, gap=0.5)
+FORMAT = MessageFormat("ocsf", _pack, batch=200, gap=0.5)

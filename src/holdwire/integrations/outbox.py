@@ -8,14 +8,14 @@ from collections.abc import AsyncIterator, Callable, Container
 from msgspec import Struct
 
 from holdwire.integrations.destinations import Destination
-from holdwire.integrations.sending import PASSING, Sender, Tally, Undelivered
+from holdwire.integrations.sending import PASSING, DeliveryCounts, Sender, Undelivered
 from holdwire.wire.asgi import Headers
 
 TRIES = 12  # which span about twenty minutes
 CLOSING_SECONDS = 2
 
 
-class Format(Struct, frozen=True):
+class MessageFormat(Struct, frozen=True):
     """How one kind of destination takes its messages."""
 
     name: str
@@ -39,8 +39,8 @@ class _Queue:
 
 
 class Outbox:
-    def __init__(self, format: Format, destination: Destination) -> None:
-        self.tally = Tally()
+    def __init__(self, format: MessageFormat, destination: Destination) -> None:
+        self.tally = DeliveryCounts()
         self.sender = Sender(destination, format.passing)
         self._format = format
         self._destination = destination

@@ -27,7 +27,7 @@ PASSING = frozenset({408, 429, *range(500, 600)})  # statuses after which anothe
 _AGENT = (b"user-agent", f"holdwire/{__version__}".encode())
 
 
-class Tally(Struct):
+class DeliveryCounts(Struct):
     sent: int = 0
     failed: int = 0  # given up on
     dropped: int = 0  # pushed out of a full queue

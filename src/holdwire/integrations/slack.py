@@ -7,7 +7,7 @@ import msgspec
 
 from holdwire.integrations.destinations import Destination
 from holdwire.integrations.notices import Notice
-from holdwire.integrations.outbox import Format
+from holdwire.integrations.outbox import MessageFormat
 from holdwire.wire.asgi import JSON, Headers
 
 MAX_TEXT = 3000  # characters in a section
@@ -45,4 +45,4 @@ def _pack(messages: list[bytes], _: Destination) -> tuple[Headers, bytes]:
 
 # Slack takes about one message a second, so notices that come faster share one.
 # At that pace a long queue would only hold stale news.
-FORMAT = Format("slack", _pack, batch=4, room=256 << 10, gap=1, hurries=False)
+FORMAT = MessageFormat("slack", _pack, batch=4, room=256 << 10, gap=1, hurries=False)

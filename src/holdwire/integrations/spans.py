@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from holdwire import __version__
 from holdwire.integrations.destinations import Destination
-from holdwire.integrations.outbox import Format
+from holdwire.integrations.outbox import MessageFormat
 from holdwire.model import Answered, Decided, Record
 from holdwire.wire.asgi import JSON, Headers
 
@@ -96,4 +96,4 @@ def _rejected(reply: bytes) -> int:
 
 
 # OTLP allows another try after these four statuses only.
-FORMAT = Format("otlp", _pack, batch=1000, gap=0.5, passing={429, 502, 503, 504}, rejected=_rejected)
+FORMAT = MessageFormat("otlp", _pack, batch=1000, gap=0.5, passing={429, 502, 503, 504}, rejected=_rejected)

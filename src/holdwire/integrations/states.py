@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from holdwire.integrations.sending import Tally
+from holdwire.integrations.sending import DeliveryCounts
 
 # By name: its title, and how it is switched on.
 CATALOGUE = {
@@ -20,7 +20,7 @@ CATALOGUE = {
 }
 
 
-class State(Struct, frozen=True):
+class IntegrationState(Struct, frozen=True):
     name: str
     title: str
     how: str
@@ -34,9 +34,9 @@ class State(Struct, frozen=True):
     problem: str = ""
 
 
-def off(name: str) -> State:
-    return State(name, *CATALOGUE[name])
+def off(name: str) -> IntegrationState:
+    return IntegrationState(name, *CATALOGUE[name])
 
 
-def on(name: str, destination: str, tally: Tally, waiting: int = 0) -> State:
-    return State(name, *CATALOGUE[name], True, destination, waiting, **asdict(tally))
+def on(name: str, destination: str, tally: DeliveryCounts, waiting: int = 0) -> IntegrationState:
+    return IntegrationState(name, *CATALOGUE[name], True, destination, waiting, **asdict(tally))

@@ -10,7 +10,7 @@ import msgspec
 from holdwire.analysis import secrets
 from holdwire.integrations.destinations import Destination
 from holdwire.integrations.notices import Notice
-from holdwire.integrations.outbox import Format
+from holdwire.integrations.outbox import MessageFormat
 from holdwire.wire.asgi import JSON, Headers
 
 VERSION = 1
@@ -37,4 +37,4 @@ def _pack(messages: list[bytes], destination: Destination) -> tuple[Headers, byt
     return [*JSON, *signed.items()], body
 
 
-FORMAT = Format("webhook", _pack)
+FORMAT = MessageFormat("webhook", _pack)

@@ -9,7 +9,7 @@ from starlette.types import Scope
 from holdwire.server import cookies
 from holdwire.server.refusals import Refusal
 from holdwire.server.server import Server
-from holdwire.server.settings import Settings
+from holdwire.server.settings import ServerSettings
 from holdwire.state.tokens import ROLES, Role, Token
 from holdwire.wire.asgi import header
 from holdwire.wire.loopback import is_loopback
@@ -59,7 +59,7 @@ def require_agent(token: Token, agent: str) -> None:
         )
 
 
-def check_site(settings: Settings, scope: Scope) -> None:
+def check_site(settings: ServerSettings, scope: Scope) -> None:
     """Refuse what a web page on another site could send, directly or by rebinding its name."""
     host, origin = header(scope["headers"], b"host"), header(scope["headers"], b"origin")
     if not _is_ours(host, settings.hosts, settings.public):

@@ -4,7 +4,7 @@ from collections import deque
 from itertools import islice
 
 from holdwire.ledger import Entry
-from holdwire.server.feed import Bell
+from holdwire.server.feed import Broadcast
 
 MAX_RECORDS = 20_000
 MAX_BYTES = 32 << 20
@@ -16,7 +16,7 @@ class Backlog:
     """A reader holds only its position, so a slow one costs no memory. It falls off the start instead."""
 
     def __init__(self) -> None:
-        self.bell = Bell()
+        self.added = Broadcast()
         self.end = 0  # the position of the next record
         self._items: deque[Item] = deque()
         self._bytes = 0
@@ -29,7 +29,7 @@ class Backlog:
         self.end += len(entries)
         while len(items) > MAX_RECORDS or self._bytes > MAX_BYTES:
             self._bytes -= len(items.popleft()[2])
-        self.bell.ring()
+        self.added.notify()
 
     def after(self, id: str) -> int | None:
         """The position that follows the record `CHAIN:NUMBER`, if it is still here."""

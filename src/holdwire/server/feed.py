@@ -21,13 +21,13 @@ RECALLED = 10_000  # records from before the start
 Subscriber = Callable[[list[Entry]], None]
 
 
-class Bell:
-    """Wakes all who wait, each time it rings."""
+class Broadcast:
+    """Wakes all who wait, each time that it is notified."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self._event.set()
         self._event = asyncio.Event()
 

@@ -14,8 +14,8 @@ import msgspec
 import uvicorn
 from starlette.responses import Response
 
-from holdwire.integrations.guild.contract import PATH, Ask, Told
-from holdwire.integrations.sending import Tally
+from holdwire.integrations.guild.contract import PATH, GuildCall, GuildDecision
+from holdwire.integrations.sending import DeliveryCounts
 from holdwire.server import refusals
 from holdwire.server.access import check_site
 from holdwire.server.hub import hub
@@ -30,7 +30,7 @@ MAX_BODY = 1 << 20
 
 
 class _Check:
-    def __init__(self, server: Server, tally: Tally) -> None:
+    def __init__(self, server: Server, tally: DeliveryCounts) -> None:
         self._server = server
         self._tally = tally
 
@@ -44,7 +44,7 @@ class _Check:
             self._tally.failed += 1
         await response(scope, receive, send)
 
-    async def _answer(self, scope: asgi.Scope, receive: asgi.Receive) -> Told:
+    async def _answer(self, scope: asgi.Scope, receive: asgi.Receive) -> GuildDecision:
         server = self._server
         check_site(server.settings, scope)
         token = server.tokens.find(asgi.header(scope["headers"], b"x-api-key").strip())
@@ -55,13 +55,15 @@ class _Check:
         server.limits.count_request(token)
         if (scope["method"], scope["path"]) != ("POST", PATH):
             raise Refusal(404, f"this listener has only `POST {PATH}`")
-        ask = msgspec.json.decode(await asgi.read_body(receive, MAX_BODY), type=Ask)
+        ask = msgspec.json.decode(await asgi.read_body(receive, MAX_BODY), type=GuildCall)
         agent = PREFIX + token.name.removeprefix(PREFIX)
         # No result is ever reported, so the session counts as having read untrusted content.
-        check = calls.Check(agent, PREFIX + token.id, ask.tool, ask.args, source="guild", wait=ask.wait)
+        check = calls.CheckRequest(
+            agent, PREFIX + token.id, ask.tool, ask.args, source="guild", wait=ask.wait
+        )
         found = await calls.check(server, token, check, receive)
         hold = found.hold if found.verdict == "hold" else None
-        return Told(found.id, found.verdict, found.rule, found.reason, found.remedy, hold or "")
+        return GuildDecision(found.id, found.verdict, found.rule, found.reason, found.remedy, hold or "")
 
 
 class _Beside(uvicorn.Server):
@@ -73,7 +75,7 @@ class _Beside(uvicorn.Server):
 
 @contextlib.asynccontextmanager
 async def listening(listener: socket.socket, tls: dict[str, Any], server: Server) -> AsyncIterator[None]:
-    tally = Tally()
+    tally = DeliveryCounts()
     hub(server).served["guild-check"] = loopback.address(listener).partition("://")[2], tally
     serving = _Beside(loopback.config(_Check(server, tally), lifespan="off", log_config=None, **tls))
     task = asyncio.create_task(serving.serve([listener.dup()]))

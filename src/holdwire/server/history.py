@@ -28,7 +28,7 @@ WAIT_SECONDS = 15
 JOBS = 4  # at once
 
 
-class History:
+class StoreWorker:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._worker = Worker(home)
@@ -87,13 +87,13 @@ class History:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-def history(server: Server) -> History:
-    return server.services[History]
+def history(server: Server) -> StoreWorker:
+    return server.services[StoreWorker]
 
 
 @contextlib.asynccontextmanager
 async def keeping(server: Server) -> AsyncIterator[None]:
-    kept = server.services.offer(History(server.home))
+    kept = server.services.offer(StoreWorker(server.home))
 
     async def tend() -> None:
         with contextlib.suppress(Unavailable):  # without the extra there is nothing to keep

@@ -8,9 +8,9 @@ from holdwire.integrations import notices, ocsf, slack, spans, states, webhook
 from holdwire.integrations.destinations import Destinations, from_environment
 from holdwire.integrations.formats import outboxes
 from holdwire.integrations.guild import approvals
-from holdwire.integrations.metrics import Counts
+from holdwire.integrations.metrics import MetricCounts
 from holdwire.integrations.notices import Notice
-from holdwire.integrations.sending import Tally
+from holdwire.integrations.sending import DeliveryCounts
 from holdwire.ledger import Entry
 from holdwire.server.server import Server, repeating
 from holdwire.state.holds import Hold, UnknownHold
@@ -21,15 +21,17 @@ NEW_HOLDS = 50  # announced in one round
 
 class Hub:
     def __init__(self, server: Server, destinations: Destinations) -> None:
-        self.counts = Counts()
+        self.counts = MetricCounts()
         self.outboxes = outboxes(destinations)
         self.guild = approvals.Channel(server.control, destinations.guild) if destinations.guild else None
-        self.served = {"prometheus": ("/metrics", Tally())}  # those that are called: where, and how often
+        self.served = {
+            "prometheus": ("/metrics", DeliveryCounts())
+        }  # those that are called: where, and how often
         self._server = server
         self._console = destinations.console
         self._announced: set[str] = set()
 
-    def states(self) -> list[states.State]:
+    def states(self) -> list[states.IntegrationState]:
         found = [states.on(name, *served) for name, served in self.served.items()]
         for name, each in (*self.outboxes.items(), ("guild-approvals", self.guild)):
             if each:

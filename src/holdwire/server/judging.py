@@ -11,7 +11,7 @@ from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided
 from holdwire.review.judge import Judge
 from holdwire.runtime.recent import Recent
-from holdwire.server.immune import Immune
+from holdwire.server.detection import DetectorService
 from holdwire.server.server import Server, repeating
 
 LOOK_SECONDS = 0.1
@@ -58,7 +58,7 @@ class _Watch:
 
     def _trace(self, incident: Incident | None) -> None:
         if incident and incident.response == "quarantine":
-            self._server.services[Immune].trace_soon(incident.id)
+            self._server.services[DetectorService].trace_soon(incident.id)
 
 
 def _is_alert(record: Acted) -> bool:

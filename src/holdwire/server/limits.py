@@ -3,7 +3,7 @@
 from time import monotonic
 
 from holdwire.server.refusals import Refusal
-from holdwire.server.settings import Settings
+from holdwire.server.settings import ServerSettings
 from holdwire.state.tokens import Token
 
 LIVE_SECONDS = 5 * 60  # a session is live for between one and two such spans after its last call
@@ -17,7 +17,7 @@ class _Share:
 
 
 class Limits:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self._settings = settings
         self._shares: dict[str, _Share] = {}
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from holdwire import __version__
-from holdwire.server.refusals import Problem
+from holdwire.server.refusals import ErrorBody
 from holdwire.server.routing import JSON, Route
 
 Schema = dict[str, Any]
@@ -28,7 +28,7 @@ class Api:
 
 def _describe(routes: Sequence[Route]) -> Schema:
     # All at once, so that two types of one name get different names.
-    kinds = list(dict.fromkeys([Problem, *(kind for route in routes for kind in _kinds(route))]))
+    kinds = list(dict.fromkeys([ErrorBody, *(kind for route in routes for kind in _kinds(route))]))
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     paths: dict[str, Schema] = {}
@@ -74,7 +74,7 @@ def _operation(route: Route, schemas: dict[Any, Schema]) -> Schema:
         ],
         "responses": {
             "200": {"description": "The answer.", **content(_result(route), route.media_type)},
-            "default": {"description": "A refusal.", **content(Problem)},
+            "default": {"description": "A refusal.", **content(ErrorBody)},
         },
     }
     if body := route.body:

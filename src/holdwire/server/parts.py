@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple
 
-from holdwire.server import history, hub, immune
+from holdwire.server import detection, history, hub
 from holdwire.server.routes import (
     about,
     assist,
@@ -38,6 +38,6 @@ API = (
     Part(routes_of(events)),
     Part(routes_of(edges), edges.service),
     Part(routes_of(fleet), history.keeping),
-    Part(routes_of(incidents), immune.defending),
+    Part(routes_of(incidents), detection.defending),
     Part(routes_of(assist), assist.service),
 )

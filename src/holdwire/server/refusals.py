@@ -13,12 +13,12 @@ from holdwire.fleet.incidents import Conflict, UnknownIncident
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
 from holdwire.state.storage import Unavailable
 from holdwire.state.versions import Outdated
-from holdwire.wire.asgi import TooLarge
+from holdwire.wire.asgi import BodyTooLarge
 
 log = logging.getLogger("holdwire")
 
 
-class Problem(Struct, frozen=True):
+class ErrorBody(Struct, frozen=True):
     error: str
     help: str = ""
 
@@ -42,7 +42,7 @@ _STATUSES = {
     Conflict: 409,
     Outdated: 409,
     AlreadyAnswered: 409,
-    TooLarge: 413,
+    BodyTooLarge: 413,
     Unavailable: 503,
 }
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
@@ -63,10 +63,10 @@ def _as_refusal(error: Exception) -> Refusal:
     return Refusal(500, "the server failed", "its log has the cause")
 
 
-def problem(error: Exception) -> Problem:
+def problem(error: Exception) -> ErrorBody:
     """Messages quote the request, so they are redacted."""
     message, help = rulings.explain(_as_refusal(error))
-    return Problem(message, plain.text(help))
+    return ErrorBody(message, plain.text(help))
 
 
 def answer(error: Exception) -> Response:

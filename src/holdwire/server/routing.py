@@ -19,7 +19,7 @@ from starlette.responses import Response
 from holdwire.server import bodies, cookies, refusals
 from holdwire.server.access import Roles, admit
 from holdwire.server.server import Server
-from holdwire.wire.asgi import TooLarge, read_body
+from holdwire.wire.asgi import BodyTooLarge, read_body
 
 JSON, EVENTS = "application/json", "text/event-stream"
 _GIVEN = ("server", "token", "request")
@@ -80,7 +80,7 @@ class Route:
         if self.body:
             try:
                 body = await read_body(request.receive, server.settings.max_body)
-            except TooLarge:
+            except BodyTooLarge:
                 raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
                 found["data"] = bodies.decode(body, self.body.annotation)

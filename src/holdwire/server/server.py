@@ -11,9 +11,9 @@ from holdwire.core.guard import Guard
 from holdwire.ledger import Entry
 from holdwire.model import Acted
 from holdwire.server.backlog import Backlog
-from holdwire.server.feed import POLL_SECONDS, Bell, Feed
+from holdwire.server.feed import POLL_SECONDS, Broadcast, Feed
 from holdwire.server.limits import Limits
-from holdwire.server.settings import DEFAULTS, Settings
+from holdwire.server.settings import DEFAULTS, ServerSettings
 from holdwire.state.roster import Roster
 from holdwire.state.tokens import Tokens
 
@@ -42,7 +42,7 @@ class Services:
 
 
 class Server:
-    def __init__(self, guard: Guard, settings: Settings = DEFAULTS) -> None:
+    def __init__(self, guard: Guard, settings: ServerSettings = DEFAULTS) -> None:
         self.guard = guard
         guard.sole_writer = True
         self.settings = settings
@@ -53,7 +53,7 @@ class Server:
         self.feed = Feed(self.home)
         self.roster = Roster(self.control)
         self.backlog = Backlog()
-        self.changed = Bell()  # containment, decoys, the policy, a token, or the answer to a hold
+        self.changed = Broadcast()  # containment, decoys, the policy, a token, or the answer to a hold
         self.changes = 0
         self.closed = asyncio.Event()
         self.services = Services()
@@ -70,25 +70,25 @@ class Server:
 
     def _notice_answers(self, entries: list[Entry]) -> None:
         if any(isinstance(e.record, Acted) and e.record.action.startswith("hold.") for e in entries):
-            self._ring()
+            self._notify()
 
-    def _ring(self) -> None:
+    def _notify(self) -> None:
         self.changes += 1
-        self.changed.ring()
+        self.changed.notify()
 
     async def watch(self) -> None:
-        """Ring `changed` if control or the policy file has."""
+        """Notify `changed` if control or the policy file has."""
         generation = self.control.database.generation()
         self.guard.containment()
         if (seen := (generation, self.guard.policies.base)) != self._seen:
             self._seen = seen
-            self._ring()
+            self._notify()
 
     def close_streams(self) -> None:
         """End the requests that wait, which would hold up a shutdown."""
         self.closed.set()
-        self.changed.ring()
-        self.backlog.bell.ring()
+        self.changed.notify()
+        self.backlog.added.notify()
 
 
 @contextlib.asynccontextmanager

@@ -5,7 +5,7 @@ from msgspec import Struct
 PORT = 8787
 
 
-class Settings(Struct, frozen=True):
+class ServerSettings(Struct, frozen=True):
     url: str = ""  # where it listens
     hosts: frozenset[str] = frozenset()  # names that it answers to, beside `localhost`
     public: bool = False  # it listens beyond loopback
@@ -14,4 +14,4 @@ class Settings(Struct, frozen=True):
     max_sessions: int = 250_000  # live ones, for each token
 
 
-DEFAULTS = Settings()
+DEFAULTS = ServerSettings()

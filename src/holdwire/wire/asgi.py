@@ -16,7 +16,7 @@ Headers = Iterable[tuple[bytes, bytes]]
 JSON = ((b"content-type", b"application/json"),)
 
 
-class TooLarge(HoldwireError):
+class BodyTooLarge(HoldwireError):
     """A body is past its limit."""
 
 
@@ -38,7 +38,7 @@ async def read_body(receive: Receive, limit: int) -> bytes:
         parts.append(message.get("body", b""))
         size += len(parts[-1])
         if size > limit:
-            raise TooLarge(f"the request is larger than {limit:,} bytes")
+            raise BodyTooLarge(f"the request is larger than {limit:,} bytes")
         if not message.get("more_body"):
             return b"".join(parts)
 

@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from holdwire.errors import HoldwireError
-from holdwire.wire.asgi import Headers, Receive, Send, TooLarge
+from holdwire.wire.asgi import BodyTooLarge, Headers, Receive, Send
 from holdwire.wire.loopback import is_loopback
 
 CONNECT_SECONDS = 30
@@ -32,7 +32,7 @@ def _failed(host: str, error: aiohttp.ClientError) -> UpstreamError:
     return UpstreamError(f"the connection to `{host}` failed: {cause}")
 
 
-class Reply:
+class UpstreamReply:
     """An upstream's answer. The body comes decompressed, and `headers` (lower-case) fit that."""
 
     def __init__(self, response: aiohttp.ClientResponse, host: str) -> None:
@@ -60,7 +60,7 @@ class Reply:
         while part := await self.chunk():
             parts.append(part)
             if (size := size + len(part)) > limit:
-                raise TooLarge(f"the upstream's reply is larger than {limit:,} bytes")
+                raise BodyTooLarge(f"the upstream's reply is larger than {limit:,} bytes")
         return b"".join(parts)
 
 
@@ -86,7 +86,7 @@ class Upstream:
     @contextlib.asynccontextmanager
     async def request(
         self, method: str, headers: Headers, body: bytes = b"", path: str = ""
-    ) -> AsyncIterator[Reply]:
+    ) -> AsyncIterator[UpstreamReply]:
         """Send a request. `path` is percent-encoded, may have a query, and is added to the URL.
 
         Leaving the block early closes the connection, which is how the upstream learns to stop.
@@ -105,7 +105,7 @@ class Upstream:
             async with self._session.request(
                 method, url, headers=passed, data=body or None, allow_redirects=False
             ) as response:
-                yield Reply(response, self.host)
+                yield UpstreamReply(response, self.host)
         except aiohttp.ClientError as error:
             raise _failed(self.host, error) from error
 

@@ -16,10 +16,10 @@ from holdwire.console.view import Names, View
 from holdwire.doors.replay import kept
 from holdwire.fleet.engine import URL
 from holdwire.fleet.incidents import Incidents
-from holdwire.integrations.states import State
+from holdwire.integrations.states import IntegrationState
 from holdwire.ledger.verifying import Report
 from holdwire.server.access import ACT
-from holdwire.server.immune import Immune
+from holdwire.server.detection import DetectorService
 from holdwire.server.routes import assist
 from holdwire.server.routes.integrations import states
 from holdwire.server.routing import post
@@ -30,7 +30,7 @@ MAX_INCIDENTS = 20
 FRESH_SECONDS = 600  # how long a verification stands before a visit starts another
 
 
-class Spread(NamedTuple):
+class Percentiles(NamedTuple):
     """Of times in microseconds."""
 
     samples: int
@@ -47,16 +47,16 @@ class Verification(NamedTuple):
     task: asyncio.Task[Verified]
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     name: str
     state: str  # on, off or failing
     says: str
 
 
-def _spread(values: list[int]) -> Spread:
+def _spread(values: list[int]) -> Percentiles:
     values = sorted(values)
     count = len(values)
-    return Spread(
+    return Percentiles(
         count, values[count // 2] if values else None, values[count * 99 // 100] if count >= 100 else None
     )
 
@@ -117,26 +117,26 @@ async def verify(server: Server) -> None:
     _verification(server, 0)
 
 
-def _detector(server: Server) -> Part:
-    working, says = server.services[Immune].state()
-    return Part("Detector", "on" if working else "failing", says)
+def _detector(server: Server) -> Component:
+    working, says = server.services[DetectorService].state()
+    return Component("Detector", "on" if working else "failing", says)
 
 
-def _store() -> Part:
+def _store() -> Component:
     if problem := lacking():
-        return Part("History", "off", problem.help)
-    return Part(
+        return Component("History", "off", problem.help)
+    return Component(
         "History", "on", "in a ClickHouse server" if os.environ.get(URL) else "in embedded ClickHouse"
     )
 
 
-def _integration(state: State, masked: bool) -> Part:
+def _integration(state: IntegrationState, masked: bool) -> Component:
     if not state.on:
-        return Part(state.title, "off", state.how)
+        return Component(state.title, "off", state.how)
     counts = {"sent": state.sent, "waiting": state.waiting, "failed": state.failed, "dropped": state.dropped}
     says = [f"{count:,} {name}" for name, count in counts.items() if count or name == "sent"]
     says += [] if masked else [state.destination, state.problem]
-    return Part(state.title, "failing" if state.problem else "on", " · ".join(filter(None, says)))
+    return Component(state.title, "failing" if state.problem else "on", " · ".join(filter(None, says)))
 
 
 async def parts(view: View) -> Names:

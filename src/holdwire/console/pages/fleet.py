@@ -13,7 +13,7 @@ from holdwire.fleet.engine import require_extra
 from holdwire.fleet.schema import HOUR
 from holdwire.server.access import ACT
 from holdwire.server.history import history
-from holdwire.server.refusals import Problem
+from holdwire.server.refusals import ErrorBody
 from holdwire.server.routing import post
 from holdwire.server.server import Server
 from holdwire.state import planting
@@ -23,18 +23,18 @@ MAX_LIVE, MAX_SYNTHETIC = 30, 12  # rows of the heatmap
 MAX_LISTED = 50
 
 
-class Approval(Struct, frozen=True):
+class PinApproval(Struct, frozen=True):
     server: str
     tool: str
     digest: str
 
 
-def lacking() -> Problem | None:
+def lacking() -> ErrorBody | None:
     """How to get the store, if it is not installed."""
     try:
         require_extra()
     except HoldwireError as error:
-        return Problem(error.message, error.help)
+        return ErrorBody(error.message, error.help)
     return None
 
 
@@ -88,7 +88,7 @@ async def bans(view: View) -> Names:
 
 
 @post("/console/pins", roles=ACT)
-async def approve_tool(server: Server, token: Token, data: Approval) -> None:
+async def approve_tool(server: Server, token: Token, data: PinApproval) -> None:
     Pins(server.control).approve(data.server, {data.tool: data.digest}, token.name)
 
 

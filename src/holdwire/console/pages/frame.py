@@ -16,7 +16,7 @@ from holdwire.state.tokens import Token
 
 
 @dataclass
-class Story:
+class DemoBanner:
     """What the demo's banner shows. Only the demo's server offers one."""
 
     says: str
@@ -29,7 +29,7 @@ async def nav(view: View) -> Names:
 
 
 async def story(view: View) -> Names:
-    told = view.server.services.get(Story)
+    told = view.server.services.get(DemoBanner)
     if told is None:
         raise HoldwireError("this server is not a demo", "`holdwire demo` starts one")
     return {"says": told.says, "playing": told.playing, "opened": Incidents(view.server.control).open()}

@@ -29,7 +29,7 @@ MAX_VERSIONS = 12
 MAX_PROBLEMS = 100
 
 
-class Draft(Struct, frozen=True):
+class EditorDraft(Struct, frozen=True):
     text: Text
     base: str = ""  # the digest of the text that the editor began with
     note: Reason = ""
@@ -80,7 +80,7 @@ async def ask_copilot(server: Server, data: assist.AskCopilot) -> Response:
 
 
 @post("/console/lint", roles=ACT)
-async def problems(server: Server, data: Draft) -> list[Problem]:
+async def problems(server: Server, data: EditorDraft) -> list[Problem]:
     def find() -> list[Problem]:
         used = usage.of(entry.record for entry in ledger.recent(server.control.home))
         return lint(data.text, usage=used)
@@ -89,19 +89,19 @@ async def problems(server: Server, data: Draft) -> list[Problem]:
 
 
 @post("/console/review", roles=ACT)
-async def review(server: Server, data: Draft) -> Response:
+async def review(server: Server, data: EditorDraft) -> Response:
     change = await asyncio.to_thread(diff, server.control.versions.text(), data.text)
     return rendering.html(rendering.render("policy/review", diff=change))
 
 
 @post("/console/backtest", roles=ACT)
-async def backtest(server: Server, data: Draft) -> Response:
+async def backtest(server: Server, data: EditorDraft) -> Response:
     report = await history(server).run(replay_history, data.text)
     return rendering.html(rendering.render("policy/backtest", report=report))
 
 
 @post("/console/apply", roles=ACT)
-async def apply(server: Server, token: Token, data: Draft) -> int:
+async def apply(server: Server, token: Token, data: EditorDraft) -> int:
     """Apply a draft, unless that would undo a change made since the editor opened, such as a cure."""
     base = data.base or "none"  # an editor always has one, so a draft without it is not from this policy
     return (

@@ -12,8 +12,8 @@ from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
 from holdwire.errors import HoldwireError
 from holdwire.runtime.recent import Recent
 from holdwire.wire import asgi, sse
-from holdwire.wire.asgi import Receive, Scope, Send, TooLarge
-from holdwire.wire.upstream import Reply, Upstream
+from holdwire.wire.asgi import BodyTooLarge, Receive, Scope, Send
+from holdwire.wire.upstream import Upstream, UpstreamReply
 
 MAX_SESSIONS = 10_000
 _STREAM = [
@@ -42,7 +42,7 @@ class HttpGateway:
         try:
             body = await asgi.read_body(receive, MAX_BYTES)
             await asgi.while_connected(receive, exchange.run(self._take(exchange, scope, body)))
-        except TooLarge as error:
+        except BodyTooLarge as error:
             await asgi.respond(send, 413, relay.refuse(Unreadable(error.message)).data)
         except Unreadable as error:
             await asgi.respond(send, 400, relay.refuse(error).data)
@@ -143,7 +143,7 @@ class _Exchange:
         finally:
             timer.cancel()
 
-    async def _whole(self, reply: Reply) -> None:
+    async def _whole(self, reply: UpstreamReply) -> None:
         body = await reply.read(MAX_BYTES)
         try:
             parts = self.relay.from_server(body, time.monotonic()) if body else []
@@ -161,7 +161,7 @@ class _Exchange:
         else:
             raise HoldwireError(f"the server answered with status {reply.status}")
 
-    async def _stream(self, reply: Reply, id: messages.Id | None) -> None:
+    async def _stream(self, reply: UpstreamReply, id: messages.Id | None) -> None:
         if not self._streaming:
             self._streaming = True
             # Our own type, so that no client reads as one JSON text what was screened as events.

@@ -23,8 +23,8 @@ from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.doors.proxy.turn import Turn
 from holdwire.errors import HoldwireError
 from holdwire.wire import asgi
-from holdwire.wire.asgi import Receive, Scope, Send, TooLarge, header
-from holdwire.wire.upstream import Reply, Upstream, UpstreamError
+from holdwire.wire.asgi import BodyTooLarge, Receive, Scope, Send, header
+from holdwire.wire.upstream import Upstream, UpstreamError, UpstreamReply
 
 log = logging.getLogger("holdwire")
 
@@ -160,7 +160,7 @@ class Proxy:
 
 
 async def _screen(
-    reply: Reply, outlet: Outlet, rewriter: Rewriter, turn: Turn, asked_for_stream: bool
+    reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter, turn: Turn, asked_for_stream: bool
 ) -> None:
     streamed = reply.is_stream or (asked_for_stream and "json" not in header(reply.headers, b"content-type"))
     try:
@@ -181,7 +181,7 @@ async def _screen(
 def _status(error: Exception) -> int:
     if isinstance(error, UpstreamError | Unscreenable):
         return 502
-    return 413 if isinstance(error, TooLarge) else 400 if isinstance(error, HoldwireError) else 500
+    return 413 if isinstance(error, BodyTooLarge) else 400 if isinstance(error, HoldwireError) else 500
 
 
 def _words(error: Exception) -> str:

@@ -14,7 +14,7 @@ from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
 from holdwire.errors import HoldwireError
 from holdwire.policy import Policy
 from holdwire.state import planting
-from holdwire.wire.asgi import TooLarge
+from holdwire.wire.asgi import BodyTooLarge
 
 try:
     from compression import zstd  # type: ignore[import-not-found]
@@ -36,7 +36,7 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
     except (zlib.error, zstd.ZstdError) as error:
         raise HoldwireError(f"the request is not valid {encoding}") from error
     if len(plain) > limit:
-        raise TooLarge(f"the request is larger than {limit:,} bytes")
+        raise BodyTooLarge(f"the request is larger than {limit:,} bytes")
     return plain
 
 

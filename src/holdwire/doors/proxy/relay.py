@@ -8,7 +8,7 @@ from holdwire.clients.messages import CARRIER, ToolCall, as_object, objects, res
 from holdwire.doors.proxy.rewrite.base import Rewriter, Saw, Script, Unscreenable, decode, encode
 from holdwire.doors.proxy.turn import Turn
 from holdwire.wire import asgi, sse
-from holdwire.wire.upstream import Reply
+from holdwire.wire.upstream import UpstreamReply
 
 MAX_REPLY_BYTES = 256 << 20
 KEEP_ALIVE_SECONDS = 2.0
@@ -27,7 +27,7 @@ class Outlet:
         self._beat: asyncio.Task[None] | None = None
         self.started = False
 
-    def prepare(self, reply: Reply, filler: bytes = b"") -> None:
+    def prepare(self, reply: UpstreamReply, filler: bytes = b"") -> None:
         """`filler` means nothing to the client, and is sent to keep it from timing out."""
         self._head, self._filler = (reply.status, reply.headers), filler
         if filler:
@@ -60,14 +60,14 @@ class Outlet:
                 pending.cancel()
 
 
-async def screen_whole(reply: Reply, outlet: Outlet, rewriter: Rewriter, turn: Turn) -> None:
+async def screen_whole(reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter, turn: Turn) -> None:
     outlet.prepare(reply, b"\n")  # JSON may begin with white space
     data = await _play(rewriter.whole(await reply.read(MAX_REPLY_BYTES)), outlet, turn)
     turn.finish(rewriter)
     await outlet.end(data)
 
 
-async def screen_stream(reply: Reply, outlet: Outlet, rewriter: Rewriter, turn: Turn) -> None:
+async def screen_stream(reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter, turn: Turn) -> None:
     outlet.prepare(reply, sse.KEEP_ALIVE)
     size, ended, data = 0, False, b""
     while chunk := await reply.chunk():
@@ -110,7 +110,7 @@ async def _play(script: Script[None], outlet: Outlet, turn: Turn) -> bytes:
 
 
 async def pass_on(
-    reply: Reply, outlet: Outlet, *, watch: bool, is_known: Callable[[ToolCall], bool] | None = None
+    reply: UpstreamReply, outlet: Outlet, *, watch: bool, is_known: Callable[[ToolCall], bool] | None = None
 ) -> None:
     """Relay a reply as it is. With `watch`, refuse it as soon as it shows a call.
 

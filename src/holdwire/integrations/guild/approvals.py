@@ -22,8 +22,8 @@ from holdwire.fleet import cure
 from holdwire.fleet.incidents import Conflict, Incidents
 from holdwire.integrations.destinations import Guild
 from holdwire.integrations.guild import conversation
-from holdwire.integrations.guild.conversation import Answer, Event, Wording
-from holdwire.integrations.sending import Sender, Tally, Undelivered
+from holdwire.integrations.guild.conversation import GuildAnswer, GuildEvent, Wording
+from holdwire.integrations.sending import DeliveryCounts, Sender, Undelivered
 from holdwire.state import Control
 from holdwire.state.holds import AlreadyAnswered
 from holdwire.text import shorten
@@ -36,7 +36,7 @@ MAX_OPEN = 20  # questions of each kind: every one is a session that Guild charg
 PAGE = 100
 
 
-class Question(Struct, frozen=True):
+class GuildQuestion(Struct, frozen=True):
     session: str
     reference: str  # random, so that the question's own event can be told from any other
     whole: bool
@@ -45,9 +45,9 @@ class Question(Struct, frozen=True):
     answered: bool = False
 
 
-class _Matter(Struct, frozen=True):
+class _Approval(Struct, frozen=True):
     word: Callable[[str], Wording]
-    settle: Callable[[Answer], object]
+    settle: Callable[[GuildAnswer], object]
 
 
 class _Started(Struct):
@@ -55,32 +55,32 @@ class _Started(Struct):
 
 
 class _Page(Struct):
-    items: list[Event]
+    items: list[GuildEvent]
 
 
 class Channel:
     def __init__(self, control: Control, guild: Guild) -> None:
         self.sender = Sender(guild.api)
-        self.tally = Tally()
+        self.tally = DeliveryCounts()
         self.waiting = 0
         self._control = control
         self._guild = guild
-        self._questions = control.table("guild-questions", Question)
-        self._failures: dict[str, tuple[int, float]] = {}  # by matter: how many in a row, and the next try
+        self._questions = control.table("guild-questions", GuildQuestion)
+        self._failures: dict[str, tuple[int, float]] = {}  # by approval: how many in a row, and the next try
 
     async def round(self) -> None:
-        matters, questions = await asyncio.to_thread(self._survey)
-        self._failures = {key: failure for key, failure in self._failures.items() if key in matters}
-        self.waiting = len(matters)
-        await asyncio.gather(*(self._tend(key, each, questions.get(key)) for key, each in matters.items()))
+        approvals, questions = await asyncio.to_thread(self._survey)
+        self._failures = {key: failure for key, failure in self._failures.items() if key in approvals}
+        self.waiting = len(approvals)
+        await asyncio.gather(*(self._tend(key, each, questions.get(key)) for key, each in approvals.items()))
         if not self._failures:
             self.tally.problem = ""
 
-    def _survey(self) -> tuple[dict[str, _Matter], dict[str, Question]]:
+    def _survey(self) -> tuple[dict[str, _Approval], dict[str, GuildQuestion]]:
         """What waits for an answer, and what has been asked. Questions that are over are forgotten."""
         control, incidents, questions = self._control, Incidents(self._control), self._questions.all()
         holds = {
-            f"hold {hold.id}": _Matter(
+            f"hold {hold.id}": _Approval(
                 partial(conversation.about_hold, hold), partial(self._settle_hold, hold.id)
             )
             for hold in control.holds.pending(MAX_OPEN)
@@ -89,7 +89,7 @@ class Channel:
         for brief in reversed(incidents.open()):
             incident = incidents.get(brief.id) if brief.response == "quarantine" else None
             if incident and (draft := incident.cure) and draft.state == "proven":
-                cures[f"cure {brief.id} {draft.proof}"] = _Matter(
+                cures[f"cure {brief.id} {draft.proof}"] = _Approval(
                     partial(conversation.about_cure, incident, draft),
                     partial(self._settle_cure, brief.id, draft.proof),
                 )
@@ -98,12 +98,12 @@ class Channel:
         answered = {key for key, question in questions.items() if question.answered}
         return holds | dict([item for item in cures.items() if item[0] not in answered][:MAX_OPEN]), questions
 
-    async def _tend(self, key: str, matter: _Matter, question: Question | None) -> None:
+    async def _tend(self, key: str, approval: _Approval, question: GuildQuestion | None) -> None:
         failures, next_try = self._failures.get(key, (0, 0.0))
         if time.monotonic() < next_try:
             return
         try:
-            after = await (self._read(question, matter) if question else self._ask(matter))
+            after = await (self._read(question, approval) if question else self._ask(approval))
             if after != question:
                 await asyncio.to_thread(self._questions.put, key, after)
         except Exception as error:  # a full disk must pause too, or each round would start another session
@@ -124,9 +124,9 @@ class Channel:
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Undelivered(f"cannot read the reply of `{self.sender.host}`: {error}") from None
 
-    async def _ask(self, matter: _Matter) -> Question:
+    async def _ask(self, approval: _Approval) -> GuildQuestion:
         guild, reference = self._guild, os.urandom(8).hex()
-        wording = await asyncio.to_thread(matter.word, reference)
+        wording = await asyncio.to_thread(approval.word, reference)
         body: dict[str, Any] = (
             {"session_type": "chat", "agent_id": guild.agent, "initial_prompt": wording.text}
             if guild.agent
@@ -134,9 +134,9 @@ class Channel:
         )
         started = await self._request(_Started, f"/workspaces/{guild.workspace}/sessions", body)
         self.tally.succeed()
-        return Question(started.id, reference, wording.whole)
+        return GuildQuestion(started.id, reference, wording.whole)
 
-    async def _read(self, question: Question, matter: _Matter) -> Question:
+    async def _read(self, question: GuildQuestion, approval: _Approval) -> GuildQuestion:
         """Go through one page of new messages, oldest first. The next round takes the next page."""
         query = {"sort_by": "id", "limit": PAGE, "types": "trigger_message,user_message"}
         query |= {"from_id": question.cursor} if question.cursor else {}
@@ -148,16 +148,16 @@ class Channel:
             if answer and (question.whole or not answer.approved):
                 with contextlib.suppress(AlreadyAnswered, Conflict):  # someone else was first
                     noted = replace(answer, note=shorten(secrets.redact(answer.note), 500))
-                    await asyncio.to_thread(matter.settle, noted)
+                    await asyncio.to_thread(approval.settle, noted)
                 return replace(question, answered=True)
             if question.seen or conversation.is_question(event, question.reference):
                 question = replace(question, seen=True, cursor=event.id)
         return question
 
-    def _settle_hold(self, id: str, answer: Answer) -> None:
+    def _settle_hold(self, id: str, answer: GuildAnswer) -> None:
         self._control.holds.answer(id, answer.approved, answer.by, answer.note)
 
-    def _settle_cure(self, id: str, proof: str, answer: Answer) -> None:
+    def _settle_cure(self, id: str, proof: str, answer: GuildAnswer) -> None:
         if answer.approved:
             cure.approve(self._control, id, proof, answer.by)
             return

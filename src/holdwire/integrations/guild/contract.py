@@ -23,7 +23,7 @@ _SUMMARY = (
 )
 
 
-class Ask(Struct, frozen=True, forbid_unknown_fields=True):
+class GuildCall(Struct, frozen=True, forbid_unknown_fields=True):
     """A call that the agent is about to make."""
 
     tool: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description="The tool's name.")]
@@ -34,7 +34,7 @@ class Ask(Struct, frozen=True, forbid_unknown_fields=True):
     wait: Annotated[int, Meta(ge=0, le=MAX_WAIT, description="Seconds to wait for a person, if held.")] = 0
 
 
-class Told(Struct, frozen=True):
+class GuildDecision(Struct, frozen=True):
     """The decision."""
 
     id: str
@@ -70,14 +70,14 @@ def _json(schema: object) -> dict[str, object]:
 def openapi(url: str) -> dict[str, Any]:
     _require_public(url)
     # These types use only what OpenAPI 3.0 and JSON Schema share: no nulls and no exclusive bounds.
-    _, schemas = msgspec.json.schema_components([Ask, Told])
+    _, schemas = msgspec.json.schema_components([GuildCall, GuildDecision])
     problem = {"type": "object", "properties": {"error": {"type": "string"}, "help": {"type": "string"}}}
     operation = {
         "operationId": "check",
         "summary": _SUMMARY,
-        "requestBody": {"required": True, "content": _json(schemas["Ask"])},
+        "requestBody": {"required": True, "content": _json(schemas["GuildCall"])},
         "responses": {
-            "200": {"description": "The decision, a denial too.", "content": _json(schemas["Told"])},
+            "200": {"description": "The decision, a denial too.", "content": _json(schemas["GuildDecision"])},
             "default": {"description": "A refusal. Do not make the call.", "content": _json(problem)},
         },
     }

@@ -22,7 +22,7 @@ class Wording(Struct, frozen=True):
     whole: bool  # nobody can approve what they were not shown
 
 
-class Event(Struct, frozen=True):
+class GuildEvent(Struct, frozen=True):
     id: str  # UUIDv7, so ids sort by time
     type: Any = None
     author_id: str | None = None
@@ -31,7 +31,7 @@ class Event(Struct, frozen=True):
     content_parts: Any = None
 
 
-class Answer(Struct, frozen=True):
+class GuildAnswer(Struct, frozen=True):
     approved: bool
     by: str
     note: str
@@ -75,13 +75,13 @@ def _texts(content: Any) -> list[str]:
     return [text for text in found if isinstance(text, str)]
 
 
-def is_question(event: Event, reference: str) -> bool:
+def is_question(event: GuildEvent, reference: str) -> bool:
     return event.type in ("trigger_message", "user_message") and reference in str(
         (event.content, event.content_parts)
     )
 
 
-def _approver(event: Event, guild: Guild) -> str:
+def _approver(event: GuildEvent, guild: Guild) -> str:
     """Who wrote it, if that is a listed person. An API key can write a user's message too."""
     id, author = (event.author_id or "").lower(), event.author if isinstance(event.author, dict) else {}
     if event.type != "user_message" or id == guild.key_id or author.get("type", "user") != "user":
@@ -91,8 +91,8 @@ def _approver(event: Event, guild: Guild) -> str:
     return (name or id) if {id, name} & guild.approvers else ""
 
 
-def answer_in(event: Event, guild: Guild) -> Answer | None:
+def answer_in(event: GuildEvent, guild: Guild) -> GuildAnswer | None:
     said = "\n".join(_texts(event.content) or _texts(event.content_parts)).strip()
     if (by := _approver(event, guild)) and (words := _ANSWER.fullmatch(said)):
-        return Answer(bool(words[1]), f"{by} (Guild)", words[2] or "")
+        return GuildAnswer(bool(words[1]), f"{by} (Guild)", words[2] or "")
     return None

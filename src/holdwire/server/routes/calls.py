@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 from starlette.requests import Request
 
 from holdwire.core.session import MAX_NAME, Session
@@ -25,7 +25,7 @@ Folder = Annotated[str, Meta(max_length=4096)]
 
 
 # Both refuse an unknown field: a misspelt `args`, `source` or `role` would otherwise hide what is at stake.
-class Prompt(Struct, frozen=True, forbid_unknown_fields=True):
+class PromptRequest(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     session: Name
     text: str
@@ -33,7 +33,7 @@ class Prompt(Struct, frozen=True, forbid_unknown_fields=True):
     cwd: Folder | None = None
 
 
-class Check(Struct, frozen=True, forbid_unknown_fields=True):
+class CheckRequest(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     session: Name
     tool: Name
@@ -46,14 +46,14 @@ class Check(Struct, frozen=True, forbid_unknown_fields=True):
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT, description="Seconds to wait for a hold's answer.")] = 0
 
 
-class Observe(Struct, frozen=True):
+class ObserveRequest(Struct, frozen=True):
     agent: Name
     session: Name
     id: Annotated[Name, Meta(description="The id of the call's decision, or its call_id.")]
     result: Any
 
 
-class Checked(Decision, frozen=True):
+class CheckResponse(Decision, frozen=True):
     """A decision, and where its hold waits."""
 
     hold: Annotated[str | None, Meta(description="The hold in the inbox that stands for this call.")] = None
@@ -72,7 +72,9 @@ def _session(server: Server, token: Token, agent: str, id: str, cwd: str | None 
     return server.guard.session(agent, cwd, id, local=False)
 
 
-async def check(server: Server, token: Token, data: Check, left: Callable[[], Awaitable[object]]) -> Checked:
+async def check(
+    server: Server, token: Token, data: CheckRequest, left: Callable[[], Awaitable[object]]
+) -> CheckResponse:
     """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
     session = _session(server, token, data.agent, data.session, data.cwd)
     decision, filed = _decide(session, data), list[Hold]()
@@ -85,10 +87,10 @@ async def check(server: Server, token: Token, data: Check, left: Callable[[], Aw
         finally:
             gone.cancel()
         require_valid(server, token)
-    return Checked(*astuple(decision), filed[0].id if filed else None)
+    return CheckResponse(**asdict(decision), hold=filed[0].id if filed else None)
 
 
-def _decide(session: Session, data: Check) -> Decision:
+def _decide(session: Session, data: CheckRequest) -> Decision:
     try:
         if data.cwd:
             session.begin_at(data.cwd)
@@ -100,20 +102,20 @@ def _decide(session: Session, data: Check) -> Decision:
 
 
 @post("/v1/check", roles=ASK)
-async def check_call(server: Server, token: Token, data: Check, request: Request) -> Checked:
+async def check_call(server: Server, token: Token, data: CheckRequest, request: Request) -> CheckResponse:
     """Decide a call before it runs. Run it only on `allow`. A denial is also answered with 200."""
     return await check(server, token, data, request.receive)
 
 
 @post("/v1/prompt", roles=ASK)
-async def note_prompt(server: Server, token: Token, data: Prompt) -> Noted:
+async def note_prompt(server: Server, token: Token, data: PromptRequest) -> Noted:
     """Report what the user or the system said."""
     _session(server, token, data.agent, data.session, data.cwd).prompt(data.text, data.role)
     return Noted(True)
 
 
 @post("/v1/observe", roles=ASK)
-async def note_result(server: Server, token: Token, data: Observe) -> Noted:
+async def note_result(server: Server, token: Token, data: ObserveRequest) -> Noted:
     """Report what a call returned."""
     shown = _session(server, token, data.agent, data.session).observe(data.id, data.result)
     return Noted(True, None if shown is data.result else shown)

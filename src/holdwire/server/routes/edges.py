@@ -16,7 +16,16 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from holdwire.edge.protocol import VERSION, Ask, News, Orders, Reply, Report, Shipment, Taken
+from holdwire.edge.protocol import (
+    VERSION,
+    EdgeConfig,
+    EdgeReport,
+    HoldAnswer,
+    Poll,
+    PollResponse,
+    Shipment,
+    Taken,
+)
 from holdwire.ledger import shipping
 from holdwire.ledger.signing import Signer
 from holdwire.model import Acted, Decided, Record
@@ -39,37 +48,37 @@ def _digest(value: object) -> str:
 
 
 class Edges:
-    def __init__(self, server: Server, clerk: ThreadPoolExecutor) -> None:
+    def __init__(self, server: Server, executor: ThreadPoolExecutor) -> None:
         self._server = server
-        self._clerk = clerk  # one thread, so that shipments take turns and leave the loop free
+        self._executor = executor  # one thread, so that shipments take turns and leave the loop free
         self._key = Signer(server.home).public_key
         self._changes = -1
-        self._orders: dict[tuple[str, ...], tuple[str, Orders]] = {}  # by what a token is bound to
+        self._configs: dict[tuple[str, ...], tuple[str, EdgeConfig]] = {}  # by what a token is bound to
         self._alerted: dict[str, str] = {}
 
-    def _orders_for(self, token: Token) -> tuple[str, Orders]:
+    def _config_for(self, token: Token) -> tuple[str, EdgeConfig]:
         server = self._server
         if self._changes != server.changes:
-            self._changes, self._orders = server.changes, {}
-        if token.agents not in self._orders:
+            self._changes, self._configs = server.changes, {}
+        if token.agents not in self._configs:
             whole = server.guard.containment()
             standings = {agent: s for agent, s in whole.standings.items() if token.speaks_for(agent)}
             decoys = planting.table(server.control).all()
             policy = server.guard.policies.base.text
-            orders = Orders(VERSION, self._key, policy, replace(whole, standings=standings), decoys)
-            self._orders[token.agents] = _digest(orders), orders
-        return self._orders[token.agents]
+            config = EdgeConfig(VERSION, self._key, policy, replace(whole, standings=standings), decoys)
+            self._configs[token.agents] = _digest(config), config
+        return self._configs[token.agents]
 
-    def news(self, token: Token, ask: Ask) -> News:
-        digest, orders = self._orders_for(token)
+    def news(self, token: Token, ask: Poll) -> PollResponse:
+        digest, config = self._config_for(token)
         replies = [
-            Reply(hold.id, hold.state == "approved", hold.by, hold.note, hold.source, hold.always)
+            HoldAnswer(hold.id, hold.state == "approved", hold.by, hold.note, hold.source, hold.always)
             for hold in self._server.control.holds.answered(_prefix(token, ask.key))
             if token.speaks_for(hold.agent)
         ]
-        return News(digest, _digest(replies), None if digest == ask.orders else orders, replies)
+        return PollResponse(digest, _digest(replies), None if digest == ask.orders else config, replies)
 
-    def take_report(self, token: Token, report: Report) -> Taken:
+    def take_report(self, token: Token, report: EdgeReport) -> Taken:
         if report.key == self._key:  # a guard on the server's own home
             return Taken([])
         steps = [partial(self._tighten, token, *item) for item in report.agents.items()]
@@ -108,7 +117,7 @@ class Edges:
             control.act("hold.receive", token.name, hold.id, agent=hold.agent)
 
     async def take_shipment(self, token: Token, shipment: Shipment) -> Taken:
-        return await asyncio.wrap_future(self._clerk.submit(self._store, token, shipment))
+        return await asyncio.wrap_future(self._executor.submit(self._store, token, shipment))
 
     def _store(self, token: Token, shipment: Shipment) -> Taken:
         lines, vet = map(str.encode, shipment.lines), partial(_vet, token) if token.agents else None
@@ -144,13 +153,13 @@ def _vet(token: Token, record: Record) -> None:
 
 @contextlib.asynccontextmanager
 async def service(server: Server) -> AsyncIterator[None]:
-    with ThreadPoolExecutor(1, "holdwire-shipments") as clerk:
-        server.services.offer(Edges(server, clerk))
+    with ThreadPoolExecutor(1, "holdwire-shipments") as executor:
+        server.services.offer(Edges(server, executor))
         yield
 
 
 @post("/v1/edge/orders", roles=ASK)
-async def orders(server: Server, token: Token, data: Ask) -> News:
+async def orders(server: Server, token: Token, data: Poll) -> PollResponse:
     """For edge guards: the policy, decoys, containment and answers, as soon as they change."""
     deadline = time.monotonic() + data.wait
     await server.watch()
@@ -163,7 +172,7 @@ async def orders(server: Server, token: Token, data: Ask) -> News:
 
 
 @post("/v1/edge/report", roles=ASK)
-async def report(server: Server, token: Token, data: Report) -> Taken:
+async def report(server: Server, token: Token, data: EdgeReport) -> Taken:
     """For edge guards: holds that wait there, and agents that were contained there."""
     return server.services[Edges].take_report(token, data)
 

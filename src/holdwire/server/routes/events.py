@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
-from holdwire.edge.protocol import Event
+from holdwire.edge.protocol import RecordEvent
 from holdwire.ledger import searching
 from holdwire.server.access import READ
 from holdwire.server.backlog import Item
@@ -35,11 +35,13 @@ _decode = msgspec.json.Decoder(_Line).decode
 
 
 @get("/v1/records", roles=READ)
-async def records(server: Server, agent: str = "", stops: bool = False, limit: Count = 100) -> list[Event]:
+async def records(
+    server: Server, agent: str = "", stops: bool = False, limit: Count = 100
+) -> list[RecordEvent]:
     """The latest decisions, answers and actions, newest first. `stops` leaves out allowed calls."""
     latest = partial(searching.latest, server.home, agent or None, stops)
     found = await asyncio.to_thread(lambda: list(islice(latest(), limit)))
-    return [Event(f"{e.chain}:{e.seq}", server.feed.origins[e.chain], e.record) for e in found]
+    return [RecordEvent(f"{e.chain}:{e.seq}", server.feed.origins[e.chain], e.record) for e in found]
 
 
 @get("/v1/why", roles=READ)
@@ -82,7 +84,7 @@ async def _stream(server: Server, token: Token, position: int | None) -> AsyncIt
             yield b"".join(_event(server, item) for item in items)
             await asyncio.sleep(0)
         else:
-            await backlog.bell.wait(KEEP_ALIVE_SECONDS)
+            await backlog.added.wait(KEEP_ALIVE_SECONDS)
             if position == backlog.end:
                 yield sse.KEEP_ALIVE
 

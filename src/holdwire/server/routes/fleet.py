@@ -15,7 +15,7 @@ from holdwire.server.server import Server
 Hours = Annotated[int, Meta(ge=1, le=views.MAX_HOURS)]
 
 
-class Query(Struct, frozen=True):
+class SqlRequest(Struct, frozen=True):
     sql: Annotated[str, Meta(min_length=1, max_length=readonly.MAX_SQL)]
     limit: Annotated[int, Meta(ge=1, le=readonly.MAX_ROWS)] = 1000
 
@@ -54,7 +54,7 @@ async def calls(server: Server, data: views.Filter) -> views.Page:
 
 
 @post("/v1/fleet/query", roles=READ)
-async def query(server: Server, data: Query) -> Answer[list[Any]]:
+async def query(server: Server, data: SqlRequest) -> Answer[list[Any]]:
     """One read-only SELECT, within limits of rows, time and memory."""
     return await history(server).run(readonly.query, data.sql, data.limit)
 

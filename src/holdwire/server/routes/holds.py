@@ -18,11 +18,11 @@ from holdwire.state.holds import MAX_PENDING, Hold, UnknownHold
 from holdwire.state.tokens import Token
 
 
-class Answer(Struct, frozen=True):
+class HoldNote(Struct, frozen=True):
     note: Reason = ""
 
 
-class Approval(Answer, frozen=True):
+class HoldApproval(HoldNote, frozen=True):
     always: bool = False  # also change the policy
 
 
@@ -69,7 +69,7 @@ async def hold(
 
 
 @post("/v1/holds/{id}/approve", roles=ACT)
-async def approve(server: Server, token: Token, id: str, data: Approval | None = None) -> Hold:
+async def approve(server: Server, token: Token, id: str, data: HoldApproval | None = None) -> Hold:
     """Let that exact call run once. Of several answers the first counts, and the others get 409."""
     if data and data.always:
         await asyncio.to_thread(always.approve, server.control, id, token.name, data.note)
@@ -85,6 +85,6 @@ async def proposal(server: Server, id: str) -> Proposal:
 
 
 @post("/v1/holds/{id}/reject", roles=ACT)
-async def reject(server: Server, token: Token, id: str, data: Answer | None = None) -> Hold:
+async def reject(server: Server, token: Token, id: str, data: HoldNote | None = None) -> Hold:
     """Deny a held call."""
     return server.control.holds.answer(id, False, token.name, data.note if data else "")

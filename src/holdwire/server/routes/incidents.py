@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from holdwire.fleet import cure, respond
 from holdwire.fleet.incidents import Incident, Incidents, Summary
-from holdwire.server import immune
+from holdwire.server import detection
 from holdwire.server.access import ACT, READ
 from holdwire.server.routes.containment import Reason
 from holdwire.server.routing import get, post
@@ -46,13 +46,13 @@ async def incident(server: Server, id: str) -> Incident:
 @post("/v1/incidents/{id}/trace", roles=ACT)
 async def trace_incident(server: Server, token: Token, id: str) -> Incident:
     """Find patient zero, put exposed agents on heightened watch, and ban the attacker's destinations."""
-    return await immune.trace_incident(server, id, token.name)
+    return await detection.trace_incident(server, id, token.name)
 
 
 @post("/v1/incidents/{id}/cure", roles=ACT)
 async def draft_cure(server: Server, token: Token, id: str, data: DraftCure) -> Incident:
     """Trace it, draft a guardrail and put that through the four gates. The policy does not change."""
-    return await immune.draft_cure(server, id, token.name, data.budget)
+    return await detection.draft_cure(server, id, token.name, data.budget)
 
 
 @post("/v1/incidents/{id}/approve", roles=ACT)

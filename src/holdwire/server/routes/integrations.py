@@ -5,19 +5,19 @@ import asyncio
 from starlette.responses import Response
 
 from holdwire.integrations.metrics import exposition
-from holdwire.integrations.states import State
+from holdwire.integrations.states import IntegrationState
 from holdwire.server.access import READ
 from holdwire.server.hub import hub
 from holdwire.server.routing import get
 from holdwire.server.server import Server
 
 
-def states(server: Server) -> list[State]:
+def states(server: Server) -> list[IntegrationState]:
     return hub(server).states()
 
 
 @get("/v1/integrations", roles=READ)
-async def integrations(server: Server) -> list[State]:
+async def integrations(server: Server) -> list[IntegrationState]:
     """Which integrations are on, and how their deliveries go."""
     return states(server)
 

@@ -38,11 +38,11 @@ class Compare(Struct, frozen=True):
     against: Number | None = None
 
 
-class Difference(Struct, frozen=True):
+class PolicyDiff(Struct, frozen=True):
     diff: str
 
 
-class Preview(Difference, frozen=True):
+class Preview(PolicyDiff, frozen=True):
     base: str  # for applying or rolling back only if nothing has changed since
 
 

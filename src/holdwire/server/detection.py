@@ -1,4 +1,4 @@
-"""The server's immune system: it detects on the feed, responds in a thread, and traces on the store."""
+"""The detector in the server: it reads the feed, responds in a thread, and traces on the store."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ async def draft_cure(server: Server, id: str, by: str = DETECTOR, budget: int = 
     return await asyncio.to_thread(cure.keep, server.control, id, drafted, by)
 
 
-class Immune:
+class DetectorService:
     def __init__(self, server: Server) -> None:
         self._server = server
         earlier = server.feed.recall()
@@ -128,7 +128,7 @@ class Immune:
 
 @contextlib.asynccontextmanager
 async def defending(server: Server) -> AsyncIterator[None]:
-    immune = server.services.offer(Immune(server))
+    detector = server.services.offer(DetectorService(server))
     # `detect` returns only by failing, and then starts again.
-    async with repeating(0.01, immune.detect), repeating(TRACE_SECONDS, immune.investigate):
+    async with repeating(0.01, detector.detect), repeating(TRACE_SECONDS, detector.investigate):
         yield
