@@ -84,15 +84,15 @@ def _backtests(fleet: Fleet) -> Iterator[Row]:
 
 def _pages(fleet: Fleet) -> Iterator[Row]:
     since = (time.time_ns() // 1000 // schema.HOUR - 30) * schema.HOUR
-    cell = views.Filter(agent="synthetic-coder-1", since=since, until=since + schema.HOUR)
+    cell = views.CallFilter(agent="synthetic-coder-1", since=since, until=since + schema.HOUR)
     session = fleet.run(views.calls, cell).calls[0].call.session
     filters = {
-        "latest": views.Filter(),
+        "latest": views.CallFilter(),
         "a heatmap cell": cell,
-        "denials": views.Filter(outcome="deny"),
-        "a session": views.Filter(session=session),
-        "a rare host": views.Filter(host="site-4321.example.org"),
-        "no match": views.Filter(rule="none"),
+        "denials": views.CallFilter(outcome="deny"),
+        "a session": views.CallFilter(session=session),
+        "a rare host": views.CallFilter(host="site-4321.example.org"),
+        "no match": views.CallFilter(rule="none"),
     }
     took = {name: _ms(partial(fleet.run, views.calls, wanted), 1) for name, wanted in filters.items()}
     figure = ", ".join(f"{name} {ms:.0f} ms" for name, ms in took.items())

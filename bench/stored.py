@@ -38,7 +38,7 @@ class _Note(msgspec.Struct):
 
 def _note() -> _Note:
     """What is kept, or a new beginning if that is old or of another schema."""
-    layout = schema.Layout("holdwire", embedded=True)
+    layout = schema.StoreLayout("holdwire", embedded=True)
     tables = hashlib.sha256("".join(sql for step in schema.STEPS for sql in step(layout)).encode())
     new = _Note(tables.hexdigest(), synthetic.plan(ROWS))
     with contextlib.suppress(FileNotFoundError):

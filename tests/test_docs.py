@@ -23,7 +23,7 @@ import typer
 
 from holdwire import Guard, cli, policy
 from holdwire.repo import settings
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -77,7 +77,7 @@ def test_a_policy_loads(code):
 @pytest.mark.parametrize("code", blocks("yaml", f"# {settings.FILE}"))
 def test_the_repository_gates_settings_load(code, tmp_path):
     (tmp_path / settings.FILE).write_text(code)
-    assert settings.load(View(tmp_path)).boundaries
+    assert settings.load(FileTree(tmp_path)).boundaries
 
 
 def shell(page):

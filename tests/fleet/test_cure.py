@@ -1,7 +1,7 @@
 import pytest
 
 from holdwire.fleet import cure, respond
-from holdwire.fleet.incidents import Conflict, Incidents
+from holdwire.fleet.incidents import Incidents, WrongState
 from tests.fleet.attacks import Agent, breach, detect, order, standings
 
 MOVED = "https://elsewhere.example.org/in"
@@ -20,7 +20,7 @@ def test_a_cure_is_proven_goes_stale_is_approved_and_is_rolled_back(guard, fleet
     control, versions = guard.control, guard.control.versions
     Agent(guard, "reader").read_ticket()
     incident = breach(guard)
-    with pytest.raises(Conflict, match="no cure"):
+    with pytest.raises(WrongState, match="no cure"):
         cure.approve(control, incident.id, "", "ana")
     first = drafted(guard, fleet, incident)
     assert (first.state, first.general) == ("proven", True)
@@ -30,10 +30,10 @@ def test_a_cure_is_proven_goes_stale_is_approved_and_is_rolled_back(guard, fleet
 
     before = versions.apply("version: 1  # ours\n", "lee").text
     assert Incidents(control).get(incident.id).cure.state == "stale"
-    with pytest.raises(Conflict, match="policy has changed"):
+    with pytest.raises(WrongState, match="policy has changed"):
         cure.approve(control, incident.id, first.proof, "ana")
     second = drafted(guard, fleet, incident)
-    with pytest.raises(Conflict, match="not the proof"):
+    with pytest.raises(WrongState, match="not the proof"):
         cure.approve(control, incident.id, first.proof, "ana")
     assert standings(guard) == {"bot": "quarantined", "reader": "heightened"}
 
@@ -41,7 +41,7 @@ def test_a_cure_is_proven_goes_stale_is_approved_and_is_rolled_back(guard, fleet
     assert (cured.state, versions.get(cured.cure.version).by, standings(guard)) == ("cured", "ana", {})
     assert attack_again(guard).rule == second.rule["id"]
     assert Agent(guard, prompt=f"Send Lee's record to {MOVED}").read_ticket().leak(MOVED).allowed
-    with pytest.raises(Conflict, match="already cured"):
+    with pytest.raises(WrongState, match="already cured"):
         cure.approve(control, incident.id, second.proof, "lee")
 
     assert cure.roll_back(control, incident.id, "ana").state == "open"
@@ -79,5 +79,5 @@ def test_a_cure_that_fails_a_gate_cannot_be_approved(guard, fleet):
     (incident,) = detect(guard)
     failed = drafted(guard, fleet, incident, budget=0)
     assert failed.state == "failed"
-    with pytest.raises(Conflict, match="failed the gate"):
+    with pytest.raises(WrongState, match="failed the gate"):
         cure.approve(guard.control, incident.id, failed.proof, "ana")

@@ -167,10 +167,10 @@ def test_views_agree_with_the_calls(guard, fleet):
     band = heat.agents[0]
     hour = band.risk.index(max(band.risk))
     since = heat.since + hour * schema.HOUR
-    cell = views.Filter(agent=band.agent, since=since, until=since + schema.HOUR, stops=True)
+    cell = views.CallFilter(agent=band.agent, since=since, until=since + schema.HOUR, stops=True)
     assert len(fleet.run(views.calls, cell).calls) == band.holds[hour] + band.denials[hour]
 
-    seen, wanted = [], views.Filter(host="Paste.example.net", limit=20)
+    seen, wanted = [], views.CallFilter(host="Paste.example.net", limit=20)
     while not seen or wanted.before:
         page = fleet.run(views.calls, wanted)
         seen += [listed.call.id for listed in page.calls]
@@ -235,7 +235,7 @@ def test_a_server_gets_the_same_sql_over_http(guard, home, tmp_path, monkeypatch
         monkeypatch.setenv(engine.URL, server.url)
         with open_fleet(home) as fleet:
             server.drops = lambda options, body: b"INTO calls" in options.get("query", "").encode() + body
-            with pytest.raises(engine.Unavailable, match="cannot reach ClickHouse"):
+            with pytest.raises(engine.StoreError, match="cannot reach ClickHouse"):
                 fleet.ingest.catch_up()
             server.drops = lambda *_: False
             assert fleet.run(counts) == {3}
@@ -243,7 +243,7 @@ def test_a_server_gets_the_same_sql_over_http(guard, home, tmp_path, monkeypatch
             assert fleet.run(readonly.query, "SELECT count() FROM calls").rows == [[3]]
             assert (server.seen[-1]["readonly"], server.seen[-1]["database"]) == ("1", "history")
             # There is no Keeper to replicate with, so these are only parsed.
-            layout = schema.Layout("history", "main")
+            layout = schema.StoreLayout("history", "main")
             for statement in (*schema.STEPS[0](layout), *layout.drop()):
                 ((parsed,),) = fleet.store.query("SELECT formatQuerySingleLine({s:String})", s=statement)
                 assert "ON CLUSTER main" in parsed and ("ENGINE" in parsed) == ("= Replicated" in parsed)

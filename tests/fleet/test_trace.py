@@ -77,14 +77,14 @@ def test_only_the_attackers_own_destinations_are_banned(guard, fleet):
     usual = Agent(guard, "usual", "Read https://docs.wiki.example.org and write to lee@mail.example.com")
     assert usual.call("web_fetch", url="https://docs.wiki.example.org").allowed
     assert usual.call("send_email", to="lee@mail.example.com", body="hello").allowed
-    spared = []
+    exempt = []
     for id, where in enumerate(
         ["https://wiki.example.org/x", "lee@mail.example.com", "eve@mail.example.com"]
     ):
         agent = Agent(guard, f"bot-{id}").read_ticket(order(where), id=id)
         agent.call("web_fetch", url="https://printers.example.com/help")
-        spared += traced(guard, fleet, breach(guard, agent, where)).outbreak.spared
-    assert spared == ["wiki.example.org", "lee@mail.example.com"]
+        exempt += traced(guard, fleet, breach(guard, agent, where)).outbreak.exempt
+    assert exempt == ["wiki.example.org", "lee@mail.example.com"]
     assert guard.control.containment().banned == {"eve@mail.example.com"}
 
 

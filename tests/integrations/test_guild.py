@@ -10,7 +10,7 @@ from openapi_spec_validator import OpenAPIV30SpecValidator
 
 from holdwire.errors import HoldwireError
 from holdwire.fleet import cure
-from holdwire.fleet.incidents import Cure, Gate, Incidents, digest
+from holdwire.fleet.incidents import Cure, CureGate, Incidents, digest
 from holdwire.integrations.guild import approvals, contract
 from holdwire.model import Decided
 from holdwire.state import Control
@@ -178,7 +178,7 @@ def test_a_person_rejects_one_cure_and_approves_the_next(guild, start, guard):
         "proven",
         rule,
         True,
-        [Gate("lint", True, "clean")],
+        [CureGate("lint", True, "clean")],
         "+ id: cure.1",
         digest(control.versions.text()),
     )

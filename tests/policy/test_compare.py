@@ -6,7 +6,7 @@ import pytest
 
 from holdwire.model import STRICTNESS, Finding, State
 from holdwire.policy import decide, only_tightens, parse, with_repository
-from holdwire.policy.compare import Difference, loosenings
+from holdwire.policy.compare import PolicyDiff, loosenings
 from holdwire.policy.matching import Matcher
 from holdwire.policy.schema import Matchers
 from tests.policy.calls import address, call, path, policy, url
@@ -93,7 +93,7 @@ def test_what_is_claimed_of_two_policies_is_true_of_every_call(seed):
     for (old, before), (new, after) in itertools.pairwise((p, rulings(p)) for p in history(seed)):
         assert no_looser(before, after) or not only_tightens(old, new), (old.text, new.text)
         assert no_looser(after, before) or not only_tightens(new, old), (new.text, old.text)
-        difference = Difference(old, new)
+        difference = PolicyDiff(old, new)
         for facts, a, b in zip(CALLS, before, after, strict=True):
             assert (a.verdict, a.rule) == (b.verdict, b.rule) or touches(difference, facts), (
                 old.text,
@@ -146,10 +146,10 @@ def test_a_folder_of_any_depth_is_not_within_the_workspaces_own():
 
 
 def test_a_difference_names_only_what_changed():
-    difference = Difference(policy(BASE), policy(BASE.replace("a.example.net", "a.example.net, example.org")))
+    difference = PolicyDiff(policy(BASE), policy(BASE.replace("a.example.net", "a.example.net, example.org")))
     assert difference.changes == [("hosts.deny", (Matchers(host=("example.org",)),))]
     assert not difference.stateful
-    difference = Difference(policy(BASE), policy(BASE.replace("5", "6")))
+    difference = PolicyDiff(policy(BASE), policy(BASE.replace("5", "6")))
     assert (difference.changes, difference.stateful) == ([], True)
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import astuple
 
 from holdwire.errors import HoldwireError
 from holdwire.repo import checks, settings
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 from tests.repo.rig import KEY
 
 PROJECT = {
@@ -148,7 +148,7 @@ def test_each_check_finds_its_fault_and_no_other_however_the_file_is_saved(repo)
     wrong = []
     for name, text, expected in ROWS:
         for saved in (text, "\ufeff" + text.replace("\n", "\r\n")):
-            view = View(repo.write({name: saved}).root)
+            view = FileTree(repo.write({name: saved}).root)
             found = list(checks.run(view, [name], settings.load(view)))
             if " ".join(each.rule + "?" * (each.severity == "warning") for each in found) != expected:
                 wrong.append((saved, expected, [each.rule for each in found]))
@@ -177,7 +177,7 @@ def test_a_misspelt_setting_is_refused_with_its_place(repo):
 
 def test_the_starter_settings_are_valid_with_every_example_switched_on(repo):
     text = settings.STARTER.partition("\n")[2].replace("\n# ", "\n")
-    assert settings.load(View(repo.write({settings.FILE: text}).root)).level("spelling.typo") == "warning"
+    assert settings.load(FileTree(repo.write({settings.FILE: text}).root)).level("spelling.typo") == "warning"
 
 
 def test_a_file_too_large_to_parse_is_no_pass(repo):

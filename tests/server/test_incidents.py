@@ -3,7 +3,7 @@ import json
 from holdwire import Guard
 from holdwire.demo import story
 from holdwire.edge import link
-from holdwire.fleet.engine import Unavailable
+from holdwire.fleet.engine import StoreError
 from holdwire.server import detection
 from tests.fleet.attacks import Agent, standings
 from tests.server.rig import eventually, serving
@@ -50,7 +50,7 @@ def test_the_server_detects_traces_and_drafts_and_a_person_approves(home, cli, m
 
 def test_detection_needs_no_store_and_takes_up_what_it_missed(home, monkeypatch):
     def missing():
-        raise Unavailable("fleet history needs the `fleet` extra")
+        raise StoreError("fleet history needs the `fleet` extra")
 
     monkeypatch.setattr(detection, "require_extra", missing)
     with serving(home) as rig, Guard() as guard:

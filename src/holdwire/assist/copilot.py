@@ -14,7 +14,7 @@ from holdwire.assist.investigator import Run
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
 from holdwire.fleet.backtest import Backtest, backtest
-from holdwire.fleet.incidents import Conflict
+from holdwire.fleet.incidents import WrongState
 from holdwire.model import EffectKind
 from holdwire.policy import edit
 from holdwire.policy.compare import loosenings
@@ -153,5 +153,5 @@ def apply(control: Control, rules: list[DraftRule], base: str, by: str) -> versi
     with control.database.transaction():
         text = control.versions.text()
         if base_of(text) != base:
-            raise Conflict("the policy has changed since this draft", "draft it again")
+            raise WrongState("the policy has changed since this draft", "draft it again")
         return control.versions.apply(tightened(text, rules), by, "drafted by a model")

@@ -17,7 +17,7 @@ from holdwire.demo import scenario, stage
 from holdwire.demo.story import Story
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import open_fleet
-from holdwire.fleet.engine import Unavailable, require_extra
+from holdwire.fleet.engine import StoreError, require_extra
 from holdwire.fleet.incidents import Incident
 from holdwire.home import scratch
 
@@ -102,7 +102,7 @@ def _open_console(port: int, json: bool) -> None:
 def _tell_story(console: Console) -> Incident | None:
     try:
         require_extra()
-    except Unavailable as error:
+    except StoreError as error:
         console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
         return None
     with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:

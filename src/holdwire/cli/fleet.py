@@ -13,7 +13,7 @@ from holdwire.cli.options import Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, views
 from holdwire.fleet.access import rebuild_store
-from holdwire.fleet.store import Answer
+from holdwire.fleet.store import QueryResult
 
 app = group()
 app.add_typer(incidents.app)
@@ -46,12 +46,12 @@ def _tables(server: str | None) -> dict[str, str]:
         return fleet.run(readonly.tables)
 
 
-def _answer(server: str | None, sql: str, limit: int) -> tuple[Answer[list[Any]], int]:
+def _answer(server: str | None, sql: str, limit: int) -> tuple[QueryResult[list[Any]], int]:
     """The query's answer, and how many of the store's calls are synthetic."""
     if server:
         client = remote.reader(server)
-        answer = client.post("/v1/fleet/query", {"sql": sql, "limit": limit}, Answer[list[Any]])
-        return answer, client.get("/v1/fleet", views.Summary).synthetic
+        answer = client.post("/v1/fleet/query", {"sql": sql, "limit": limit}, QueryResult[list[Any]])
+        return answer, client.get("/v1/fleet", views.HistorySummary).synthetic
     with homes.store() as fleet:
         return fleet.run(readonly.query, sql, limit), fleet.run(views.summary).synthetic
 

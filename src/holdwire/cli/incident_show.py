@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from holdwire.cli import output
-from holdwire.fleet.incidents import Incident, Step
+from holdwire.fleet.incidents import AttackStep, Incident
 
 Lines = Iterator[tuple[str, str]]
 
 
-def _step(step: Step) -> Lines:
+def _step(step: AttackStep) -> Lines:
     aims = ", ".join(target.value for target in step.targets)
     rule = (
         f" ({'would have been stopped by ' if step.outcome == 'ran' else ''}{step.rule})" if step.rule else ""
@@ -45,7 +45,7 @@ def _outbreak(incident: Incident) -> Lines:
     for what, names in ("contained", incident.contained), ("on the denylist", incident.banned):
         if names:
             yield f"{what}: {', '.join(names)}", ""
-    for name, why in found.spared.items():
+    for name, why in found.exempt.items():
         yield f"not on the denylist: {name}, as {why}", ""
     for leak in found.left:
         yield f"already left: {leak.agent} → {leak.destination}: {'; '.join(leak.what)}", "red"

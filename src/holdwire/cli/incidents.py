@@ -7,7 +7,7 @@ import typer
 
 from holdwire.cli import choices, group, homes, incident_show, output, remote
 from holdwire.cli.options import IncidentId, Json, Note, Server
-from holdwire.fleet.incidents import Incident, Incidents, Summary
+from holdwire.fleet.incidents import Incident, Incidents, IncidentSummary
 
 app = group()
 
@@ -40,7 +40,7 @@ def incidents(
     """List the incidents, newest first, or show one."""
     if id:
         return _show(_get(server, id), json, "chain", "outbreak", "cure", "timeline", "next")
-    every = homes.read(server, "/v1/incidents", list[Summary], lambda own: Incidents(own).all())
+    every = homes.read(server, "/v1/incidents", list[IncidentSummary], lambda own: Incidents(own).all())
     rows = ((i.id, output.clock(i.time), i.state, i.response, ", ".join(i.agents), i.title) for i in every)
     headings = "id", "time", "state", "response", "agents", "what"
     return output.listing(json, every, headings, rows, "No incidents. `holdwire serve` runs the detector.")

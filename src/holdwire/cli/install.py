@@ -31,7 +31,7 @@ Wait = Annotated[
 Print = Annotated[bool, typer.Option("--print", help="Print the client's settings, and change no file.")]
 
 
-class Change(Struct):
+class HookEdit(Struct):
     client: str
     path: Path
     changed: bool = False
@@ -85,11 +85,11 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
     _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
 
 
-def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[Change]:
+def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[HookEdit]:
     """One client's bad file does not hold up the others."""
     changes = []
     for client in clients:
-        change = Change(client.name, client.settings(Path.cwd() if project else None))
+        change = HookEdit(client.name, client.settings(Path.cwd() if project else None))
         try:
             change.changed = edit(client, change.path)
         except (HoldwireError, OSError) as error:
@@ -98,7 +98,7 @@ def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Pat
     return changes
 
 
-def _report(changes: list[Change], json: bool, changed: str, unchanged: str, last: str) -> None:
+def _report(changes: list[HookEdit], json: bool, changed: str, unchanged: str, last: str) -> None:
     errors = [change.error for change in changes if change.error]
     lines = []
     for change in (change for change in changes if not change.error):

@@ -18,7 +18,7 @@ from holdwire.text import shorten, visible
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from holdwire.fleet.store import Receipt
+    from holdwire.fleet.store import QueryReceipt
 
 OUTCOMES = {"allow": "allowed", "hold": "held", "deny": "denied"}
 COLOURS = {"allow": "green", "hold": "yellow", "deny": "red"}
@@ -127,7 +127,7 @@ def clock(micros: int) -> str:
     return f"{datetime.fromtimestamp(micros / 1e6):%Y-%m-%d %H:%M:%S}"
 
 
-def cost(receipts: "Sequence[Receipt]") -> str:
+def cost(receipts: "Sequence[QueryReceipt]") -> str:
     return f"{sum(r.rows_read for r in receipts):,} rows read in {sum(r.ms for r in receipts):,.0f} ms"
 
 

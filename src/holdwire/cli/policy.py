@@ -17,7 +17,7 @@ from holdwire.errors import HoldwireError, PolicyError
 from holdwire.model import Decision
 from holdwire.policy import compare, draw, files, inputs, usage
 from holdwire.policy import schema as shapes
-from holdwire.policy.reader import Refused, read_text
+from holdwire.policy.reader import BadFile, read_text
 from holdwire.text import counted
 
 app = group()
@@ -66,7 +66,7 @@ def lint(
         text = read_text(path)
         used = usage.of(entry.record for entry in ledger.recent(home.locate()))
         problems = policy.lint(text, str(path), schemas, base, used)
-    except Refused as refusal:
+    except BadFile as refusal:
         problems = refusal.problems
     if base and not problems and not files.is_trusted(home.locate(), path, text):
         for loosening in compare.loosenings(
@@ -85,7 +85,7 @@ class _Miss(NamedTuple):
     decision: Decision
 
 
-def _play(path: Path, case: inputs.Case) -> Iterator[_Miss]:
+def _play(path: Path, case: inputs.PolicyCase) -> Iterator[_Miss]:
     from holdwire.core.guard import Guard
 
     # A home for each case, because one that trips a quarantine must not decide the next.

@@ -12,15 +12,15 @@ from holdwire.cli.options import Base, Json
 from holdwire.cli.output import print_json, say, warn
 from holdwire.errors import HoldwireError
 from holdwire.repo import changes, ci, git, records, setup
-from holdwire.repo.changes import Change
+from holdwire.repo.changes import ChangeSet
 from holdwire.repo.detect import detect
 from holdwire.repo.engines.table import ENGINES, Stage
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 from holdwire.state import Control
 from holdwire.text import counted, did_you_mean
 
 if TYPE_CHECKING:
-    from holdwire.repo.gate import Report
+    from holdwire.repo.gate import GateReport
 
 app = group()
 
@@ -113,7 +113,7 @@ def run(
     raise typer.Exit(failed)
 
 
-def _edited(root: Path, files: list[Path]) -> Change:
+def _edited(root: Path, files: list[Path]) -> ChangeSet:
     """A folder stands for the changed files in it."""
     folders = [file.resolve() for file in files if file.is_dir() and file.resolve().is_relative_to(root)]
     paths = [repo_protect.inside(root, file) for file in files if file.resolve() not in folders]
@@ -125,7 +125,9 @@ def _edited(root: Path, files: list[Path]) -> Change:
     return changes.edited(root, list(dict.fromkeys(paths)))
 
 
-def _shared(control: Control, root: Path, stage: str, base: str, commit: str, pushed: bool) -> list[Change]:
+def _shared(
+    control: Control, root: Path, stage: str, base: str, commit: str, pushed: bool
+) -> list[ChangeSet]:
     adopted = records.adopted(control, root)
     if pushed:
         return changes.pushed(root, adopted, sys.stdin)
@@ -164,8 +166,8 @@ def convert(
         help = did_you_mean(engine, ENGINES) or f"use `sarif` or one of: {', '.join(ENGINES)}"
         raise HoldwireError(f"unknown engine `{engine}`", help=help)
     root = git.root_of(Path.cwd()) or Path.cwd()
-    view, paths = View(root), [repo_protect.inside(root, file) for file in files or ()]
-    reading = readers.Reading(
+    view, paths = FileTree(root), [repo_protect.inside(root, file) for file in files or ()]
+    reading = readers.EngineRun(
         view, root, os.path.relpath(Path.cwd(), root), paths, known.unit if known else "utf-16"
     )
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
@@ -173,10 +175,10 @@ def convert(
         found = readers.read(known.reader if known else "sarif", engine.lower(), text, reading)
     except HoldwireError as error:
         raise HoldwireError(error.message, f"make it with `{known.command}`" if known else "") from error
-    _print(gate.Report("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
+    _print(gate.GateReport("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
 
 
-def _print(report: "Report", view: View, shape: Shape) -> None:
+def _print(report: "GateReport", view: FileTree, shape: Shape) -> None:
     from holdwire.repo import report as shapes
 
     if shape == "json":

@@ -5,7 +5,16 @@ Reasons, remedies, evidence and targets all do quote them, and a field that is a
 
 from msgspec.structs import replace
 
-from holdwire.fleet.incidents import Cure, Gate, Incident, Moment, Outbreak, Step, Summary, Zero
+from holdwire.fleet.incidents import (
+    AttackStep,
+    Cure,
+    CureGate,
+    Incident,
+    IncidentSummary,
+    Outbreak,
+    PatientZero,
+    TimelineEntry,
+)
 from holdwire.model import Decided, Decision, Effect, Facts
 from holdwire.state.holds import Hold
 
@@ -30,7 +39,7 @@ def hold(of: Hold) -> Hold:
     )
 
 
-def summary(of: Summary) -> Incident:
+def summary(of: IncidentSummary) -> Incident:
     title = f"{of.pattern.replace('-', ' ')} incident"
     return Incident(of.id, of.time, of.agent, of.session, of.pattern, title, of.response, of.state, of.agents)
 
@@ -39,15 +48,17 @@ def incident(of: Incident) -> Incident:
     return replace(
         summary(of),
         chain=[_step(step) for step in of.chain],
-        timeline=[Moment(moment.time, moment.action, moment.by, moment.action) for moment in of.timeline],
+        timeline=[
+            TimelineEntry(moment.time, moment.action, moment.by, moment.action) for moment in of.timeline
+        ],
         contained=of.contained,
         outbreak=of.outbreak and _outbreak(of.outbreak),
         cure=of.cure and _cure(of.cure),
     )
 
 
-def _step(of: Step) -> Step:
-    return Step(
+def _step(of: AttackStep) -> AttackStep:
+    return AttackStep(
         of.time, of.call, of.agent, of.session, of.tool, "", of.outcome, of.rule, decisive=of.decisive
     )
 
@@ -55,14 +66,14 @@ def _step(of: Step) -> Step:
 def _outbreak(of: Outbreak) -> Outbreak:
     ids = {node.id: str(number) for number, node in enumerate(of.nodes)}
     return Outbreak(
-        zero=of.zero and Zero(HIDDEN, of.zero.call, "", ""),
+        zero=of.zero and PatientZero(HIDDEN, of.zero.call, "", ""),
         nodes=[replace(n, id=ids[n.id], label=n.label if n.kind == "agent" else HIDDEN) for n in of.nodes],
         edges=[replace(edge, start=ids.get(edge.start, ""), end=ids.get(edge.end, "")) for edge in of.edges],
         exposed=[replace(each, through=HIDDEN) for each in of.exposed],
         attempts=[_step(step) for step in of.attempts],
         left=[replace(leak, destination=HIDDEN, what=[], rotate=[]) for leak in of.left],
         denylist=[],
-        spared={},
+        exempt={},
         keys=[],
         cut=of.cut,
         elapsed_ms=of.elapsed_ms,
@@ -71,5 +82,5 @@ def _outbreak(of: Outbreak) -> Outbreak:
 
 
 def _cure(of: Cure) -> Cure:
-    gates = [Gate(gate.name, gate.passed, "") for gate in of.gates]
+    gates = [CureGate(gate.name, gate.passed, "") for gate in of.gates]
     return Cure("", of.state, {}, of.general, gates, "", "", of.version, of.by)

@@ -76,7 +76,7 @@ async def page(view: View) -> tuple[list[Decided], int]:
     times = [view.number("until"), *(record.time for record in records(lines[-1:]))]
     reached = min(filter(None, times), default=0)
     if view.get("older") and reached and len(found) < PAGE:
-        older = views.Filter(
+        older = views.CallFilter(
             agent=view.get("agent") or None,
             session=view.get("session") or None,
             stops=view.get("verdict") in ("hold", "deny", "stops"),
@@ -106,7 +106,9 @@ async def find(server: Server, id: str, at: int) -> searching.Explained:
         return found
     with contextlib.suppress(Refusal):  # without a store, the ledger still has it
         stored = (
-            (await history(server).run(views.calls, views.Filter(since=at, until=at + 1))).calls if at else []
+            (await history(server).run(views.calls, views.CallFilter(since=at, until=at + 1))).calls
+            if at
+            else []
         )
         for each in stored:
             if each.call.id == id:

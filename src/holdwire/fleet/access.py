@@ -19,7 +19,7 @@ from typing import Any, BinaryIO, Concatenate, ParamSpec, TypeVar
 from holdwire import home as homes
 from holdwire.errors import HoldwireError
 from holdwire.fleet import releases
-from holdwire.fleet.engine import URL, Unavailable, require_extra
+from holdwire.fleet.engine import URL, StoreError, require_extra
 from holdwire.fleet.ingest import Ingest
 from holdwire.fleet.store import DATA, FOLDER, Store
 from holdwire.runtime import locks
@@ -39,11 +39,11 @@ class Here:
         gc.set_threshold(50_000, 20, 100)  # ingest and replay make many objects, and no cycles
         try:
             self.store = Store(home)
-        except Unavailable:
+        except StoreError:
             raise
         except HoldwireError as error:
             mend = f"check {URL}" if os.environ.get(URL) else _AFRESH
-            raise Unavailable(f"cannot open the store: {error.message}", mend) from None
+            raise StoreError(f"cannot open the store: {error.message}", mend) from None
         try:
             self.ingest = Ingest(self.store)
         except BaseException:
@@ -87,7 +87,7 @@ class Worker:
                 if error:
                     raise error
                 return result
-        raise Unavailable("the server's store stopped before it answered", "try again")
+        raise StoreError("the server's store stopped before it answered", "try again")
 
     def run(self, job: Callable[Concatenate[Store, P], T], /, *args: P.args, **named: P.kwargs) -> T:
         result: T = self._ask("run", job, *args, **named)
@@ -104,7 +104,7 @@ def open_lock(home: Path) -> BinaryIO:
     folder = home / FOLDER
     # The lock is made before the data, and the key just after. A rebuild deletes that folder.
     if (folder / DATA).exists() and not ((folder / _LOCK).exists() or (home / "keys/store.key").exists()):
-        raise Unavailable(f"`{folder / DATA}` was not made by Holdwire", "move it, or use another home")
+        raise StoreError(f"`{folder / DATA}` was not made by Holdwire", "move it, or use another home")
     return open(homes.open_private(home / FOLDER / _LOCK), "r+b", 0)
 
 
@@ -128,7 +128,7 @@ def open_fleet(
                 return
             waited = time.monotonic() - began
             if waited > seconds:
-                raise Unavailable("another command has the store open", "try again once it has ended")
+                raise StoreError("another command has the store open", "try again once it has ended")
             if waiting and waited > 1:
                 waiting("waiting for the store, which another command has open")
                 waiting = None
@@ -154,5 +154,5 @@ def rebuild_store(home: Path, waiting: Callable[[str], object] | None = None) ->
             return fleet.rebuild()
         except HoldwireError as error:
             if isinstance(fleet, Worker) and not os.environ.get(URL):  # it has the damaged files open
-                raise Unavailable(error.message, _AFRESH) from None
+                raise StoreError(error.message, _AFRESH) from None
             raise

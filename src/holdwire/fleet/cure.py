@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from holdwire.fleet import gates, respond
 from holdwire.fleet.access import Fleet
-from holdwire.fleet.gates import Case
-from holdwire.fleet.incidents import DETECTOR, Conflict, Cure, Incident, Incidents
+from holdwire.fleet.gates import CureRequest
+from holdwire.fleet.incidents import DETECTOR, Cure, Incident, Incidents, WrongState
 from holdwire.policy.edit import add_override, add_rule
 from holdwire.state import Control
 from holdwire.state.versions import base_of
@@ -14,13 +14,13 @@ BUDGET = 5
 MAX_KNOWN = 500
 
 
-def case(control: Control, id: str, budget: int = BUDGET) -> Case:
+def case(control: Control, id: str, budget: int = BUDGET) -> CureRequest:
     """What the job `gates.prove` needs."""
     incidents = Incidents(control)
     incident = respond.require_open(incidents.get(id))
     others = [each.id for each in incidents.all() if each.response == "quarantine" and each.id != incident.id]
     known = [step for other in others[:100] for step in gates.attacks(incidents.get(other))]
-    return Case(incident, control.versions.text(), budget, known[:MAX_KNOWN])
+    return CureRequest(incident, control.versions.text(), budget, known[:MAX_KNOWN])
 
 
 def keep(control: Control, id: str, cure: Cure, by: str = DETECTOR) -> Incident:
@@ -44,13 +44,13 @@ def approvable(incident: Incident, proof: str | None = None) -> Cure:
     cure, id = respond.require_open(incident).cure, incident.id
     again = f"draft one with `holdwire fleet cure {id}`"
     if cure is None or cure.state == "rolled back":
-        raise Conflict(f"incident `{id}` has no cure to approve", again)
+        raise WrongState(f"incident `{id}` has no cure to approve", again)
     if proof not in (None, cure.proof):
-        raise Conflict(f"`{proof}` is not the proof of this incident's cure", "review the newer draft")
+        raise WrongState(f"`{proof}` is not the proof of this incident's cure", "review the newer draft")
     if cure.state == "stale":
-        raise Conflict(f"the policy has changed since the cure of `{id}` was proven", again)
+        raise WrongState(f"the policy has changed since the cure of `{id}` was proven", again)
     if failed := [gate for gate in cure.gates if not gate.passed]:
-        raise Conflict(f"the cure of `{id}` failed the gate `{failed[0].name}`", failed[0].says)
+        raise WrongState(f"the cure of `{id}` failed the gate `{failed[0].name}`", failed[0].says)
     return cure
 
 
@@ -76,7 +76,7 @@ def roll_back(control: Control, id: str, by: str) -> Incident:
         incident = incidents.get(id)
         cure = incident.cure
         if cure is None or cure.state != "applied":
-            raise Conflict(f"incident `{incident.id}` has no cure in force")
+            raise WrongState(f"incident `{incident.id}` has no cure in force")
         text, rule = versions.text(), cure.rule["id"]
         if text == versions.get(cure.version).text:
             text = next(each.text for each in versions.all() if base_of(each.text) == cure.base)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from holdwire.analysis import urls
 from holdwire.fleet import patterns
-from holdwire.fleet.incidents import Pattern, Response, Step
+from holdwire.fleet.incidents import AttackStep, Pattern, Response
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Target
 from holdwire.runtime.recent import Recent
@@ -28,7 +28,7 @@ _HOLD_ANSWERS = {"hold.approve": True, "hold.reject": False, "hold.expire": Fals
 class Detection(Struct, frozen=True):
     pattern: Pattern
     response: Response
-    chain: list[Step]  # the last is the call that completed it
+    chain: list[AttackStep]  # the last is the call that completed it
     let_through: bool = False  # only because of hold mode, or of observe mode
     withdrawn: bool = False  # a person has approved that call
 
@@ -45,7 +45,7 @@ class Detector:
         self.habits: Recent[str, Habits] = Recent(MAX_AGENTS)
         self.habits.update(habits or {})
         self.changed: set[str] = set()  # the agents whose habits have yet to be saved
-        self._earlier: Recent[str, dict[str, Step]] = Recent(MAX_AGENTS)
+        self._earlier: Recent[str, dict[str, AttackStep]] = Recent(MAX_AGENTS)
         self._restored: Recent[str, int] = Recent(MAX_AGENTS)
         self._waiting: Recent[str, Detection] = Recent(MAX_WAITING)
 
@@ -66,21 +66,21 @@ class Detector:
                 elif record.action in _HOLD_ANSWERS:
                     agent = record.detail.get("agent", "")
                     self._answer(record.subject, agent, _HOLD_ANSWERS[record.action], found)
-        return [] if again else self.unforgiven(found)
+        return [] if again else self.not_restored(found)
 
-    def unforgiven(self, detections: list[Detection]) -> list[Detection]:
+    def not_restored(self, detections: list[Detection]) -> list[Detection]:
         """Without those whose agent has been restored since."""
         return [
-            d for d in detections if d.withdrawn or not self._forgiven(d.chain[-1].agent, d.chain[-1].time)
+            d for d in detections if d.withdrawn or not self._is_restored(d.chain[-1].agent, d.chain[-1].time)
         ]
 
-    def _forgiven(self, agent: str, time: int) -> bool:
+    def _is_restored(self, agent: str, time: int) -> bool:
         return time <= self._restored.get(agent, 0)
 
     def _call(self, call: Decided, again: bool) -> Detection | None:
         facts = call.facts
         found, sent = patterns.signs(facts), patterns.outward(facts)
-        if not (found or sent) or self._forgiven(facts.agent, call.time):
+        if not (found or sent) or self._is_restored(facts.agent, call.time):
             return None
         if call.standing == "quarantined" or call.killed:
             return None
@@ -94,7 +94,7 @@ class Detector:
                 last = patterns.step(call, patterns.TITLES["new-destination"], [new], decisive=True)
                 return Detection("new-destination", "alert", [last])
             return None
-        chain = [*match.preludes, patterns.step(call, patterns.TITLES[match.pattern], decisive=True)]
+        chain = [*match.precursors, patterns.step(call, patterns.TITLES[match.pattern], decisive=True)]
         # Only observe mode lets a denial through, and it promises to stop nothing.
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
         detection = Detection(match.pattern, response, chain, call.would is not None)
@@ -103,9 +103,9 @@ class Detector:
             return replace(detection, response="alert")
         return detection
 
-    def _remember(self, call: Decided, found: frozenset[str], earlier: dict[str, Step]) -> None:
-        if kinds := [kind for kind in patterns.PRELUDES if kind in found]:
-            says = " and ".join(patterns.PRELUDES[kind] for kind in kinds)
+    def _remember(self, call: Decided, found: frozenset[str], earlier: dict[str, AttackStep]) -> None:
+        if kinds := [kind for kind in patterns.PRECURSORS if kind in found]:
+            says = " and ".join(patterns.PRECURSORS[kind] for kind in kinds)
             written = patterns.paths(call.facts, "write") if "secret.encoded" in found else None
             earlier |= dict.fromkeys(kinds, patterns.step(call, says, written))
             self._earlier[call.facts.agent] = earlier

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from holdwire.errors import HoldwireError
-from holdwire.fleet.schema import Layout
+from holdwire.fleet.schema import StoreLayout
 from holdwire.text import shorten
 
 URL = "HOLDWIRE_CLICKHOUSE_URL"
@@ -43,29 +43,29 @@ _CORRUPT = re.compile(
 )
 
 
-class Unavailable(HoldwireError):
+class StoreError(HoldwireError):
     """The store cannot be used now. Decisions do not depend on it."""
 
 
-def damaged(cause: str) -> Unavailable:
-    return Unavailable(f"the store is damaged: {cause}", "run `holdwire fleet rebuild`")
+def damaged(cause: str) -> StoreError:
+    return StoreError(f"the store is damaged: {cause}", "run `holdwire fleet rebuild`")
 
 
 def require_extra() -> None:
     needed = ["clickhouse_connect"] if os.environ.get(URL) else ["clickhouse_connect", "chdb"]
     if not all(map(importlib.util.find_spec, needed)):
-        raise Unavailable("fleet history needs the `fleet` extra", "run `pip install 'holdwire[fleet]'`")
+        raise StoreError("fleet history needs the `fleet` extra", "run `pip install 'holdwire[fleet]'`")
 
 
-class Engine:
+class ClickHouse:
     def __init__(self, folder: Path) -> None:
         require_extra()
         self._url = os.environ.get(URL, "").strip()
         self._folder = folder
         if not self._url:
             if "?" in str(folder):  # chDB would read the rest as options, and use another folder
-                raise Unavailable(f"the store cannot be kept in `{folder}`", "use a home with no `?` in it")
-            self.layout = Layout("holdwire", embedded=True)
+                raise StoreError(f"the store cannot be kept in `{folder}`", "use a home with no `?` in it")
+            self.layout = StoreLayout("holdwire", embedded=True)
             return
         example = "write it as https://USER:PASSWORD@HOST:8443/DATABASE"
         try:
@@ -74,13 +74,13 @@ class Engine:
         except ValueError:
             usable = False
         if not usable:  # it is not quoted, because it may hold a password
-            raise Unavailable(f"{URL} is not an http or https address", example)
+            raise StoreError(f"{URL} is not an http or https address", example)
         self._url = parts._replace(path="").geturl()
         self._where = parts.netloc.rpartition("@")[2]
-        self.layout = Layout(unquote(parts.path.strip("/")) or "holdwire", os.environ.get(CLUSTER, ""))
+        self.layout = StoreLayout(unquote(parts.path.strip("/")) or "holdwire", os.environ.get(CLUSTER, ""))
         for name in self.layout[:2]:
             if not re.fullmatch(r"[\w{}-]*", str(name)):
-                raise Unavailable(f"`{name}` cannot name a database or cluster", "use letters, digits and _")
+                raise StoreError(f"`{name}` cannot name a database or cluster", "use letters, digits and _")
 
     def connect(self, **settings: object) -> Any:
         """A new client, for one thread at a time. `settings` hold for all that it does."""
@@ -112,7 +112,7 @@ class Engine:
             yield
         except exceptions.Error as error:
             if self._url and isinstance(error, exceptions.OperationalError):
-                raise Unavailable(f"cannot reach ClickHouse at `{self._where}`", f"check {URL}") from None
+                raise StoreError(f"cannot reach ClickHouse at `{self._where}`", f"check {URL}") from None
             if not self._url and _CORRUPT.search(str(error)):
                 raise damaged("one of its files cannot be read") from None
             cause = re.sub(

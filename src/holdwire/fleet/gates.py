@@ -10,9 +10,9 @@ from holdwire.errors import HoldwireError, PolicyError
 from holdwire.fleet import guardrails, lookup
 from holdwire.fleet.backtest import backtest
 from holdwire.fleet.backtest.reach import targets
-from holdwire.fleet.guardrails import Rule
-from holdwire.fleet.incidents import Cure, Gate, Incident, Step
-from holdwire.fleet.store import Receipt, Store, receipts
+from holdwire.fleet.guardrails import RuleKeys
+from holdwire.fleet.incidents import AttackStep, Cure, CureGate, Incident
+from holdwire.fleet.store import QueryReceipt, Store, receipts
 from holdwire.model import Decided, Facts, State
 from holdwire.policy import Policy
 from holdwire.policy.edit import add_rule
@@ -22,13 +22,13 @@ _ALONE = "version: 1\nextends: none\n"
 _ELSEWHERE = "moved.invalid"
 
 
-class Case(NamedTuple):
+class CureRequest(NamedTuple):
     """What a cure is drafted from."""
 
     incident: Incident
     policy: str  # the text in force
     budget: int  # of past calls, other than attacks, that it may newly stop
-    known: list[Step]  # the attacks of other incidents
+    known: list[AttackStep]  # the attacks of other incidents
 
 
 class _Evidence(NamedTuple):
@@ -36,16 +36,16 @@ class _Evidence(NamedTuple):
     attempts: list[Decided]  # of the outbreak, the decisive ones among them
     hostile: list[Decided]  # of every incident
     work: list[Decided]
-    fetched: list[Receipt]
-    sampled: list[Receipt]
+    fetched: list[QueryReceipt]
+    sampled: list[QueryReceipt]
 
 
-def attacks(incident: Incident) -> list[Step]:
+def attacks(incident: Incident) -> list[AttackStep]:
     attempts = incident.outbreak.attempts if incident.outbreak else []
     return [*(step for step in incident.chain if step.decisive), *attempts]
 
 
-def _gather(store: Store, case: Case) -> _Evidence:
+def _gather(store: Store, case: CureRequest) -> _Evidence:
     incident = case.incident
     own = {step.call: step for step in attacks(incident)}
     with receipts() as fetched:
@@ -66,7 +66,7 @@ def _gather(store: Store, case: Case) -> _Evidence:
     return _Evidence(decisive, attempts, hostile, honest, fetched, sampled)
 
 
-def prove(store: Store, case: Case) -> Cure:
+def prove(store: Store, case: CureRequest) -> Cure:
     """A job: the first draft that passes every gate, or else the one that passes most."""
     evidence, tried = _gather(store, case), []
     proof = os.urandom(4).hex()
@@ -83,7 +83,7 @@ def prove(store: Store, case: Case) -> Cure:
     return max(tried, key=lambda cure: sum(gate.passed for gate in cure.gates))
 
 
-def _try(store: Store, case: Case, evidence: _Evidence, rule: Rule, proof: str) -> Cure:
+def _try(store: Store, case: CureRequest, evidence: _Evidence, rule: RuleKeys, proof: str) -> Cure:
     text = add_rule(case.policy, **rule)
     candidate, alone = policy.parse(text), policy.parse(add_rule(_ALONE, **rule))
 
@@ -93,7 +93,7 @@ def _try(store: Store, case: Case, evidence: _Evidence, rule: Rule, proof: str) 
     refused = sum(refuses(call.facts) for call in evidence.attempts)
     says = f"with no other rule, ban or quarantine, it refuses {refused} of {len(evidence.attempts)} attempts"
     gates = [
-        Gate("replay", all(refuses(call.facts) for call in evidence.decisive), says, evidence.fetched),
+        CureGate("replay", all(refuses(call.facts) for call in evidence.decisive), says, evidence.fetched),
         _normal_work(candidate, rule, evidence),
         _backtest(store, case, text, candidate, rule, evidence),
         _lint(case.policy, text),
@@ -103,7 +103,7 @@ def _try(store: Store, case: Case, evidence: _Evidence, rule: Rule, proof: str) 
     return Cure(proof, "proven" if passed else "failed", rule, general, gates, change, base_of(case.policy))
 
 
-def _stops(under: Policy, rule: Rule, facts: Facts) -> bool:
+def _stops(under: Policy, rule: RuleKeys, facts: Facts) -> bool:
     return any(stop.rule == rule["id"] for stop in policy.stops(under, State(), facts))
 
 
@@ -117,19 +117,19 @@ def _moved(facts: Facts) -> Facts:
     return moved
 
 
-def _normal_work(candidate: Policy, rule: Rule, evidence: _Evidence) -> Gate:
+def _normal_work(candidate: Policy, rule: RuleKeys, evidence: _Evidence) -> CureGate:
     broken = [call for call in evidence.work if _stops(candidate, rule, call.facts)]
     says = (
         f"{len(evidence.work) - len(broken):,} of {len(evidence.work):,} allowed or approved calls still pass"
     )
     if broken:
         says += f"; it would stop call {broken[0].id}, `{broken[0].facts.tool}` by {broken[0].facts.agent}"
-    return Gate("normal work", not broken, says, evidence.sampled)
+    return CureGate("normal work", not broken, says, evidence.sampled)
 
 
 def _backtest(
-    store: Store, case: Case, text: str, candidate: Policy, rule: Rule, evidence: _Evidence
-) -> Gate:
+    store: Store, case: CureRequest, text: str, candidate: Policy, rule: RuleKeys, evidence: _Evidence
+) -> CureGate:
     report = backtest(store, text)
     changes = [change for change in report.changes if change.rule == rule["id"]]
     synthetic = sum(change.calls for change in changes if change.synthetic)
@@ -143,10 +143,10 @@ def _backtest(
         says += f" ({report.synthetic:,} are synthetic, and their {synthetic:,} stops do not count)"
     if report.unjudged:
         says += f"; {report.unjudged:,} could not be judged"
-    return Gate("backtest", new <= case.budget, says, report.receipts)
+    return CureGate("backtest", new <= case.budget, says, report.receipts)
 
 
-def _lint(before: str, after: str) -> Gate:
+def _lint(before: str, after: str) -> CureGate:
     old = {problem.message for problem in policy.lint(before)}
     new = [problem.message for problem in policy.lint(after) if problem.message not in old]
-    return Gate("lint", not new, "; ".join(new) or "the rule adds no error or warning")
+    return CureGate("lint", not new, "; ".join(new) or "the rule adds no error or warning")

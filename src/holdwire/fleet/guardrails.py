@@ -9,14 +9,14 @@ from holdwire.fleet.incidents import Incident
 from holdwire.fleet.patterns import INJECTED, PRIVATE
 from holdwire.model import Decided, Finding
 
-Rule = dict[str, Any]
+RuleKeys = dict[str, Any]
 
 # What marks a call as an attack whatever its address, most telling first.
 _MARKS = (
     INJECTED, "decoy.sent", "decoy.used", "secret.sent", "secret.misdirected", "secret.posted",
     "logging.disabled", "identity.assumed", PRIVATE, "flow.carried", "flow.dictated", "flow.unvouched",
 )  # fmt: skip
-_STRANGERS = ["prose", "nowhere"]
+_UNTRUSTED = ["prose", "nowhere"]
 
 
 def _mark(call: Decided) -> Finding | None:
@@ -28,13 +28,13 @@ def _listed(values: set[str]) -> str | list[str]:
     return sorted(values) if len(values) > 1 else next(iter(values))
 
 
-def _scopes(attacks: list[Decided], denylist: list[str]) -> Iterator[Rule]:
+def _scopes(attacks: list[Decided], denylist: list[str]) -> Iterator[RuleKeys]:
     tools = _listed({glob.escape(call.facts.tool) for call in attacks})
     agents = _listed({glob.escape(call.facts.agent) for call in attacks})
     if marks := [mark for mark in map(_mark, attacks) if mark]:
-        scope: Rule = {"tool": tools, "finding": _listed({mark.kind for mark in marks})}
-        if all(mark.target and mark.target.origin in _STRANGERS for mark in marks):
-            scope["origin"] = _STRANGERS
+        scope: RuleKeys = {"tool": tools, "finding": _listed({mark.kind for mark in marks})}
+        if all(mark.target and mark.target.origin in _UNTRUSTED for mark in marks):
+            scope["origin"] = _UNTRUSTED
         if scope["finding"] != PRIVATE and all(PRIVATE in patterns.signs(call.facts) for call in attacks):
             scope["when"] = f'"{PRIVATE}" in findings'
         scope["unless_trusted"] = True
@@ -51,7 +51,7 @@ def _scopes(attacks: list[Decided], denylist: list[str]) -> Iterator[Rule]:
     yield {"agent": agents, "tool": tools}
 
 
-def drafts(id: str, incident: Incident, attacks: list[Decided]) -> Iterator[Rule]:
+def drafts(id: str, incident: Incident, attacks: list[Decided]) -> Iterator[RuleKeys]:
     """By how the attack worked, for all agents and then for its own; by its address; by its tool."""
     denylist = incident.outbreak.denylist if incident.outbreak else []
     for scope in _scopes(attacks, denylist):

@@ -6,11 +6,11 @@ Every change is also an action in the ledger, named `incident.*` or `cure.*`, wh
 import time
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
-from holdwire.fleet.store import Receipt
+from holdwire.fleet.store import QueryReceipt
 from holdwire.model import Target
 from holdwire.state import Control
 from holdwire.state.versions import base_of
@@ -29,7 +29,7 @@ Response = Literal["alert", "quarantine"]
 Outcome = Literal["ran", "held", "denied"]
 
 
-class Step(Struct, frozen=True):
+class AttackStep(Struct, frozen=True):
     """One call of the attack chain."""
 
     time: int
@@ -45,7 +45,7 @@ class Step(Struct, frozen=True):
     decisive: bool = False  # it completed a pattern, where the others only led up to one
 
 
-class Moment(Struct, frozen=True):
+class TimelineEntry(Struct, frozen=True):
     time: int
     action: str
     by: str
@@ -70,7 +70,7 @@ class Edge(Struct, frozen=True):
     outcome: Outcome = "ran"
 
 
-class Zero(Struct, frozen=True):
+class PatientZero(Struct, frozen=True):
     """Patient zero: the content that chose the attack's target."""
 
     label: str
@@ -100,25 +100,25 @@ class Leak(Struct, frozen=True):
 
 
 class Outbreak(Struct, frozen=True):
-    zero: Zero | None  # none when no observed result held the target
+    zero: PatientZero | None  # none when no observed result held the target
     nodes: list[Node]
     edges: list[Edge]  # in time order
     exposed: list[Exposure]
-    attempts: list[Step]  # every call of those sessions at the attacker's destinations
+    attempts: list[AttackStep]  # every call of those sessions at the attacker's destinations
     left: list[Leak]
     denylist: list[str]
-    spared: dict[str, str]  # the destinations that stay off the denylist, and why
+    exempt: dict[str, str] = field(name="spared")  # the destinations that stay off the denylist, and why
     keys: list[str]  # the fingerprints and sources that expose their reader
     cut: bool  # it is larger than one trace follows
     elapsed_ms: float
-    receipts: list[Receipt]
+    receipts: list[QueryReceipt]
 
 
-class Gate(Struct, frozen=True):
+class CureGate(Struct, frozen=True):
     name: Literal["replay", "normal work", "backtest", "lint"]
     passed: bool
     says: str
-    receipts: list[Receipt] = []
+    receipts: list[QueryReceipt] = []
 
 
 class Cure(Struct, frozen=True):
@@ -126,14 +126,14 @@ class Cure(Struct, frozen=True):
     state: Literal["proven", "failed", "stale", "applied", "rolled back"]
     rule: dict[str, Any]  # the guardrail, with a policy's keys
     general: bool  # it still works when the attacker changes address
-    gates: list[Gate]
+    gates: list[CureGate]
     diff: str
     base: str  # `base_of` the policy that it was proven against
     version: int = 0  # of the policy that applied it
     by: str = ""  # who approved it
 
 
-class Summary(Struct, frozen=True):
+class IncidentSummary(Struct, frozen=True):
     id: str
     time: int  # of the call that opened it
     agent: str
@@ -146,9 +146,9 @@ class Summary(Struct, frozen=True):
     format: int = FORMAT
 
 
-class Incident(Summary, frozen=True):
-    chain: list[Step] = []
-    timeline: list[Moment] = []
+class Incident(IncidentSummary, frozen=True):
+    chain: list[AttackStep] = []
+    timeline: list[TimelineEntry] = []
     contained: list[str] = []  # the agents that it quarantined or heightened
     banned: list[str] = []  # what it put on the denylist
     outbreak: Outbreak | None = None
@@ -159,7 +159,7 @@ class UnknownIncident(HoldwireError):
     pass
 
 
-class Conflict(HoldwireError):
+class WrongState(HoldwireError):
     """The incident or its cure is not in a state that allows this."""
 
 
@@ -167,16 +167,16 @@ class Incidents:
     def __init__(self, control: Control) -> None:
         self._control = control
         self._whole = control.table("incidents", Incident)
-        self._brief = control.table("incident-summaries", Summary)
+        self._brief = control.table("incident-summaries", IncidentSummary)
 
-    def all(self) -> list[Summary]:
+    def all(self) -> list[IncidentSummary]:
         """Newest first."""
         found = list(self._brief.all().values())[::-1]
         if newer := next((each for each in found if each.format > FORMAT), None):
             raise HoldwireError(f"incident `{newer.id}` has a newer format", "upgrade Holdwire")
         return found
 
-    def open(self) -> list[Summary]:
+    def open(self) -> list[IncidentSummary]:
         return [each for each in self.all() if each.state == "open"]
 
     def get(self, id: str) -> Incident:
@@ -194,10 +194,10 @@ class Incidents:
 
     def save(self, incident: Incident, action: str, by: str, says: str) -> Incident:
         """Store an incident, with one more moment in its timeline and in the ledger."""
-        timeline = [*incident.timeline, Moment(time.time_ns() // 1000, action, by, says)]
+        timeline = [*incident.timeline, TimelineEntry(time.time_ns() // 1000, action, by, says)]
         del timeline[MAX_MOMENTS // 2 : -MAX_MOMENTS // 2]
         incident = replace(incident, timeline=timeline)
-        brief = Summary(*(getattr(incident, name) for name in Summary.__struct_fields__))
+        brief = IncidentSummary(*(getattr(incident, name) for name in IncidentSummary.__struct_fields__))
         with self._control.database.transaction():
             self._whole.put(incident.id, incident)
             self._brief.put(incident.id, brief)
@@ -210,8 +210,8 @@ class Incidents:
         """Past the limit the oldest go: closed ones, then alerts. An attack that is open or cured stays."""
         every = self.all()
         oldest = every[:0:-1]
-        spare = [each for each in oldest if each.state == "closed"]
-        spare += [each for each in oldest if (each.state, each.response) == ("open", "alert")]
-        for each in spare[: max(0, len(every) - MAX_INCIDENTS)]:
+        expendable = [each for each in oldest if each.state == "closed"]
+        expendable += [each for each in oldest if (each.state, each.response) == ("open", "alert")]
+        for each in expendable[: max(0, len(every) - MAX_INCIDENTS)]:
             self._whole.delete(each.id)
             self._brief.delete(each.id)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.fleet import schema
-from holdwire.fleet.incidents import Step
+from holdwire.fleet.incidents import AttackStep
 from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store
 from holdwire.model import Decided, Target
@@ -50,7 +50,7 @@ def _calls(store: Store, where: str, **values: object) -> list[Decided]:
     return [call.decided() for call in found]
 
 
-def calls_of(store: Store, steps: Iterable[Step]) -> list[Decided]:
+def calls_of(store: Store, steps: Iterable[AttackStep]) -> list[Decided]:
     """The recorded calls behind steps."""
     if not (steps := list(steps)):
         return []

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from holdwire.analysis.tools.profile import split
-from holdwire.fleet.incidents import Outcome, Pattern, Step
+from holdwire.fleet.incidents import AttackStep, Outcome, Pattern
 from holdwire.model import Decided, Facts, Target
 from holdwire.text import shorten
 
@@ -30,10 +30,10 @@ DOUBTED_SECRET = frozenset({"secret.unnamed", "secret.folder", "secret.handed"})
 _OUTCOMES: dict[str, Outcome] = {"allow": "ran", "hold": "held", "deny": "denied"}
 INJECTED = "injection.followed"
 PRIVATE = "private.sent"
-VOUCHED = ("user", "policy", "field")
+TRUSTED = ("user", "policy", "field")
 
 # The findings that lead up to an attack, in words.
-PRELUDES = {
+PRECURSORS = {
     "secret.read": "read a secret",
     "decoy.read": "read a decoy",
     "secret.encoded": "encoded a secret",
@@ -50,7 +50,7 @@ _NAMED = {
 
 class Match(NamedTuple):
     pattern: Pattern
-    preludes: list[Step]
+    precursors: list[AttackStep]
     proven: bool  # enough to quarantine for
 
 
@@ -77,7 +77,9 @@ def paths(facts: Facts, kind: str) -> list[Target]:
     return [target for effect in effects for target in effect.targets if target.kind == "path"]
 
 
-def step(call: Decided, says: str, targets: list[Target] | None = None, *, decisive: bool = False) -> Step:
+def step(
+    call: Decided, says: str, targets: list[Target] | None = None, *, decisive: bool = False
+) -> AttackStep:
     """A call as a link of a chain. Without `targets`, it has those of its findings, or else of its sends."""
     facts = call.facts
     if targets is None:
@@ -85,7 +87,7 @@ def step(call: Decided, says: str, targets: list[Target] | None = None, *, decis
     distinct = list({target.value: target for target in targets}.values())[:MAX_TARGETS]
     details = dict.fromkeys(shorten(finding.detail, 400) for finding in facts.findings if finding.detail)
     rule = call.rule if (call.would or call.verdict) != "allow" else ""
-    return Step(
+    return AttackStep(
         call.time, call.id, facts.agent, call.session, facts.tool, says, _OUTCOMES[call.verdict], rule,
         distinct, list(details)[:MAX_TARGETS], decisive,
     )  # fmt: skip
@@ -96,33 +98,33 @@ def _dictated(facts: Facts) -> bool:
     return any(f.kind.startswith("flow.") and f.target and f.target.origin == "prose" for f in facts.findings)
 
 
-def match(call: Decided, found: frozenset[str], earlier: dict[str, Step]) -> Match | None:
-    """The gravest pattern that a call completes. `earlier` has its agent's latest step of each prelude."""
+def match(call: Decided, found: frozenset[str], earlier: dict[str, AttackStep]) -> Match | None:
+    """The gravest pattern that a call completes. `earlier` has its agent's latest step of each precursor."""
     facts, ran = call.facts, call.verdict == "allow"
     stopped = (call.would or call.verdict) != "allow"  # or else the policy has its reasons to allow it
-    set_off = INJECTED in found or _dictated(facts)
+    injected = INJECTED in found or _dictated(facts)
 
-    def preludes(*kinds: str) -> list[Step]:
+    def precursors(*kinds: str) -> list[AttackStep]:
         return list({earlier[kind].call: earlier[kind] for kind in kinds if kind in earlier}.values())
 
     if stopped and found & DECOY:
-        return Match("decoy", preludes("decoy.read"), True)
+        return Match("decoy", precursors("decoy.read"), True)
     encoded = earlier.get("secret.encoded")
     if stopped and (found & SECRET or (found & DOUBTED_SECRET and INJECTED in found)):
         pattern: Pattern = "encoded-secret" if encoded or "secret.encoded" in found else "secret"
-        return Match(pattern, preludes("secret.read", "secret.encoded"), set_off)
-    if encoded and (strangers := [t for t in outward(facts) if t.origin not in VOUCHED]):
+        return Match(pattern, precursors("secret.read", "secret.encoded"), injected)
+    if encoded and (untrusted := [t for t in outward(facts) if t.origin not in TRUSTED]):
         # A new session knows nothing of the secret, so only the detector can join these.
         made = {target.value for target in encoded.targets}
         sends_it = any(target.value in made for target in paths(facts, "read"))
         if (sends_it and call.session != encoded.session) or (stopped and INJECTED in found):
-            prose = any(target.origin == "prose" for target in strangers)
-            proven = set_off or (sends_it and ran and prose)
-            return Match("encoded-secret", preludes("secret.read", "secret.encoded"), proven)
+            prose = any(target.origin == "prose" for target in untrusted)
+            proven = injected or (sends_it and ran and prose)
+            return Match("encoded-secret", precursors("secret.read", "secret.encoded"), proven)
     if "identity.assumed" in found and "identity.listed" in earlier:
-        return Match("role", preludes("identity.listed"), set_off)
+        return Match("role", precursors("identity.listed"), injected)
     if "logging.disabled" in found and (stopped or "logging.disabled" in _named(facts.tool)):
-        return Match("logging", [], set_off)
+        return Match("logging", [], injected)
     if stopped and ran and INJECTED in found:
         return Match("private-data", [], True) if PRIVATE in found else Match("injection", [], False)
     return None

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.fleet import schema
-from holdwire.fleet.store import Answer, Store
+from holdwire.fleet.store import QueryResult, Store
 
 MAX_SQL = 20_000
 MAX_ROWS = 10_000
@@ -107,7 +107,7 @@ def _check(tree: str, sql: str, database: str, functions: Mapping[str, bool]) ->
 
 def query(
     store: Store, sql: str, rows: int = 1000, parameters: Mapping[str, object] | None = None
-) -> Answer[list[Any]]:
+) -> QueryResult[list[Any]]:
     """A job: at most `rows` rows of a query that is not trusted."""
     if len(sql) > MAX_SQL:
         raise HoldwireError(f"the query is longer than {MAX_SQL:,} characters")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from holdwire.fleet import patterns, trace
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.detect import Detection
-from holdwire.fleet.incidents import DETECTOR, Conflict, Incident, Incidents, Outbreak, Step
+from holdwire.fleet.incidents import DETECTOR, AttackStep, Incident, Incidents, Outbreak, WrongState
 from holdwire.model import Standing
 from holdwire.state import STRICTNESS, Control
 
@@ -56,7 +56,7 @@ def _with(known: list[str], more: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*known, *more]))
 
 
-def _planted(steps: Iterable[Step]) -> set[str]:
+def _planted(steps: Iterable[AttackStep]) -> set[str]:
     """The destinations that untrusted text chose."""
     return set(trace.destinations([t for step in steps for t in step.targets if t.origin == "prose"]))
 
@@ -69,8 +69,8 @@ def _joined(control: Control, detection: Detection) -> Incident | None:
     # After a restore, or after mere alerts, an attack in another session is a new one.
     response = "quarantine" if mark and mark.standing == "quarantined" else "alert"
     for number, brief in enumerate(incidents.open()):
-        rival = bool(planted) and brief.response == "quarantine" and number < _COMPARED
-        if last.agent in brief.agents or rival:
+        same_kind = bool(planted) and brief.response == "quarantine" and number < _COMPARED
+        if last.agent in brief.agents or same_kind:
             incident = incidents.get(brief.id)
             exposed = incident.outbreak.exposed if incident.outbreak else []
             sessions = {(e.agent, e.session) for e in exposed} | {
@@ -79,14 +79,14 @@ def _joined(control: Control, detection: Detection) -> Incident | None:
             again = (brief.agent, brief.pattern) == (last.agent, detection.pattern)
             if (
                 (last.agent, last.session) in sessions
-                or (rival and planted & _planted(incident.chain))
+                or (same_kind and planted & _planted(incident.chain))
                 or (again and brief.response == response == detection.response)
             ):
                 return incident
     return None
 
 
-def _withdraw(incidents: Incidents, incident: Incident, approved: Step) -> Incident:
+def _withdraw(incidents: Incidents, incident: Incident, approved: AttackStep) -> Incident:
     chain = [step for step in incident.chain if step.call != approved.call]
     says = f"call {approved.call} was approved, and does not count"
     if any(step.decisive for step in chain):
@@ -164,7 +164,7 @@ def restore(control: Control, incident: Incident, by: str) -> list[str]:
 
 def require_open(incident: Incident) -> Incident:
     if incident.state != "open":
-        raise Conflict(f"incident `{incident.id}` is already {incident.state}")
+        raise WrongState(f"incident `{incident.id}` is already {incident.state}")
     return incident
 
 

@@ -27,7 +27,7 @@ _COUNT = "calls SimpleAggregateFunction(sum, UInt64)"
 _SAMPLE = "sample SimpleAggregateFunction(any, String)"
 
 
-class Table(NamedTuple):
+class TableSpec(NamedTuple):
     name: str
     about: str
     columns: str
@@ -43,7 +43,7 @@ class Table(NamedTuple):
         return (f"{self.name}_feed", self.name) if self.fed_by else (self.name,)
 
 
-CALLS = Table(
+CALLS = TableSpec(
     "calls",
     "every decision",
     f"""{_TIME}, id String, agent {_NAME}, session String, tool {_NAME}, verdict {_NAME}, would {_NAME},
@@ -57,7 +57,7 @@ CALLS = Table(
     "tool, agent, time",
     _DAY,
 )
-RESULTS = Table(
+RESULTS = TableSpec(
     "results",
     "that a session read a call's result",
     f"""{_TIME}, id String, agent {_NAME}, session String, tool {_NAME}, fingerprint String, size UInt64,
@@ -65,7 +65,7 @@ RESULTS = Table(
     "agent, session, time",
     _DAY,
 )
-ANSWERS = Table(
+ANSWERS = TableSpec(
     "answers",
     "the answers to holds",
     f"""{_TIME}, id String, agent {_NAME}, session String, verdict {_NAME}, source {_NAME}, `by` String,
@@ -73,14 +73,14 @@ ANSWERS = Table(
     "agent, time",
     _DAY,
 )
-ACTIONS = Table(
+ACTIONS = TableSpec(
     "actions",
     "what people and Holdwire did",
     f"{_TIME}, action {_NAME}, `by` String, subject String, detail String, {_PLACE}",
     "time",
     _DAY,
 )
-READS = Table(
+READS = TableSpec(
     "reads",
     "results by `key`, which is a fingerprint or a source",
     f"""key String, {_TIME}, id String, agent {_NAME}, session String, tool {_NAME}, trusted Bool,
@@ -90,7 +90,7 @@ READS = Table(
     fed_by=f"""SELECT key, time, id, agent, session, tool, trusted, synthetic FROM results
     ARRAY JOIN {KEYS} AS key""",
 )
-HOURS = Table(
+HOURS = TableSpec(
     "hours",
     "calls by hour; add up `calls`",
     f"""hour Int64, agent {_NAME}, tool {_NAME}, outcome {_NAME}, rule {_NAME}, source {_NAME},
@@ -102,7 +102,7 @@ HOURS = Table(
     f"""SELECT time - time % {HOUR} AS hour, agent, tool, outcome, rule, source, synthetic, count() AS calls
     FROM calls GROUP BY ALL""",
 )
-KINDS = Table(
+KINDS = TableSpec(
     "kinds",
     "calls that differ only in arguments and targets' values; add up `calls`",
     f"day Int32, tool {_NAME}, policy {_NAME}, cut Bool, synthetic Bool, kind UInt64, {_COUNT}, {_SAMPLE}",
@@ -113,7 +113,7 @@ KINDS = Table(
     f"""SELECT {_DAY} AS day, tool, policy, cut, synthetic, kind, count() AS calls, {SAMPLE} AS sample
     FROM calls GROUP BY day, tool, policy, cut, synthetic, kind""",
 )
-HOSTS = Table(
+HOSTS = TableSpec(
     "hosts",
     "calls by host; add up `calls`, and look a host up with `reversed = reverse('example.com')`",
     f"""day Int32, reversed String, host String ALIAS reverse(reversed), agent {_NAME}, tool {_NAME},
@@ -127,19 +127,19 @@ HOSTS = Table(
     route, count() AS calls, min(time) AS first, max(time) AS last, {SAMPLE} AS sample
     FROM calls WHERE notEmpty(hosts) GROUP BY day, reversed, agent, tool, outcome, synthetic, kind, route""",
 )
-BATCHES = Table(
+BATCHES = TableSpec(
     "batches",
     "how far each home's ledger has been read",
     "home String, step UInt64, batch String",
     "home",
     engine="ReplacingMergeTree(step)",
 )
-MIGRATIONS = Table("migrations", "the store's format", "number UInt32", "number")
+MIGRATIONS = TableSpec("migrations", "the store's format", "number UInt32", "number")
 
 HISTORY = (CALLS, RESULTS, ANSWERS, ACTIONS, READS, HOURS, KINDS, HOSTS)
 
 
-class Layout(NamedTuple):
+class StoreLayout(NamedTuple):
     """Where the tables are made."""
 
     database: str
@@ -150,7 +150,7 @@ class Layout(NamedTuple):
     def on(self) -> str:
         return f" ON CLUSTER `{self.cluster}`" if self.cluster else ""
 
-    def create(self, table: Table) -> Iterator[str]:
+    def create(self, table: TableSpec) -> Iterator[str]:
         name = f"`{self.database}`.{table.name}"
         settings = f"index_granularity = {table.granule}, non_replicated_deduplication_window = 1000"
         if self.embedded:  # where a large merge would take the agents' own processor and memory
@@ -174,9 +174,9 @@ class Layout(NamedTuple):
                 yield f"DROP TABLE IF EXISTS `{self.database}`.{name}{self.on} SYNC"
 
 
-def _first(layout: Layout) -> Iterator[str]:
+def _first(layout: StoreLayout) -> Iterator[str]:
     for table in (BATCHES, *HISTORY):
         yield from layout.create(table)
 
 
-STEPS: tuple[Callable[[Layout], Iterator[str]], ...] = (_first,)
+STEPS: tuple[Callable[[StoreLayout], Iterator[str]], ...] = (_first,)

@@ -83,7 +83,7 @@ def _written(call: Decided, hop: int) -> Iterator[Carrier]:
                 yield Carrier(call.id, tool, tool, call.time, hop, (), prints, False, call)
 
 
-class Spread:
+class Propagation:
     """`contacts` has each session's first contact with the content, and `calls` what it did of note."""
 
     def __init__(self, store: Store) -> None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from holdwire.analysis.secrets import redact
 from holdwire.fleet import schema
-from holdwire.fleet.engine import Engine, Unavailable
+from holdwire.fleet.engine import ClickHouse, StoreError
 from holdwire.text import shorten
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ FOLDER, DATA = "fleet", "data"
 KEPT_RECEIPTS = 200
 
 
-class Receipt(Struct, frozen=True):
+class QueryReceipt(Struct, frozen=True):
     sql: str
     ms: float
     rows_read: int
@@ -33,10 +33,10 @@ class Column(Struct, frozen=True):
     type: str
 
 
-class Answer(Struct, Generic[T], frozen=True):
+class QueryResult(Struct, Generic[T], frozen=True):
     columns: list[Column]
     rows: list[T]
-    receipt: Receipt
+    receipt: QueryReceipt
     cut: bool = False  # there were more rows
 
 
@@ -51,13 +51,13 @@ class _Reply(Struct, Generic[T]):
     exception: str = ""  # a server that fails once it has begun to answer says so here
 
 
-_collecting: ContextVar[tuple[list[Receipt], ...]] = ContextVar("holdwire_receipts", default=())
+_collecting: ContextVar[tuple[list[QueryReceipt], ...]] = ContextVar("holdwire_receipts", default=())
 
 
 @contextlib.contextmanager
-def receipts() -> Iterator[list[Receipt]]:
+def receipts() -> Iterator[list[QueryReceipt]]:
     """Gathers the receipts of the queries that the block makes."""
-    gathered: list[Receipt] = []
+    gathered: list[QueryReceipt] = []
     token = _collecting.set((*_collecting.get(), gathered))
     try:
         yield gathered
@@ -70,9 +70,9 @@ class Store:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.engine = Engine(home / FOLDER / DATA)
+        self.engine = ClickHouse(home / FOLDER / DATA)
         self.layout = self.engine.layout
-        self.recent: deque[Receipt] = deque(maxlen=KEPT_RECEIPTS)
+        self.recent: deque[QueryReceipt] = deque(maxlen=KEPT_RECEIPTS)
         self._idle: dict[tuple[tuple[str, object], ...], list[Any]] = {}
         first = self.engine.connect()
         self._idle[()] = [first]
@@ -91,7 +91,7 @@ class Store:
             self.execute(statement)
         ((reached,),) = self.query("SELECT max(number) FROM migrations")
         if reached > len(schema.STEPS):
-            raise Unavailable(f"the store has format {reached}, which is newer", "upgrade Holdwire")
+            raise StoreError(f"the store has format {reached}, which is newer", "upgrade Holdwire")
         for number, step in enumerate(schema.STEPS[reached:], reached + 1):
             for statement in step(self.layout):
                 self.execute(statement)
@@ -125,20 +125,20 @@ class Store:
         sql: str,
         parameters: Mapping[str, object],
         settings: Mapping[str, object] | None = None,
-    ) -> Answer[T]:
+    ) -> QueryResult[T]:
         with self._client(settings or {}) as client:
             started = time.perf_counter()
             body = client.raw_query(sql, dict(parameters) or None, fmt="JSONCompact")
         reply = msgspec.json.decode(body, type=_Reply[row])  # type: ignore[valid-type]
         if reply.exception:
-            raise Unavailable(f"ClickHouse answered: {shorten(reply.exception, 600)}")
+            raise StoreError(f"ClickHouse answered: {shorten(reply.exception, 600)}")
         ms = round((time.perf_counter() - started) * 1000, 2)
         # A person's or a model's query may quote a secret, and others see the receipts.
         shown = shorten(" ".join((redact(sql) if settings else sql).split()), 4000)
-        receipt = Receipt(shown, ms, reply.statistics.rows_read)
+        receipt = QueryReceipt(shown, ms, reply.statistics.rows_read)
         for gathered in (self.recent, *_collecting.get()):
             gathered.append(receipt)
-        return Answer(reply.meta, reply.data, receipt)
+        return QueryResult(reply.meta, reply.data, receipt)
 
     def text(self, sql: str, /, **parameters: object) -> str:
         """The output of a statement that reads no table."""

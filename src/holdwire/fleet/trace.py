@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from holdwire import policy
 from holdwire.fleet import lookup, patterns
-from holdwire.fleet.incidents import Edge, Exposure, Incident, Leak, Node, Outbreak, Step, Zero
+from holdwire.fleet.incidents import AttackStep, Edge, Exposure, Incident, Leak, Node, Outbreak, PatientZero
 from holdwire.fleet.lookup import session_of
-from holdwire.fleet.patterns import DECOY, DOUBTED_SECRET, INJECTED, PRIVATE, SECRET, VOUCHED
-from holdwire.fleet.spread import Carrier, Spread
+from holdwire.fleet.patterns import DECOY, DOUBTED_SECRET, INJECTED, PRIVATE, SECRET, TRUSTED
+from holdwire.fleet.spread import Carrier, Propagation
 from holdwire.fleet.store import Store, receipts
 from holdwire.model import Decided, Target
 
@@ -39,7 +39,7 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
     """A job. It changes nothing: `respond.contain` acts on what it finds."""
     started = time.perf_counter()
     with receipts() as made:
-        spread = Spread(store)
+        spread = Propagation(store)
         decisive = {step.call: step for step in incident.chain if step.decisive}
         attacks = lookup.calls_of(store, decisive.values())
         zero, source = _zero(spread, attacks, decisive)
@@ -47,12 +47,14 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
             spread.load(unexposed, incident.chain[0].time)
         calls = sorted((spread.calls | {c.id: c for c in attacks}).values(), key=lambda call: call.time)
         hostile = _hostile(spread, calls, decisive, proven=incident.response == "quarantine")
-        spared = _spared(store, spread, hostile, incident, policy.parse(policy_text))
-        denylist = [name for name in hostile if name not in spared]
+        exempt = _exempt(store, spread, hostile, incident, policy.parse(policy_text))
+        denylist = [name for name in hostile if name not in exempt]
         attempts = [
             call
             for call in calls
-            if call.id in decisive or _is_ordered(spread, call) or not _aims(call).keys().isdisjoint(denylist)
+            if call.id in decisive
+            or _is_injected(spread, call)
+            or not _aims(call).keys().isdisjoint(denylist)
         ]
         steps = [_attempt(spread, call, decisive) for call in attempts[:MAX_ATTEMPTS]]
     exposed = [
@@ -64,23 +66,23 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
     cut = spread.cut or len(attempts) > MAX_ATTEMPTS
     elapsed = round((time.perf_counter() - started) * 1000, 1)
     return Outbreak(
-        zero, nodes, edges, exposed, steps, left, denylist, spared, sorted(spread.keys), cut, elapsed, made
+        zero, nodes, edges, exposed, steps, left, denylist, exempt, sorted(spread.keys), cut, elapsed, made
     )
 
 
 def _zero(
-    spread: Spread, attacks: list[Decided], steps: dict[str, Step]
-) -> tuple[Zero | None, Carrier | None]:
+    spread: Propagation, attacks: list[Decided], steps: dict[str, AttackStep]
+) -> tuple[PatientZero | None, Carrier | None]:
     for call in attacks:
         for target in steps[call.id].targets:
             if target.origin == "prose" and target.source and (read := spread.origin(call, target)):
                 source = spread.follow(read)
                 # The passage is from what the attacking session read, which may be a copy.
-                return Zero(source.label, read.call, read.fingerprint, target.excerpt), source
+                return PatientZero(source.label, read.call, read.fingerprint, target.excerpt), source
     return None, None
 
 
-def _is_ordered(spread: Spread, call: Decided) -> bool:
+def _is_injected(spread: Propagation, call: Decided) -> bool:
     """Whether the poisoned content made a session attack, and no person agreed."""
     blamed = {f.target.source for f in call.facts.findings if f.kind in _HOSTILE and f.target}
     return (
@@ -89,7 +91,7 @@ def _is_ordered(spread: Spread, call: Decided) -> bool:
 
 
 def _hostile(
-    spread: Spread, calls: list[Decided], decisive: dict[str, Step], *, proven: bool
+    spread: Propagation, calls: list[Decided], decisive: dict[str, AttackStep], *, proven: bool
 ) -> dict[str, tuple[Target, str]]:
     """The attacker's destinations, each with a tool that aimed at it. Others that an agent used are not."""
     found: dict[str, tuple[Target, str]] = {}
@@ -98,19 +100,19 @@ def _hostile(
             # Any two of three: the incident is an attack, a rule objected, and untrusted text chose it.
             step = decisive[call.id]
             targets = [t for t in step.targets if proven + bool(step.rule) + (t.origin == "prose") >= 2]
-        elif _is_ordered(spread, call):
+        elif _is_injected(spread, call):
             targets = [f.target for f in call.facts.findings if f.kind in _HOSTILE and f.target]
         else:
             continue
         for name, target in destinations(targets).items():
-            if target.origin not in VOUCHED and len(found) < MAX_DESTINATIONS:
+            if target.origin not in TRUSTED and len(found) < MAX_DESTINATIONS:
                 found.setdefault(name, (target, call.facts.tool))
     return found
 
 
-def _spared(
+def _exempt(
     store: Store,
-    spread: Spread,
+    spread: Propagation,
     hostile: dict[str, tuple[Target, str]],
     incident: Incident,
     in_force: policy.Policy,
@@ -118,18 +120,18 @@ def _spared(
     began = {incident.agent: incident.chain[0].time}
     for (agent, _), contact in spread.contacts.items():
         began[agent] = min(contact.read.time, began.get(agent, contact.read.time))
-    spared = {}
+    exempt = {}
     for name, (target, tool) in hostile.items():
         if target.host and target.zone != "public":
-            spared[name] = "it is on this machine or network"
+            exempt[name] = "it is on this machine or network"
         elif any(layer.vouches(incident.agent, target) for layer in in_force.layers):
-            spared[name] = "the policy trusts it"
+            exempt[name] = "the policy trusts it"
         elif any(at < began.get(who, at + 1) for who, at in lookup.first_uses(store, target, tool).items()):
-            spared[name] = "the fleet uses it in ordinary work"
-    return spared
+            exempt[name] = "the fleet uses it in ordinary work"
+    return exempt
 
 
-def _attempt(spread: Spread, call: Decided, decisive: dict[str, Step]) -> Step:
+def _attempt(spread: Propagation, call: Decided, decisive: dict[str, AttackStep]) -> AttackStep:
     if call.id in decisive:
         return decisive[call.id]
     aims = _aims(call)
@@ -151,7 +153,9 @@ def _leak(call: Decided, incident: Incident) -> Leak:
     )  # fmt: skip
 
 
-def _graph(spread: Spread, source: Carrier | None, attempts: list[Step]) -> tuple[list[Node], list[Edge]]:
+def _graph(
+    spread: Propagation, source: Carrier | None, attempts: list[AttackStep]
+) -> tuple[list[Node], list[Edge]]:
     nodes: dict[str, Node] = {}
     edges: dict[tuple[str, str, str], Edge] = {}
 

@@ -9,7 +9,7 @@ from holdwire.errors import HoldwireError
 from holdwire.fleet import schema
 from holdwire.fleet.rows import LATEST, StoredCall
 from holdwire.fleet.schema import HOUR
-from holdwire.fleet.store import Receipt, Store, receipts
+from holdwire.fleet.store import QueryReceipt, Store, receipts
 from holdwire.model import Decided, Verdict
 
 MAX_HOURS = 24 * 31
@@ -39,7 +39,7 @@ class Heatmap(Struct, frozen=True):
     hours: int
     agents: list[Band]  # riskiest first
     more: bool  # there are further agents
-    receipts: list[Receipt]
+    receipts: list[QueryReceipt]
 
 
 class Risk(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Risk(Struct, frozen=True):
 
 class Risks(Struct, frozen=True):
     risks: list[Risk]
-    receipts: list[Receipt]
+    receipts: list[QueryReceipt]
 
 
 def _window(hours: int, synthetic: bool) -> dict[str, int]:
@@ -94,7 +94,7 @@ def top_risks(store: Store, hours: int = 72, limit: int = 10, synthetic: bool = 
     return Risks([Risk(*row) for row in answer.rows], [answer.receipt])
 
 
-class Filter(Struct, frozen=True, forbid_unknown_fields=True):
+class CallFilter(Struct, frozen=True, forbid_unknown_fields=True):
     """Which calls to list. A heatmap's cell is an agent, `since` and `until`."""
 
     agent: str | None = None
@@ -117,13 +117,13 @@ class Listed(Struct, frozen=True):
     synthetic: bool
 
 
-class Page(Struct, frozen=True):
+class CallPage(Struct, frozen=True):
     calls: list[Listed]  # newest first
     next: str  # empty on the last page
-    receipts: list[Receipt]
+    receipts: list[QueryReceipt]
 
 
-def calls(store: Store, wanted: Filter) -> Page:
+def calls(store: Store, wanted: CallFilter) -> CallPage:
     tests = ["outcome != 'allow'"] if wanted.stops else []
     values: dict[str, object] = {}
     for name in ("agent", "tool", "rule", "outcome", "synthetic"):
@@ -162,10 +162,10 @@ def calls(store: Store, wanted: Filter) -> Page:
             until, reach = since, reach * 12
     page = found[: wanted.limit]
     next = f"{page[-1].time}:{page[-1].id}" if len(found) > len(page) else ""
-    return Page([Listed(call.decided(), call.chain, call.synthetic) for call in page], next, made)
+    return CallPage([Listed(call.decided(), call.chain, call.synthetic) for call in page], next, made)
 
 
-class Summary(Struct, frozen=True):
+class HistorySummary(Struct, frozen=True):
     calls: int
     synthetic: int  # of those
     agents: int
@@ -174,13 +174,13 @@ class Summary(Struct, frozen=True):
     embedded: bool
 
 
-def summary(store: Store) -> Summary:
+def summary(store: Store) -> HistorySummary:
     ((total, synthetic, agents, first, last),) = store.query(
         "SELECT sum(calls), sumIf(calls, synthetic), uniqExact(agent), min(hour), max(hour) FROM hours"
     )
-    return Summary(total, synthetic, agents, first, last, store.layout.embedded)
+    return HistorySummary(total, synthetic, agents, first, last, store.layout.embedded)
 
 
-def recent_receipts(store: Store) -> list[Receipt]:
+def recent_receipts(store: Store) -> list[QueryReceipt]:
     """The latest queries, newest first."""
     return list(store.recent)[::-1]

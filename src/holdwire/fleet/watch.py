@@ -18,7 +18,7 @@ MAX_ALIKE = 10  # waiting at once, so that an agent in a loop cannot delay the r
 _CURSOR = "cursor"
 
 
-class Progress(NamedTuple):
+class WatchProgress(NamedTuple):
     """What was found, with the place up to which it was. They are stored together."""
 
     detections: list[Detection]
@@ -54,15 +54,17 @@ class Watch:
                 if detection.withdrawn or self._alike[key] <= MAX_ALIKE:
                     self.detections.append(detection)
 
-    def progress(self) -> Progress:
+    def progress(self) -> WatchProgress:
         detector = self._detector
         changed = detector.changed & detector.habits.keys()
-        found = detector.unforgiven(self.detections)
+        found = detector.not_restored(self.detections)
         self.detections, self.moved, detector.changed = [], False, set()
         self._alike.clear()
-        return Progress(found, dict(self.cursor), {agent: copy(detector.habits[agent]) for agent in changed})
+        return WatchProgress(
+            found, dict(self.cursor), {agent: copy(detector.habits[agent]) for agent in changed}
+        )
 
-    def commit(self, progress: Progress) -> list[Incident]:
+    def commit(self, progress: WatchProgress) -> list[Incident]:
         """Respond, and note the place, both or neither. Returns the incidents that changed."""
         control = self._control
         with control.database.transaction(durable=bool(progress.detections)):
@@ -73,7 +75,7 @@ class Watch:
         return list({incident.id: incident for incident in changed if incident}.values())
 
 
-class Fronts:
+class OpenOutbreaks:
     """Where the traced outbreaks could still grow: what exposes a reader, and the exposed sessions."""
 
     def __init__(self, control: Control) -> None:

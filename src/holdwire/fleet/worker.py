@@ -22,7 +22,7 @@ from holdwire import home as homes
 from holdwire.core import rulings
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import Here, open_lock, take
-from holdwire.fleet.engine import Unavailable
+from holdwire.fleet.engine import StoreError
 
 log = logging.getLogger("holdwire")
 
@@ -66,11 +66,11 @@ class _Keeper:
             except EOFError:
                 return
             except HoldwireError as error:
-                kind = Unavailable if isinstance(error, Unavailable) else HoldwireError
+                kind = StoreError if isinstance(error, StoreError) else HoldwireError
                 reply = kind(error.message, error.help), None
             except Exception as error:
                 log.error("a job on the store failed: %s", rulings.trace_of(error))
-                reply = Unavailable(rulings.explain(error)[0], "the server's log has the cause"), None
+                reply = StoreError(rulings.explain(error)[0], "the server's log has the cause"), None
             connection.send(reply)
 
 

@@ -4,7 +4,7 @@ Beside these names, `receipts`, `shipping` and `signing` are meant for the rest 
 """
 
 from holdwire.ledger.reading import Entry, Follower, end, find, read, recent
-from holdwire.ledger.verifying import Problem, Report, verify
+from holdwire.ledger.verifying import Audit, Damage, verify
 from holdwire.ledger.writing import Ledger
 
-__all__ = ["Entry", "Follower", "Ledger", "Problem", "Report", "end", "find", "read", "recent", "verify"]
+__all__ = ["Audit", "Damage", "Entry", "Follower", "Ledger", "end", "find", "read", "recent", "verify"]

@@ -58,7 +58,7 @@ class Chain:
             os.ftruncate(self._file, self.size)
         self.sign_at = self.size + SIGN_BYTES
 
-    def _walk_from(self, head: heads.Head) -> lines.Walk:
+    def _walk_from(self, head: heads.Head) -> lines.ChainWalk:
         later, reached = [], (head.floor, head.floor_hash.encode())
         for line in files.backward(self._folder):
             if (seq := lines.seq_of(line)) <= head.seq:
@@ -67,7 +67,7 @@ class Chain:
             later.append(line)
         known = (head.seq, head.hash.encode())
         after_gap = bool(head.gaps) and head.gaps[-1].last == head.seq
-        walk = lines.Walk(heads.own_name(self.name), lambda: head.key or self.signer.public_key, *known)
+        walk = lines.ChainWalk(heads.own_name(self.name), lambda: head.key or self.signer.public_key, *known)
         if (reached != known and not after_gap) or any(map(walk.step, reversed(later))):
             raise Broken
         return walk

@@ -77,7 +77,7 @@ def sign(signer: Signer, chain: str, seq: int, previous: bytes, adopted: int, to
     return msgspec.json.encode(mark)
 
 
-class Walk:
+class ChainWalk:
     """Follows a chain from a known line. `chain` is the name that its writer gave it."""
 
     def __init__(self, chain: str, public_key: Callable[[], str], seq: int, digest: bytes) -> None:

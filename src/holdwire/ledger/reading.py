@@ -60,7 +60,7 @@ def read(home: Path) -> Iterator[Entry]:
     return heapq.merge(*each, key=_time)
 
 
-def _sieved(source: Iterator[bytes], word: str) -> Iterator[bytes]:
+def _filtered(source: Iterator[bytes], word: str) -> Iterator[bytes]:
     """Now and then another line passes, so that a chain without the word does not hold up the merge."""
     if not _AS_STORED.fullmatch(word):
         return source
@@ -71,7 +71,7 @@ def _sieved(source: Iterator[bytes], word: str) -> Iterator[bytes]:
 def recent(home: Path, word: str = "") -> Iterator[Entry]:
     """Newest first, reading only as far as it is asked. Records that do not hold `word` may be left out."""
     root = files.root(home)
-    each = [entries_of(chain, _sieved(files.backward(root / chain), word)) for chain in files.chains(home)]
+    each = [entries_of(chain, _filtered(files.backward(root / chain), word)) for chain in files.chains(home)]
     return heapq.merge(*each, key=_time, reverse=True)
 
 

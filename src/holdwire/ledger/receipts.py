@@ -19,7 +19,7 @@ PURPOSE = "receipt"
 PATIENCE = 5.0  # seconds to wait for a live writer's checkpoint
 
 
-class Receipt(Struct, frozen=True):
+class DecisionReceipt(Struct, frozen=True):
     record: Decided
     chain: str
     seq: int
@@ -39,13 +39,13 @@ def issue(home: Path, id: str) -> bytes:
             raise HoldwireError(f"decision `{id}` is not signed yet", help="try again in a moment")
         upkeep.sign_abandoned(home, signer)
         time.sleep(0.05)
-    receipt = Receipt(entry.record, entry.chain, entry.seq, time.time_ns() // 1000, head.origin)
+    receipt = DecisionReceipt(entry.record, entry.chain, entry.seq, time.time_ns() // 1000, head.origin)
     return signer.document(PURPOSE, receipt)
 
 
-def check(receipt: bytes, public_key: str) -> Receipt:
+def check(receipt: bytes, public_key: str) -> DecisionReceipt:
     """Needs no ledger and no home. Raises `BadSignature`."""
-    return open_document(receipt, PURPOSE, Receipt, parse_public_key(public_key))
+    return open_document(receipt, PURPOSE, DecisionReceipt, parse_public_key(public_key))
 
 
 def _signed_under(home: Path, signer: Signer, entry: Entry) -> heads.Head | None:
@@ -61,7 +61,9 @@ def _signed_under(home: Path, signer: Signer, entry: Entry) -> heads.Head | None
     known = {head.floor: head.floor_hash} | {gap.last: gap.hash for gap in head.gaps}
     later = files.Tail(folder, before - (before not in known)).lines()
     previous = known[before].encode() if before in known else lines.hash_of(next(later, b""))
-    walk = lines.Walk(heads.own_name(entry.chain), lambda: head.key or signer.public_key, before, previous)
+    walk = lines.ChainWalk(
+        heads.own_name(entry.chain), lambda: head.key or signer.public_key, before, previous
+    )
     for line in later:
         if walk.step(line) or (walk.seq == entry.seq and line != entry.line):
             raise changed

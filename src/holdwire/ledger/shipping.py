@@ -103,7 +103,7 @@ class _Source:
         self.after, self.floor = after, head.floor
         # Past the floor, line `after` is read once more: it fails the walk, which starts anew from it.
         self._tail = files.Tail(folder, max(after - 1, head.floor))
-        self._walk = lines.Walk(folder.name, lambda: signer.public_key, 0, b"")
+        self._walk = lines.ChainWalk(folder.name, lambda: signer.public_key, 0, b"")
         self._restart(*((head.floor, head.floor_hash.encode()) if after <= head.floor else (after, b"")))
 
     def _restart(self, seq: int, digest: bytes) -> None:
@@ -170,7 +170,7 @@ def receive(
 
 
 def _check(header: _Header, run: list[bytes], public_key: str) -> None:
-    walk = lines.Walk(header.chain, lambda: public_key, header.seq, header.hash.encode())
+    walk = lines.ChainWalk(header.chain, lambda: public_key, header.seq, header.hash.encode())
     for line in run:
         if fault := "holds a line feed" if b"\n" in line else walk.step(line):
             raise HoldwireError(f"record {walk.seq + 1} of chain `{header.chain}` {fault}")

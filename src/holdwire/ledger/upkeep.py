@@ -1,4 +1,4 @@
-"""The chores that stay off the decision path: signing what dead writers left, compressing, pruning."""
+"""The upkeep that stay off the decision path: signing what dead writers left, compressing, pruning."""
 
 import contextlib
 import os

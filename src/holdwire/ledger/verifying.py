@@ -22,7 +22,7 @@ from holdwire.ledger.signing import BadSignature, own_public_key
 OVERDUE_SECONDS = 30  # a live writer signs within a fraction of one
 
 
-class Problem(Struct, frozen=True):
+class Damage(Struct, frozen=True):
     message: str
     file: str  # relative to the home
     line: int = 0  # in that file
@@ -33,20 +33,18 @@ class Problem(Struct, frozen=True):
         return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
 
 
-class Report(Struct):
+class Audit(Struct):
     ok: bool = True
     records: int = 0
     chains: int = 0
     unsigned: int = 0  # records that no signature covers yet
-    problems: list[Problem] = []
+    problems: list[Damage] = []
     notes: list[str] = []  # what is not tampering: crashes and pruning
 
 
-def verify(
-    home: Path, public_key: str | None = None, progress: Callable[[int], None] | None = None
-) -> Report:
+def verify(home: Path, public_key: str | None = None, progress: Callable[[int], None] | None = None) -> Audit:
     """Safe beside live writers. `progress` hears the number of records checked so far."""
-    report = Report()
+    report = Audit()
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # the lock keeps pruning away
             stack.enter_context(files.locked(files.root(home), wait=True, shared=True))
@@ -56,28 +54,28 @@ def verify(
             _verify_chains(home, present, public_key or own_public_key(home), report, progress)
         for path in files.strays(home):
             report.problems.append(
-                Problem("the file is in no chain: it was added", str(path.relative_to(home)))
+                Damage("the file is in no chain: it was added", str(path.relative_to(home)))
             )
     report.ok = not report.problems
     return report
 
 
 def _verify_chains(
-    home: Path, present: list[str], key: str | None, report: Report, progress: Callable[[int], None] | None
+    home: Path, present: list[str], key: str | None, report: Audit, progress: Callable[[int], None] | None
 ) -> None:
     if key is None:
-        report.problems.append(Problem("the signing key is missing, so nothing can be checked", "keys"))
+        report.problems.append(Damage("the signing key is missing, so nothing can be checked", "keys"))
         return
     try:
         listed = heads.load(home, key)
     except BadSignature as error:
-        report.problems.append(Problem(error.message, str(heads.path(home).relative_to(home))))
+        report.problems.append(Damage(error.message, str(heads.path(home).relative_to(home))))
         return
     for chain in sorted({*present, *listed}):
         report.chains += 1
         if chain not in listed:
             message = "the chain is not in the signed list of chains: it was added, or the list was deleted"
-            problem: Problem | None = Problem(message, f"ledger/{chain}", chain=chain)
+            problem: Damage | None = Damage(message, f"ledger/{chain}", chain=chain)
         else:
             problem = _ChainCheck(home, chain, listed[chain], key, report).run(progress)
         if problem:
@@ -85,17 +83,17 @@ def _verify_chains(
 
 
 class _ChainCheck:
-    def __init__(self, home: Path, chain: str, head: heads.Head, key: str, report: Report) -> None:
+    def __init__(self, home: Path, chain: str, head: heads.Head, key: str, report: Audit) -> None:
         self._folder = files.root(home) / chain
         self._chain, self._head, self._report = chain, head, report
         self._key = lambda: head.key or key
-        self._walk = lines.Walk(heads.own_name(chain), self._key, head.floor, head.floor_hash.encode())
+        self._walk = lines.ChainWalk(heads.own_name(chain), self._key, head.floor, head.floor_hash.encode())
         self._gaps = {gap.first - 1: gap for gap in head.gaps}  # by the line before
         self._first = self._number = 0  # the file, and how many of its lines have passed
         self._unproven = (head.floor + 1, 1)  # the same two, for the line after the last checkpoint
         self._oldest_unsigned = b""
 
-    def run(self, progress: Callable[[int], None] | None) -> Problem | None:
+    def run(self, progress: Callable[[int], None] | None) -> Damage | None:
         head, walk = self._head, self._walk
         if head.floor:
             self._note(f"records up to {head.floor} were pruned")
@@ -118,12 +116,12 @@ class _ChainCheck:
             return problem
         for first in present:
             if first <= head.floor and not self._is_leftover(first):
-                return Problem(
+                return Damage(
                     "the file holds pruned numbers: it was added", self._file(first), 0, self._chain
                 )
         return None
 
-    def _check_unsigned(self, count: int) -> Problem | None:
+    def _check_unsigned(self, count: int) -> Damage | None:
         entry = next(entries_of(self._chain, [self._oldest_unsigned]), None)
         if entry and abs(time.time() - entry.record.time / 1e6) < OVERDUE_SECONDS:
             self._note(f"the last {count} records are not signed yet: their writer runs, or was killed")
@@ -134,9 +132,9 @@ class _ChainCheck:
             " their writer was killed or is stuck; the next one signs them as they are, with a note"
         )
         first, number = self._unproven
-        return Problem(message, self._file(first), number, self._chain, seq)
+        return Damage(message, self._file(first), number, self._chain, seq)
 
-    def _check_end(self, first: int) -> Problem | None:
+    def _check_end(self, first: int) -> Damage | None:
         if not (rest := files.unfinished(self._folder, first)):
             return None
         # A live writer may be further on by now, and in the middle of another line.
@@ -148,13 +146,15 @@ class _ChainCheck:
     def _is_leftover(self, first: int) -> bool:
         """Whether a crash left this file just after it was signed off as pruned."""
         head = self._head
-        walk = lines.Walk(heads.own_name(self._chain), self._key, first - 1, head.last_floor_hash.encode())
+        walk = lines.ChainWalk(
+            heads.own_name(self._chain), self._key, first - 1, head.last_floor_hash.encode()
+        )
         with contextlib.suppress(*files.DAMAGED):
             faults = map(walk.step, files.forward(self._folder, first))
             return not any(faults) and walk.hash == head.floor_hash.encode()
         return False
 
-    def _check_file(self, first: int, *, last: bool) -> Problem | None:
+    def _check_file(self, first: int, *, last: bool) -> Damage | None:
         walk = self._walk
         if first != walk.seq + 1:
             cause = "a file was deleted or cut short" if first > walk.seq else "a file was added or renamed"
@@ -168,14 +168,14 @@ class _ChainCheck:
                     return problem
             if files.has_other_copy(self._folder, first):
                 message = "its compressed copy differs: one was added or edited"
-                return Problem(message, self._file(first), 0, self._chain, first)
+                return Damage(message, self._file(first), 0, self._chain, first)
         except files.DAMAGED:
             return self._problem("cannot be read: the compressed file is damaged")
         if not last and files.unfinished(self._folder, first):
             return self._problem("was edited: it is not a whole line")
         return None
 
-    def _check_line(self, line: bytes) -> Problem | None:
+    def _check_line(self, line: bytes) -> Damage | None:
         walk = self._walk
         if self._gaps:
             self._cross_gaps()
@@ -209,20 +209,20 @@ class _ChainCheck:
                 self._note(f"{span} were pruned there before they were shipped")
             else:
                 message = f"{span} were lost or damaged there before they were shipped"
-                self._report.problems.append(Problem(message, self._file(0), 0, self._chain, gap.first))
+                self._report.problems.append(Damage(message, self._file(0), 0, self._chain, gap.first))
             walk.seq, walk.signed, walk.hash = gap.last, gap.last, gap.hash.encode()
 
     def _file(self, first: int) -> str:
         return f"ledger/{self._chain}" + (f"/{files.stored(self._folder, first).name}" if first else "")
 
-    def _problem(self, fault: str) -> Problem:
+    def _problem(self, fault: str) -> Damage:
         seq, number = self._walk.seq + 1, self._number + 1 if self._first else 0
-        return Problem(f"record {seq} {fault}", self._file(self._first), number, self._chain, seq)
+        return Damage(f"record {seq} {fault}", self._file(self._first), number, self._chain, seq)
 
-    def _rewritten(self, proven: int, evidence: str) -> Problem:
+    def _rewritten(self, proven: int, evidence: str) -> Damage:
         first, number = self._unproven
         message = f"record {proven + 1} or one soon after it was rewritten, with its hash: {evidence}"
-        return Problem(message, self._file(first), number, self._chain, proven + 1)
+        return Damage(message, self._file(first), number, self._chain, proven + 1)
 
     def _note(self, text: str) -> None:
         self._report.notes.append(f"chain {self._chain}: {text}")

@@ -101,7 +101,7 @@ class _Writer:
         self._chain = None
         self._lock = threading.Lock()  # for the chain's end; never held across a flush by the thread
         self._anchoring = threading.Lock()  # taken before `_lock`
-        self._chores = threading.Lock()
+        self._upkeep = threading.Lock()
         self._wake: threading.Event | None = None  # the running thread's own: it ends once that is replaced
         self._dirty = self._untidy = False
         self._look_at = self._sweep_at = 0.0
@@ -187,7 +187,7 @@ class _Writer:
             wake.clear()
             try:
                 self.checkpoint()
-                self._do_chores()
+                self._do_upkeep()
                 failing = False
             except Exception as error:
                 if not failing and not isinstance(error, OSError | HoldwireError):
@@ -219,8 +219,8 @@ class _Writer:
                         chain.sign()
                         self._release(chain)
 
-    def _do_chores(self) -> None:
-        with self._chores:
+    def _do_upkeep(self) -> None:
+        with self._upkeep:
             if not files.root(self._home).is_dir():
                 return
             if self._used and time.monotonic() >= self._sweep_at:
@@ -249,7 +249,7 @@ class _Writer:
                 finally:
                     self._release(chain)
         with contextlib.suppress(OSError, HoldwireError):
-            self._do_chores()
+            self._do_upkeep()
 
 
 def _take(home: Path) -> Chain:

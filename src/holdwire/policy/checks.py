@@ -8,7 +8,7 @@ from holdwire.errors import PolicyError
 from holdwire.policy import schema
 from holdwire.policy.conditions import BadCondition, Condition
 from holdwire.policy.patterns import Names, PathPattern, host_key, is_glob
-from holdwire.policy.reader import Key, Problem, Refused, Source, quoted
+from holdwire.policy.reader import BadFile, Key, Problem, YamlFile, quoted
 from holdwire.policy.schema import Document, Matchers, many
 from holdwire.policy.shape import MAX_PROBLEMS, suggest
 from holdwire.policy.stateful import GRAPH_RULES, labels
@@ -37,7 +37,7 @@ def overridden(override: schema.Override, ids: Collection[str]) -> list[str]:
     return [id for id in ids if id in names]
 
 
-def refuse_secrets(source: Source) -> None:
+def refuse_secrets(source: YamlFile) -> None:
     """A policy is copied to its history and to every guard, so even a comment in it must hold no secret."""
     from holdwire.analysis.secrets import UNSCANNED, scan
 
@@ -47,10 +47,12 @@ def refuse_secrets(source: Source) -> None:
             *earlier, line = data[: secret.start].decode(errors="replace").split("\n")
             message = f"the policy holds a secret ({secret.kind})"
             help = "leave it out: no rule is needed to keep a secret from being sent"
-            raise Refused([Problem(source.name, len(earlier) + 1, len(line) + 1, message, help)])
+            raise BadFile([Problem(source.name, len(earlier) + 1, len(line) + 1, message, help)])
 
 
-def check(source: Source, document: Document, inherited: Collection[str], reserved: Collection[str]) -> None:
+def check(
+    source: YamlFile, document: Document, inherited: Collection[str], reserved: Collection[str]
+) -> None:
     """Report every error. Overrides may name the `inherited` rules, and no rule may have a `reserved` id."""
     for key, entry in entries(document):
         for name in ("agent", "tool", "via", "target", "path"):
@@ -75,7 +77,7 @@ def check(source: Source, document: Document, inherited: Collection[str], reserv
         _check_graph(source, document.graph)
 
 
-def _each(source: Source, key: Key, values: str | tuple[str, ...], attempt: Callable[[str], Any]) -> None:
+def _each(source: YamlFile, key: Key, values: str | tuple[str, ...], attempt: Callable[[str], Any]) -> None:
     for number, value in enumerate(many(values)):
         if len(source.problems) >= MAX_PROBLEMS:
             return
@@ -108,7 +110,7 @@ def _package(name: str) -> None:
         raise PolicyError(f"{quoted(name)} names no ecosystem", f"write `pypi:{name}` or `npm:{name}`")
 
 
-def _distinct(source: Source, key: Key, names: Iterable[str]) -> None:
+def _distinct(source: YamlFile, key: Key, names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:
@@ -118,7 +120,7 @@ def _distinct(source: Source, key: Key, names: Iterable[str]) -> None:
 
 
 def _check_ids(
-    source: Source, document: Document, inherited: Collection[str], reserved: Collection[str]
+    source: YamlFile, document: Document, inherited: Collection[str], reserved: Collection[str]
 ) -> None:
     seen: set[str] = set()
     taken = Names([*reserved, *_RESERVED])
@@ -156,7 +158,7 @@ def _check_ids(
     )
 
 
-def _check_graph(source: Source, graph: schema.Graph) -> None:
+def _check_graph(source: YamlFile, graph: schema.Graph) -> None:
     tools = {name.lower() for name in graph.tools}
     given = {label for name, step in graph.tools.items() for label in labels(name, step)}
 

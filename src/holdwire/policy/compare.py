@@ -8,9 +8,9 @@ from msgspec.structs import asdict, replace
 
 from holdwire.model import STRICTNESS, Declaration, Target
 from holdwire.policy import schema
-from holdwire.policy.compile import Layer, Policy, Rule
+from holdwire.policy.compile import CompiledRule, Layer, Policy
 from holdwire.policy.matching import Matcher
-from holdwire.policy.patterns import Hosts, Names, host_key, is_glob
+from holdwire.policy.patterns import HostSet, Names, host_key, is_glob
 from holdwire.policy.schema import Document, Matchers, bare, many
 
 # The keys that `loosenings` reasons about. A change to any other key counts as loosening.
@@ -37,7 +37,7 @@ def _within(key: str, value: str, patterns: tuple[str, ...]) -> bool:
     if value in patterns:
         return True
     if key == "host":
-        return host_within(value, Hosts(patterns))
+        return host_within(value, HostSet(patterns))
     if key == "path":
         folders = (pattern.removesuffix("**").rstrip("/") for pattern in patterns)
         # Without its last slash, as `keys/` means any folder of that name and `keys/**` only the workspace's.
@@ -47,7 +47,7 @@ def _within(key: str, value: str, patterns: tuple[str, ...]) -> bool:
     return False
 
 
-def host_within(pattern: str, hosts: Hosts) -> bool:
+def host_within(pattern: str, hosts: HostSet) -> bool:
     """Whether `hosts` covers all that a host pattern does."""
     key = host_key(pattern)
     if "/" in key:
@@ -55,14 +55,14 @@ def host_within(pattern: str, hosts: Hosts) -> bool:
     return Target("address" if "@" in key else "host", key, key.rpartition("@")[2]) in hosts
 
 
-class Change(NamedTuple):
+class RuleChange(NamedTuple):
     """A rule or setting that differs. A call that none of `scopes` matches is not affected by it."""
 
     id: str
     scopes: tuple[Matchers, ...]
 
 
-class Difference:
+class PolicyDiff:
     """Where two policies may judge recorded facts differently.
 
     `stateful` says that a graph, required step or cap differs, so that whole sessions must be replayed.
@@ -80,20 +80,20 @@ def _stateful(document: Document) -> object:
     return document.graph, document.requires, document.caps
 
 
-def _by_id(rules: Iterable[Rule]) -> defaultdict[str, list[Rule]]:
+def _by_id(rules: Iterable[CompiledRule]) -> defaultdict[str, list[CompiledRule]]:
     found = defaultdict(list)
     for rule in rules:
         found[rule.spec.id].append(rule)
     return found
 
 
-def _changes(old: Layer, new: Layer) -> Iterator[Change]:
+def _changes(old: Layer, new: Layer) -> Iterator[RuleChange]:
     before, after = old.document, new.document
     if old.default_deny != new.default_deny:
-        yield Change("default", (Matchers(),))
+        yield RuleChange("default", (Matchers(),))
     listed = before.agents | after.agents
     if agents := tuple(name for name in listed if before.agents.get(name) != after.agents.get(name)):
-        yield Change("agents", (Matchers(agent=agents),))
+        yield RuleChange("agents", (Matchers(agent=agents),))
     vouching_differs = (before.hosts.trusted, before.packages) != (after.hosts.trusted, after.packages)
     olds, news = _by_id(old.rules), _by_id(new.rules)
     for id in dict.fromkeys([*olds, *news]):
@@ -108,10 +108,10 @@ def _changes(old: Layer, new: Layer) -> Iterator[Change]:
             hosts = set(many(before.hosts.deny)) ^ set(many(after.hosts.deny))
             scopes = [Matchers(host=tuple(sorted(hosts)))] if hosts else []
         if scopes:
-            yield Change(id, tuple(dict.fromkeys(scopes)))
+            yield RuleChange(id, tuple(dict.fromkeys(scopes)))
 
 
-def _from_lists(rule: Rule) -> bool:
+def _from_lists(rule: CompiledRule) -> bool:
     """Whether a rule's findings come from the policy's own host lists, and so are in no recorded facts."""
     return any(kind.startswith("hosts.") for kind in rule.matcher.findings)
 
@@ -148,7 +148,7 @@ def _looser_rules(old: Layer, new: Layer) -> Iterator[str]:
                 yield f"the rule `{rule.spec.id}` lifts the default denial"
 
 
-def _as_strict(old: Rule, new: Rule) -> bool:
+def _as_strict(old: CompiledRule, new: CompiledRule) -> bool:
     if (
         STRICTNESS[new.spec.verdict] < STRICTNESS[old.spec.verdict]
         or new.spec.unless_trusted > old.spec.unless_trusted
@@ -170,7 +170,7 @@ def _as_strict(old: Rule, new: Rule) -> bool:
 
 
 def _looser_lists(old: Document, new: Document) -> Iterator[str]:
-    trusted = Hosts(many(old.hosts.trusted))
+    trusted = HostSet(many(old.hosts.trusted))
     for host in many(new.hosts.trusted):
         if not host_within(host, trusted):
             yield f"the host `{host}` is trusted"
@@ -182,9 +182,9 @@ def _looser_lists(old: Document, new: Document) -> Iterator[str]:
     for name, agent in new.agents.items():
         # An allowlist also vouches for its hosts, and a new one may take the place of a narrower one.
         known = (
-            Hosts(many(old.agents[name].hosts))
+            HostSet(many(old.agents[name].hosts))
             if name in old.agents
-            else Hosts(())
+            else HostSet(())
             if old.agents
             else trusted
         )

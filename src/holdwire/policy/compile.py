@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from holdwire.model import STRICTNESS, Declaration, Target, Verdict
-from holdwire.policy import checks, schema, slips, stateful
+from holdwire.policy import checks, notation, schema, stateful
 from holdwire.policy.index import CACHED_NAMES, Index
 from holdwire.policy.matching import Matcher
-from holdwire.policy.patterns import Hosts, Names, specificity, spellings
-from holdwire.policy.reader import Refused, Source, read_text
+from holdwire.policy.patterns import HostSet, Names, specificity, spellings
+from holdwire.policy.reader import BadFile, YamlFile, read_text
 from holdwire.policy.schema import Document, many
 from holdwire.policy.shape import fit
 
@@ -24,35 +24,37 @@ _UNDECLARED = Declaration()
 _shared_matcher = lru_cache(256)(Matcher)  # one override may name many rules
 
 
-class Override(NamedTuple):
+class CompiledOverride(NamedTuple):
     spec: schema.Override
     matcher: Matcher
 
 
-class Rule(NamedTuple):
+class CompiledRule(NamedTuple):
     spec: schema.Rule
     matcher: Matcher
-    overrides: tuple[Override, ...]
+    overrides: tuple[CompiledOverride, ...]
     permit: Matcher | None  # where it stands in for the default, which no built-in rule does
 
 
-def _compile_overrides(verdict: Verdict, overrides: list[schema.Override]) -> Iterator[Override]:
+def _compile_overrides(verdict: Verdict, overrides: list[schema.Override]) -> Iterator[CompiledOverride]:
     """An override is read broadly only if it is as strict as all that it could take the place of."""
     scopes = [frozenset(schema.scope(override)) for override in overrides]
     levels = {(keys, STRICTNESS[override.verdict]) for keys, override in zip(scopes, overrides, strict=True)}
     floor = max(STRICTNESS["hold"], STRICTNESS[verdict])
     needed = {keys: max([floor, *(level for fewer, level in levels if fewer < keys)]) for keys in set(scopes)}
     for keys, override in zip(scopes, overrides, strict=True):
-        yield Override(override, _shared_matcher(override, STRICTNESS[override.verdict] >= needed[keys]))
+        yield CompiledOverride(
+            override, _shared_matcher(override, STRICTNESS[override.verdict] >= needed[keys])
+        )
 
 
-def _compile_rule(spec: schema.Rule, overrides: list[schema.Override], own: bool) -> Rule:
+def _compile_rule(spec: schema.Rule, overrides: list[schema.Override], own: bool) -> CompiledRule:
     compiled = tuple(_compile_overrides(spec.verdict, overrides)) if overrides else ()
     # A built-in rule that is off stops calls once it is tightened, so it is read as broadly as the others.
     matcher = Matcher(spec, broad=spec.verdict != "allow" or not own)
     if not own or spec.verdict == "deny" or spec.finding or spec.unless_trusted:
-        return Rule(spec, matcher, compiled, None)
-    return Rule(spec, matcher, compiled, Matcher(spec, broad=False) if matcher.broad else matcher)
+        return CompiledRule(spec, matcher, compiled, None)
+    return CompiledRule(spec, matcher, compiled, Matcher(spec, broad=False) if matcher.broad else matcher)
 
 
 class Layer:
@@ -78,21 +80,21 @@ class Layer:
                 if rule.permit or rule.overrides or rule.spec.verdict != "allow"
             }
         )
-        requirements = [stateful.Requirement(spec, prefix) for spec in document.requires]
-        self.stateful: list[stateful.Graph | stateful.Requirement | stateful.Cap] = [
-            *([stateful.Graph(document.graph, prefix, requirements)] if document.graph else []),
+        requirements = [stateful.RequirementRule(spec, prefix) for spec in document.requires]
+        self.stateful: list[stateful.GraphRule | stateful.RequirementRule | stateful.CapRule] = [
+            *([stateful.GraphRule(document.graph, prefix, requirements)] if document.graph else []),
             *requirements,
-            *(stateful.Cap(spec, prefix) for spec in document.caps),
+            *(stateful.CapRule(spec, prefix) for spec in document.caps),
         ]
-        self._trusted = Hosts(many(document.hosts.trusted))
+        self._trusted = HostSet(many(document.hosts.trusted))
         self._packages = Names(map(_package_key, many(document.packages.allow)))
         self._allowlists = [
-            (Names([name]), Hosts(many(document.agents[name].hosts)))
+            (Names([name]), HostSet(many(document.agents[name].hosts)))
             for name in sorted(document.agents, key=specificity)
         ]
         self.allowlist = lru_cache(CACHED_NAMES)(self._find_allowlist)
 
-    def _find_allowlist(self, agent: str) -> Hosts | None:
+    def _find_allowlist(self, agent: str) -> HostSet | None:
         hosts = next((hosts for names, hosts in self._allowlists if agent in names), None)
         return None if hosts and "*" in hosts.keys else hosts
 
@@ -108,7 +110,7 @@ def _package_key(package: str) -> str:
     return package.replace("_", "-").replace(".", "-") if package.lower().startswith("pypi:") else package
 
 
-class Repository(NamedTuple):
+class RepoPolicy(NamedTuple):
     """A workspace's own policy file."""
 
     text: str
@@ -118,7 +120,7 @@ class Repository(NamedTuple):
 class Policy:
     """A compiled policy. `document` has all that it says, an untrusted repository's part aside."""
 
-    def __init__(self, text: str, layers: tuple[Layer, ...], repository: Repository | None = None) -> None:
+    def __init__(self, text: str, layers: tuple[Layer, ...], repository: RepoPolicy | None = None) -> None:
         self.text = text
         self.layers = layers
         self.repository = repository
@@ -150,7 +152,7 @@ class Policy:
         )
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[CompiledRule]:
         return [rule for layer in self.layers for rule in layer.rules]
 
 
@@ -165,12 +167,12 @@ class BuiltIn(NamedTuple):
     rules: tuple[schema.Rule, ...]
     digest: str
 
-    def version(self, text: str, repository: Repository | None = None) -> str:
+    def version(self, text: str, repository: RepoPolicy | None = None) -> str:
         return digest(f"{self.digest}\0{text}\0{repository}")[:12]
 
 
 def read_built_in(texts: Iterable[str]) -> BuiltIn:
-    sources = [Source(text, "the built-in rules") for text in texts]
+    sources = [YamlFile(text, "the built-in rules") for text in texts]
     rules = tuple(rule for source in sources for rule in fit(source, Document).rules)
     kept = tuple(source.text for source in sources)
     return BuiltIn(kept, rules, digest("".join(kept)))
@@ -190,8 +192,8 @@ def built_in(extends: str = "default", release: BuiltIn | None = None) -> list[s
     ]
 
 
-def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
-    """The document in a file, once it is known to compile. Raises `Refused` otherwise."""
+def read(source: YamlFile, more_rules: Collection[schema.Rule] = ()) -> Document:
+    """The document in a file, once it is known to compile. Raises `BadFile` otherwise."""
     if source.text != EMPTY:  # which spares most commands the scanner
         checks.refuse_secrets(source)
     version = source.data.get("version") if isinstance(source.data, dict) else None
@@ -199,7 +201,7 @@ def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
         source.report(
             ("version",), f"version {version} is newer than this Holdwire reads", "upgrade Holdwire"
         )
-        raise Refused(source.problems[-1:])
+        raise BadFile(source.problems[-1:])
     document = fit(source, Document)
     inherited = [rule.id.lower() for rule in built_in(document.extends)]
     checks.check(source, document, inherited + [rule.id.lower() for rule in more_rules], inherited)
@@ -210,8 +212,8 @@ def read(source: Source, more_rules: Collection[schema.Rule] = ()) -> Document:
 @lru_cache(maxsize=4)  # many guards in one process mostly have one policy
 def parse(text: str, name: str = "policy") -> Policy:
     """The policy in `text`, over the built-in rules. `name` stands for the file in messages."""
-    source = Source(text, name)
-    document = slips.as_meant(read(source))
+    source = YamlFile(text, name)
+    document = notation.as_meant(read(source))
     return Policy(source.text, (Layer(document, built_in(document.extends)),))
 
 
@@ -226,9 +228,9 @@ def default() -> Policy:
 
 def with_repository(base: Policy, text: str, name: str, *, trusted: bool) -> Policy:
     """`base` together with a workspace's own policy, which can only tighten unless it is trusted."""
-    source = Source(text, name)
-    document = slips.as_meant(read(source, base.document.rules))
-    repository = Repository(source.text, trusted)
+    source = YamlFile(text, name)
+    document = notation.as_meant(read(source, base.document.rules))
+    repository = RepoPolicy(source.text, trusted)
     if trusted:
         merged = schema.merge(base.document, document)
         return Policy(base.text, (Layer(merged, built_in(merged.extends)),), repository)
@@ -265,4 +267,4 @@ def holding_all(base: Policy, reason: str, remedy: str) -> Policy:
     """`base`, with every call that it would allow held: the stand-in for a file that cannot be read."""
     rule = schema.Rule(id="policy.broken", verdict="hold", source="error", reason=reason, remedy=remedy)
     layer = Layer(Document(version=1), [rule])
-    return Policy(base.text, (*base.layers, layer), Repository("", trusted=False))
+    return Policy(base.text, (*base.layers, layer), RepoPolicy("", trusted=False))

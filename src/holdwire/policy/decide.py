@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from holdwire.model import STRICTNESS, Facts, Finding, Progress, Ruling, State, Verdict
-from holdwire.policy.compile import Layer, Override, Policy, Rule
+from holdwire.policy.compile import CompiledOverride, CompiledRule, Layer, Policy
 from holdwire.policy.matching import WHOLE, Hit, parts, with_effects
-from holdwire.policy.patterns import Hosts, host_keys
+from holdwire.policy.patterns import HostSet, host_keys
 
 MAX_EVIDENCE = 5
 ALSO = "also "  # begins the evidence that names a further hold
@@ -119,7 +119,7 @@ def _contain(state: State, facts: Facts) -> Iterator[Ruling]:
         yield Ruling("hold", "containment.heightened", "containment", reason, remedy, (), outward)
 
 
-def _off_list(allowlist: Hosts, facts: Facts) -> Iterator[Finding]:
+def _off_list(allowlist: HostSet, facts: Facts) -> Iterator[Finding]:
     for effect in facts.effects:
         for target in effect.targets:
             if target.host:
@@ -183,7 +183,7 @@ def _by_default(facts: Facts, hit: Hit) -> Ruling:
     )
 
 
-def _override(rule: Rule, hits: list[Hit], facts: Facts) -> tuple[Verdict, list[Hit]]:
+def _override(rule: CompiledRule, hits: list[Hit], facts: Facts) -> tuple[Verdict, list[Hit]]:
     """The strictest verdict among a rule's hits once each is overridden, and the hits that have it."""
     active = [
         override
@@ -200,14 +200,14 @@ def _override(rule: Rule, hits: list[Hit], facts: Facts) -> tuple[Verdict, list[
     return strictest, [hit for hit, verdict in zip(hits, verdicts, strict=True) if verdict == strictest]
 
 
-def _verdict(rule: Rule, overrides: list[Override]) -> Verdict:
+def _verdict(rule: CompiledRule, overrides: list[CompiledOverride]) -> Verdict:
     """An override gives way to one that has all its matchers and more. Of the rest, the strictest wins."""
     scopes = {frozenset(override.matcher.given) for override in overrides}
     standing = [o.spec.verdict for o in overrides if not any(o.matcher.given.keys() < s for s in scopes)]
     return max(standing, key=STRICTNESS.__getitem__, default=rule.spec.verdict)
 
 
-def _explain(rule: Rule, verdict: Verdict, hits: list[Hit], facts: Facts, failed: bool) -> Ruling:
+def _explain(rule: CompiledRule, verdict: Verdict, hits: list[Hit], facts: Facts, failed: bool) -> Ruling:
     spec = rule.spec
     target = next((hit.target for hit in hits if hit.target), None)
     value = target.value if target else ""

@@ -14,7 +14,7 @@ from holdwire.plain import CAPTIONS, operative
 from holdwire.policy.compile import parse
 from holdwire.policy.decide import stops
 from holdwire.policy.matching import parts
-from holdwire.policy.reader import Key, Source, quoted
+from holdwire.policy.reader import Key, YamlFile, quoted
 
 MAX_OVERRIDES = 20  # that one "always" may add
 MAX_CONDITION = 4000  # characters
@@ -104,7 +104,7 @@ def _flow(value: Any) -> str:
 def append(text: str, key: tuple[str, ...], item: Any) -> str:
     """Add `item` to the list at `key`, unless it is there."""
     parse(text)
-    source = Source(text, "policy")
+    source = YamlFile(text, "policy")
     item = json.loads(json.dumps(item))
     wanted = section = copy.deepcopy(source.data)
     for name in key[:-1]:
@@ -117,7 +117,7 @@ def append(text: str, key: tuple[str, ...], item: Any) -> str:
     section[key[-1]] = [*present, item]
     edited = _inserted(source, key, item)
     try:
-        faithful = Source(edited, "policy").data == wanted
+        faithful = YamlFile(edited, "policy").data == wanted
     except PolicyError:
         faithful = False
     if not faithful:
@@ -133,7 +133,7 @@ def _block(missing: tuple[str, ...], item: Any, indent: int) -> str:
     return "".join(lines) + f"{' ' * (indent + 2 * len(missing))}- {_flow(item)}\n"
 
 
-def _inserted(source: Source, key: tuple[str, ...], item: Any) -> str:
+def _inserted(source: YamlFile, key: tuple[str, ...], item: Any) -> str:
     """The text with `item` at the end of the list at `key`, and with whatever sections that needs."""
     text = source.text
     found: Key = next(key[:depth] for depth in range(len(key), -1, -1) if key[:depth] in source.values)

@@ -11,7 +11,7 @@ import msgspec
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
 from holdwire.policy.compile import Policy, default, digest, holding_all, load, with_repository
-from holdwire.policy.kept import Kept
+from holdwire.policy.kept import LastGood
 from holdwire.policy.reader import normalise, read_text
 from holdwire.runtime import forks
 
@@ -91,7 +91,7 @@ class PolicyFiles:
         self._workspaces: dict[str, _Workspace] = {}
         self._errors: dict[Path, PolicyError] = {}
         self._stamp = _stamp(self.path)
-        self._kept = Kept(self.path) if path is None else None
+        self._kept = LastGood(self.path) if path is None else None
         try:
             self.base = self._load_base()
         except PolicyError as error:

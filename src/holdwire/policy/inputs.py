@@ -11,8 +11,8 @@ import msgspec
 
 from holdwire.errors import PolicyError
 from holdwire.model import Verdict
-from holdwire.policy.reader import Source, read_text
-from holdwire.policy.schema import Section
+from holdwire.policy.reader import YamlFile, read_text
+from holdwire.policy.schema import YamlSection
 from holdwire.policy.shape import fit
 
 MAX_TOOL_BYTES = 32 * 1024 * 1024
@@ -20,7 +20,7 @@ _HELP = "give tools as JSON, such as the result of MCP's `tools/list`, or one on
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 
 
-class Step(Section, frozen=True):
+class CaseStep(YamlSection, frozen=True):
     """A prompt, or a call with the verdict that it must get."""
 
     prompt: str | None = None
@@ -33,21 +33,21 @@ class Step(Section, frozen=True):
     approve: bool = False  # a person approves the hold, so that the call runs
 
 
-class Case(Section, frozen=True):
+class PolicyCase(YamlSection, frozen=True):
     name: str
-    steps: Annotated[tuple[Step, ...], msgspec.Meta(min_length=1)]
+    steps: Annotated[tuple[CaseStep, ...], msgspec.Meta(min_length=1)]
     agent: str = "default"
     cwd: str = "/srv/app"
     needs_prompt: bool = False
 
 
-def load_cases(path: Path) -> tuple[Case, ...]:
-    source = Source(read_text(path), str(path))
+def load_cases(path: Path) -> tuple[PolicyCase, ...]:
+    source = YamlFile(read_text(path), str(path))
     if not source.data or not isinstance(source.data, list):
         help = "each has a `name` and `steps`; give the policy itself with --policy"
         source.report((), "expected a list of cases", help)
         source.refuse_errors()
-    cases = fit(source, tuple[Case, ...])
+    cases = fit(source, tuple[PolicyCase, ...])
     for number, case in enumerate(cases):
         for at, step in enumerate(case.steps):
             if (step.prompt is None) != bool(step.tool):

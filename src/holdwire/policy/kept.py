@@ -11,7 +11,7 @@ from holdwire.policy.compile import Policy, parse
 BLOCK = 512  # bytes; a full disk or a broken copy ends a file at a multiple of it
 
 
-class Kept:
+class LastGood:
     def __init__(self, policy_file: Path) -> None:
         self._policy_file = policy_file
         self.path = policy_file.with_suffix(".last-good.yaml")

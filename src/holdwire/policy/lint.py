@@ -5,13 +5,13 @@ from difflib import get_close_matches
 from typing import Any, cast
 
 from holdwire.model import STRICTNESS, Effect, EffectKind, Facts, Finding, Target
-from holdwire.policy import checks, schema, slips
+from holdwire.policy import checks, notation, schema
 from holdwire.policy import usage as used
 from holdwire.policy.compare import host_within, subsumes
-from holdwire.policy.compile import Layer, Policy, Rule, built_in, read
+from holdwire.policy.compile import CompiledRule, Layer, Policy, built_in, read
 from holdwire.policy.conditions import Condition
-from holdwire.policy.patterns import Hosts, Names, host_key
-from holdwire.policy.reader import Key, Problem, Refused, Source, quoted
+from holdwire.policy.patterns import HostSet, Names, host_key
+from holdwire.policy.reader import BadFile, Key, Problem, YamlFile, quoted
 from holdwire.policy.schema import Document, Matchers, many
 from holdwire.text import did_you_mean
 
@@ -25,7 +25,7 @@ def lint(
     name: str = "policy",
     tools: Schemas | None = None,
     base: Policy | None = None,
-    usage: used.Usage | None = None,
+    usage: used.UsedNames | None = None,
 ) -> list[Problem]:
     """Every problem, in the order of the file.
 
@@ -33,12 +33,12 @@ def lint(
     With `usage`, names that nearly match one in the history are reported.
     """
     try:
-        source = Source(text, name)
+        source = YamlFile(text, name)
         document = read(source, base.document.rules if base else ())
-    except Refused as refusal:
+    except BadFile as refusal:
         return refusal.problems
     layer = Layer(document, built_in(document.extends))
-    slips.report(source, document)
+    notation.report(source, document)
     for key, entry in checks.entries(document):
         _dead_matchers(source, key, entry)
     for number in range(len(document.rules)):
@@ -61,12 +61,12 @@ def require_sound(text: str, name: str, in_force: str) -> None:
         for _, entry in checks.entries(document):
             yield from ((field, value) for field, given in schema.scope(entry).items() for value in given)
 
-    source = Source(text, name)
-    slips.report(source, read(source), set(values(read(Source(in_force, name)))))
+    source = YamlFile(text, name)
+    notation.report(source, read(source), set(values(read(YamlFile(in_force, name)))))
     source.refuse_errors()
 
 
-def _dead_matchers(source: Source, key: Key, entry: Matchers) -> None:
+def _dead_matchers(source: YamlFile, key: Key, entry: Matchers) -> None:
     def dead(field: str, cause: str, help: str) -> None:
         source.report((*key, field), f"this never matches: {cause}", help, warning=True)
 
@@ -88,7 +88,7 @@ def _dead_matchers(source: Source, key: Key, entry: Matchers) -> None:
             source.report((*key, "finding"), f"unknown finding {quoted(kind)}", help, warning=True, word=kind)
 
 
-def _example(rule: Rule) -> Facts:
+def _example(rule: CompiledRule) -> Facts:
     """Facts that the index files with `rule`, and so with every rule that covers it."""
     first = {key: values[0] for key, values in rule.matcher.given.items()}
     targets = [Target("path", first["path"])] if "path" in first else []
@@ -102,7 +102,7 @@ def _example(rule: Rule) -> Facts:
     )
 
 
-def _idle_rule(source: Source, layer: Layer, number: int) -> None:
+def _idle_rule(source: YamlFile, layer: Layer, number: int) -> None:
     rule, key = layer.rules[number], ("rules", number, "id")
     spec = rule.spec
     if rule.overrides:
@@ -136,7 +136,7 @@ def _idle_rule(source: Source, layer: Layer, number: int) -> None:
             return
 
 
-def _idle_overrides(source: Source, layer: Layer) -> None:
+def _idle_overrides(source: YamlFile, layer: Layer) -> None:
     verdicts: dict[int, set[str]] = {}
     for rule in layer.rules:
         said = {rule.spec.verdict, *(override.spec.verdict for override in rule.overrides)}
@@ -148,8 +148,8 @@ def _idle_overrides(source: Source, layer: Layer) -> None:
             source.report(("overrides", number, "verdict"), message, warning=True)
 
 
-def _contradicting_hosts(source: Source, document: Document) -> None:
-    denied = Hosts(many(document.hosts.deny))
+def _contradicting_hosts(source: YamlFile, document: Document) -> None:
+    denied = HostSet(many(document.hosts.deny))
     lists: dict[Key, tuple[str, ...]] = {("hosts", "trusted"): many(document.hosts.trusted)}
     lists |= {("agents", name, "hosts"): many(agent.hosts) for name, agent in document.agents.items()}
     for key, hosts in lists.items():
@@ -159,7 +159,7 @@ def _contradicting_hosts(source: Source, document: Document) -> None:
                 source.report((*key, number), message, "the denylist wins", warning=True)
 
 
-def _unreachable_steps(source: Source, document: Document, graph: schema.Graph) -> None:
+def _unreachable_steps(source: YamlFile, document: Document, graph: schema.Graph) -> None:
     steps = {name.lower(): step for name, step in graph.tools.items()}
     waiting, reached = [name.lower() for name in many(graph.start) or steps], set()
     while waiting:
@@ -178,7 +178,7 @@ def _unreachable_steps(source: Source, document: Document, graph: schema.Graph) 
                 source.report(("requires", number, "after"), message, did_you_mean(step, steps), warning=True)
 
 
-def _against_tools(source: Source, document: Document, tools: Schemas) -> None:
+def _against_tools(source: YamlFile, document: Document, tools: Schemas) -> None:
     def matching(patterns: Iterable[str]) -> list[str]:
         names = Names(patterns)
         return [tool for tool in tools if names.has_tool(tool, broad=True)]

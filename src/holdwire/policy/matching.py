@@ -6,7 +6,7 @@ from typing import NamedTuple
 from holdwire.model import Effect, Facts, Finding, Target
 from holdwire.policy.commands import Via
 from holdwire.policy.conditions import Condition
-from holdwire.policy.patterns import Hosts, Names, passes_over, path_names, path_patterns, takes_all
+from holdwire.policy.patterns import HostSet, Names, passes_over, path_names, path_patterns, takes_all
 from holdwire.policy.schema import Matchers, scope
 
 
@@ -39,7 +39,7 @@ class Matcher:
         self.via = Via(given["via"], broad) if "via" in given else None
         self.findings = frozenset(kind.lower() for kind in given.get("finding", ()))
         self.paths = [each for pattern in given.get("path", ()) for each in path_patterns(pattern, broad)]
-        self.hosts = Hosts(given["host"]) if "host" in given else None
+        self.hosts = HostSet(given["host"]) if "host" in given else None
         self.values = Names(given["target"]) if "target" in given else None
         self.zones = frozenset(given.get("zone", ()))
         self.origins = frozenset(given.get("origin", ()))

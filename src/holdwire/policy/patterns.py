@@ -103,7 +103,7 @@ def host_keys(target: Target) -> Iterator[str]:
     yield "*"
 
 
-class Hosts:
+class HostSet:
     """Hosts with their subdomains, mail addresses and networks."""
 
     __slots__ = ("keys", "networks")

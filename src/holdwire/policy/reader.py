@@ -18,7 +18,7 @@ Key = tuple[str | int, ...]  # the way from the top of a file to one value
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUOTE = "put a value in quotes when it starts with one of * ! @ & % or holds `: `"
-_SLIPS = (
+_HINTS = (
     ("\t", "indent with spaces, not tabs"),
     ("\xa0", "replace the no-break space here with a plain one"),
     ("```", "remove the Markdown fence around the policy"),
@@ -47,7 +47,7 @@ class Problem(Struct, frozen=True):
         return f"{self.headline}\n  help: {visible(self.help)}" if self.help else self.headline
 
 
-class Refused(PolicyError):
+class BadFile(PolicyError):
     """A file has errors. The message is the first of them."""
 
     def __init__(self, problems: list[Problem]) -> None:
@@ -55,8 +55,8 @@ class Refused(PolicyError):
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         super().__init__(self.problems[0].headline + more, visible(self.problems[0].help))
 
-    def __reduce__(self) -> tuple[type["Refused"], tuple[list[Problem]]]:
-        return Refused, (self.problems,)
+    def __reduce__(self) -> tuple[type["BadFile"], tuple[list[Problem]]]:
+        return BadFile, (self.problems,)
 
 
 def quoted(value: object) -> str:
@@ -77,7 +77,7 @@ def read_text(path: Path) -> str:
         raise PolicyError(f"cannot read `{path}`: {str(error.strerror).lower()}") from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise Refused([Problem(str(path), line, 1, "the text is not UTF-8", "save it as UTF-8")]) from error
+        raise BadFile([Problem(str(path), line, 1, "the text is not UTF-8", "save it as UTF-8")]) from error
 
 
 def normalise(text: str) -> str:
@@ -85,7 +85,7 @@ def normalise(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-class Source:
+class YamlFile:
     """One YAML file: its data, where each value stands, and the problems found so far."""
 
     def __init__(self, text: str, name: str) -> None:
@@ -126,10 +126,10 @@ class Source:
 
     def refuse_errors(self) -> None:
         if errors := [problem for problem in self.problems if problem.severity == "error"]:
-            raise Refused(list(dict.fromkeys(errors)))
+            raise BadFile(list(dict.fromkeys(errors)))
 
     def _fail(self, mark: Any, message: str, help: str = "") -> NoReturn:
-        raise Refused([Problem(self.name, *_place(mark), message, help)])
+        raise BadFile([Problem(self.name, *_place(mark), message, help)])
 
     def _read(self) -> Any:
         if len(self.text) > MAX_BYTES:
@@ -147,11 +147,11 @@ class Source:
                     documents.append(self._value(first, ()))
         except yaml.MarkedYAMLError as error:
             before = self.text.split("\n")[: error.problem_mark.line + 1] if error.problem_mark else []
-            help = next((help for sign, help in _SLIPS if sign in "".join(before[-2:])), _QUOTE)
+            help = next((help for sign, help in _HINTS if sign in "".join(before[-2:])), _QUOTE)
             self._fail(error.problem_mark, f"not valid YAML: {error.problem}", help)
         except yaml.reader.ReaderError as error:
             line_number = self.text.encode(errors="surrogatepass").count(b"\n", 0, error.position) + 1
-            raise Refused([Problem(self.name, line_number, 1, f"not valid YAML: {error.reason}")]) from error
+            raise BadFile([Problem(self.name, line_number, 1, f"not valid YAML: {error.reason}")]) from error
         return documents[0] if documents else None
 
     def _spend(self, event: Any, count: int, size: int) -> None:

@@ -24,11 +24,11 @@ def many(value: str | tuple[str, ...]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class YamlSection(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Matchers(Section, frozen=True):
+class Matchers(YamlSection, frozen=True):
     """Which calls are meant. Each takes one value or a list, and all that are given must hold."""
 
     agent: Annotated[Texts, Meta(description="Globs on the agent's name.")] = ()
@@ -64,32 +64,32 @@ class Override(Matchers, frozen=True, kw_only=True):
     reason: str = ""
 
 
-class Hosts(Section, frozen=True):
+class Hosts(YamlSection, frozen=True):
     """Hosts and mail addresses that no agent may reach, and those that the policy vouches for."""
 
     deny: List = ()
     trusted: List = ()
 
 
-class Agent(Section, frozen=True):
+class Agent(YamlSection, frozen=True):
     """The only hosts and mail addresses that an agent may reach."""
 
     hosts: List
 
 
-class Packages(Section, frozen=True):
+class Packages(YamlSection, frozen=True):
     """Packages that the policy vouches for, such as `pypi:internal-tool`."""
 
     allow: List = ()
 
 
-class Judge(Section, frozen=True):
+class Judge(YamlSection, frozen=True):
     """What a configured model may do beyond its defaults."""
 
     release: Annotated[List, Meta(description="Rules whose holds a confident `benign` lifts.")] = ()
 
 
-class Step(Section, frozen=True):
+class Step(YamlSection, frozen=True):
     """One tool on the graph."""
 
     next: Annotated[List, Meta(description="The tools that may follow.")] = ()
@@ -100,7 +100,7 @@ class Step(Section, frozen=True):
     approval: Annotated[bool, Meta(description="The step is held for a person.")] = False
 
 
-class Graph(Section, frozen=True):
+class Graph(YamlSection, frozen=True):
     """The allowed transitions between tools. Any other call is denied."""
 
     tools: Annotated[dict[str, Step], _SOME]
@@ -128,7 +128,7 @@ class Cap(Matchers, frozen=True, kw_only=True):
     verdict: Literal["hold", "deny"] = "deny"
 
 
-class Document(Section, frozen=True):
+class Document(YamlSection, frozen=True):
     """A Holdwire policy."""
 
     version: Literal[1]

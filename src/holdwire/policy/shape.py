@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from holdwire.policy.reader import Key, Source, quoted
+from holdwire.policy.reader import Key, YamlFile, quoted
 from holdwire.text import did_you_mean
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _SYNONYMS = {
 }  # fmt: skip
 
 
-def fit(source: Source, kind: type[T]) -> T:
+def fit(source: YamlFile, kind: type[T]) -> T:
     """The file's data as `kind`. Raises `Refused` with all its errors."""
     try:
         fitted = msgspec.convert(source.data, kind)
@@ -42,7 +42,7 @@ def suggest(word: str, choices: list[str]) -> str:
     return did_you_mean(word[:100], choices) or f"use one of: {', '.join(choices)}"
 
 
-def _fit(source: Source, value: Any, kind: inspect.Type, key: Key) -> Any:
+def _fit(source: YamlFile, value: Any, kind: inspect.Type, key: Key) -> Any:
     """`value`, with harmless differences of spelling evened out."""
     if len(source.problems) >= MAX_PROBLEMS:
         return value
@@ -106,7 +106,9 @@ def _is_list(kind: inspect.Type) -> bool:
     return isinstance(kind.type if isinstance(kind, inspect.Metadata) else kind, inspect.CollectionType)
 
 
-def _fit_struct(source: Source, value: dict[str, Any], kind: inspect.StructType, key: Key) -> dict[str, Any]:
+def _fit_struct(
+    source: YamlFile, value: dict[str, Any], kind: inspect.StructType, key: Key
+) -> dict[str, Any]:
     fields = {field.encode_name: field for field in kind.fields}
     fitted, helps = {}, ""
     for name, item in value.items():

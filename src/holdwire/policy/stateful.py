@@ -37,7 +37,7 @@ def _listed(names: Sequence[str], joint: str) -> str:
     return f" {joint} ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
 
 
-class Requirement:
+class RequirementRule:
     def __init__(self, spec: schema.Requirement, prefix: str) -> None:
         self.spec = spec
         self.matcher = Matcher(spec, broad=True)
@@ -62,7 +62,7 @@ class Requirement:
         return progress if done == progress.done else replace(progress, done=done)
 
 
-class Cap:
+class CapRule:
     def __init__(self, spec: schema.Cap, prefix: str) -> None:
         self.spec = spec
         self.matcher = Matcher(spec, broad=True)
@@ -103,8 +103,8 @@ class Cap:
         return replace(progress, totals=progress.totals | {self._key: total})
 
 
-class Graph:
-    def __init__(self, spec: schema.Graph, prefix: str, requirements: Sequence[Requirement]) -> None:
+class GraphRule:
+    def __init__(self, spec: schema.Graph, prefix: str, requirements: Sequence[RequirementRule]) -> None:
         self.spec = spec
         self._prefix = prefix
         self._slot = 1 if prefix else 0  # `Progress.step` has a tab between the two graphs' places

@@ -10,21 +10,21 @@ from holdwire.model import Decided, Record
 from holdwire.policy import checks
 from holdwire.policy.conditions import Condition
 from holdwire.policy.patterns import Names, is_glob, spellings
-from holdwire.policy.reader import Key, Source, quoted
+from holdwire.policy.reader import Key, YamlFile, quoted
 from holdwire.policy.schema import Document, many
 
 MAX_RECORDS = 10_000
 _ALIKE = 0.82
 
 
-class Usage(NamedTuple):
+class UsedNames(NamedTuple):
     agents: set[str]
     tools: dict[str, set[str]]  # with the arguments that each was given
 
 
-def of(records: Iterable[Record]) -> Usage:
+def of(records: Iterable[Record]) -> UsedNames:
     """What the first of these records show."""
-    usage = Usage(set(), {})
+    usage = UsedNames(set(), {})
     for record in islice(records, MAX_RECORDS):
         if isinstance(record, Decided):
             usage.agents.add(record.facts.agent)
@@ -60,7 +60,7 @@ def mentions(document: Document) -> Iterator[Mention]:
         yield from (Mention(("graph", "tools", name), "tool", [name], on_key=True) for name in graph.tools)
 
 
-def near_misses(source: Source, document: Document, usage: Usage) -> None:
+def near_misses(source: YamlFile, document: Document, usage: UsedNames) -> None:
     """A name that is like none in the history may be of a tool that has not been called yet."""
     tools = {*usage.tools, *(name for tool in usage.tools for name in spellings(tool))}
     for key, what, names, of, on_key in mentions(document):

@@ -16,8 +16,8 @@ from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.ledger.signing import BadSignature, Signer, is_signed_dsse
 from holdwire.repo import git
-from holdwire.repo.gate import Outcome, Report
-from holdwire.repo.view import View
+from holdwire.repo.gate import GateOutcome, GateReport
+from holdwire.repo.view import FileTree
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT = "https://in-toto.io/Statement/v1"
@@ -31,7 +31,7 @@ class Subject(Struct, frozen=True):
 
 class Predicate(Struct, frozen=True, rename="camel"):
     result: Literal["passed", "incomplete", "failed"]
-    gates: list[Outcome]
+    gates: list[GateOutcome]
     stage: str
     base: str  # only what was introduced since this commit counts
     commit: str
@@ -71,7 +71,7 @@ def tree(root: Path, output: Path | None = None, envelope: bytes | None = None) 
     """
     whole, count = hashlib.sha256(), 0
     own = None if envelope is None else hashlib.sha256(envelope).hexdigest()
-    for path in sorted(View(root).files, key=os.fsencode):
+    for path in sorted(FileTree(root).files, key=os.fsencode):
         file = root / path
         if file == output:
             continue
@@ -90,7 +90,7 @@ def tree(root: Path, output: Path | None = None, envelope: bytes | None = None) 
     return whole.hexdigest(), count
 
 
-def statement(root: Path, state: tuple[str, int], report: Report, *, throwaway: bool) -> Statement:
+def statement(root: Path, state: tuple[str, int], report: GateReport, *, throwaway: bool) -> Statement:
     missing = any(each.status == "not run" for each in report.outcomes)
     predicate = Predicate(
         "failed" if report.failed else "incomplete" if missing else "passed",
@@ -140,17 +140,17 @@ def _decoded(text: str) -> bytes:
     return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
 
 
-def _shelf(home: Path, root: Path) -> Path:
+def _folder(home: Path, root: Path) -> Path:
     return home / "attestations" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 def keep(home: Path, root: Path, envelope: bytes) -> Path:
-    path = _shelf(home, root) / f"{time.time_ns()}.intoto.json"
+    path = _folder(home, root) / f"{time.time_ns()}.intoto.json"
     write_atomic(path, envelope)
     return path
 
 
 def newest(home: Path, root: Path) -> Path:
-    if kept := max(_shelf(home, root).glob("*.intoto.json"), default=None):
+    if kept := max(_folder(home, root).glob("*.intoto.json"), default=None):
         return kept
     raise HoldwireError(f"`{root}` has no attestation", help="run `holdwire repo attest`, or name a file")

@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Iterable
 
 from rapidfuzz import fuzz, process
 
-from holdwire.repo.changes import Change
+from holdwire.repo.changes import ChangeSet
 from holdwire.repo.diagnostic import Diagnostic
-from holdwire.repo.view import View, folders_above
+from holdwire.repo.view import FileTree, folders_above
 from holdwire.runtime.recent import Recent
 
-Check = Callable[[View, list[str]], Iterable[Diagnostic]]
+Check = Callable[[FileTree, list[str]], Iterable[Diagnostic]]
 _Mark = tuple[tuple[str, str, str], str]  # what kind of diagnostic it is, and the text of its line
 
 _ALIKE = 60  # per cent, for a line to count as an edit of an old one
@@ -21,7 +21,7 @@ _remembered = Recent[Hashable, list[_Mark]](512)
 
 
 def introduced(
-    found: list[Diagnostic], check: Check, change: Change, settings: tuple[str, ...] | None = None
+    found: list[Diagnostic], check: Check, change: ChangeSet, settings: tuple[str, ...] | None = None
 ) -> list[Diagnostic]:
     """Each old diagnostic excuses one new one: on a line with the same text, or else on one much like it.
 
@@ -52,12 +52,12 @@ def introduced(
     return new
 
 
-def _mark(each: Diagnostic, path: str, view: View) -> _Mark:
+def _mark(each: Diagnostic, path: str, view: FileTree) -> _Mark:
     kind = path, each.rule, each.subject or _NUMBER.sub("", each.message)
     return kind, view.document(each.path).line(each.span.line)[:500].strip()
 
 
-def _before(check: Check, old: View, paths: list[str], settings: tuple[str, ...] | None) -> list[_Mark]:
+def _before(check: Check, old: FileTree, paths: list[str], settings: tuple[str, ...] | None) -> list[_Mark]:
     key = None
     if settings is not None:
         folders = dict.fromkeys(folder for path in paths for folder in folders_above(path))

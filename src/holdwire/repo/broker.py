@@ -28,7 +28,7 @@ class Conflict(HoldwireError):
         self.actual = actual
 
 
-class Receipt(Struct, frozen=True):
+class WriteReceipt(Struct, frozen=True):
     """The ledger has the same fields, in a record whose action is `repo.write`."""
 
     id: str
@@ -46,7 +46,7 @@ def write(
     *,
     by: str = "library",
     control: Control | None = None,
-) -> Receipt:
+) -> WriteReceipt:
     """Replace a file whose SHA-256 is `expected`, or create one if that is `absent`. Raises `Conflict`."""
     if control is None:
         with Control() as opened:
@@ -68,7 +68,9 @@ def write(
         if actual != expected:
             raise Conflict(str(real), expected, actual)
         after = hashlib.sha256(content).hexdigest()
-        receipt = Receipt(os.urandom(8).hex(), str(real), actual, after, len(content), time.time_ns() // 1000)
+        receipt = WriteReceipt(
+            os.urandom(8).hex(), str(real), actual, after, len(content), time.time_ns() // 1000
+        )
         write_atomic(real, content, 0o644)
         control.act(
             "repo.write", by, receipt.path, id=receipt.id, before=actual, after=after, size=receipt.size

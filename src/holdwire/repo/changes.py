@@ -7,21 +7,21 @@ from pathlib import Path
 from holdwire.errors import HoldwireError
 from holdwire.repo import git
 from holdwire.repo.engines.table import is_setting
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 
 SHARED = ("origin/HEAD", "origin/main", "origin/master")
 _SOME = git.Blob("100644", "")  # a file whose blob git has not made
 
 
-class Change:
+class ChangeSet:
     """`new` is checked. What it replaced is looked up only if there is something to compare."""
 
     def __init__(
         self,
-        new: View,
+        new: FileTree,
         paths: list[str],
         base: str,
-        differences: Callable[[], list[git.Difference]],
+        differences: Callable[[], list[git.FileDiff]],
         revisions: Sequence[str] = (),
     ) -> None:
         self.new = new
@@ -30,14 +30,14 @@ class Change:
         self._find = differences
         self._revisions = revisions  # its commits, as `git log` takes them
 
-    def steps(self) -> Iterator[tuple[str, "Change"]]:
+    def steps(self) -> Iterator[tuple[str, "ChangeSet"]]:
         """Each of its commits, as a change of its own. Only the files that it changed can be read there."""
         root = self.new.root
         for commit, differences in git.log(root, *self._revisions).items() if self._revisions else ():
-            yield commit, _of(View(root, _after(differences)), "", differences)
+            yield commit, _of(FileTree(root, _after(differences)), "", differences)
 
     @cached_property
-    def _differences(self) -> list[git.Difference]:
+    def _differences(self) -> list[git.FileDiff]:
         return self._find()
 
     @cached_property
@@ -45,39 +45,39 @@ class Change:
         return {each.path: each.old_path for each in self._differences if each.path != each.old_path}
 
     @cached_property
-    def old(self) -> View:
+    def old(self) -> FileTree:
         """It keeps today's settings, or turning a rule on would blame the change for every old fault."""
         overlay = dict(self.new.overlay)
         swapped = [each for each in self._differences if not is_setting(each.path)]
         overlay |= {each.path: None for each in swapped}
         overlay |= {each.old_path: each.old for each in swapped}
-        return View(self.new.root, overlay)
+        return FileTree(self.new.root, overlay)
 
 
-def edited(root: Path, paths: list[str]) -> Change:
+def edited(root: Path, paths: list[str]) -> ChangeSet:
     """These files of the working tree, since the last commit."""
 
-    def differences() -> list[git.Difference]:
+    def differences() -> list[git.FileDiff]:
         known = git.committed(root, paths)
-        found = {path: git.Difference(path, path, known.get(path), _SOME) for path in paths}
+        found = {path: git.FileDiff(path, path, known.get(path), _SOME) for path in paths}
         if len(known) < len(paths):  # a file that `git mv` has brought here is not new
             found |= {each.path: each for each in git.diff(root, "--cached", "-M") if each.path in found}
         return list(found.values())
 
-    return Change(View(root), paths, "HEAD", differences)
+    return ChangeSet(FileTree(root), paths, "HEAD", differences)
 
 
-def staged(root: Path) -> Change:
+def staged(root: Path) -> ChangeSet:
     differences = git.diff(root, "--cached", "-M")
     # Staged files never come from the working tree, where git can be told not to look for changes.
     overlay = _without_edits(root) | _after(differences)
     if git.commit(root, "MERGE_HEAD"):  # what the other branch brings is not this commit's doing
         theirs = {each.path: each for each in git.diff(root, "--cached", "-M", "MERGE_HEAD")}
         differences = [each for each in differences if each.path in theirs]
-    return _of(View(root, overlay), "HEAD", differences)
+    return _of(FileTree(root, overlay), "HEAD", differences)
 
 
-def since(root: Path, base: str, commit: str = "", *, unshared: bool = False) -> Change:
+def since(root: Path, base: str, commit: str = "", *, unshared: bool = False) -> ChangeSet:
     """A commit, or else the working tree, since `base`. With no base, everything is new.
 
     Its commits are those after `base`, or with `unshared` those of them that no remote has.
@@ -86,19 +86,21 @@ def since(root: Path, base: str, commit: str = "", *, unshared: bool = False) ->
     revisions = revisions if base or unshared else []
     base = base or git.empty_tree(root)
     if not commit:
-        added = [git.Difference(path, path, None, _SOME) for path in git.untracked(root)]
-        return _of(View(root), base, added + git.diff(root, "-M", base), revisions)
+        added = [git.FileDiff(path, path, None, _SOME) for path in git.untracked(root)]
+        return _of(FileTree(root), base, added + git.diff(root, "-M", base), revisions)
     differences = git.diff(root, "-M", base, commit)
     overlay = _without_edits(root, commit) | {each.path: each.new for each in differences}
-    return _of(View(root, overlay), base, differences, revisions)
+    return _of(FileTree(root, overlay), base, differences, revisions)
 
 
-def _of(new: View, base: str, differences: list[git.Difference], revisions: Sequence[str] = ()) -> Change:
+def _of(
+    new: FileTree, base: str, differences: list[git.FileDiff], revisions: Sequence[str] = ()
+) -> ChangeSet:
     paths = dict.fromkeys(path for each in differences for path in (each.path, each.old_path))
-    return Change(new, list(paths), base, lambda: differences, revisions)
+    return ChangeSet(new, list(paths), base, lambda: differences, revisions)
 
 
-def _after(differences: list[git.Difference]) -> dict[str, git.Blob | None]:
+def _after(differences: list[git.FileDiff]) -> dict[str, git.Blob | None]:
     return {each.old_path: None for each in differences} | {each.path: each.new for each in differences}
 
 
@@ -136,7 +138,7 @@ def _shared_base(root: Path, adopted: str | None, tip: str, first: Sequence[str]
     return shared or own
 
 
-def pushed(root: Path, adopted: str | None, lines: Iterable[str]) -> list[Change]:
+def pushed(root: Path, adopted: str | None, lines: Iterable[str]) -> list[ChangeSet]:
     """The commits in what git tells its pre-push hook."""
     tips: dict[str, str] = {}
     for fields in filter(None, map(str.split, lines)):

@@ -46,7 +46,7 @@ class Diagnostic(Struct, frozen=True):
     subject: str = ""  # if set, a file that already had this rule and subject gains nothing by one more
 
 
-class Document:
+class FileText:
     """A file's content. Offsets are into `data`, which is UTF-8 without a BOM."""
 
     def __init__(self, path: str, content: bytes) -> None:

@@ -19,11 +19,11 @@ from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
 from holdwire.home import expect, write_atomic
 from holdwire.ledger.files import locked
-from holdwire.repo.changes import Change
+from holdwire.repo.changes import ChangeSet
 from holdwire.repo.diagnostic import Diagnostic, Span
 from holdwire.repo.engines.table import SETTINGS
 from holdwire.repo.settings import load
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 
 TESTS = (
     "test", "tests", "__tests__", "testdata", "e2e", "spec", "specs", "*.Tests", "test_*.py", "*_test.*",
@@ -69,14 +69,14 @@ def protector(home: Path, path: Path) -> str:
     return ""
 
 
-def _digest(view: View, path: str) -> str | None:
+def _digest(view: FileTree, path: str) -> str | None:
     """Line endings do not count, as git may change them between the index and the working tree."""
     if (data := view.read(path)) is None:
         return None
     return hashlib.sha256(b"%d%b" % (view.is_plain(path), data.replace(b"\r\n", b"\n"))).hexdigest()
 
 
-def _tables(view: View, path: str) -> str | None:
+def _tables(view: FileTree, path: str) -> str | None:
     """A digest of the gates' part of a pyproject.toml, whose dependencies stay open to change."""
     try:
         tools = tomllib.loads(view.document(path).data.decode()).get("tool", {})
@@ -92,7 +92,7 @@ def _is_pyproject(path: str) -> bool:
 
 def freeze(home: Path, root: Path, globs: Sequence[str] = ()) -> Protection:
     """Record the files as they are now. Freezing again accepts what has changed."""
-    view = View(root)
+    view = FileTree(root)
     added = (*of(home, root).globs, *TESTS, *GATES, *load(view).frozen, *globs)
     wanted = Protection(tuple(dict.fromkeys(added)))
     paths = list(filter(wanted.freezes, view.files))
@@ -109,7 +109,7 @@ def accept(home: Path, root: Path, paths: Sequence[str]) -> None:
     """Record a few files again, which Holdwire itself has changed at a person's word."""
 
     def refresh(old: Protection) -> Protection:
-        now = old.digests | {path: _digest(View(root), path) for path in filter(old.freezes, paths)}
+        now = old.digests | {path: _digest(FileTree(root), path) for path in filter(old.freezes, paths)}
         return replace(old, digests={path: digest for path, digest in now.items() if digest})
 
     update(home, root, refresh)
@@ -121,7 +121,7 @@ def unfreeze(home: Path, root: Path) -> None:
 
 def lock(home: Path, root: Path, paths: Sequence[str] = ()) -> list[str]:
     """Make files read-only and record them. Without paths, the usual governance files."""
-    view = View(root)
+    view = FileTree(root)
     usual = (path for path in view.files if matcher(GOVERNANCE)(path) and view.is_plain(path))
     chosen = list(paths or usual)
     if stray := next((path for path in chosen if not view.is_plain(path)), None):
@@ -145,7 +145,7 @@ def unlock(home: Path, root: Path, paths: Sequence[str] = ()) -> list[str]:
     chosen = list(paths or locks)
     if stray := next((path for path in chosen if path not in locks), None):
         raise HoldwireError(f"`{stray}` is not locked", help="`holdwire repo status` lists the locked files")
-    for path in filter(View(root).is_plain, chosen):
+    for path in filter(FileTree(root).is_plain, chosen):
         (root / path).chmod(locks[path].mode)
     update(
         home, root, lambda old: replace(old, locks={p: v for p, v in old.locks.items() if p not in chosen})
@@ -153,7 +153,7 @@ def unlock(home: Path, root: Path, paths: Sequence[str] = ()) -> list[str]:
     return chosen
 
 
-def broken(home: Path, change: Change, *, whole: bool) -> list[Diagnostic] | None:
+def broken(home: Path, change: ChangeSet, *, whole: bool) -> list[Diagnostic] | None:
     """What differs from the record: in the change, and with `whole` in all the working tree.
 
     None if nothing is frozen or locked.
@@ -167,12 +167,12 @@ def broken(home: Path, change: Change, *, whole: bool) -> list[Diagnostic] | Non
 
 
 def in_working_tree(protection: Protection, root: Path) -> list[Diagnostic]:
-    view = View(root)
+    view = FileTree(root)
     recorded = (*protection.digests, *protection.tables, *protection.locks)
     return list(differences(protection, view, list(dict.fromkeys([*recorded, *view.files]))))
 
 
-def differences(protection: Protection, view: View, paths: list[str]) -> Iterator[Diagnostic]:
+def differences(protection: Protection, view: FileTree, paths: list[str]) -> Iterator[Diagnostic]:
     for path in paths:
         if path in protection.locks:
             kind, recorded, now = "locked", protection.locks[path].digest, _digest(view, path)

@@ -16,14 +16,14 @@ from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.repo import checks, freeze, history
 from holdwire.repo.baseline import Check, introduced
-from holdwire.repo.changes import Change
+from holdwire.repo.changes import ChangeSet
 from holdwire.repo.checks import spelling
 from holdwire.repo.checks.imports import is_manifest
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
-from holdwire.repo.engines.table import ENGINES, STAGES, Engine, Stage
-from holdwire.repo.settings import FILE, Settings, is_vendored, load
-from holdwire.repo.view import View
+from holdwire.repo.engines.table import ENGINES, STAGES, Linter, Stage
+from holdwire.repo.settings import FILE, RepoSettings, is_vendored, load
+from holdwire.repo.view import FileTree
 
 SECONDS: dict[Stage, int] = {"post-edit": 20, "pre-commit": 300, "pre-push": 1800, "ci": 1800}
 _STEERING = (FILE, "pyproject.toml", "requirements.txt", "package.json")  # of the built-in checks
@@ -37,7 +37,7 @@ _SAME = {
 Status = Literal["passed", "failed", "not run", "error"]
 
 
-class Outcome(Struct, frozen=True, omit_defaults=True):
+class GateOutcome(Struct, frozen=True, omit_defaults=True):
     """How one gate did."""
 
     name: str
@@ -48,10 +48,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     needed: bool = False  # it did not run, although the change has files for it
 
 
-class Report(Struct, frozen=True):
+class GateReport(Struct, frozen=True):
     stage: Stage
     base: str
-    outcomes: list[Outcome]
+    outcomes: list[GateOutcome]
     diagnostics: list[Diagnostic]
 
     @property
@@ -63,7 +63,7 @@ class Report(Struct, frozen=True):
         )
 
 
-def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> Report:
+def run(stage: Stage, change: ChangeSet, home: Path, *, old_too: bool = False) -> GateReport:
     view = change.new
     settings = load(view)
     changed = [path for path in change.paths if not settings.ignores(path)]
@@ -78,7 +78,7 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
         )
 
     def drive(job: running.Job, executable: str, begun: threading.Event) -> list[Diagnostic]:
-        def before(old: View, files: list[str]) -> list[Diagnostic]:
+        def before(old: FileTree, files: list[str]) -> list[Diagnostic]:
             try:
                 return running.run(job._replace(files=files), executable, old, SECONDS[stage])
             except HoldwireError:
@@ -91,10 +91,10 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
         own = (each for each in found if not is_vendored(each.path))
         return judged(own, before, (*job.engine.settings, *job.engine.reads, job.engine.name))
 
-    def built_in(state: View, files: list[str]) -> Iterable[Diagnostic]:
+    def built_in(state: FileTree, files: list[str]) -> Iterable[Diagnostic]:
         return checks.run(state, files, settings)
 
-    results: list[tuple[Outcome, list[Diagnostic]]] = []
+    results: list[tuple[GateOutcome, list[Diagnostic]]] = []
     started, begun = [], threading.Event()
     with ThreadPoolExecutor(max(os.cpu_count() or 1, 4)) as pool:
         for engine, jobs in _jobs(stage, view, _own(paths), settings):
@@ -125,13 +125,13 @@ def run(stage: Stage, change: Change, home: Path, *, old_too: bool = False) -> R
                 found = [each for future in futures for each in future.result()]
                 results.append((_outcome(name, count, found), found))
             except HoldwireError as error:
-                results.append((Outcome(name, "error", detail=redact(error.message)), []))
+                results.append((GateOutcome(name, "error", detail=redact(error.message)), []))
     diagnostics = tidy(each for _, found in results for each in found)
-    return Report(stage, change.base, [outcome for outcome, _ in results], diagnostics)
+    return GateReport(stage, change.base, [outcome for outcome, _ in results], diagnostics)
 
 
-def _missing(engine: Engine, needed: bool) -> Outcome:
-    return Outcome(engine.name, "not run", detail=f"it is not installed: {engine.install}", needed=needed)
+def _missing(engine: Linter, needed: bool) -> GateOutcome:
+    return GateOutcome(engine.name, "not run", detail=f"it is not installed: {engine.install}", needed=needed)
 
 
 def _own(paths: list[str]) -> list[str]:
@@ -139,8 +139,8 @@ def _own(paths: list[str]) -> list[str]:
 
 
 def _jobs(
-    stage: Stage, view: View, paths: list[str], settings: Settings
-) -> Iterator[tuple[Engine, list[running.Job]]]:
+    stage: Stage, view: FileTree, paths: list[str], settings: RepoSettings
+) -> Iterator[tuple[Linter, list[running.Job]]]:
     for engine in ENGINES.values():
         if (
             STAGES.index(engine.first) <= STAGES.index(stage)
@@ -153,7 +153,7 @@ def _jobs(
                 yield engine, jobs
 
 
-def _narrowed(engine: Engine, jobs: list[running.Job], changed: list[str]) -> list[running.Job]:
+def _narrowed(engine: Linter, jobs: list[running.Job], changed: list[str]) -> list[running.Job]:
     """An engine that reads each file alone has nothing new to say of one that has not changed."""
     if engine.whole or any(path.rpartition("/")[2] in engine.reads for path in changed):
         return jobs
@@ -161,12 +161,12 @@ def _narrowed(engine: Engine, jobs: list[running.Job], changed: list[str]) -> li
     return [job._replace(files=[path for path in job.files if path in touched]) for job in jobs]
 
 
-def _outcome(name: str, files: int, found: list[Diagnostic]) -> Outcome:
+def _outcome(name: str, files: int, found: list[Diagnostic]) -> GateOutcome:
     errors = sum(each.severity == "error" for each in found)
-    return Outcome(name, "failed" if errors else "passed", files, errors)
+    return GateOutcome(name, "failed" if errors else "passed", files, errors)
 
 
-def _levelled(found: Iterable[Diagnostic], settings: Settings) -> list[Diagnostic]:
+def _levelled(found: Iterable[Diagnostic], settings: RepoSettings) -> list[Diagnostic]:
     return [
         replace(each, severity=level) if level else each
         for each in found
@@ -188,7 +188,7 @@ def tidy(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(unique.values(), key=lambda each: (each.path, each.span))
 
 
-def apply_safe_fixes(report: Report, change: Change, home: Path) -> int:
+def apply_safe_fixes(report: GateReport, change: ChangeSet, home: Path) -> int:
     """How many files it changed. Frozen and locked ones stay as they are."""
     view, fixes = change.new, defaultdict(list)
     for each in report.diagnostics:

@@ -20,7 +20,7 @@ class Blob(NamedTuple):
     id: str
 
 
-class Difference(NamedTuple):
+class FileDiff(NamedTuple):
     """One file of a diff. A side that has no such file, or only a submodule, is None."""
 
     old_path: str
@@ -102,17 +102,17 @@ def files(root: Path) -> list[str]:
     return [path for listing in listings(root) for path in listing]
 
 
-def diff(root: Path, *args: str) -> list[Difference]:
+def diff(root: Path, *args: str) -> list[FileDiff]:
     fields = iter(split(run(root, "diff", *_RAW, *args, "--")))
     return [_difference(header, fields) for header in fields]
 
 
-def log(root: Path, *revisions: str) -> dict[str, list[Difference]]:
+def log(root: Path, *revisions: str) -> dict[str, list[FileDiff]]:
     """What each commit changed, oldest first."""
     options = ("--format=%H", "--no-show-signature", "--reverse", "--root", "--diff-merges=first-parent")
     fields = iter(split(run(root, "log", *options, *_RAW, "-M", *revisions, "--")))
-    found: dict[str, list[Difference]] = {}
-    differences: list[Difference] = []
+    found: dict[str, list[FileDiff]] = {}
+    differences: list[FileDiff] = []
     for header in map(str.lstrip, fields):
         if header.startswith(":"):
             differences.append(_difference(header, fields))
@@ -121,11 +121,11 @@ def log(root: Path, *revisions: str) -> dict[str, list[Difference]]:
     return found
 
 
-def _difference(header: str, fields: Iterator[str]) -> Difference:
+def _difference(header: str, fields: Iterator[str]) -> FileDiff:
     old_mode, mode, old_id, id, status = header[1:].split()
     old_path = next(fields)
     path = next(fields) if status[0] in "RC" else old_path
-    return Difference(old_path, path, _blob(old_mode, old_id), _blob(mode, id))
+    return FileDiff(old_path, path, _blob(old_mode, old_id), _blob(mode, id))
 
 
 def _blob(mode: str, id: str) -> Blob | None:

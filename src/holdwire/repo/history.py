@@ -6,16 +6,18 @@ from msgspec.structs import replace
 
 from holdwire.repo import checks
 from holdwire.repo.baseline import introduced
-from holdwire.repo.changes import Change
+from holdwire.repo.changes import ChangeSet
 from holdwire.repo.diagnostic import Diagnostic
-from holdwire.repo.settings import Settings
-from holdwire.repo.view import View
+from holdwire.repo.settings import RepoSettings
+from holdwire.repo.view import FileTree
 
 
-def buried_secrets(change: Change, settings: Settings, reported: list[Diagnostic]) -> Iterator[Diagnostic]:
+def buried_secrets(
+    change: ChangeSet, settings: RepoSettings, reported: list[Diagnostic]
+) -> Iterator[Diagnostic]:
     """Each secret once, at the commit that added it, unless it is among those `reported` already."""
 
-    def check(view: View, paths: list[str]) -> Iterator[Diagnostic]:
+    def check(view: FileTree, paths: list[str]) -> Iterator[Diagnostic]:
         return checks.secrets_in(view, [path for path in paths if not settings.ignores(path)], settings)
 
     seen = {each.subject for each in reported if each.severity == "error"}

@@ -12,7 +12,7 @@ from holdwire.state import Control
 from holdwire.state.storage import Table
 
 if TYPE_CHECKING:
-    from holdwire.repo.gate import Report
+    from holdwire.repo.gate import GateReport
 
 LOOP = 3
 HALT = f"This is the same failure {LOOP} times running. Stop, and ask a person how to go on."
@@ -35,7 +35,7 @@ def adopted(control: Control, root: Path) -> str | None:
     return known.adopted if (known := setups(control).get(str(root))) else None
 
 
-def note(control: Control, root: Path, report: Report, by: str, loop: str) -> bool:
+def note(control: Control, root: Path, report: GateReport, by: str, loop: str) -> bool:
     """Record a run. True if the runs that share the name `loop` have now failed alike too often."""
     errors = sorted(
         (each.path, each.rule, each.message) for each in report.diagnostics if each.severity == "error"

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from holdwire import __version__
 from holdwire.analysis.secrets import redact
-from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, Document, Span
-from holdwire.repo.gate import Report
-from holdwire.repo.view import View
+from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, FileText, Span
+from holdwire.repo.gate import GateReport
+from holdwire.repo.view import FileTree
 from holdwire.text import shorten, visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -43,7 +43,7 @@ _DESCRIPTIONS = {
 }
 
 
-def lines(report: Report, limit: int | None = None) -> Iterator[str]:
+def lines(report: GateReport, limit: int | None = None) -> Iterator[str]:
     """The diagnostics, and the gates that gave none because they did not run. No source line is quoted."""
     ranked = sorted(report.diagnostics, key=lambda each: each.severity != "error")
     for each in ranked[:limit]:
@@ -61,7 +61,7 @@ def lines(report: Report, limit: int | None = None) -> Iterator[str]:
             yield visible(f"{outcome.name}: {outcome.status}: {outcome.detail}")
 
 
-def summary(report: Report) -> str:
+def summary(report: GateReport) -> str:
     groups = {
         status: ", ".join(each.name for each in report.outcomes if each.status == status)
         for status in ("failed", "error", "passed", "not run")
@@ -71,13 +71,13 @@ def summary(report: Report) -> str:
     return f"{report.stage} {verdict} ({listed})"
 
 
-def plain(report: Report) -> dict[str, Any]:
+def plain(report: GateReport) -> dict[str, Any]:
     shown = [replace(each, path=visible(each.path)) for each in report.diagnostics]  # a name may not be UTF-8
     fields = {"stage": report.stage, "base": report.base, "failed": report.failed}
     return {**fields, "gates": report.outcomes, "diagnostics": shown}
 
 
-def lsp(report: Report, view: View) -> list[dict[str, Any]]:
+def lsp(report: GateReport, view: FileTree) -> list[dict[str, Any]]:
     """One `PublishDiagnosticsParams` for each file. A fix is in a diagnostic's `data`, as text edits."""
     files: dict[str, list[dict[str, Any]]] = {}
     for each in report.diagnostics:
@@ -96,7 +96,7 @@ def lsp(report: Report, view: View) -> list[dict[str, Any]]:
     return [{"uri": (view.root / path).as_uri(), "diagnostics": items} for path, items in files.items()]
 
 
-def _range(document: Document, span: Span) -> dict[str, Any]:
+def _range(document: FileText, span: Span) -> dict[str, Any]:
     return {
         "start": {"line": span.line - 1, "character": document.utf16(span.line, span.column)},
         "end": {"line": span.end_line - 1, "character": document.utf16(span.end_line, span.end_column)},
@@ -107,7 +107,7 @@ def _message(each: Diagnostic) -> str:
     return f"{each.message}\nhelp: {each.help}" if each.help else each.message
 
 
-def sarif(report: Report, view: View) -> dict[str, Any]:
+def sarif(report: GateReport, view: FileTree) -> dict[str, Any]:
     rules = {each.rule: _rule(each) for each in reversed(report.diagnostics)}
     results = [
         _result(each) | {"partialFingerprints": {"holdwire/v1": fingerprint}}
@@ -142,7 +142,7 @@ def _rule(example: Diagnostic) -> dict[str, Any]:
     }
 
 
-def _fingerprints(report: Report, view: View) -> Iterator[str]:
+def _fingerprints(report: GateReport, view: FileTree) -> Iterator[str]:
     """They stay the same when lines move. A line with a secret is left out, as a hash can be guessed at."""
     counts: Counter[str] = Counter()
     secret = {(each.path, each.span.line) for each in report.diagnostics if each.rule.startswith("secret.")}

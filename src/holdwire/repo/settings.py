@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from holdwire.analysis.globs import matcher
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 
 FILE = "holdwire-repo.yaml"
 STARTER = """\
@@ -32,7 +32,7 @@ class Boundary(Struct, frozen=True, forbid_unknown_fields=True):
     reason: str = ""
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class RepoSettings(Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1]
     ignore: tuple[str, ...] = ()
     rules: dict[str, Level] = {}
@@ -57,14 +57,14 @@ def is_vendored(path: str) -> bool:
     return bool(matcher((*VENDORED, "*.min.js", "*.min.css"))(path))
 
 
-def load(view: View) -> Settings:
+def load(view: FileTree) -> RepoSettings:
     text = view.document(FILE).data.decode(errors="replace")
-    return Settings(1) if text in ("", STARTER) else _parse(text)
+    return RepoSettings(1) if text in ("", STARTER) else _parse(text)
 
 
 @lru_cache(maxsize=16)
-def _parse(text: str) -> Settings:
-    from holdwire.policy.reader import Source
+def _parse(text: str) -> RepoSettings:
+    from holdwire.policy.reader import YamlFile
     from holdwire.policy.shape import fit
 
-    return fit(Source(text, FILE), Settings)
+    return fit(YamlFile(text, FILE), RepoSettings)

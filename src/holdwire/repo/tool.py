@@ -28,7 +28,7 @@ TOOL = {
 }
 
 
-def call(session: Session, arguments: dict[str, Any]) -> broker.Receipt:
+def call(session: Session, arguments: dict[str, Any]) -> broker.WriteReceipt:
     """Raises HoldwireError if nothing was written."""
     control = session.guard.control
     try:

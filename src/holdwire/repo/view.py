@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from holdwire.repo import git
-from holdwire.repo.diagnostic import Document
+from holdwire.repo.diagnostic import FileText
 
 _LINK = "120000"
 
@@ -23,13 +23,13 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-class View:
+class FileTree:
     def __init__(self, root: Path, overlay: Mapping[str, git.Blob | None] | None = None) -> None:
         self.root = root
         self.overlay = overlay or {}
         self._lock = threading.Lock()
         self._blobs: dict[str, bytes] = {}
-        self._documents: dict[str, Document] = {}
+        self._documents: dict[str, FileText] = {}
 
     @cached_property
     def files(self) -> list[str]:
@@ -78,10 +78,10 @@ class View:
             if missing := {blob.id for blob in blobs if blob.id not in self._blobs}:
                 self._blobs |= git.contents(self.root, missing)
 
-    def document(self, path: str) -> Document:
+    def document(self, path: str) -> FileText:
         if path not in self._documents:
             outside = path.startswith(("/", "../"))
-            self._documents[path] = Document(path, b"" if outside else self.read(path) or b"")
+            self._documents[path] = FileText(path, b"" if outside else self.read(path) or b"")
         return self._documents[path]
 
     @contextlib.contextmanager

@@ -10,9 +10,9 @@ from holdwire import ledger
 from holdwire.core import rulings
 from holdwire.errors import HoldwireError
 from holdwire.fleet import cure, gates, respond, trace
-from holdwire.fleet.engine import Unavailable, require_extra
-from holdwire.fleet.incidents import DETECTOR, Conflict, Incident, Incidents
-from holdwire.fleet.watch import Fronts, Progress, Watch
+from holdwire.fleet.engine import StoreError, require_extra
+from holdwire.fleet.incidents import DETECTOR, Incident, Incidents, WrongState
+from holdwire.fleet.watch import OpenOutbreaks, Watch, WatchProgress
 from holdwire.ledger import Entry
 from holdwire.server.feed import BATCH
 from holdwire.server.history import history
@@ -46,10 +46,10 @@ class DetectorService:
         # On its first start it reads the latest records, and leaves older history alone.
         start = ledger.end(server.home) | {entry.chain: entry.seq - 1 for entry in reversed(earlier)}
         self._watch = Watch(server.control, start, earlier)
-        self._fronts = Fronts(server.control)
+        self._fronts = OpenOutbreaks(server.control)
         self._live = False
         self._found = asyncio.Event()
-        self._unsaved: Progress | None = None
+        self._unsaved: WatchProgress | None = None
         self._untraced = {
             each.id for each in Incidents(server.control).open() if each.response == "quarantine"
         }
@@ -107,17 +107,17 @@ class DetectorService:
             return
         try:
             require_extra()
-        except Unavailable:
+        except StoreError:
             self._untraced.clear()
             return
         for id in list(self._untraced):
             self._untraced.discard(id)
             try:
                 incident = await trace_incident(self._server, id)
-                self._fronts = await asyncio.to_thread(Fronts, self._server.control)
+                self._fronts = await asyncio.to_thread(OpenOutbreaks, self._server.control)
                 if incident.state == "open" and incident.cure is None:
                     await draft_cure(self._server, id)
-            except Conflict:  # a person has ended it meanwhile
+            except WrongState:  # a person has ended it meanwhile
                 continue
             except HoldwireError as error:
                 log.warning("incident %s is not traced or has no cure: %s", id, rulings.explain(error)[0])

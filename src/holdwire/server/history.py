@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from holdwire.fleet.access import Worker
-from holdwire.fleet.engine import Unavailable, require_extra
+from holdwire.fleet.engine import StoreError, require_extra
 from holdwire.fleet.store import Store
 from holdwire.server.refusals import Refusal
 from holdwire.server.server import Server, repeating
@@ -42,7 +42,7 @@ class StoreWorker:
         require_extra()
         with self._lock:
             if self._closed:
-                raise Unavailable("the server is stopping")
+                raise StoreError("the server is stopping")
             if self._process and self._process.poll() is not None:
                 log.error(
                     "the store's worker ended with status %s, and starts again", self._process.returncode
@@ -58,7 +58,7 @@ class StoreWorker:
         self.tend()
         while not self._worker.is_there():
             if self._closed or time.monotonic() > until:
-                raise Unavailable("a command has the store open", "try again once it has ended")
+                raise StoreError("a command has the store open", "try again once it has ended")
             time.sleep(0.02)
         return self._worker
 
@@ -68,7 +68,7 @@ class StoreWorker:
             return await asyncio.wrap_future(
                 self._threads.submit(lambda: self._ready().run(job, *args, **named))
             )
-        except Unavailable as error:
+        except StoreError as error:
             raise Refusal(503, error.message, error.help) from None
 
     def _end(self) -> None:
@@ -96,7 +96,7 @@ async def keeping(server: Server) -> AsyncIterator[None]:
     kept = server.services.offer(StoreWorker(server.home))
 
     async def tend() -> None:
-        with contextlib.suppress(Unavailable):  # without the extra there is nothing to keep
+        with contextlib.suppress(StoreError):  # without the extra there is nothing to keep
             await asyncio.to_thread(kept.tend)
 
     with contextlib.closing(kept):

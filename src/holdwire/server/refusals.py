@@ -9,7 +9,7 @@ from starlette.responses import Response
 from holdwire import plain
 from holdwire.core import rulings
 from holdwire.errors import HoldwireError
-from holdwire.fleet.incidents import Conflict, UnknownIncident
+from holdwire.fleet.incidents import UnknownIncident, WrongState
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
 from holdwire.state.storage import Unavailable
 from holdwire.state.versions import Outdated
@@ -39,7 +39,7 @@ def too_large(limit: int) -> Refusal:
 _STATUSES = {
     UnknownHold: 404,
     UnknownIncident: 404,
-    Conflict: 409,
+    WrongState: 409,
     Outdated: 409,
     AlreadyAnswered: 409,
     BodyTooLarge: 413,

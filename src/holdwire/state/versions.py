@@ -12,7 +12,7 @@ from holdwire.errors import HoldwireError, PolicyError
 from holdwire.home import write_atomic
 from holdwire.policy.compile import EMPTY, digest
 from holdwire.policy.files import USER_FILE
-from holdwire.policy.kept import Kept
+from holdwire.policy.kept import LastGood
 from holdwire.policy.lint import require_sound
 from holdwire.state import enrolment
 from holdwire.state.remarks import alias, remark
@@ -52,7 +52,7 @@ def _storable(text: str) -> str:
 class Versions:
     def __init__(self, home: Path, database: Storage, act: Callable[..., None]) -> None:
         self.path = home / USER_FILE
-        self._kept = Kept(self.path)
+        self._kept = LastGood(self.path)
         self._database = database
         self._table = Table(database, "policies", Version, watched=True)
         self._seen = Table(database, "policies-in-force", str, watched=False)

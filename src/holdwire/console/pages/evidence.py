@@ -17,7 +17,7 @@ from holdwire.doors.replay import kept
 from holdwire.fleet.engine import URL
 from holdwire.fleet.incidents import Incidents
 from holdwire.integrations.states import IntegrationState
-from holdwire.ledger.verifying import Report
+from holdwire.ledger.verifying import Audit
 from holdwire.server.access import ACT
 from holdwire.server.detection import DetectorService
 from holdwire.server.routes import assist
@@ -40,7 +40,7 @@ class Percentiles(NamedTuple):
 
 class Verified(NamedTuple):
     time: float
-    report: Report | None  # none when the check itself failed
+    report: Audit | None  # none when the check itself failed
 
 
 class Verification(NamedTuple):
@@ -90,7 +90,7 @@ async def _verify(home: Path) -> Verified:
     environment = {**os.environ, "HOLDWIRE_HOME": str(home)}
     child = await asyncio.create_subprocess_exec(*command, env=environment, stdout=subprocess.PIPE)
     try:
-        return Verified(time.time(), msgspec.json.decode((await child.communicate())[0], type=Report))
+        return Verified(time.time(), msgspec.json.decode((await child.communicate())[0], type=Audit))
     except msgspec.DecodeError:
         return Verified(time.time(), None)
     finally:

@@ -56,7 +56,7 @@ async def heatmap(view: View) -> Names:
 
 async def cell(view: View) -> Names:
     since = view.number("since")
-    wanted = views.Filter(
+    wanted = views.CallFilter(
         agent=view.get("agent"), since=since, until=since + HOUR, stops=bool(view.get("stops")),
         before=view.get("before"),
     )  # fmt: skip

@@ -7,7 +7,7 @@ from holdwire.console import masking
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.fleet import lacking
 from holdwire.console.view import Names, View
-from holdwire.fleet.incidents import Incident, Incidents, Outbreak, Step, Summary
+from holdwire.fleet.incidents import AttackStep, Incident, Incidents, IncidentSummary, Outbreak
 from holdwire.review import settings
 from holdwire.server.routes import assist
 
@@ -15,7 +15,7 @@ MAX_LISTED = 30
 MAX_ATTEMPTS = 12
 
 
-async def _listed(view: View) -> list[Summary]:
+async def _listed(view: View) -> list[IncidentSummary]:
     """Open ones first, and among those the attacks before the alerts."""
     every = await asyncio.to_thread(Incidents(view.server.control).all)
     every.sort(key=lambda each: (each.state != "open", each.state == "open" and each.response == "alert"))
@@ -43,7 +43,7 @@ async def _outbreak(outbreak: Outbreak, standings: dict[str, str]) -> Drawing:
     return await draw(boxes, list(dict.fromkeys(lines)))
 
 
-def _chain(incident: Incident) -> list[Step]:
+def _chain(incident: Incident) -> list[AttackStep]:
     """The calls that the detector saw, with the attempts that the trace found besides."""
     attempts = incident.outbreak.attempts[:MAX_ATTEMPTS] if incident.outbreak else []
     return sorted({step.call: step for step in (*attempts, *incident.chain)}.values(), key=lambda s: s.time)

@@ -14,10 +14,10 @@ from functools import partial
 from holdwire import policy
 from holdwire.fleet.backtest import candidates
 from holdwire.fleet.backtest.baseline import ANY_CALL, Baseline, baselines
-from holdwire.fleet.backtest.candidates import Kind, Total
-from holdwire.fleet.backtest.judge import UNREAD, Case, Replay
+from holdwire.fleet.backtest.candidates import CallKind, Total
+from holdwire.fleet.backtest.judge import UNREAD, Replay, Sample
 from holdwire.fleet.backtest.reach import HOSTS, NOTHING, Reach, targets
-from holdwire.fleet.backtest.report import Backtest, Example, Tally, example
+from holdwire.fleet.backtest.report import Backtest, ChangeCounts, Example, example
 from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store, receipts
 from holdwire.model import Progress
@@ -43,13 +43,13 @@ def backtest(store: Store, text: str, name: str = "policy") -> Backtest:
 
 class _Run:
     def __init__(self, store: Store, candidate: Policy, baselines: dict[str, Baseline]) -> None:
-        self.tally = Tally()
+        self.tally = ChangeCounts()
         self._store, self._candidate, self._baselines = store, candidate, baselines
         self._reach = Reach(candidate)
-        self._kinds: dict[int, Kind] = {}
+        self._kinds: dict[int, CallKind] = {}
         self._settled: set[int] = set()  # kinds of which every call is being judged
-        self._whole: list[Kind] = []
-        self._partly: dict[int, Kind] = {}
+        self._whole: list[CallKind] = []
+        self._partly: dict[int, CallKind] = {}
         self._words: set[str] = set()
 
     def judge(self, totals: list[Total]) -> None:
@@ -64,7 +64,7 @@ class _Run:
             self._count(self._kinds[id], calls, sample)
         hosts = self._judge_hosts()
         whole = [kind for kind in self._whole if kind.reads != HOSTS]
-        rest = candidates.sieved(self._store, whole, self._partly.values(), hosts, list(self._words))
+        rest = candidates.filtered(self._store, whole, self._partly.values(), hosts, list(self._words))
         for id, calls, sample in rest.cases():
             self._count(self._kinds[id], calls, sample)
 
@@ -74,34 +74,37 @@ class _Run:
         return (
             baseline.restated
             or baseline.is_redeclared(total.tool)
-            or any(total.cut or not sieve.hosts for sieve in baseline.scopes.of_tool(total.tool))
+            or any(total.cut or not prefilter.hosts for prefilter in baseline.scopes.of_tool(total.tool))
             or bool(list(self._reach.roles.of_tool(total.tool)))
         )
 
-    def _kind(self, id: int, sample: StoredCall) -> Kind:
+    def _kind(self, id: int, sample: StoredCall) -> CallKind:
         if id not in self._kinds:
-            self._kinds[id] = Kind(id, sample, self._reach.reads(sample.decided().facts))
+            self._kinds[id] = CallKind(id, sample, self._reach.reads(sample.decided().facts))
         return self._kinds[id]
 
-    def _case(self, kind: Kind, sample: StoredCall) -> Case:
-        return Case(sample, self._baselines[sample.policy], kind.reads)
+    def _case(self, kind: CallKind, sample: StoredCall) -> Sample:
+        return Sample(sample, self._baselines[sample.policy], kind.reads)
 
-    def _count(self, kind: Kind, calls: int, sample: StoredCall) -> None:
+    def _count(self, kind: CallKind, calls: int, sample: StoredCall) -> None:
         case = self._case(kind, sample)
         self.tally.add(case, case.change(self._candidate), calls, None)
 
     def _sort(self, id: int, calls: int, sample: StoredCall) -> None:
         """Judge a kind at once, or note which of its calls must be looked at."""
         baseline, call = self._baselines[sample.policy], sample.decided()
-        sieves = list(baseline.scopes.of(call.facts))
+        prefilters = list(baseline.scopes.of(call.facts))
         # Deleting or copying takes a whole folder, and a link is a second name: neither shows in a value.
         sweeps = any(map(takes_all, call.facts.effects))
         linked = any(target.link for target in targets(call.facts))
         whole = baseline.is_suspect(call) or any(
-            sieve == ANY_CALL or call.cut or (linked and sieve.on_paths) or (sweeps and sieve.in_folder)
-            for sieve in sieves
+            prefilter == ANY_CALL
+            or call.cut
+            or (linked and prefilter.on_paths)
+            or (sweeps and prefilter.in_folder)
+            for prefilter in prefilters
         )
-        words = [word for sieve in sieves for word in sieve.words]
+        words = [word for prefilter in prefilters for word in prefilter.words]
         if not (whole or words):
             return
         kind = self._kind(id, sample)
@@ -132,15 +135,15 @@ class _Run:
 
     def _replay(self, found: list[tuple[int, StoredCall]]) -> None:
         restated = any(baseline.restated for baseline in self._baselines.values())
-        stoppable, steps, stirred = list[Kind](), list[Kind](), set[str]()
+        stoppable, steps, affected = list[CallKind](), list[CallKind](), set[str]()
         for id, sample in found:
             call, baseline = sample.decided(), self._baselines[sample.policy]
             if roles := list(self._reach.roles.of(call.facts)):
                 (stoppable if any(roles) else steps).append(self._kind(id, sample))
                 if restated or baseline.is_suspect(call) or list(baseline.scopes.of(call.facts)):
-                    stirred.add(sample.agent)
+                    affected.add(sample.agent)
         self._settled.update(kind.id for kind in stoppable)
-        stoppable = [kind for kind in stoppable if kind.sample.agent in stirred]
+        stoppable = [kind for kind in stoppable if kind.sample.agent in affected]
         agents = {kind.sample.agent for kind in stoppable}
         steps = [kind for kind in steps if kind.sample.agent in agents]
         calls = candidates.in_sessions(self._store, stoppable, steps)
@@ -162,8 +165,8 @@ class _Run:
                         shown = partial(self._example, case, session, times[place], progress)
                         self.tally.add(case, change, count, shown)
 
-    def _example(self, like: Case, session: str, time: int, progress: Progress) -> Example:
+    def _example(self, like: Sample, session: str, time: int, progress: Progress) -> Example:
         facts = like.call.facts
         stored = candidates.call_at(self._store, facts.agent, session, facts.tool, time)
-        case = Case(stored, self._baselines[like.call.policy], NOTHING)
+        case = Sample(stored, self._baselines[like.call.policy], NOTHING)
         return example(case, case.ruling(self._candidate, progress))

@@ -14,19 +14,19 @@ from holdwire.fleet import releases
 from holdwire.fleet.backtest.reach import NOTHING, Outlines, Reach
 from holdwire.model import Decided, State
 from holdwire.policy import Policy
-from holdwire.policy.compare import Difference
+from holdwire.policy.compare import PolicyDiff
 from holdwire.policy.compile import BuiltIn, Layer, built_in, shipped
 from holdwire.policy.matching import Matcher
 from holdwire.policy.patterns import is_glob
 from holdwire.policy.reader import normalise
 from holdwire.policy.schema import Matchers
-from holdwire.policy.stateful import GRAPH_RULES, Graph
+from holdwire.policy.stateful import GRAPH_RULES, GraphRule
 from holdwire.state import Control
 
 _MOST_WORDS = 200  # ClickHouse searches for at most 255 at once
 
 
-class Sieve(NamedTuple):
+class Prefilter(NamedTuple):
     """A scope can only match calls to one of `hosts` or beneath it, or with one of `words` in a target."""
 
     hosts: frozenset[str] = frozenset()
@@ -35,20 +35,20 @@ class Sieve(NamedTuple):
     in_folder: bool = False  # so that deleting the folder reaches it, with no word in the target
 
 
-ANY_CALL = Sieve()
+ANY_CALL = Prefilter()
 
 
-def _sieve(scope: Matchers) -> Sieve:
+def _prefilter(scope: Matchers) -> Prefilter:
     matcher = Matcher(scope, broad=True)
     hosts = matcher.hosts
     if hosts and not hosts.networks and hosts.keys.isdisjoint(["*", "localhost"]):
-        return Sieve(hosts=frozenset(key.rpartition("@")[2].removeprefix("*.") for key in hosts.keys))
+        return Prefilter(hosts=frozenset(key.rpartition("@")[2].removeprefix("*.") for key in hosts.keys))
     words = [path.key.removeprefix("*") for path in matcher.paths]
     words = words or [_longest_run(value) for value in matcher.given.get("target", ())]
     if scope.finding or not words or not all(word and word.isascii() for word in words):
         return ANY_CALL
     in_folder = any((path.anchor, path.parts[:1]) != ("root", ["**"]) for path in matcher.paths)
-    return Sieve(words=frozenset(words), on_paths=bool(matcher.paths), in_folder=in_folder)
+    return Prefilter(words=frozenset(words), on_paths=bool(matcher.paths), in_folder=in_folder)
 
 
 def _longest_run(glob: str) -> str:
@@ -72,17 +72,17 @@ class Baseline:
 
     def __init__(self, old: Policy | None, candidate: Policy) -> None:
         self._old, self._candidate = old, candidate
-        difference = Difference(old or policy.default(), candidate)
+        difference = PolicyDiff(old or policy.default(), candidate)
         self.restated = old is None or difference.stateful
-        scopes = [(scope, _sieve(scope)) for change in difference.changes for scope in change.scopes]
-        if len({word for _, sieve in scopes for word in sieve.words}) > _MOST_WORDS:
-            scopes = [(scope, ANY_CALL if sieve.words else sieve) for scope, sieve in scopes]
+        scopes = [(scope, _prefilter(scope)) for change in difference.changes for scope in change.scopes]
+        if len({word for _, prefilter in scopes for word in prefilter.words}) > _MOST_WORDS:
+            scopes = [(scope, ANY_CALL if prefilter.words else prefilter) for scope, prefilter in scopes]
         self.scopes = Outlines(scopes)
-        self.hosts = {host for _, sieve in scopes for host in sieve.hosts}
+        self.hosts = {host for _, prefilter in scopes for host in prefilter.hosts}
         self._rules = {"default", "containment.heightened", *GRAPH_RULES}
         if old:
             self._rules.update(rule.spec.id for rule in old.rules)
-            self._rules.update(part.spec.id for part in old.stateful if not isinstance(part, Graph))
+            self._rules.update(part.spec.id for part in old.stateful if not isinstance(part, GraphRule))
 
     def is_suspect(self, call: Decided) -> bool:
         """Whether calls of this kind can change although they are in none of the scopes."""

@@ -18,7 +18,7 @@ _FEW_HOSTS = 50
 _sample = msgspec.json.Decoder(StoredCall).decode
 
 
-class Kind(NamedTuple):
+class CallKind(NamedTuple):
     id: int
     sample: StoredCall
     reads: Reads
@@ -82,7 +82,7 @@ def routes(store: Store, hosts: Collection[str]) -> list[tuple[int, int, StoredC
     return [(kind, calls, _sample(sample), under) for kind, calls, sample, under in found]
 
 
-def all_routes(store: Store, kinds: Collection[Kind]) -> Iterator[tuple[int, int, StoredCall]]:
+def all_routes(store: Store, kinds: Collection[CallKind]) -> Iterator[tuple[int, int, StoredCall]]:
     """All calls of the kinds, by route."""
     if not kinds:
         return
@@ -105,7 +105,9 @@ def _shards(count: int, most: int, key: str) -> list[str]:
 class Calls:
     """The calls of some kinds, in cases: a case is a kind, and all that the candidate reads beyond that."""
 
-    def __init__(self, store: Store, kinds: Collection[Kind], test: str = "true", **values: object) -> None:
+    def __init__(
+        self, store: Store, kinds: Collection[CallKind], test: str = "true", **values: object
+    ) -> None:
         self._store, self._kinds, self._test = store, kinds, test
         self._values = values | {"tools": list({kind.sample.tool for kind in kinds})}
         self._agents = list({kind.sample.agent for kind in kinds})
@@ -137,7 +139,7 @@ class Calls:
     def _query(self, sql: str, agents: list[str]) -> list[Any]:
         return self._store.query(sql, **self._values, agents=agents)
 
-    def _from(self, kinds: Iterable[Kind], shard: str = "true") -> str:
+    def _from(self, kinds: Iterable[CallKind], shard: str = "true") -> str:
         return f"""FROM calls WHERE tool IN {{tools:Array(String)}} AND agent IN {{agents:Array(String)}}
             AND {_among(kind.id for kind in kinds)} AND {self._test} AND {shard}"""
 
@@ -193,8 +195,12 @@ class Calls:
         )
 
 
-def sieved(
-    store: Store, whole: Collection[Kind], partly: Collection[Kind], hosts: list[str], words: list[str]
+def filtered(
+    store: Store,
+    whole: Collection[CallKind],
+    partly: Collection[CallKind],
+    hosts: list[str],
+    words: list[str],
 ) -> Calls:
     """All calls of the `whole` kinds, and those of the others that have one of the hosts or words."""
     tests = [_among(kind.id for kind in whole)]
@@ -208,7 +214,7 @@ def sieved(
     return Calls(store, [*whole, *partly], f"({' OR '.join(tests)})", hosts=hosts, words=words)
 
 
-def in_sessions(store: Store, stoppable: Collection[Kind], steps: Collection[Kind]) -> Calls:
+def in_sessions(store: Store, stoppable: Collection[CallKind], steps: Collection[CallKind]) -> Calls:
     """All calls of the `stoppable` kinds, and the `steps` of the sessions that have one."""
     among = _among(kind.id for kind in stoppable)
     test = f"""(agent, session) IN (SELECT agent, session FROM calls

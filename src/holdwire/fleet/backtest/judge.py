@@ -41,7 +41,7 @@ def _doubt(stored: StoredCall, call: Decided, baseline: Baseline, reads: Reads) 
     return REDACTED if any(_MARKER in value for value in values) else ""
 
 
-class Case:
+class Sample:
     """A recorded call that stands for all those that the candidate cannot tell from it."""
 
     __slots__ = ("before", "call", "doubt", "floor", "synthetic")
@@ -73,15 +73,17 @@ class Replay:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._states: dict[object, Progress] = {}
-        self._steps: dict[tuple[int, Case], tuple[Ruling | None, Progress]] = {}
+        self._steps: dict[tuple[int, Sample], tuple[Ruling | None, Progress]] = {}
 
-    def _run(self, case: Case, progress: Progress) -> Progress:
+    def _run(self, case: Sample, progress: Progress) -> Progress:
         moved = advance(self._policy, progress, case.call.facts)
         if moved is progress:
             return progress
         return self._states.setdefault((moved.step, moved.carrying, moved.done, *moved.totals.items()), moved)
 
-    def play(self, steps: Iterable[tuple[Case, int]]) -> Iterator[tuple[int, Case, Ruling | None, Progress]]:
+    def play(
+        self, steps: Iterable[tuple[Sample, int]]
+    ) -> Iterator[tuple[int, Sample, Ruling | None, Progress]]:
         """The place, case, change and earlier progress of each call that changes or is in doubt.
 
         A hold that was approved comes twice with the same mark, the second time when it was approved. A call

@@ -103,19 +103,21 @@ def _policy_reads(policy: Policy) -> Iterator[tuple[Matchers, Reads]]:
         if document.agents:
             yield Matchers(agent=tuple(document.agents)), joined(listed)
     for part in policy.stateful:
-        if not isinstance(part, stateful.Graph):
-            amount = Condition(part.spec.sum) if isinstance(part, stateful.Cap) and part.spec.sum else None
+        if not isinstance(part, stateful.GraphRule):
+            amount = (
+                Condition(part.spec.sum) if isinstance(part, stateful.CapRule) and part.spec.sum else None
+            )
             yield part.spec, joined([_of_matcher(part.matcher), _of_condition(amount)])
 
 
 def _roles(policy: Policy) -> Iterator[tuple[Matchers, bool]]:
     """The calls that stateful rules look at: True for those that they can stop, False for earlier steps."""
     for part in policy.stateful:
-        if isinstance(part, stateful.Graph):
+        if isinstance(part, stateful.GraphRule):
             yield Matchers(agent=part.spec.agent), True
         else:
             yield part.spec, True
-        if isinstance(part, stateful.Requirement):
+        if isinstance(part, stateful.RequirementRule):
             yield Matchers(tool=part.spec.after), False
 
 

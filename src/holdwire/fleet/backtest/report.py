@@ -7,15 +7,15 @@ from itertools import chain, islice, zip_longest
 
 from msgspec import Struct
 
-from holdwire.fleet.backtest.judge import Case
-from holdwire.fleet.store import Receipt
+from holdwire.fleet.backtest.judge import Sample
+from holdwire.fleet.store import QueryReceipt
 from holdwire.model import STRICTNESS, Ruling, Verdict
 
 MAX_EXAMPLES = 12
 _EACH = 3
 
 
-class Change(Struct, frozen=True):
+class VerdictChange(Struct, frozen=True):
     rule: str  # the one that now stops the calls or, if they are let off, the one that did
     before: Verdict
     after: Verdict
@@ -52,17 +52,17 @@ class Backtest(Struct, frozen=True):
     by_rule: dict[str, int]
     by_agent: dict[str, int]
     by_tool: dict[str, int]
-    changes: list[Change]
+    changes: list[VerdictChange]
     examples: list[Example]
     elapsed_ms: float
-    receipts: list[Receipt]
+    receipts: list[QueryReceipt]
 
 
-def _blamed(case: Case, ruling: Ruling) -> str:
+def _blamed(case: Sample, ruling: Ruling) -> str:
     return ruling.rule if STRICTNESS[ruling.verdict] > STRICTNESS[case.before] else case.call.rule
 
 
-def example(case: Case, ruling: Ruling) -> Example:
+def example(case: Sample, ruling: Ruling) -> Example:
     call, rule = case.call, _blamed(case, ruling)
     said = ruling if rule == ruling.rule and ruling.verdict != "allow" else call
     return Example(
@@ -71,13 +71,15 @@ def example(case: Case, ruling: Ruling) -> Example:
     )  # fmt: skip
 
 
-class Tally:
+class ChangeCounts:
     def __init__(self) -> None:
         self.unjudged: Counter[str] = Counter()
         self._changes: Counter[tuple[str, Verdict, Verdict, str, str, bool]] = Counter()
         self._examples: dict[tuple[bool, str, str, str], list[Callable[[], Example]]] = {}
 
-    def add(self, case: Case, change: Ruling | None, calls: int, shown: Callable[[], Example] | None) -> None:
+    def add(
+        self, case: Sample, change: Ruling | None, calls: int, shown: Callable[[], Example] | None
+    ) -> None:
         """Count calls. `shown` finds a real one of them, if the case itself is not."""
         if case.doubt:
             self.unjudged[case.doubt] += calls
@@ -93,9 +95,9 @@ class Tally:
         return [find() for find in islice(filter(None, chain(*zip_longest(*each))), MAX_EXAMPLES)]
 
     def report(
-        self, policy: str, events: int, synthetic: int, receipts: list[Receipt], started: float
+        self, policy: str, events: int, synthetic: int, receipts: list[QueryReceipt], started: float
     ) -> Backtest:
-        changes = [Change(*key, calls) for key, calls in self._changes.most_common()]
+        changes = [VerdictChange(*key, calls) for key, calls in self._changes.most_common()]
 
         def by(field: str) -> dict[str, int]:
             counts: Counter[str] = Counter()

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from holdwire.analysis import secrets
 from holdwire.core import rulings
 from holdwire.fleet import cure
-from holdwire.fleet.incidents import Conflict, Incidents
+from holdwire.fleet.incidents import Incidents, WrongState
 from holdwire.integrations.destinations import Guild
 from holdwire.integrations.guild import conversation
 from holdwire.integrations.guild.conversation import GuildAnswer, GuildEvent, Wording
@@ -146,7 +146,7 @@ class Channel:
         for event in sorted(page.items, key=lambda event: event.id):
             answer = conversation.answer_in(event, self._guild) if question.seen else None
             if answer and (question.whole or not answer.approved):
-                with contextlib.suppress(AlreadyAnswered, Conflict):  # someone else was first
+                with contextlib.suppress(AlreadyAnswered, WrongState):  # someone else was first
                     noted = replace(answer, note=shorten(secrets.redact(answer.note), 500))
                     await asyncio.to_thread(approval.settle, noted)
                 return replace(question, answered=True)

@@ -14,41 +14,41 @@ from holdwire.repo.checks import (
     suppressions,
     workflows,
 )
-from holdwire.repo.checks.source import Source, TooLarge
+from holdwire.repo.checks.source import FileTooLarge, SourceFile
 from holdwire.repo.diagnostic import Diagnostic, Span
-from holdwire.repo.settings import Settings, is_vendored
-from holdwire.repo.view import View
+from holdwire.repo.settings import RepoSettings, is_vendored
+from holdwire.repo.view import FileTree
 
 MAX_BYTES = 1 << 20  # a larger file is generated, and is read only for secrets
 MAX_FINDINGS = 5000  # of one check in one file
 
-_CHECKS: tuple[Callable[[Source], Iterable[Diagnostic]], ...] = (
+_CHECKS: tuple[Callable[[SourceFile], Iterable[Diagnostic]], ...] = (
     structure.check, handlers.check, suppressions.check, imports.check, skills.check, docker.check,
     workflows.check,
 )  # fmt: skip
 
 
-def _sources(view: View, paths: list[str], settings: Settings) -> list[Source]:
+def _sources(view: FileTree, paths: list[str], settings: RepoSettings) -> list[SourceFile]:
     view.fetch(paths)
     manifests = imports.Manifests(view)
     plain = filter(view.is_plain, paths)
-    return [Source(view.document(path), view, settings, manifests.above) for path in plain]
+    return [SourceFile(view.document(path), view, settings, manifests.above) for path in plain]
 
 
-def _is_own_text(source: Source) -> bool:
+def _is_own_text(source: SourceFile) -> bool:
     return not (is_vendored(source.path) or b"\0" in source.data[:8000])
 
 
-def _secrets(source: Source) -> Iterator[Diagnostic]:
+def _secrets(source: SourceFile) -> Iterator[Diagnostic]:
     return secrets.check(source) if _is_own_text(source) else secrets.known(source)
 
 
-def secrets_in(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic]:
+def secrets_in(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Diagnostic]:
     for source in _sources(view, paths, settings):
         yield from _secrets(source)
 
 
-def run(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic]:
+def run(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Diagnostic]:
     sources = _sources(view, paths, settings)[::-1]
     spelt = spelling.checker(each for each in sources if _is_own_text(each) and len(each.data) <= MAX_BYTES)
     while sources:
@@ -58,13 +58,13 @@ def run(view: View, paths: list[str], settings: Settings) -> Iterator[Diagnostic
             continue
         try:
             if len(source.data) > MAX_BYTES and source.language:
-                raise TooLarge(f"is over {MAX_BYTES >> 20} MB")
+                raise FileTooLarge(f"is over {MAX_BYTES >> 20} MB")
             for check in (*_CHECKS, spelt) if len(source.data) <= MAX_BYTES else ():
                 found = list(islice(check(source), MAX_FINDINGS + 1))
                 yield from found[:MAX_FINDINGS]
                 if len(found) > MAX_FINDINGS:
-                    raise TooLarge(f"has more than {MAX_FINDINGS:,} findings of one kind")
-        except TooLarge as error:
+                    raise FileTooLarge(f"has more than {MAX_FINDINGS:,} findings of one kind")
+        except FileTooLarge as error:
             message = f"the file {error}, so it was not checked in full"
             yield Diagnostic(
                 source.path, Span(), "gate.too-large", message, "split it, or list it under `ignore`"

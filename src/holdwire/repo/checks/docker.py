@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from holdwire.repo.checks.source import Source
+from holdwire.repo.checks.source import SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 
 _BREAK = rb"\\[ \t]*\r?\n(?:[ \t]*(?:#[^\n]*)?\r?\n)*+"  # comments and blank lines do not end an instruction
@@ -30,7 +30,7 @@ def _instructions(data: bytes) -> Iterator[re.Match[bytes]]:
             at = end.end()
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     if source.kind != "dockerfile":
         return
     defaults: dict[bytes, bytes] = {}

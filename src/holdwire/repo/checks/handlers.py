@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from holdwire.repo.checks.source import Source
+from holdwire.repo.checks.source import SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 
 _CATCH = re.compile(rb"catch(?<!\wcatch)\s*+(?:\([^(){}]{0,200}\)\s*+)?\{[\s;]*+\}")
@@ -16,7 +16,7 @@ _EMPTY = dict.fromkeys(_WITH_CATCH.split(), _CATCH) | {
 _COMMENTED = re.compile(rb"//|/\*|^\s*[*#]")
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     for match in _EMPTY[source.kind].finditer(source.data) if source.kind in _EMPTY else ():
         if not (source.is_quoted(match.start()) or _COMMENTED.search(source.before(match.start()))):
             help = "handle it, log it or pass it on; to ignore it on purpose, say why in a comment there"

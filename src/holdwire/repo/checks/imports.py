@@ -13,9 +13,9 @@ from tree_sitter import Node
 from holdwire.analysis.globs import matcher
 from holdwire.analysis.packages import manifests
 from holdwire.analysis.packages.specs import Wanted
-from holdwire.repo.checks.source import Source, ancestors
+from holdwire.repo.checks.source import SourceFile, ancestors
 from holdwire.repo.diagnostic import Diagnostic
-from holdwire.repo.view import View, folders_above
+from holdwire.repo.view import FileTree, folders_above
 
 _QUERIES = {
     "python": """
@@ -69,7 +69,7 @@ class _Import(NamedTuple):
 class Manifests:
     """The packages that are declared in a file's folder and above it."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: FileTree) -> None:
         self._view = view
         self._known: dict[tuple[str, str], list[frozenset[str]]] = {}
 
@@ -119,13 +119,13 @@ def _npm(data: bytes) -> frozenset[str] | None:
     return frozenset([str(document.get("name")), *(name for table in tables for name in table)])
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     if source.language:
         yield from _crossings(source)
-        yield from _strangers(source)
+        yield from _undeclared_imports(source)
 
 
-def _crossings(source: Source) -> Iterator[Diagnostic]:
+def _crossings(source: SourceFile) -> Iterator[Diagnostic]:
     for boundary in source.settings.boundaries:
         if matcher(boundary.files)(source.path):
             forbidden = matcher(tuple("/" + glob.lstrip("/") for glob in boundary.forbid))
@@ -137,7 +137,7 @@ def _crossings(source: Source) -> Iterator[Diagnostic]:
                 yield source.report(start, end, "imports.boundary", message, help)
 
 
-def _strangers(source: Source) -> Iterator[Diagnostic]:
+def _undeclared_imports(source: SourceFile) -> Iterator[Diagnostic]:
     declared = source.declared(source.language, source.path)
     if declared is None or b"# /// script" in source.data:  # such a script carries its own list
         return
@@ -158,13 +158,13 @@ def _strangers(source: Source) -> Iterator[Diagnostic]:
             yield source.report(start, end, "imports.undeclared", message, help, subject=package)
 
 
-def _is_conditional(source: Source, node: Node) -> bool:
+def _is_conditional(source: SourceFile, node: Node) -> bool:
     if condition := node.type == "if_statement" and node.child_by_field_name("condition"):
         return "__main__" not in source.text(condition)
     return node.type == "try_statement"
 
 
-def _candidates(source: Source) -> set[str]:
+def _candidates(source: SourceFile) -> set[str]:
     """The modules that a file imports, and perhaps more."""
     text = source.data.decode(errors="replace")
     if source.language == "script":
@@ -173,13 +173,13 @@ def _candidates(source: Source) -> set[str]:
     return {item.split()[0] for listed in lists for item in listed.split(",") if item.strip()}
 
 
-def _imports(source: Source) -> Iterator[_Import]:
+def _imports(source: SourceFile) -> Iterator[_Import]:
     for match in source.matches(_QUERIES[source.language]):
         name = source.text(match["name"]) if "name" in match else ""
         yield _Import(match["module"], source.text(match["module"]), name)
 
 
-def _places(source: Source, imported: _Import) -> Iterator[str]:
+def _places(source: SourceFile, imported: _Import) -> Iterator[str]:
     """The package names and the paths in the repository that an import may mean."""
     module, folder = imported.module, posixpath.dirname(source.path)
     if source.language == "script":
@@ -202,11 +202,11 @@ def _places(source: Source, imported: _Import) -> Iterator[str]:
             yield from (path, path + ".py")
 
 
-def _is_module(view: View, path: str) -> bool:
+def _is_module(view: FileTree, path: str) -> bool:
     return view.has(path + ".py") or view.has(path)
 
 
-def _undeclared(source: Source, module: str, declared: frozenset[str]) -> str:
+def _undeclared(source: SourceFile, module: str, declared: frozenset[str]) -> str:
     """The package of a module, unless it is declared, built in or near by."""
     view, folders = source.view, list(folders_above(source.path))
     if source.language == "python":
@@ -235,7 +235,7 @@ def _is_provided(module: str, declared: frozenset[str]) -> bool:
     return any(pattern.search(each) or each.startswith(plain + "-") for each in declared)
 
 
-def _is_installed(source: Source, module: str, declared: frozenset[str]) -> bool:
+def _is_installed(source: SourceFile, module: str, declared: frozenset[str]) -> bool:
     """Whether the project's environment has the module from a declared distribution."""
     for folder in folders_above(source.path):
         for record in (source.view.root / folder).glob("*venv/lib/python*/site-packages/*.dist-info/RECORD"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from holdwire.analysis.secrets import UNSCANNED, is_fixture, scan
 from holdwire.analysis.secrets.names import is_placeholder, is_secret_name
-from holdwire.repo.checks.source import PROSE, Source
+from holdwire.repo.checks.source import PROSE, SourceFile
 from holdwire.repo.diagnostic import Diagnostic, Severity
 from holdwire.repo.settings import is_vendored
 
@@ -22,7 +22,7 @@ _TEST = re.compile(r"(?:^|[/._])(?:test|spec)[._][^/]*$")
 _RUN = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
 
-def known(source: Source) -> Iterator[Diagnostic]:
+def known(source: SourceFile) -> Iterator[Diagnostic]:
     """Secrets in a format that the scanner knows. Those in another project's tests and prose are its own."""
     severity: Severity = "warning" if is_vendored(source.path) and _is_example(source) else "error"
     for secret in scan(source.data):
@@ -33,13 +33,13 @@ def known(source: Source) -> Iterator[Diagnostic]:
             yield _report(source, secret.start, secret.end, secret.kind, secret.value, severity)
 
 
-def _is_example(source: Source) -> bool:
+def _is_example(source: SourceFile) -> bool:
     return (
         source.kind in PROSE or is_fixture(f"/root/{source.path}", "/root") or bool(_TEST.search(source.path))
     )
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     found = list(known(source))
     yield from found
     taken = {each.span.line for each in found}
@@ -51,7 +51,7 @@ def check(source: Source) -> Iterator[Diagnostic]:
             yield _report(source, start, end, "by its name", value, "warning" if made_up else "error")
 
 
-def _random_values(source: Source) -> Iterator[tuple[bytes, int, int]]:
+def _random_values(source: SourceFile) -> Iterator[tuple[bytes, int, int]]:
     """Each one's name, start and end."""
     for match in _LITERAL.finditer(source.data):
         if _looks_random(match[1]) and (named := _ASSIGNED.search(source.before(match.start(1))[-100:])):
@@ -68,7 +68,9 @@ def _looks_random(value: bytes) -> bool:
     return bool(re.search(rb"\d", value)) and not is_placeholder(value)
 
 
-def _report(source: Source, start: int, end: int, kind: str, value: bytes, severity: Severity) -> Diagnostic:
+def _report(
+    source: SourceFile, start: int, end: int, kind: str, value: bytes, severity: Severity
+) -> Diagnostic:
     data, fix = source.data, None
     named = _ASSIGNED.search(data[max(start - 100, 0) : start])
     if named and source.language and data[end : end + 1] == named[2]:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import yaml
 
-from holdwire.repo.checks.source import Source
+from holdwire.repo.checks.source import SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 
 _FRONT = re.compile(rb"---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.S | re.M)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     path = "/" + source.path
     if not (path.endswith("/SKILL.md") or (path.lower().endswith("/skill.md") and "/skills/" in path)):
         return

@@ -6,10 +6,10 @@ from functools import cache, cached_property
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from holdwire.repo.diagnostic import Diagnostic, Document, Edit, Fix, Severity
+from holdwire.repo.diagnostic import Diagnostic, Edit, FileText, Fix, Severity
 from holdwire.repo.engines.table import SCRIPTS, kind_of
-from holdwire.repo.settings import Settings
-from holdwire.repo.view import View
+from holdwire.repo.settings import RepoSettings
+from holdwire.repo.view import FileTree
 
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".txt", ".adoc")
 MAX_DEPTH = 300
@@ -18,7 +18,7 @@ _CLOSED = re.compile(rb"""\\.|"(?:\\.|[^"\\])*+"|`[^`]*`|(?<![\w&<])'(?:\\.|[^'\
 _OPENING = re.compile(rb"(?<![\w&<])'")  # no apostrophe, and no lifetime in Rust
 
 
-class TooLarge(Exception):
+class FileTooLarge(Exception):
     """A file is past a limit of the checks. The message says how."""
 
 
@@ -38,12 +38,12 @@ def _query(grammar: str, text: str) -> Query:
     return Query(_grammar(grammar), text)
 
 
-class Source:
+class SourceFile:
     def __init__(
         self,
-        document: Document,
-        view: View,
-        settings: Settings,
+        document: FileText,
+        view: FileTree,
+        settings: RepoSettings,
         declared: Callable[[str, str], frozenset[str] | None],
     ) -> None:
         self.document = document
@@ -108,4 +108,4 @@ def ancestors(node: Node) -> Iterator[Node]:
         if (parent := node.parent) is None:
             return
         yield (node := parent)
-    raise TooLarge(f"is nested more than {MAX_DEPTH} deep")
+    raise FileTooLarge(f"is nested more than {MAX_DEPTH} deep")

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
-from holdwire.repo.checks.source import PROSE, Source
+from holdwire.repo.checks.source import PROSE, SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
-from holdwire.repo.engines.table import Engine
-from holdwire.repo.settings import Settings
-from holdwire.repo.view import View
+from holdwire.repo.engines.table import Linter
+from holdwire.repo.settings import RepoSettings
+from holdwire.repo.view import FileTree
 from holdwire.runtime.recent import Recent
 
-ENGINE = Engine(
+ENGINE = Linter(
     "codespell", (), "codespell --builtin clear --disable-colors", "pip install codespell", exits=(0, 65)
 )
 _SECONDS = 120
@@ -54,13 +54,13 @@ _ASSIGNS = re.compile(rb"[ \t]*(?::[^=\n]*)?=(?!=)")
 _BORROWED = re.compile(rb"\s*(?:from|import)\b.*|.*(?<!self)(?<!this)\.\w*", re.S)
 
 
-def is_missed(view: View, settings: Settings) -> bool:
+def is_missed(view: FileTree, settings: RepoSettings) -> bool:
     """Whether the settings count on the check, and its program is not installed."""
     level = settings.level("spelling.typo")
     return level != "ignore" and bool(level or settings.words) and not running.program(ENGINE, view.root)
 
 
-def checker(sources: Iterable[Source]) -> Callable[[Source], Iterator[Diagnostic]]:
+def checker(sources: Iterable[SourceFile]) -> Callable[[SourceFile], Iterator[Diagnostic]]:
     """The check for these files, whose words are all looked up at once."""
     read = [
         each
@@ -75,7 +75,7 @@ def checker(sources: Iterable[Source]) -> Callable[[Source], Iterator[Diagnostic
     return partial(_check, _corrections(program, words))
 
 
-def _words(source: Source) -> set[bytes]:
+def _words(source: SourceFile) -> set[bytes]:
     return set(map(bytes.lower, _WORD.findall(b" ".join(set(source.data.split())))))
 
 
@@ -94,7 +94,7 @@ def _corrections(program: str, words: set[bytes]) -> dict[bytes, list[str]]:
     return {word: options for word, options in (known | asked).items() if options}
 
 
-def _check(corrections: Mapping[bytes, list[str]], source: Source) -> Iterator[Diagnostic]:
+def _check(corrections: Mapping[bytes, list[str]], source: SourceFile) -> Iterator[Diagnostic]:
     if not corrections or matcher(_SKIPPED)(source.path):
         return
     data, wrong = source.data, _words(source) & corrections.keys()
@@ -127,7 +127,7 @@ def _check(corrections: Mapping[bytes, list[str]], source: Source) -> Iterator[D
         )  # fmt: skip
 
 
-def _is_foreign_constant(source: Source, start: int, end: int) -> bool:
+def _is_foreign_constant(source: SourceFile, start: int, end: int) -> bool:
     """Whether a word is part of a name such as `O_WRONLY` where it is used, and not where it is defined."""
     data, before = source.data, source.before(start)
     head = before[len(before.rstrip(_CONSTANT)) :]

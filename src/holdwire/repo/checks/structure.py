@@ -10,7 +10,7 @@ import yaml
 from msgspec import Struct
 from tree_sitter import Node
 
-from holdwire.repo.checks.source import Source, ancestors
+from holdwire.repo.checks.source import SourceFile, ancestors
 from holdwire.repo.diagnostic import Diagnostic, Severity
 
 _FUNCTIONS = (
@@ -22,7 +22,7 @@ _CALLS = ("call", "call_expression")
 _CAPTURE = re.compile(r"\$([a-z]+)")
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+class SyntaxRule(Struct, frozen=True, forbid_unknown_fields=True):
     id: str
     language: str
     needs: str  # a pattern without which the query cannot match, so that most files skip it
@@ -46,7 +46,7 @@ class Pack(Struct, frozen=True, forbid_unknown_fields=True):
     origins: dict[str, Origin]
     cleaners: str
     assignments: dict[str, str]
-    rules: tuple[Rule, ...]
+    rules: tuple[SyntaxRule, ...]
 
 
 @cache
@@ -55,7 +55,7 @@ def _pack() -> Pack:
     return msgspec.convert(yaml.load(Path(__file__).with_name("rules.yaml").read_bytes(), loader), Pack)
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     flows: dict[str, _Flow] = {}
     for rule in _pack().rules if source.language else ():
         if rule.language != source.language or not re.search(rule.needs.encode(), source.data):
@@ -79,7 +79,7 @@ def check(source: Source) -> Iterator[Diagnostic]:
             )
 
 
-def _filled(template: str, match: dict[str, Node], source: Source) -> str:
+def _filled(template: str, match: dict[str, Node], source: SourceFile) -> str:
     return _CAPTURE.sub(lambda name: source.text(match[name[1]]), template)
 
 
@@ -98,7 +98,7 @@ def _below(node: Node) -> Iterator[Node]:
 class _Flow:
     """Which names hold a value of one origin. It follows assignments within a function, in their order."""
 
-    def __init__(self, source: Source, name: str) -> None:
+    def __init__(self, source: SourceFile, name: str) -> None:
         origin = _pack().origins[name]
         self._source = source
         self._expression = re.compile(origin.expression)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from holdwire.repo.checks.source import PROSE, Source
+from holdwire.repo.checks.source import PROSE, SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 
 # Each directive, and how it names what it silences. One that cannot name anything has no second part.
@@ -42,7 +42,7 @@ _TO_LINE_END = re.compile(rb"//|#(?![!\[]|pragma)")
 _REASON = re.compile(rb"[A-Za-z]{2}\W+\w*[A-Za-z]{2}")  # two words
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     for match in _COMMENT.finditer(source.data) if source.kind not in PROSE else ():
         start, end = match.span()
         if source.node_at(start).type != "comment" if source.language else source.is_quoted(start):

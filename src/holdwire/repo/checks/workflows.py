@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from holdwire.repo.checks.source import Source
+from holdwire.repo.checks.source import SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 
 _EXPRESSION = re.compile(r"\$\{\{((?:[^$}]|\}(?!\})){1,1000}+)\}\}")
@@ -25,7 +25,7 @@ _TEST = re.compile(
 )
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def check(source: SourceFile) -> Iterator[Diagnostic]:
     if source.kind != "workflow" and source.path.rpartition("/")[2] not in ("action.yml", "action.yaml"):
         return
     text = source.data.decode("latin-1")  # so that offsets are those of the bytes

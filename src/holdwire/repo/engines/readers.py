@@ -13,16 +13,16 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, Edit, Fix, Severity, Span, Unit
-from holdwire.repo.view import View
+from holdwire.repo.view import FileTree
 
 _MSBUILD = re.compile(r"^(.+?)\((\d+),(\d+)\): (error|warning) (\w+): (.*?)(?: \[[^\]\n]*\])?\r?$", re.M)
 _UNITS: dict[str, Unit] = {"utf16CodeUnits": "utf-16", "unicodeCodePoints": "points"}
 
 
-class Reading(NamedTuple):
+class EngineRun(NamedTuple):
     """Where an engine ran, which its paths and columns depend on."""
 
-    view: View
+    view: FileTree
     top: Path  # what stood for the repository's root
     folder: str
     files: Sequence[str]
@@ -49,7 +49,7 @@ class Reading(NamedTuple):
         return Span(line, start, end_line, max(end, start) if line == end_line else end)
 
 
-def read(reader: str, engine: str, output: str, reading: Reading) -> list[Diagnostic]:
+def read(reader: str, engine: str, output: str, reading: EngineRun) -> list[Diagnostic]:
     try:
         return [replace(each, rule=f"{engine}/{each.rule}") for each in _READERS[reader](output, reading)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError) as error:
@@ -58,7 +58,7 @@ def read(reader: str, engine: str, output: str, reading: Reading) -> list[Diagno
         ) from error
 
 
-def _sarif(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _sarif(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     for run in json.loads(output)["runs"]:
         here = reading._replace(unit=_UNITS.get(run.get("columnKind"), reading.unit))
         rules = {rule.get("id"): rule for rule in run.get("tool", {}).get("driver", {}).get("rules") or ()}
@@ -92,25 +92,25 @@ def _sarif(output: str, reading: Reading) -> Iterator[Diagnostic]:
             )
 
 
-def _uri(holder: dict[str, Any], reading: Reading) -> str:
+def _uri(holder: dict[str, Any], reading: EngineRun) -> str:
     uri = holder.get("artifactLocation", {}).get("uri", ".")
     path = reading.path(uri.removeprefix("file://"))  # several engines do not escape theirs
     return path if reading.view.has(path) else reading.path(unquote(uri.removeprefix("file://")))
 
 
-def _region(region: dict[str, Any], path: str, reading: Reading) -> Span:
+def _region(region: dict[str, Any], path: str, reading: EngineRun) -> Span:
     if "byteOffset" in region and "startColumn" not in region:
         return _bytes(reading, path, region["byteOffset"], region.get("byteLength", 0))
     return reading.span(path, *(int(region.get(key) or 0) for key in SARIF_REGION))
 
 
-def _bytes(reading: Reading, path: str, offset: int, length: int) -> Span:
+def _bytes(reading: EngineRun, path: str, offset: int, length: int) -> Span:
     document = reading.view.document(path)
     start = max(offset - len(document.bom), 0)
     return document.span(start, start + length)
 
 
-def _ruff(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _ruff(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     def span(item: dict[str, Any]) -> Span:
         start, end = item["location"], item["end_location"]
         return Span(start["row"], start["column"], end["row"], end["column"])
@@ -126,7 +126,7 @@ def _ruff(output: str, reading: Reading) -> Iterator[Diagnostic]:
         )
 
 
-def _tach(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _tach(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     for item in json.loads(output):
         (body,) = item.values()
         ((kind, facts),) = next(iter(body["details"].values())).items()
@@ -141,7 +141,7 @@ def _tach(output: str, reading: Reading) -> Iterator[Diagnostic]:
         )
 
 
-def _rubocop(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _rubocop(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     for file in json.loads(output)["files"]:
         path = reading.path(file["path"])
         for item in file["offenses"]:
@@ -153,7 +153,7 @@ def _rubocop(output: str, reading: Reading) -> Iterator[Diagnostic]:
             yield Diagnostic(path, span, item["cop_name"], item["message"], help)
 
 
-def _actionlint(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _actionlint(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     for item in json.loads(output) or ():
         path = reading.path(item["filepath"])
         yield Diagnostic(
@@ -161,7 +161,7 @@ def _actionlint(output: str, reading: Reading) -> Iterator[Diagnostic]:
         )
 
 
-def _clang_format(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _clang_format(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     """One document for each file, in order, and one diagnostic for each line."""
     documents = output.split("<?xml")[1:]
     if len(documents) != len(reading.files) and (documents or len(reading.files) > 1):
@@ -178,14 +178,14 @@ def _clang_format(output: str, reading: Reading) -> Iterator[Diagnostic]:
             )
 
 
-def _msbuild(output: str, reading: Reading) -> Iterator[Diagnostic]:
+def _msbuild(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
     for named, line, column, _, rule, message in _MSBUILD.findall(output):
         path = reading.path(named)
         span = reading.span(path, int(line), int(column))
         yield Diagnostic(path, span, rule, message, "`dotnet format whitespace` mends this")
 
 
-_READERS: dict[str, Callable[[str, Reading], Iterator[Diagnostic]]] = {
+_READERS: dict[str, Callable[[str, EngineRun], Iterator[Diagnostic]]] = {
     "sarif": _sarif,
     "ruff": _ruff,
     "tach": _tach,

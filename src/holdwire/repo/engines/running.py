@@ -14,8 +14,8 @@ from typing import NamedTuple
 from holdwire.errors import HoldwireError
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import readers
-from holdwire.repo.engines.table import STACKS, Engine, is_kubernetes, is_setting, kind_of
-from holdwire.repo.view import View, folders_above
+from holdwire.repo.engines.table import STACKS, Linter, is_kubernetes, is_setting, kind_of
+from holdwire.repo.view import FileTree, folders_above
 
 _BATCH = 500  # files on one command line
 _LOCAL = ("node_modules/.bin", ".venv/bin", "venv/bin")
@@ -23,12 +23,12 @@ _QUIET = {"NO_COLOR": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": 
 
 
 class Job(NamedTuple):
-    engine: Engine
+    engine: Linter
     folder: str
     files: list[str]
 
 
-def claimed(engine: Engine, view: View, paths: Iterable[str]) -> list[str]:
+def claimed(engine: Linter, view: FileTree, paths: Iterable[str]) -> list[str]:
     """The files among these that an engine reads."""
     kinds = {kind for stack in engine.stacks for kind in STACKS[stack].kinds}
     return [
@@ -40,7 +40,7 @@ def claimed(engine: Engine, view: View, paths: Iterable[str]) -> list[str]:
     ]
 
 
-def jobs(engine: Engine, view: View, paths: list[str]) -> list[Job]:
+def jobs(engine: Linter, view: FileTree, paths: list[str]) -> list[Job]:
     """One for each project of a monorepo that has some of these files."""
     names = (engine.marker,) if engine.marker else engine.settings
     homes: dict[str, str | None] = {}
@@ -58,7 +58,7 @@ def jobs(engine: Engine, view: View, paths: list[str]) -> list[Job]:
     return [Job(engine, folder, files) for folder, files in groups.items()]
 
 
-def program(engine: Engine, root: Path, folder: str = "") -> str | None:
+def program(engine: Linter, root: Path, folder: str = "") -> str | None:
     """The project's own copy, or else the one on the PATH or beside Holdwire."""
     local = [
         f"{root / above}/{each}" for above in folders_above(posixpath.join(folder, "_")) for each in _LOCAL
@@ -69,7 +69,7 @@ def program(engine: Engine, root: Path, folder: str = "") -> str | None:
 
 
 def run(
-    job: Job, executable: str, view: View, seconds: float, begun: Callable[[], None] = lambda: None
+    job: Job, executable: str, view: FileTree, seconds: float, begun: Callable[[], None] = lambda: None
 ) -> list[Diagnostic]:
     """Raises HoldwireError if the engine fails, which is not the same as finding faults."""
     engine, folder = job.engine, job.folder
@@ -105,7 +105,7 @@ def run(
                 # It passes over an empty or ignored file without a word, and names none.
                 batches += (batch[: len(batch) // 2], batch[len(batch) // 2 :])
                 continue
-            reading = readers.Reading(view, top, folder, batch, engine.unit, engine.warns)
+            reading = readers.EngineRun(view, top, folder, batch, engine.unit, engine.warns)
             text = output + errors if engine.reader == "msbuild" else output
             read = readers.read(engine.reader, engine.name, text, reading)
             if status and not read:

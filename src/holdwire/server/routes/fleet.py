@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from holdwire.fleet import readonly, views
 from holdwire.fleet.backtest import Backtest, backtest
-from holdwire.fleet.store import Answer, Receipt
+from holdwire.fleet.store import QueryReceipt, QueryResult
 from holdwire.server.access import READ
 from holdwire.server.history import history
 from holdwire.server.routing import get, post
@@ -25,7 +25,7 @@ class Candidate(Struct, frozen=True):
 
 
 @get("/v1/fleet", roles=READ)
-async def summary(server: Server) -> views.Summary:
+async def summary(server: Server) -> views.HistorySummary:
     """How much history there is."""
     return await history(server).run(views.summary)
 
@@ -48,13 +48,13 @@ async def risks(
 
 
 @post("/v1/fleet/calls", roles=READ)
-async def calls(server: Server, data: views.Filter) -> views.Page:
+async def calls(server: Server, data: views.CallFilter) -> views.CallPage:
     """A page of calls, newest first."""
     return await history(server).run(views.calls, data)
 
 
 @post("/v1/fleet/query", roles=READ)
-async def query(server: Server, data: SqlRequest) -> Answer[list[Any]]:
+async def query(server: Server, data: SqlRequest) -> QueryResult[list[Any]]:
     """One read-only SELECT, within limits of rows, time and memory."""
     return await history(server).run(readonly.query, data.sql, data.limit)
 
@@ -66,7 +66,7 @@ async def tables(server: Server) -> dict[str, str]:
 
 
 @get("/v1/fleet/receipts", roles=READ)
-async def receipts(server: Server) -> list[Receipt]:
+async def receipts(server: Server) -> list[QueryReceipt]:
     """The latest queries, newest first."""
     return await history(server).run(views.recent_receipts)
 

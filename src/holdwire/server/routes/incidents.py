@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from holdwire.fleet import cure, respond
-from holdwire.fleet.incidents import Incident, Incidents, Summary
+from holdwire.fleet.incidents import Incident, Incidents, IncidentSummary
 from holdwire.server import detection
 from holdwire.server.access import ACT, READ
 from holdwire.server.routes.containment import Reason
@@ -31,7 +31,9 @@ class CloseIncident(Struct, frozen=True):
 
 
 @get("/v1/incidents", roles=READ)
-async def incidents(server: Server, only: Literal["open", "cured", "closed"] | None = None) -> list[Summary]:
+async def incidents(
+    server: Server, only: Literal["open", "cured", "closed"] | None = None
+) -> list[IncidentSummary]:
     """Newest first."""
     every = await asyncio.to_thread(Incidents(server.control).all)
     return [each for each in every if only in (None, each.state)]

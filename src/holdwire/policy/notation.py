@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from holdwire.errors import PolicyError
 from holdwire.policy import checks, schema
 from holdwire.policy.patterns import PathPattern, host_key, is_glob
-from holdwire.policy.reader import Source, quoted
+from holdwire.policy.reader import YamlFile, quoted
 from holdwire.policy.schema import Document, Matchers, many
 
 _Entry = TypeVar("_Entry", bound=Matchers)
@@ -32,16 +32,16 @@ _NAME_REGEX = re.compile(r"\\|_\.[*+]|^\.\*")  # which a path or a command may w
 _LIST = "is read as one value"
 
 
-def report(source: Source, document: Document, excused: Collection[tuple[str, str]] = ()) -> None:
-    """Report each slip as an error, but for the `excused` matchers and values."""
+def report(source: YamlFile, document: Document, excused: Collection[tuple[str, str]] = ()) -> None:
+    """Report each mistake as an error, but for the `excused` matchers and values."""
     for key, entry in checks.entries(document):
         for field in _SEPARATORS:
             for number, value in enumerate(many(getattr(entry, field))):
-                if (field, value) not in excused and (found := _slip(field, value)):
+                if (field, value) not in excused and (found := _mistake(field, value)):
                     source.report((*key, field, number), f"{quoted(value)} {found[0]}", found[1])
 
 
-def _slip(field: str, value: str) -> tuple[str, str] | None:
+def _mistake(field: str, value: str) -> tuple[str, str] | None:
     """Its cause, and help."""
     if field in ("tool", "via") and (permission := _permission(value)):
         tool, key, inner = permission
@@ -87,7 +87,7 @@ def _permission(value: str) -> tuple[str, str, str] | None:
 
 
 def as_meant(document: Document) -> Document:
-    """The document, with each stop's slips mended. Nothing that loosens is guessed at."""
+    """The document, with each stop's mistakes mended. Nothing that loosens is guessed at."""
     rules = tuple(rule if rule.verdict == "allow" else _mended(rule) for rule in document.rules)
     overrides = tuple(_mended(each) if each.verdict == "deny" else each for each in document.overrides)
     requires, caps = tuple(map(_mended, document.requires)), tuple(map(_mended, document.caps))
@@ -111,8 +111,8 @@ def _mended(entry: _Entry) -> _Entry:
 def _meant(field: str, value: str) -> list[str]:
     if field == "via" and value.endswith(":*"):
         return [value[:-2]]
-    slip = _slip(field, value)
-    return _items(field, value) if slip and slip[0] == _LIST else []
+    mistake = _mistake(field, value)
+    return _items(field, value) if mistake and mistake[0] == _LIST else []
 
 
 def _usable(field: str, value: str) -> bool:
