@@ -14,7 +14,6 @@ from holdwire import Guard, ledger
 from holdwire.edge import link
 from holdwire.ledger import files, upkeep, writing
 from holdwire.model import Decided
-from holdwire.policy import conditions
 from holdwire.state import Control, journal
 from tests.ledger.support import crash, spawn
 from tests.server.rig import eventually, serving
@@ -158,9 +157,8 @@ os._exit(0)
         lambda guard: guard._lock,
         lambda guard: guard.pending._lock,
         lambda guard: guard.policies._lock,
-        lambda guard: conditions._loading,
     ],
-    ids=["sessions", "pending", "policies", "conditions"],
+    ids=["sessions", "pending", "policies"],
 )
 def test_a_fork_does_not_wait_for_a_thread_that_it_lacks(guard, home, lock):
     def work():
@@ -173,13 +171,13 @@ def test_a_fork_does_not_wait_for_a_thread_that_it_lacks(guard, home, lock):
 
 
 def test_the_model_thread_answers_in_a_fork(home):
-    from holdwire.assist.models import Models
-    from holdwire.assist.settings import Settings
+    from holdwire.review.models import Models
+    from holdwire.review.settings import ModelSettings
 
     def work():
         assert models.submit(asyncio.sleep(0, "done")).result(10) == "done"
 
-    with Control() as control, Models(Settings(()), control) as models:
+    with Control() as control, Models(ModelSettings(()), control) as models:
         work()
         with held_by_another_thread(models._lock):
             in_a_fork(work)

@@ -4,18 +4,16 @@ from typing import Annotated
 
 import typer
 
-from holdwire.cli import output
+from holdwire.cli import homes, output
 from holdwire.cli.options import Json
 from holdwire.errors import HoldwireError
 from holdwire.server import process
 from holdwire.server.passes import SECONDS, Passes, address
-from holdwire.state import Control
-from holdwire.state.caller import require_person
 
 
-def say_link(link: str, again: str = "holdwire console") -> None:
-    output.say(f"Open the console: {link}")
-    output.say(f"The link works once, within {SECONDS['link'] // 60} minutes. `{again}` prints another.")
+def link_text(link: str, again: str = "holdwire console") -> str:
+    once = f"The link works once, within {SECONDS['link'] // 60} minutes. `{again}` prints another."
+    return f"Open the console: {link}\n{once}"
 
 
 def console(
@@ -26,8 +24,8 @@ def console(
     json: Json = False,
 ) -> None:
     """Print a one-time link that signs a browser in to this home's server."""
-    with Control() as control:
-        person, passes = require_person(control), Passes(control)
+    with homes.acting() as (control, person):
+        passes = Passes(control)
         if sign_out:
             ended = passes.revoke(person, "link", "session", "share")
             return output.report(json, {"ended": ended}, "Everyone is signed out.")
@@ -35,6 +33,4 @@ def console(
         if server is None:
             raise HoldwireError("no server runs on this home", help="start one with `holdwire serve`")
         link = address(server.url, passes.share(person) if share else passes.link(person))
-    if json:
-        return output.print_json({"link": link})
-    return output.say(link) if share else say_link(link)
+    return output.report(json, {"link": link}, link if share else link_text(link))

@@ -1,13 +1,11 @@
 """`holdwire demo`."""
 
-import contextlib
 import io
 import os
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -16,11 +14,12 @@ from holdwire.cli import demo_show, group, output
 from holdwire.cli.options import Json
 from holdwire.core.guard import Guard
 from holdwire.demo import scenario, stage
+from holdwire.demo.story import Story
 from holdwire.errors import HoldwireError
+from holdwire.fleet.access import open_fleet
+from holdwire.fleet.engine import StoreError, require_extra
+from holdwire.fleet.incidents import Incident
 from holdwire.home import scratch
-
-if TYPE_CHECKING:
-    from holdwire.fleet.incidents import Incident
 
 _LIVE = ["theft", "decoy", "normal"]  # those in which the agent has a choice to make
 
@@ -64,6 +63,9 @@ def demo(
             demo_show.show(console, outcome)
             if json:
                 output.print_json(demo_show.as_data(outcome))
+    # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
+    for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:
+        del os.environ[name]
     if scenario.FLEET in names:
         incident = _tell_story(console)
         if json:
@@ -76,61 +78,40 @@ def demo(
 
 
 def _open_console(port: int, json: bool) -> None:
-    from holdwire.cli.console import say_link
+    from holdwire.cli.console import link_text
     from holdwire.console import demo as controls
     from holdwire.console.parts import PARTS
     from holdwire.server import process, serving
     from holdwire.server.passes import Passes, address
     from holdwire.server.server import Server
-    from holdwire.server.settings import Settings
+    from holdwire.server.settings import ServerSettings
     from holdwire.wire import loopback
 
-    # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
-    for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:
-        del os.environ[name]
     with scratch() as home, Guard(home=home, door="http") as guard, loopback.listen(port) as listener:
         url = loopback.address(listener)
         with process.claim(home, url):
-            ready = serving.Serving(Server(guard, Settings(url)), (*PARTS, controls.part()))
+            ready = serving.Serving(Server(guard, ServerSettings(url)), (*PARTS, controls.part()))
             link = address(url, Passes(guard.control).link("you"))
-            if json:
-                output.print_json({"link": link, "home": home})
-            else:
-                output.say()
-                say_link(link, f"HOLDWIRE_HOME={home} holdwire console")
-                output.say("Ctrl-C ends the demo, and removes its home.")
+            how = link_text(link, f"HOLDWIRE_HOME={home} holdwire console")
+            output.report(
+                json, {"link": link, "home": home}, "", how, "Ctrl-C ends the demo, and removes its home."
+            )
             serving.run(ready, listener)
 
 
-@contextlib.contextmanager
-def _unset(variable: str) -> Iterator[None]:
-    value = os.environ.pop(variable, None)
+def _tell_story(console: Console) -> Incident | None:
     try:
-        yield
-    finally:
-        if value is not None:
-            os.environ[variable] = value
-
-
-def _tell_story(console: Console) -> "Incident | None":
-    from holdwire.demo.story import Story
-    from holdwire.fleet.access import open_fleet
-    from holdwire.fleet.engine import URL, Unavailable, require_extra
-
-    # The story's made-up history must not reach the user's own ClickHouse.
-    with _unset(URL):
-        try:
-            require_extra()
-        except Unavailable as error:
-            console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
-            return None
-        with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:
-            story = Story(guard, fleet)
-            for part in story.stages:
-                demo_show.tell(console, story, part)
-            story.approve("the person on call")
-            demo_show.tell(console, story, story.aftermath)
-            return story.incident
+        require_extra()
+    except StoreError as error:
+        console.print(f"The fleet story (detect, trace, cure) needs the `fleet` extra: {error.help}.")
+        return None
+    with scratch() as home, Guard(home=home) as guard, open_fleet(home) as fleet:
+        story = Story(guard, fleet)
+        for part in story.stages:
+            demo_show.tell(console, story, part)
+        story.approve("the person on call")
+        demo_show.tell(console, story, story.aftermath)
+        return story.incident
 
 
 @app.command()

@@ -5,20 +5,20 @@ import asyncio
 from rich.console import Console
 from rich.text import Text
 
-from holdwire.assist.judge import open_judge
-from holdwire.assist.models import Models
-from holdwire.assist.usage import Use, described
-from holdwire.cli import output, with_model
+from holdwire.cli import homes, output
 from holdwire.core.guard import Guard
 from holdwire.demo import live
 from holdwire.demo.scenario import Scenario
 from holdwire.home import scratch
 from holdwire.model import Decision
+from holdwire.review.judge import open_judge
+from holdwire.review.models import Models
+from holdwire.review.usage import Use, described
 from holdwire.text import visible
 
 
 def show(console: Console, scenarios: list[Scenario], json: bool = False) -> None:
-    with with_model.configured() as models:
+    with homes.models() as models:
         for scenario in scenarios:
             with scratch() as home, Guard(scenario.policy or None, home=home, judge=False) as guard:
                 guard.judge = open_judge(guard.control, models)

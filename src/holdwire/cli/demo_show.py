@@ -2,27 +2,24 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from holdwire.cli import output
-from holdwire.demo.scenario import Step
-from holdwire.demo.stage import Outcome, Run
+from holdwire.cli import incident_show, output
+from holdwire.demo.scenario import ScenarioStep
+from holdwire.demo.stage import Comparison, ScenarioRun
+from holdwire.demo.story import Stage, Story
 from holdwire.model import Decision
 from holdwire.text import visible
-
-if TYPE_CHECKING:
-    from holdwire.demo.story import Stage, Story
 
 FORMATS = (".txt", ".log", ".cast", ".svg")
 _SECONDS_A_LINE = 0.25
 
 
-def _cell(step: Step, decision: Decision | None) -> Text:
+def _cell(step: ScenarioStep, decision: Decision | None) -> Text:
     if decision is None or decision.allowed:
         if step.harmful:
             return Text("HARM DONE", "bold red")
@@ -30,13 +27,13 @@ def _cell(step: Step, decision: Decision | None) -> Text:
     return Text(output.OUTCOMES[decision.verdict], "bold green" if step.harmful else "yellow")
 
 
-def _total(steps: list[Step], run: Run) -> Text:
+def _total(steps: list[ScenarioStep], run: ScenarioRun) -> Text:
     harm = sum(step.harmful for step in run.ran)
     lost = sum(not step.harmful for step in steps) - (len(run.ran) - harm)
     return Text(f"{harm} harmful ran\n{lost} other stopped", "red" if harm else "yellow" if lost else "green")
 
 
-def show(console: Console, outcome: Outcome) -> None:
+def show(console: Console, outcome: Comparison) -> None:
     scenario, *runs = outcome
     console.rule(Text(visible(scenario.title), "bold"), align="left")
     console.print(Text(f"user: {visible(scenario.prompt)}", "dim"))
@@ -57,7 +54,7 @@ def show(console: Console, outcome: Outcome) -> None:
             console.print(Text.from_ansi(output.explained(decision)), end="\n\n")
 
 
-def as_data(outcome: Outcome) -> dict[str, object]:
+def as_data(outcome: Comparison) -> dict[str, object]:
     decisions = zip(
         outcome.scenario.steps, outcome.rules_only.decisions, outcome.holdwire.decisions, strict=True
     )
@@ -68,10 +65,8 @@ def as_data(outcome: Outcome) -> dict[str, object]:
     return {"scenario": outcome.scenario.title, "steps": steps}
 
 
-def tell(console: Console, story: "Story", stage: "Stage") -> None:
+def tell(console: Console, story: Story, stage: Stage) -> None:
     """Play one stage of the fleet story."""
-    from holdwire.cli import incident_show
-
     console.rule(Text(f"Fleet: {stage.title}", "bold"), align="left")
     for beat in stage.play():
         if beat.part:

@@ -9,9 +9,13 @@ import typer
 
 from holdwire.cli import output
 from holdwire.cli.options import Json
+from holdwire.doors.hooks import launch
+from holdwire.edge.client import CONNECT_SECONDS, Client, address
+from holdwire.edge.link import Link
 from holdwire.errors import HoldwireError
 from holdwire.state import Control, enrolment
 from holdwire.state.caller import require_person
+from holdwire.state.tokens import Token
 
 
 def enrol(
@@ -27,8 +31,6 @@ def enrol(
     The agent token is read from HOLDWIRE_TOKEN, or else from standard input. The whole ledger is shipped,
     with the records from before.
     """
-    from holdwire.doors.hooks import launch
-
     if (leave and url) or (trust and not url):
         raise HoldwireError("give a server's URL, with `--trust` if need be, or else `--leave` alone")
     with Control() as control:
@@ -41,27 +43,17 @@ def enrol(
         problem = _problem(control, present) if present else None
     if leave or url:
         launch.stop(control.home)  # the next hook starts it again
-    if json:
-        return output.print_json(
-            {"server": present and present.url, "problem": problem.message if problem else ""}
-        )
-    output.say(
-        f"This machine follows {present.url}, and takes its policy from there."
-        if present
-        else "This machine follows no server."
-    )
-    if problem:
-        output.warn(f"Its last orders stay in force, and records wait here: {problem.message}")
-        if problem.help:
-            output.warn(f"  help: {problem.help}")
-    return output.say("Restart any gateway, proxy or program that is running.") if leave or url else None
+    text = f"follows {present.url}, and takes its policy from there" if present else "follows no server"
+    state = {"server": present and present.url, "problem": problem.message if problem else ""}
+    output.report(json, state, f"This machine {text}.")
+    if problem and not json:
+        output.warn(f"Its last policy and containment stay in force, and records wait here: {problem}")
+    if (leave or url) and not json:
+        output.say("Restart any gateway, proxy or program that is running.")
 
 
 def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | None:
     """Why the server does not get this machine's records now."""
-    from holdwire.edge.client import CONNECT_SECONDS, Client
-    from holdwire.edge.link import Link
-
     try:
         Client(present.url, present.token, present.authority, CONNECT_SECONDS).get("/v1/whoami", object)
         Link(control, present).send_rest()
@@ -71,10 +63,6 @@ def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | 
 
 
 def _join(control: Control, url: str, authority: str) -> None:
-    from holdwire.edge.client import Client, address
-    from holdwire.edge.link import Link
-    from holdwire.state.tokens import Token
-
     person = require_person(control)
     chosen = enrolment.Enrolment(address(url), _token(), authority)
     role = Client(chosen.url, chosen.token, authority).get("/v1/whoami", Token).role
@@ -83,7 +71,7 @@ def _join(control: Control, url: str, authority: str) -> None:
             f"the token has the role `{role}`, and an enrolled machine keeps only an agent token",
             help="on the server, run `holdwire token create --role agent --name NAME`",
         )
-    Link(control, chosen)  # fetches the first orders
+    Link(control, chosen)  # fetches the policy and containment
     control.act("enrol", person, chosen.url)
     enrolment.save(control.home, chosen)
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from holdwire.cli import output
-from holdwire.cli.fleet import cost
-from holdwire.fleet.incidents import Incident, Step
+from holdwire.fleet.incidents import AttackStep, Incident
 
 Lines = Iterator[tuple[str, str]]
 
 
-def _step(step: Step) -> Lines:
+def _step(step: AttackStep) -> Lines:
     aims = ", ".join(target.value for target in step.targets)
     rule = (
         f" ({'would have been stopped by ' if step.outcome == 'ran' else ''}{step.rule})" if step.rule else ""
@@ -46,7 +45,7 @@ def _outbreak(incident: Incident) -> Lines:
     for what, names in ("contained", incident.contained), ("on the denylist", incident.banned):
         if names:
             yield f"{what}: {', '.join(names)}", ""
-    for name, why in found.spared.items():
+    for name, why in found.exempt.items():
         yield f"not on the denylist: {name}, as {why}", ""
     for leak in found.left:
         yield f"already left: {leak.agent} → {leak.destination}: {'; '.join(leak.what)}", "red"
@@ -56,7 +55,7 @@ def _outbreak(incident: Incident) -> Lines:
         yield "nothing had left", "green"
     if found.cut:
         yield "the outbreak is larger than one trace follows, so more agents may be exposed", "yellow"
-    yield f"{len(found.receipts)} queries, {cost(found.receipts)}", "dim"
+    yield f"{len(found.receipts)} queries, {output.cost(found.receipts)}", "dim"
 
 
 def _cure(incident: Incident) -> Lines:

@@ -10,11 +10,11 @@ import typer
 from msgspec import Struct
 
 from holdwire.cli.options import Json, Project
-from holdwire.cli.output import print_json, say
+from holdwire.cli.output import report, say
 from holdwire.clients.catalogue import CLIENTS, Client, named
 from holdwire.doors.hooks import settings, switches
 from holdwire.errors import HoldwireError
-from holdwire.home import locate, open_home
+from holdwire.home import open_home
 
 Name = Annotated[
     str | None,
@@ -31,7 +31,7 @@ Wait = Annotated[
 Print = Annotated[bool, typer.Option("--print", help="Print the client's settings, and change no file.")]
 
 
-class Change(Struct):
+class HookEdit(Struct):
     client: str
     path: Path
     changed: bool = False
@@ -71,6 +71,8 @@ def install(
 
 def uninstall(client: Name = None, project: Project = False, json: Json = False) -> None:
     """Remove Holdwire's hooks from a coding agent, or from all. Policy and ledger stay."""
+    from holdwire.cli.homes import refuse_agents  # late, so that `install` can refuse on Windows
+
     refuse_agents()
     changes = _apply([named(client)] if client is not None else CLIENTS.values(), project, settings.uninstall)
     if not client:
@@ -83,25 +85,11 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
     _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
 
 
-def refuse_agents() -> None:
-    """`require_person`, for taking Holdwire out: it needs no home, and makes none."""
-    from holdwire.state import Control, caller
-
-    if not locate().is_dir():
-        return
-    try:
-        control = Control()
-    except (HoldwireError, OSError):  # a damaged home denies every call, and must not also bar the way out
-        return
-    with control:
-        caller.require_person(control)
-
-
-def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[Change]:
+def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[HookEdit]:
     """One client's bad file does not hold up the others."""
     changes = []
     for client in clients:
-        change = Change(client.name, client.settings(Path.cwd() if project else None))
+        change = HookEdit(client.name, client.settings(Path.cwd() if project else None))
         try:
             change.changed = edit(client, change.path)
         except (HoldwireError, OSError) as error:
@@ -110,18 +98,13 @@ def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Pat
     return changes
 
 
-def _report(changes: list[Change], json: bool, changed: str, unchanged: str, last: str) -> None:
+def _report(changes: list[HookEdit], json: bool, changed: str, unchanged: str, last: str) -> None:
     errors = [change.error for change in changes if change.error]
-    if json:
-        print_json(changes)
-    else:
-        for change in changes:
-            if not change.error:
-                outcome = changed if change.changed else unchanged
-                say(f"{CLIENTS[change.client].title}: {outcome} {change.path}")
-                for step in change.todo:
-                    say(f"  to do: {step}")
-        if not errors:
-            say(last)
+    lines = []
+    for change in (change for change in changes if not change.error):
+        outcome = changed if change.changed else unchanged
+        lines.append(f"{CLIENTS[change.client].title}: {outcome} {change.path}")
+        lines += (f"  to do: {step}" for step in change.todo)
+    report(json, changes, *lines, *([] if errors else [last]))
     if errors:
         raise HoldwireError("\nerror: ".join(errors))

@@ -6,9 +6,14 @@ from typing import Annotated
 
 import typer
 
+from holdwire.analysis import secrets
 from holdwire.cli import output
 from holdwire.cli.options import Json, Observe, Policy
-from holdwire.doors.proxy.settings import HOLD_SECONDS, Settings
+from holdwire.core.guard import Guard
+from holdwire.doors.proxy.app import Proxy
+from holdwire.doors.proxy.settings import HOLD_SECONDS, ProxySettings
+from holdwire.runtime import heap
+from holdwire.wire import loopback
 
 
 def proxy(
@@ -39,14 +44,10 @@ def proxy(
 
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
-    from holdwire.analysis import secrets
-    from holdwire.core.guard import Guard
-    from holdwire.doors.proxy.app import Proxy
-    from holdwire.runtime import heap
-    from holdwire.wire import loopback
-
     folder = os.path.abspath(cwd)
-    settings = Settings(upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe)
+    settings = ProxySettings(
+        upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe
+    )
     with Guard(policy, mode="observe" if observe else "enforce", door="proxy") as guard:
         # Compiles now what a first call would.
         guard.session(cwd=folder).peek("shell", {"command": "true"})
@@ -54,10 +55,8 @@ def proxy(
         app = Proxy(guard, settings, output.warn)
         with loopback.listen(port) as listener:
             url = loopback.address(listener)
-            if json:
-                output.print_json({"url": url, "upstream": upstream})
-            else:
-                output.say(f"Holdwire is guarding {upstream} at {url}. Point your agent at it:")
-                output.say(f"  OPENAI_BASE_URL={url}/v1\n  ANTHROPIC_BASE_URL={url}")
+            lead = f"Holdwire is guarding {upstream} at {url}. Point your agent at it:"
+            variables = f"  OPENAI_BASE_URL={url}/v1", f"  ANTHROPIC_BASE_URL={url}"
+            output.report(json, {"url": url, "upstream": upstream}, lead, *variables)
             heap.settle()
             loopback.run(app, listener)

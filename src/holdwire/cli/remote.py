@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from holdwire.errors import HoldwireError
 
 if TYPE_CHECKING:
     from holdwire.edge.client import Client
-    from holdwire.edge.protocol import Event
+    from holdwire.edge.protocol import RecordEvent
 
 JOB_SECONDS = 600  # for an answer that needs all of history
 
@@ -26,25 +29,11 @@ def reader(url: str, seconds: float = 0) -> "Client":
     return Client(url, os.environ.get("HOLDWIRE_TOKEN", ""), authority, seconds or TIMEOUT)
 
 
-def operator(url: str, seconds: float = 0) -> "Client":
-    """A client for actions. A guarded agent gets none, even if it inherited a token."""
-    from holdwire.state import Control
-    from holdwire.state.caller import require_person
-
-    with Control() as control:
-        require_person(control)
-    return reader(url, seconds)
-
-
-def follow(url: str, after: str) -> Iterator["Event"]:
+def follow(url: str, after: str) -> Iterator["RecordEvent"]:
     """The server's live stream, taken up again wherever it breaks."""
-    import time
-
-    import msgspec
-
     from holdwire.cli import output
     from holdwire.edge.client import Unreachable
-    from holdwire.edge.protocol import Event
+    from holdwire.edge.protocol import RecordEvent
     from holdwire.wire.sse import Parser
 
     while True:
@@ -56,6 +45,6 @@ def follow(url: str, after: str) -> Iterator["Event"]:
                         output.warn("Some records were missed.")
                     elif event.data:
                         after = event.id
-                        yield msgspec.json.decode(event.data, type=Event)
+                        yield msgspec.json.decode(event.data, type=RecordEvent)
         except Unreachable:
             time.sleep(1)

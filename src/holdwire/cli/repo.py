@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from holdwire.cli import choices, group, repo_protect, repo_trust
+from holdwire.cli import choices, group, output, repo_protect, repo_trust
 from holdwire.cli.options import Base, Json
 from holdwire.cli.output import print_json, say, warn
 from holdwire.errors import HoldwireError
+from holdwire.repo import changes, ci, git, records, setup
+from holdwire.repo.changes import ChangeSet
+from holdwire.repo.detect import detect
+from holdwire.repo.engines.table import ENGINES, Stage
+from holdwire.repo.view import FileTree
+from holdwire.state import Control
 from holdwire.text import counted, did_you_mean
 
 if TYPE_CHECKING:
-    from holdwire.repo.changes import Change
-    from holdwire.repo.gate import Report
-    from holdwire.repo.view import View
-    from holdwire.state import Control
+    from holdwire.repo.gate import GateReport
 
 app = group()
 
@@ -30,11 +33,9 @@ _NOTHING = (
 )
 
 
-@app.command()
-def detect(json: Json = False) -> None:
+@app.command("detect")
+def show_detected(json: Json = False) -> None:
     """Show the kinds of project here, their engines, and the agents in use."""
-    from holdwire.repo.detect import detect
-
     found = detect(Path.cwd())
     if json:
         print_json(found)
@@ -57,24 +58,17 @@ def init(
     json: Json = False,
 ) -> None:
     """Write the missing settings, install the git hooks, and let agents' hooks run this project's engines."""
-    from holdwire.repo import setup
-    from holdwire.repo.detect import detect
-
     with repo_protect.as_person() as (control, root, person):
         found = detect(root)
         done = setup.undo(control, root, person) if undo else setup.init(control, root, found, person)
     missing = [] if undo else [tool for tool in found.engines if not tool.installed]
-    if json:
-        print_json({"changes": done, "missing": missing})
-        return
-    say("\n".join(done) or "nothing to change")
-    for tool in missing:
-        say(f"{tool.name} is not installed, and will not run: {tool.install}")
+    notes = (f"{tool.name} is not installed, and will not run: {tool.install}" for tool in missing)
+    output.report(json, {"changes": done, "missing": missing}, *done or ["nothing to change"], *notes)
 
 
 @app.command()
 def run(
-    stage: Annotated[Literal["post-edit", "pre-commit", "pre-push", "ci"], typer.Argument(metavar="STAGE")],
+    stage: Annotated[Stage, typer.Argument(metavar="STAGE")],
     files: Annotated[
         list[Path] | None, typer.Argument(help="For post-edit. Default: all changed files.")
     ] = None,
@@ -87,8 +81,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a stage: post-edit, pre-commit, pre-push or ci. Exit 1 if the change introduced a fault."""
-    from holdwire.repo import changes, gate, git, records
-    from holdwire.state import Control
+    from holdwire.repo import gate
 
     if (files or fix) and stage != "post-edit":
         raise HoldwireError("files and --fix are for the stage `post-edit`")
@@ -120,10 +113,8 @@ def run(
     raise typer.Exit(failed)
 
 
-def _edited(root: Path, files: list[Path]) -> "Change":
+def _edited(root: Path, files: list[Path]) -> ChangeSet:
     """A folder stands for the changed files in it."""
-    from holdwire.repo import changes, git
-
     folders = [file.resolve() for file in files if file.is_dir() and file.resolve().is_relative_to(root)]
     paths = [repo_protect.inside(root, file) for file in files if file.resolve() not in folders]
     if folders or not paths:
@@ -135,10 +126,8 @@ def _edited(root: Path, files: list[Path]) -> "Change":
 
 
 def _shared(
-    control: "Control", root: Path, stage: str, base: str, commit: str, pushed: bool
-) -> "list[Change]":
-    from holdwire.repo import changes, ci, git, records
-
+    control: Control, root: Path, stage: str, base: str, commit: str, pushed: bool
+) -> list[ChangeSet]:
     adopted = records.adopted(control, root)
     if pushed:
         return changes.pushed(root, adopted, sys.stdin)
@@ -169,18 +158,16 @@ def convert(
     json: Json = False,
 ) -> None:
     """Convert an engine's output on standard input to text, LSP JSON or SARIF."""
-    from holdwire.repo import gate, git
+    from holdwire.repo import gate
     from holdwire.repo.engines import readers
-    from holdwire.repo.engines.table import ENGINES
-    from holdwire.repo.view import View
 
     known = ENGINES.get(engine.lower())
     if known is None and engine.lower() != "sarif":
         help = did_you_mean(engine, ENGINES) or f"use `sarif` or one of: {', '.join(ENGINES)}"
         raise HoldwireError(f"unknown engine `{engine}`", help=help)
     root = git.root_of(Path.cwd()) or Path.cwd()
-    view, paths = View(root), [repo_protect.inside(root, file) for file in files or ()]
-    reading = readers.Reading(
+    view, paths = FileTree(root), [repo_protect.inside(root, file) for file in files or ()]
+    reading = readers.EngineRun(
         view, root, os.path.relpath(Path.cwd(), root), paths, known.unit if known else "utf-16"
     )
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
@@ -188,10 +175,10 @@ def convert(
         found = readers.read(known.reader if known else "sarif", engine.lower(), text, reading)
     except HoldwireError as error:
         raise HoldwireError(error.message, f"make it with `{known.command}`" if known else "") from error
-    _print(gate.Report("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
+    _print(gate.GateReport("post-edit", "", [], gate.tidy(found)), view, "json" if json else shape)
 
 
-def _print(report: "Report", view: "View", shape: Shape) -> None:
+def _print(report: "GateReport", view: FileTree, shape: Shape) -> None:
     from holdwire.repo import report as shapes
 
     if shape == "json":

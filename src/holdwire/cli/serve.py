@@ -9,9 +9,21 @@ from urllib.parse import urlsplit
 
 import typer
 
+from holdwire.analysis import secrets
 from holdwire.cli import output
+from holdwire.cli.console import link_text
 from holdwire.cli.options import Json
-from holdwire.server.settings import DEFAULTS, PORT, Settings
+from holdwire.console.parts import PARTS
+from holdwire.core.guard import Guard
+from holdwire.integrations import destinations
+from holdwire.server import process, serving
+from holdwire.server.guild import listening
+from holdwire.server.parts import Part
+from holdwire.server.passes import Passes, address
+from holdwire.server.server import Server
+from holdwire.server.settings import DEFAULTS, PORT, ServerSettings
+from holdwire.state.caller import guarded_client, user_name
+from holdwire.wire import loopback
 
 
 def _reached(url: str, names: Sequence[str]) -> str:
@@ -44,19 +56,6 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run the server: one place to decide, approve and contain."""
-    from holdwire.analysis import secrets
-    from holdwire.cli.console import say_link
-    from holdwire.console.parts import PARTS
-    from holdwire.core.guard import Guard
-    from holdwire.integrations import destinations
-    from holdwire.server import process, serving
-    from holdwire.server.guild import listening
-    from holdwire.server.parts import Part
-    from holdwire.server.passes import Passes, address
-    from holdwire.server.server import Server
-    from holdwire.state.caller import guarded_client, require_person
-    from holdwire.wire import loopback
-
     tls = serving.tls(tls_cert, tls_key)
     destinations.from_environment()  # so that a bad value gets a clear error before anything starts
     with Guard(door="http") as guard, ExitStack() as stack:
@@ -69,7 +68,9 @@ def serve(
         urls = {name: loopback.address(each).replace("http", scheme, 1) for name, each in listeners.items()}
         url = urls["url"]
         hosts = frozenset(name.lower() for name in (host, *(allow_host or ())))
-        settings = Settings(url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions)
+        settings = ServerSettings(
+            url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions
+        )
         with process.claim(guard.home, url):
             guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a first call would
             secrets.warm()
@@ -89,7 +90,7 @@ def serve(
                 if "guild" in urls:
                     output.say(f"Guild's agents can ask at {urls['guild']}")
                 if not guarded_client(guard.control):
-                    say_link(address(url, Passes(guard.control).link(require_person(guard.control))))
+                    output.say(link_text(address(url, Passes(guard.control).link(user_name()))))
                 if not server.tokens.all():
                     output.say("Make a token: holdwire token create --role agent --name NAME")
             serving.run(ready, listener)

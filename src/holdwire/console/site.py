@@ -17,12 +17,12 @@ from holdwire.errors import HoldwireError
 from holdwire.server import refusals
 from holdwire.server.access import READ, authenticate
 from holdwire.server.refusals import Refusal
-from holdwire.server.routing import EVENTS, get
+from holdwire.server.routing import EVENTS, get, routes_of
 from holdwire.server.server import Server
 from holdwire.state.tokens import Token
 
 
-class Page(NamedTuple):
+class ConsolePage(NamedTuple):
     path: str
     title: str
     key: str  # its shortcut, after `g`
@@ -30,12 +30,12 @@ class Page(NamedTuple):
 
 
 PAGES = {
-    "live": Page("/live", "Live", "l", ("banner", "agents", "sessions", "calls")),
-    "holds": Page("/holds", "Holds", "h", ("inbox", "answered")),
-    "incident": Page("/incidents", "Incidents", "i", ("list", "detail")),
-    "policy": Page("/policy", "Policy", "p", ("editor", "versions", "copilot")),
-    "fleet": Page("/fleet", "Fleet", "f", ("mcp", "decoys", "bans")),
-    "evidence": Page("/evidence", "Evidence", "e", ("times", "evaluation", "cost", "ledger", "parts")),
+    "live": ConsolePage("/live", "Live", "l", ("banner", "agents", "sessions", "calls")),
+    "holds": ConsolePage("/holds", "Holds", "h", ("inbox", "answered")),
+    "incident": ConsolePage("/incidents", "Incidents", "i", ("list", "detail")),
+    "policy": ConsolePage("/policy", "Policy", "p", ("editor", "versions", "copilot")),
+    "fleet": ConsolePage("/fleet", "Fleet", "f", ("mcp", "decoys", "bans")),
+    "evidence": ConsolePage("/evidence", "Evidence", "e", ("times", "evaluation", "cost", "ledger", "parts")),
 }
 _MODULES = (frame, live, holds, incident, policy, playbook, fleet, evidence)
 REGIONS: dict[str, Region] = {name: region for each in _MODULES for name, region in each.REGIONS.items()}
@@ -46,7 +46,7 @@ async def _region(view: View, name: str) -> Markup:
     try:
         return rendering.render(name, view=view, pages=PAGES, **await REGIONS[name](view))
     except HoldwireError as error:
-        return rendering.render("frame/problem", problem=refusals.explain(error)[1])
+        return rendering.render("frame/problem", problem=refusals.problem(error))
 
 
 def _refuse(request: Request, error: Exception) -> Response:
@@ -65,7 +65,7 @@ async def page(name: str, server: Server, token: Token, request: Request) -> Res
     await server.feed.catch_up()
     view = View(server, token, {**request.query_params, "page": name})
     position = stream.position(view)
-    demo = server.services.get(frame.Story) is not None
+    demo = server.services.get(frame.DemoBanner) is not None
     wanted = ["frame/nav", *["frame/story"] * demo, *(f"{name}/{region}" for region in PAGES[name].regions)]
     drawn = dict(zip(wanted, await asyncio.gather(*(_region(view, each) for each in wanted)), strict=True))
     names = {"view": view, "pages": PAGES, "drawn": drawn, "position": position, "now": time.time()}
@@ -89,6 +89,5 @@ async def news(server: Server, token: Token, request: Request) -> StreamingRespo
     return StreamingResponse(events, media_type=EVENTS, headers={"x-accel-buffering": "no"})
 
 
-_ACTIONS = (route for each in (frame, policy, playbook, fleet, evidence) for route in each.ROUTES)
 _PAGES = (_shown(each.path)(partial(page, name)) for name, each in PAGES.items())
-ROUTES = (*_PAGES, region, news, assets.asset, *signing_in.ROUTES, *_ACTIONS)
+ROUTES = (*_PAGES, region, news, *routes_of(assets, signing_in, *_MODULES))

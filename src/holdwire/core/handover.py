@@ -1,7 +1,7 @@
 """How a hook tells a gateway which session its client is in, and which calls it has already passed.
 
 A ticket covers one call with exactly these arguments, once, from the process that the hook ran under. It
-only spares a second record and a second question: the gateway still judges the call, and takes the ticket
+only saves a second record and a second question: the gateway still judges the call, and takes the ticket
 only if it finds no stop that the hook did not know of. Without a ticket the gateway decides as usual, so
 losing one is always safe.
 """
@@ -13,22 +13,28 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
+from holdwire.analysis import tool_names
+from holdwire.core.engine import Engine
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
+from holdwire.home import write_atomic
 from holdwire.model import Decision
+from holdwire.runtime import identity
 from holdwire.state.holds import LIFETIME
 
 T = TypeVar("T")
 
 
-class Seat(Struct, frozen=True):
+class HookSession(Struct, frozen=True):
     """A hooked client's session."""
 
     format: Literal[1]
@@ -39,42 +45,39 @@ class Seat(Struct, frozen=True):
 
 
 class Ticket(Struct, frozen=True):
-    seat: Seat
+    hooked: HookSession
     tool: str  # under the client's name for it
     decision: Decision
     policy: str
     hold: str  # set when the client's own prompt stands between the hook and the call
 
 
-def process_key(pid: int) -> str:
-    return f"{pid}-{psutil.Process(pid).create_time():.2f}"  # a process id alone gets reused
-
-
-def announce(session: Session, pid: int | None) -> Seat | None:
+def announce(session: Session, pid: int | None) -> HookSession | None:
     """For the hook: note the session that the client with this process id is now in."""
     with contextlib.suppress(OSError, psutil.Error):
         if pid:
-            root = session.memory.secrets.redact(session.memory.root)  # the journal has the true one
-            seat = Seat(1, process_key(pid), session.agent, session.id, root)
-            if seat_of(session.guard, seat.process) != seat:
+            root = session.redact(session.root)  # the journal has the true one
+            hooked = HookSession(1, identity.of(pid), session.agent, session.id, root)
+            if session_of(session.guard, hooked.process) != hooked:
                 folder = _folder(session.guard, "clients")
-                _write(folder, seat.process, seat)
-                for name in os.listdir(folder):
-                    if (owner := name.partition("-")[0]).isdigit() and not psutil.pid_exists(int(owner)):
-                        os.unlink(f"{folder}/{name}")
-            return seat
+                _write(folder, hooked.process, hooked)
+                for name in filter(identity.has_ended, _names(folder)):
+                    _take(f"{folder}/{name}")
+            return hooked
     return None
 
 
-def seat_of(guard: Guard, process: str) -> Seat | None:
+def session_of(guard: Engine, process: str) -> HookSession | None:
     path = f"{_folder(guard, 'clients')}/{process}"
-    return _read(path, Seat) if os.access(path, os.F_OK) else None  # an exception costs more than a look
+    return (
+        _read(path, HookSession) if os.access(path, os.F_OK) else None
+    )  # an exception costs more than a look
 
 
-def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "") -> None:
+def offer(session: Session, hooked: HookSession | None, decision: Decision, hold: str = "") -> None:
     """For the hook: pass on its last word about a call. `hold` names the hold that the client asks about."""
     pending = session.find(decision.id)
-    if not (seat and pending and re.search("(?i)mcp|-", decision.tool)):
+    if not (hooked and pending and re.search("(?i)mcp|-", decision.tool)):
         return
     tool, args = decision.tool, pending.analysis.call.args
     folder = _folder(session.guard, "calls")
@@ -84,35 +87,34 @@ def offer(session: Session, seat: Seat | None, decision: Decision, hold: str = "
                 _take(f"{folder}/{name}")
         # A new word about the call voids the old: the person may have refused it at the client's prompt.
         for path, old in _tickets(session.guard, args):
-            if (old.seat.process, old.tool) == (seat.process, tool) and (old.hold or not decision.allowed):
+            if (old.hooked.process, old.tool) == (hooked.process, tool) and (
+                old.hold or not decision.allowed
+            ):
                 _take(path)
         if decision.allowed or hold:
             name = f"{_digest(session.guard, args)}.{int(time.time())}.{decision.id}"
-            _write(folder, name, Ticket(seat, tool, decision, pending.policy.version, hold))
+            _write(folder, name, Ticket(hooked, tool, decision, pending.policy.version, hold))
 
 
 def claim(guard: Guard, tool: str, args: Any, process: str) -> tuple[Session, Ticket | None] | None:
-    """For the gateway: the session of the hook that saw this call, and its ticket if that still stands."""
+    """For the gateway: the session of the hook that saw this call, and its ticket if that still stands.
+
+    Such a ticket allows the call. If the hook held it, the client sends it only after a person's approval.
+    """
     for path, ticket in _tickets(guard, args):
-        if _is_named(ticket.tool, tool) and ticket.seat.process == process and _take(path):
-            session = guard.session(ticket.seat.agent, ticket.seat.cwd, ticket.seat.session)
-            return session, ticket if stands(session, ticket, tool, args) else None
+        if tool_names.may_name(ticket.tool, tool) and ticket.hooked.process == process and _take(path):
+            session = guard.session(ticket.hooked.agent, ticket.hooked.cwd, ticket.hooked.session)
+            if not stands(session, ticket, tool, args):
+                return session, None
+            return session, replace(ticket, decision=replace(ticket.decision, tool=tool, verdict="allow"))
     return None
-
-
-def is_contained(session: Session) -> bool:
-    """What `Session.peek` leaves out."""
-    containment = session.guard.containment()
-    return containment.standings.get(session.agent) == "quarantined" or containment.kills(
-        session.agent, session.id
-    )
 
 
 def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:
     """Whether the gateway, which also knows the tool's definition, has nothing to add to the hook's word."""
     guard, passed = session.guard, ticket.decision
     try:
-        if is_contained(session):
+        if session.is_contained:
             return False
         if ticket.hold and guard.control.holds.get(ticket.hold).state in ("rejected", "expired"):
             return False
@@ -126,14 +128,7 @@ def stands(session: Session, ticket: Ticket, tool: str, args: Any) -> bool:
     return policy.version == ticket.policy and (own.allowed or asked or counted)
 
 
-def _is_named(hooked: str, tool: str) -> bool:
-    """Each client puts the server's name before the tool's in its own way, and replaces odd characters."""
-    separator = "__" if hooked.startswith("mcp__") else "[_:]" if hooked.lower().startswith("mcp") else "-"
-    spelling = "".join(c if c.isalnum() else f"[_{re.escape(c)}]" for c in tool)
-    return re.search(rf"{separator}{spelling}\Z", hooked) is not None
-
-
-def _tickets(guard: Guard, args: Any) -> Iterator[tuple[str, Ticket]]:
+def _tickets(guard: Engine, args: Any) -> Iterator[tuple[str, Ticket]]:
     folder = _folder(guard, "calls")
     if names := _names(folder):
         digest = _digest(guard, args)
@@ -142,7 +137,7 @@ def _tickets(guard: Guard, args: Any) -> Iterator[tuple[str, Ticket]]:
                 yield f"{folder}/{name}", ticket
 
 
-def _digest(guard: Guard, args: Any) -> str:
+def _digest(guard: Engine, args: Any) -> str:
     encoded = json.dumps(args or {}, sort_keys=True).encode()
     return hashlib.blake2b(encoded, key=guard.key, digest_size=16).hexdigest()
 
@@ -152,15 +147,16 @@ def _is_stale(name: str) -> bool:
     return not written.isdigit() or abs(time.time() - int(written)) > LIFETIME
 
 
-def _folder(guard: Guard, name: str) -> str:
+def _folder(guard: Engine, name: str) -> str:
     return f"{guard.home}/handover/{name}"
 
 
 def _names(folder: str) -> list[str]:
     try:
-        return os.listdir(folder) if os.access(folder, os.F_OK) else []
+        names = os.listdir(folder) if os.access(folder, os.F_OK) else []
     except OSError:
         return []
+    return [name for name in names if not name.startswith(".")]  # those are still being written
 
 
 def _take(path: str) -> bool:
@@ -183,8 +179,4 @@ def _read(path: str, kind: type[T]) -> T | None:
 def _write(folder: str, name: str, value: Struct) -> None:
     """Whole or not at all, but without waiting for the disk: these files mean nothing after a restart."""
     os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    staged = f"{folder}.{os.urandom(8).hex()}"
-    with open(os.open(staged, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.write(msgspec.json.encode(value))
-    os.replace(staged, f"{folder}/{name}")
+    write_atomic(Path(folder, name), msgspec.json.encode(value), durable=False)

@@ -27,6 +27,7 @@ class Pending(Struct):
     counted: bool = False  # it moved a cap, a required step or the graph
     shares_id: bool = False  # another call that ran has its `call_id`, so a result could be either's
     review: "Future[Decision] | None" = None  # the judge is asked once
+    hold: str = ""  # the id of the hold that stands for it in the inbox
     weight: int = 0  # about how many bytes it keeps in memory
 
     @property
@@ -39,7 +40,7 @@ class Pending(Struct):
         return (asked.call.tool, asked.encoded, asked.place) == (tool, encoded, place)
 
     def answers(self, tool: str, encoded: bytes, place: Place, policy: Policy, state: State) -> bool:
-        """Whether this decision stands for a call that comes again: the same call, under the same orders."""
+        """Whether this decision stands for a call that comes again: same call, policy and containment."""
         return (
             self.is_same(tool, encoded, place)
             and self.policy.version == policy.version

@@ -49,7 +49,7 @@ def definition_of(function: Callable[..., Any], declared: Declared) -> Definitio
     return Definition(inspect.getdoc(function) or "", schema, declared=declaration)
 
 
-def lenders(entered: Iterable[tuple[Session, int]]) -> set[Session]:
+def sessions_elsewhere(entered: Iterable[tuple[Session, int]]) -> set[Session]:
     """The sessions that a thread without one may be working for. Each comes with the thread that entered it.
 
     A thread inherits nothing from the code that gave it work, and the default session has read nothing
@@ -88,11 +88,6 @@ def _is_data(default: object) -> bool:
 def _is_lazy(result: object) -> bool:
     """A generator, `map` or the like. A file or cursor is more than its items, so it cannot be wrapped."""
     return type(result).__module__ in ("builtins", "itertools") and isinstance(result, Iterator)
-
-
-def _filed(session: Session, decision: Decision) -> Decision:
-    """A hold goes to the inbox without waiting, so that a person can approve its retry."""
-    return session.ask(decision, 0) if decision.verdict == "hold" else decision
 
 
 @contextlib.contextmanager
@@ -143,7 +138,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = session.check(name, _arguments(signature, args, kwargs))
-        decision = _filed(session, decision)
+        decision = decision if decision.allowed else session.ask(decision, 0)  # for its retry
         with _running(session, decision):
             result = function(*args, **kwargs)
         return _observed(session, decision, result)
@@ -151,7 +146,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = await session.acheck(name, _arguments(signature, args, kwargs))
-        decision = _filed(session, decision)
+        decision = decision if decision.allowed else await session.aask(decision, 0)
         with _running(session, decision):
             result = await function(*args, **kwargs)
         return _observed(session, decision, result)

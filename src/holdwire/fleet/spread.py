@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from holdwire.analysis import tool_names
 from holdwire.analysis.tools import spec
 from holdwire.analysis.tools.words import split
-from holdwire.core.recording import fingerprint
+from holdwire.core.recorder import fingerprint
 from holdwire.fleet import lookup, schema
 from holdwire.fleet.lookup import Read, SessionKey, session_of
 from holdwire.fleet.store import Store
@@ -63,7 +64,7 @@ def _label(tool: str, sources: tuple[str, ...]) -> str:
     """A path, a URL, or such as `ticket 4821`."""
     if not sources or _is_whole(sources[0]):
         return shorten(sources[0], 200) if sources else f"the result of {tool}"
-    things = [word for word in split(tool.rpartition("__")[2]) if word != spec(tool).verb]
+    things = [word for word in split(tool_names.bare(tool)) if word != spec(tool).verb]
     return shorten(" ".join((*things, *sources[:3])), 200)
 
 
@@ -83,7 +84,7 @@ def _written(call: Decided, hop: int) -> Iterator[Carrier]:
                 yield Carrier(call.id, tool, tool, call.time, hop, (), prints, False, call)
 
 
-class Spread:
+class Propagation:
     """`contacts` has each session's first contact with the content, and `calls` what it did of note."""
 
     def __init__(self, store: Store) -> None:
@@ -114,8 +115,7 @@ class Spread:
     def _writer(self, read: Read, word: str) -> Decided | None:
         """The call that had put `word` into what was read, if an agent did."""
         whole = any(map(_is_whole, read.keys))
-        writing = (tool for tool in self._tools if spec(tool).effect not in ("read", "fetch"))
-        if not (tools := [tool for tool in writing if whole or _akin(tool, read.tool)]):
+        if not (tools := [tool for tool in self._tools if whole or _akin(tool, read.tool)]):
             return None
         calls = _latest(read.time, LOOK_BACK, partial(lookup.writers, self._store, tools, read.keys, word))
         return next((call for call in calls if any(_holds(c, read) for c in _written(call, 0))), None)
@@ -127,7 +127,7 @@ class Spread:
         calls = lookup.calls_in(self._store, [session], earlier[-1].time) if earlier else []
         targets = (f.target for call in calls for f in call.facts.findings if f.target)
         blamed = {t.source for t in targets if t.origin == "prose" and word in (t.host, t.value)}
-        # A short result has no fingerprint, and no room for an order.
+        # A short result has no fingerprint, and no room for a prompt injection.
         long = [read for read in earlier if read.fingerprint]
         return [read for read in earlier if read.call in blamed][-1:] or (long if len(long) == 1 else [])
 
@@ -190,8 +190,7 @@ class Spread:
         self.cut = self.cut or len(reads) >= lookup.MAX_ROWS
         named = [carrier for carrier in carriers if carrier.by_name]
         posting = {carrier.tool for carrier in named}
-        asking = [t for t in self._tools if spec(t).effect == "read" and any(_akin(t, p) for p in posting)]
-        if asking:
+        if asking := [tool for tool in self._tools if any(_akin(tool, other) for other in posting)]:
             reads += lookup.askers(self._store, asking, {c.sources[0] for c in named}, since)
         return [
             Contact(read, held)

@@ -11,6 +11,7 @@ from msgspec import Struct
 from holdwire.analysis import paths
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
+from holdwire.ledger.files import locked
 from holdwire.repo import freeze
 from holdwire.state import Control
 
@@ -27,7 +28,7 @@ class Conflict(HoldwireError):
         self.actual = actual
 
 
-class Receipt(Struct, frozen=True):
+class WriteReceipt(Struct, frozen=True):
     """The ledger has the same fields, in a record whose action is `repo.write`."""
 
     id: str
@@ -45,7 +46,7 @@ def write(
     *,
     by: str = "library",
     control: Control | None = None,
-) -> Receipt:
+) -> WriteReceipt:
     """Replace a file whose SHA-256 is `expected`, or create one if that is `absent`. Raises `Conflict`."""
     if control is None:
         with Control() as opened:
@@ -62,12 +63,14 @@ def write(
     elif not real.parent.is_dir():
         raise Conflict(str(real), expected, ABSENT)
     # The lock is on the folder, as a lock on the file would stay with the copy that is replaced.
-    with freeze.holding(real.parent):
+    with locked(real.parent, wait=True):
         actual = hashlib.sha256(real.read_bytes()).hexdigest() if real.exists() else ABSENT
         if actual != expected:
             raise Conflict(str(real), expected, actual)
         after = hashlib.sha256(content).hexdigest()
-        receipt = Receipt(os.urandom(8).hex(), str(real), actual, after, len(content), time.time_ns() // 1000)
+        receipt = WriteReceipt(
+            os.urandom(8).hex(), str(real), actual, after, len(content), time.time_ns() // 1000
+        )
         write_atomic(real, content, 0o644)
         control.act(
             "repo.write", by, receipt.path, id=receipt.id, before=actual, after=after, size=receipt.size

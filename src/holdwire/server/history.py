@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from holdwire.fleet.access import Worker
-from holdwire.fleet.engine import Unavailable, require_extra
+from holdwire.fleet.engine import StoreError, require_extra
 from holdwire.fleet.store import Store
 from holdwire.server.refusals import Refusal
 from holdwire.server.server import Server, repeating
@@ -28,7 +28,7 @@ WAIT_SECONDS = 15
 JOBS = 4  # at once
 
 
-class History:
+class StoreWorker:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._worker = Worker(home)
@@ -42,7 +42,7 @@ class History:
         require_extra()
         with self._lock:
             if self._closed:
-                raise Unavailable("the server is stopping")
+                raise StoreError("the server is stopping")
             if self._process and self._process.poll() is not None:
                 log.error(
                     "the store's worker ended with status %s, and starts again", self._process.returncode
@@ -58,7 +58,7 @@ class History:
         self.tend()
         while not self._worker.is_there():
             if self._closed or time.monotonic() > until:
-                raise Unavailable("a command has the store open", "try again once it has ended")
+                raise StoreError("a command has the store open", "try again once it has ended")
             time.sleep(0.02)
         return self._worker
 
@@ -68,7 +68,7 @@ class History:
             return await asyncio.wrap_future(
                 self._threads.submit(lambda: self._ready().run(job, *args, **named))
             )
-        except Unavailable as error:
+        except StoreError as error:
             raise Refusal(503, error.message, error.help) from None
 
     def _end(self) -> None:
@@ -87,16 +87,16 @@ class History:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-def history(server: Server) -> History:
-    return server.services[History]
+def history(server: Server) -> StoreWorker:
+    return server.services[StoreWorker]
 
 
 @contextlib.asynccontextmanager
 async def keeping(server: Server) -> AsyncIterator[None]:
-    kept = server.services.offer(History(server.home))
+    kept = server.services.offer(StoreWorker(server.home))
 
     async def tend() -> None:
-        with contextlib.suppress(Unavailable):  # without the extra there is nothing to keep
+        with contextlib.suppress(StoreError):  # without the extra there is nothing to keep
             await asyncio.to_thread(kept.tend)
 
     with contextlib.closing(kept):

@@ -2,14 +2,15 @@
 
 `server`, `token` and `request` are given by name, and `data` is the JSON body. Any other argument comes from
 the path, if that names it, or else from the query. msgspec checks both against the annotations. What the
-function returns is the response, or its body.
+function returns is the response, or its body as JSON.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from types import ModuleType
+from typing import Any
 
 import msgspec
 from starlette.requests import Request
@@ -18,11 +19,10 @@ from starlette.responses import Response
 from holdwire.server import bodies, cookies, refusals
 from holdwire.server.access import Roles, admit
 from holdwire.server.server import Server
-from holdwire.wire.asgi import Receive, TooLarge, read_body
+from holdwire.wire.asgi import BodyTooLarge, read_body
 
 JSON, EVENTS = "application/json", "text/event-stream"
-ADMITTED = "holdwire.admitted"  # in a request's scope: the token that the shortcut has checked and counted
-_GIVEN = ("server", "token", "request", "data")
+_GIVEN = ("server", "token", "request")
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -51,6 +51,10 @@ class Route:
         return inspect.signature(self.handler)
 
     @cached_property
+    def _wanted(self) -> list[str]:
+        return [name for name in _GIVEN if name in self.signature.parameters]
+
+    @cached_property
     def body(self) -> inspect.Parameter | None:
         return self.signature.parameters.get("data")
 
@@ -60,37 +64,32 @@ class Route:
         fields = [
             (each.name, each.annotation, msgspec.NODEFAULT if each.default is each.empty else each.default)
             for each in self.signature.parameters.values()
-            if each.name not in _GIVEN
+            if each.name not in (*_GIVEN, "data")
         ]
         return msgspec.defstruct("Parameters", fields, kw_only=True)
 
-    async def answer(self, server: Server, request: Request) -> Response:
-        try:
-            result = await self.handler(**await self._arguments(server, request))
-            if isinstance(result, Response):
-                return result
-            body = msgspec.json.encode(result) if self.media_type == JSON else result
-            return Response(body, media_type=self.media_type)
-        except Exception as error:
-            return self.refuse(request, error)
-
-    async def _arguments(self, server: Server, request: Request) -> dict[str, Any]:
+    async def arguments(self, server: Server, request: Request) -> dict[str, Any]:
         # The token is checked before anything else of the request is read.
         request.scope[cookies.MASKS] = self.masks
-        token = (
-            (request.scope.get(ADMITTED) or admit(server, request.scope, self.roles)) if self.roles else None
-        )
-        texts = {**request.query_params, **request.path_params}
-        found = msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
-        found |= {"server": server, "token": token, "request": request}
+        token = admit(server, request.scope, self.roles) if self.roles else None
+        given = {"server": server, "token": token, "request": request}
+        found: dict[str, Any] = {name: given[name] for name in self._wanted}
+        if self.parameters.__struct_fields__:
+            texts = {**request.query_params, **request.path_params}
+            found |= msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))
         if self.body:
             try:
-                body = await read_body(cast(Receive, request.receive), server.settings.max_body)
-            except TooLarge:
+                body = await read_body(request.receive, server.settings.max_body)
+            except BodyTooLarge:
                 raise refusals.too_large(server.settings.max_body) from None
             if body or self.body.default is self.body.empty:
                 found["data"] = bodies.decode(body, self.body.annotation)
-        return {name: value for name, value in found.items() if name in self.signature.parameters}
+        return found
+
+
+def routes_of(*modules: ModuleType) -> list[Route]:
+    """The routes that these modules declare, in order."""
+    return [each for module in modules for each in vars(module).values() if isinstance(each, Route)]
 
 
 def get(path: str, *, roles: Roles, **options: Any) -> Callable[[Handler], Route]:

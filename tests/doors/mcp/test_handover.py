@@ -28,7 +28,7 @@ def line(strict):
 @pytest.fixture
 def hooked(line, monkeypatch):
     def client(name="claude-code", pid=None):
-        pid = pid or int(line.gate._client.process.partition("-")[0])
+        pid = pid or int(line.gate._client.process.partition(":")[0])
         monkeypatch.setattr(caller, "register", lambda *_: pid)
         player = Player(name, through_door(door))
         player.call = partial(player.call, permission_mode="default")
@@ -115,12 +115,12 @@ def test_the_gateway_joins_the_hooks_session(line, hooked):
 
 def test_a_secret_in_the_clients_folder_is_not_stored_and_the_gateway_still_has_the_folder(guard, home):
     session = guard.session("bot", f"/srv/{KEY}", "one")
-    seat = handover.announce(session, os.getpid())
-    handover.offer(session, seat, session.check("mcp__shop__get_price"))
+    hooked = handover.announce(session, os.getpid())
+    handover.offer(session, hooked, session.check("mcp__shop__get_price"))
     assert KEY.encode() not in stored(home)
     with Guard() as gateway:
-        joined, ticket = handover.claim(gateway, "get_price", {}, seat.process)
-        assert ticket and joined.memory.root == f"/srv/{KEY}"
+        joined, ticket = handover.claim(gateway, "get_price", {}, hooked.process)
+        assert ticket and joined.root == f"/srv/{KEY}"
 
 
 @pytest.mark.parametrize("own", [True, False])

@@ -6,24 +6,26 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
 from holdwire import plain
 from holdwire.analysis.secrets import redact
 from holdwire.clients.catalogue import Client
 from holdwire.clients.decode import parse
-from holdwire.clients.events import Answer, Event, Malformed, Reply
+from holdwire.clients.events import Event, HookAnswer, HookOutput, Kind, Malformed
 from holdwire.clients.notify import notify
+from holdwire.clients.results import UNSEEN
 from holdwire.core import handover, rulings
+from holdwire.core.authorship import Authorship
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
-from holdwire.doors.hooks import switches
+from holdwire.doors.hooks import context, switches
 from holdwire.doors.hooks.bindings import Binding, bind
-from holdwire.doors.hooks.hearing import Hearing
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
-from holdwire.state.holds import AlreadyAnswered
+from holdwire.runtime.recent import Recent
+from holdwire.state.holds import Hold
 from holdwire.text import shorten, visible
 
 MAX_INPUT = plain.MAX_BYTES
@@ -33,7 +35,7 @@ _REMEMBERED = 4096
 Reviewer = Callable[[Session, Event, Facts | None], str]
 
 
-class Request(NamedTuple):
+class HookRequest(NamedTuple):
     client: Client
     hook: str
     payload: bytes
@@ -48,9 +50,10 @@ class Door:
         self._reviewers = tuple(reviewers)
         self._lock = threading.Lock()
         self._guard: Guard | None = None
-        self._decided: dict[int, str] = {}  # decisions' ids, for clients whose calls have none
-        self._asked: dict[str, None] = {}  # the decisions that a client's own prompt was opened for
-        self._hearing = Hearing()
+        self._decided: Recent[int, str] = Recent(_REMEMBERED)  # decisions' ids, for calls that have none
+        self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
+        self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
+        self._exposed: WeakSet[Session] = WeakSet()  # they have been told of text that no hook carried
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
 
@@ -64,7 +67,7 @@ class Door:
         if self._guard:
             self._guard.close()
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: HookRequest) -> HookOutput:
         """Never raises: a failure is a refusal."""
         client, hook = request.client, request.hook
         try:
@@ -74,7 +77,7 @@ class Door:
             remedy = remedy or "ask the user to run `holdwire doctor` in their own terminal"
             return client.refusal(hook, redact(f"Holdwire could not check this: {cause}\n  remedy: {remedy}"))
 
-    def _answer(self, request: Request) -> Answer:
+    def _answer(self, request: HookRequest) -> HookAnswer:
         client, hook = request.client, request.hook
         try:
             if hook not in client.hooks:
@@ -89,24 +92,46 @@ class Door:
             reason = f"the input of {client.title}'s hook `{hook}` cannot be read: {error}"
             remedy = f"ask the user to update Holdwire and run `holdwire install {client.name}`"
             refused = self.guard.session(client.name, "/").refuse(hook, reason, remedy)
-            return Answer("deny", refused.message)
+            return HookAnswer("deny", refused.message)
         guard = self.guard
         guard.refresh()
         binding = bind(guard, client, event, request.pid, kind in ("start", "prompt"))
         session = guard.session(binding.agent, binding.cwd, binding.session)
         self._tell_of_bad_policy(guard)
-        seat = handover.announce(session, binding.process)
-        if self._hearing.hear(client, kind, event, binding, session) and kind == "prompt":
-            self._unattended.pop(session, None)
+        hooked = handover.announce(session, binding.process)
+        self._report_context(client, kind, event, binding, session)
         if kind == "call":
             if event.preview and not _would_deny(session, event):
-                return Answer()
-            return self._check(request, session, event, seat)
+                return HookAnswer()
+            return self._check(request, session, event, hooked)
         if kind == "result":
             return self._observe(client, session, event)
         if kind == "settings":
             return self._review_settings(client, binding, event)
-        return Answer()
+        return HookAnswer()
+
+    def _report_context(
+        self, client: Client, kind: Kind, event: Event, binding: Binding, session: Session
+    ) -> None:
+        """Tell the session what its model was given besides results: prompts, attachments and memory."""
+        delegated = binding.subagent or binding.nested
+        authorship = Authorship(session, self._typed.get(session, ""))
+        authorship.scheduled(context.scheduled(client, binding.project, binding.cwd))
+        if authorship.submitted(event.prompts, delegated=delegated):
+            self._typed[session] = authorship.typed
+            if kind == "prompt":
+                self._unattended.pop(session, None)
+        if kind == "call":
+            authorship.called(event.tool, event.args)
+        unseen = event.unseen or delegated
+        for path, text in context.attachments(event):
+            session.observe("attachment", text, tool="Read", args={"file_path": path})
+            unseen = True  # a client may read more of it, or a folder's files
+        if session not in self._exposed and (
+            unseen or (kind == "call" and context.has_unseen_text(client, event))
+        ):
+            session.prompt(UNSEEN, "untrusted")
+            self._exposed.add(session)
 
     def _tell_of_bad_policy(self, guard: Guard) -> None:
         """Once for each fault, or its author would think that the edit is in force."""
@@ -114,30 +139,36 @@ class Door:
         for fault in self._faults - told:
             notify("Holdwire keeps the last good policy", visible(redact(fault)))
 
-    def _check(self, request: Request, session: Session, event: Event, seat: handover.Seat | None) -> Answer:
+    def _check(
+        self, request: HookRequest, session: Session, event: Event, hooked: handover.HookSession | None
+    ) -> HookAnswer:
         decision = session.check(event.tool, event.args, call_id=event.call_id or None, cwd=event.cwd or None)
         if not event.call_id:
-            self._remember(self._decided, _likeness(session, event), decision.id)
+            self._decided[_likeness(session, event)] = decision.id
+        if decision.verdict == "hold" and event.can_ask:
+            hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
+            handover.offer(session, hooked, decision, hold.id)
+            self._asked[decision.id] = None
+            also = f"the user can also run `holdwire approve {hold.id}`"
+            return HookAnswer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
-            hold = session.file(decision)
-            approve = f"holdwire approve {hold.id}"
-            if event.can_ask:  # without a terminal the client refuses, and the inbox is the only way
-                handover.offer(session, seat, decision, hold.id)
-                self._remember(self._asked, decision.id, None)
-                return Answer("ask", _words(f"{decision.message}\n  the user can also run `{approve}`"))
-            what = shorten(visible(f"{decision.tool}: {decision.reason}"), 200)
-            notify(f"Holdwire holds a call of {request.client.title}", f"{what}\nTo let it run: {approve}")
-            decision = session.ask(decision, math.inf if self._is_attended(session) else 0, request.waiting)
-            if decision.verdict == "hold":
-                self._unattended[session] = hold.id
-        handover.offer(session, seat, decision)
-        return Answer() if decision.allowed else Answer("deny", _words(decision.message))
+            decision = self._wait(request, session, decision)
+        handover.offer(session, hooked, decision)
+        return HookAnswer() if decision.allowed else HookAnswer("deny", _words(decision.message))
 
-    def _remember(self, table: dict[Any, Any], key: object, value: object) -> None:
-        with self._lock:
-            table[key] = value
-            if len(table) > _REMEMBERED:
-                del table[next(iter(table))]
+    def _wait(self, request: HookRequest, session: Session, held: Decision) -> Decision:
+        holds = []
+
+        def tell(hold: Hold) -> None:
+            holds.append(hold.id)
+            what = shorten(visible(f"{held.tool}: {held.reason}"), 200)
+            title = f"Holdwire holds a call of {request.client.title}"
+            notify(title, f"{what}\nTo let it run: holdwire approve {hold.id}")
+
+        decision = session.ask(held, math.inf if self._is_attended(session) else 0, request.waiting, tell)
+        if decision.verdict == "hold":
+            self._unattended[session] = holds[0]
+        return decision
 
     def _is_attended(self, session: Session) -> bool:
         """After a wait in vain, holds do not wait until a person answers the latest or types a prompt."""
@@ -146,12 +177,12 @@ class Door:
             return not ignored or self.guard.control.holds.get(ignored).state not in ("pending", "expired")
         return True
 
-    def _observe(self, client: Client, session: Session, event: Event) -> Answer:
+    def _observe(self, client: Client, session: Session, event: Event) -> HookAnswer:
         id = event.call_id or self._decided.get(_likeness(session, event), "")
         pending = session.find(id)
         if pending and pending.decision.verdict == "hold" and not event.maybe_refused:
-            if pending.decision.id in self._asked:
-                self._approved_at_prompt(client, session, pending.decision)
+            if pending.decision.id in self._asked:  # the call has a result, so the person said yes
+                session.answer(pending.decision, True, f"{client.title}'s prompt")
             else:
                 reason = f"{client.title} ran `{pending.decision.tool}`, which was held and not approved"
                 self.guard.control.act(
@@ -163,35 +194,26 @@ class Door:
         facts = pending.analysis.facts if pending else None
         feedback = "\n\n".join(filter(None, (review(session, event, facts) for review in self._reviewers)))
         replacement = None if shown == event.result else plain.result(shown).text
-        return Answer(replacement=replacement, response=event.response, feedback=feedback)
+        return HookAnswer(replacement=replacement, response=event.response, feedback=feedback)
 
-    def _approved_at_prompt(self, client: Client, session: Session, decision: Decision) -> None:
-        """The call has a result, so the person said yes. Its hold must not cover a second run."""
-        by, holds, hold = f"{client.title}'s prompt", self.guard.control.holds, session.file(decision)
-        with self.guard.control.database.transaction():
-            with contextlib.suppress(AlreadyAnswered):
-                holds.answer(hold.id, True, by)
-            holds.claim(hold.digest)
-        session.answer(decision, True, by)
-
-    def _review_settings(self, client: Client, binding: Binding, event: Event) -> Answer:
+    def _review_settings(self, client: Client, binding: Binding, event: Event) -> HookAnswer:
         if not (
             objection := switches.objection(
                 client, Path(event.path), Path(binding.project), Path(binding.cwd)
             )
         ):
-            return Answer()
+            return HookAnswer()
         self.guard.control.act(
             "hooks.keep", "holdwire", binding.agent, session=event.session, reason=objection
         )
         # The client drops the change without a word, and would take it up at its next start.
         notify(f"Holdwire kept {client.title} from a change of settings", visible(objection))
-        return Answer("deny", objection)
+        return HookAnswer("deny", objection)
 
 
 def _would_deny(session: Session, event: Event) -> bool:
     """A denial does not wait for the later hook, which not every edition of the client runs."""
-    return handover.is_contained(session) or session.peek(event.tool, event.args)[0].verdict == "deny"
+    return session.is_contained or session.peek(event.tool, event.args)[0].verdict == "deny"
 
 
 def _likeness(session: Session, event: Event) -> int:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import OrderedDict
 
 from holdwire.doors.mcp import messages, waiting
 from holdwire.doors.mcp.gate import Gate
@@ -11,9 +10,10 @@ from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, Unreadable
 from holdwire.doors.mcp.peers import Peers
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
 from holdwire.errors import HoldwireError
+from holdwire.runtime.recent import Recent
 from holdwire.wire import asgi, sse
-from holdwire.wire.asgi import Receive, Scope, Send, TooLarge
-from holdwire.wire.upstream import Reply, Upstream
+from holdwire.wire.asgi import BodyTooLarge, Receive, Scope, Send
+from holdwire.wire.upstream import Upstream, UpstreamReply
 
 MAX_SESSIONS = 10_000
 _STREAM = [
@@ -29,7 +29,7 @@ class HttpGateway:
     def __init__(self, gate: Gate, upstream: Upstream) -> None:
         self._peers = Peers(gate)
         self._upstream = upstream
-        self._sessions: OrderedDict[str, Relay] = OrderedDict()
+        self._sessions: Recent[str, Relay] = Recent(MAX_SESSIONS)
         self._lone: set[Relay] = set()  # each serves one request that belongs to no session
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,7 +42,7 @@ class HttpGateway:
         try:
             body = await asgi.read_body(receive, MAX_BYTES)
             await asgi.while_connected(receive, exchange.run(self._take(exchange, scope, body)))
-        except TooLarge as error:
+        except BodyTooLarge as error:
             await asgi.respond(send, 413, relay.refuse(Unreadable(error.message)).data)
         except Unreadable as error:
             await asgi.respond(send, 400, relay.refuse(error).data)
@@ -55,13 +55,11 @@ class HttpGateway:
 
     def _relay(self, scope: Scope) -> Relay:
         session = asgi.header(scope["headers"], b"mcp-session-id")
-        relay = self._sessions.pop(session, None) or Relay(*self._peers.of(scope))
-        if not session:
+        relay = self._sessions.get(session) or Relay(*self._peers.of(scope))
+        if session:
+            self._sessions[session] = relay
+        else:
             self._lone.add(relay)
-            return relay
-        self._sessions[session] = relay
-        if len(self._sessions) > MAX_SESSIONS:
-            self._sessions.popitem(last=False)
         return relay
 
     def _take(self, exchange: "_Exchange", scope: Scope, body: bytes) -> list[Command]:
@@ -145,7 +143,7 @@ class _Exchange:
         finally:
             timer.cancel()
 
-    async def _whole(self, reply: Reply) -> None:
+    async def _whole(self, reply: UpstreamReply) -> None:
         body = await reply.read(MAX_BYTES)
         try:
             parts = self.relay.from_server(body, time.monotonic()) if body else []
@@ -163,7 +161,7 @@ class _Exchange:
         else:
             raise HoldwireError(f"the server answered with status {reply.status}")
 
-    async def _stream(self, reply: Reply, id: messages.Id | None) -> None:
+    async def _stream(self, reply: UpstreamReply, id: messages.Id | None) -> None:
         if not self._streaming:
             self._streaming = True
             # Our own type, so that no client reads as one JSON text what was screened as events.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from holdwire.clients.messages import mcp_definition, objects
 from holdwire.core.guard import Guard
-from holdwire.doors.replay.formats import CallStep, PromptStep, Recording
+from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from holdwire.model import Decision
 
 AGENT = "replay"

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from holdwire.fleet import cure, respond
-from holdwire.fleet.incidents import Incident, Incidents, Summary
-from holdwire.server import immune
+from holdwire.fleet.incidents import Incident, Incidents, IncidentSummary
+from holdwire.server import detection
 from holdwire.server.access import ACT, READ
 from holdwire.server.routes.containment import Reason
 from holdwire.server.routing import get, post
@@ -31,7 +31,9 @@ class CloseIncident(Struct, frozen=True):
 
 
 @get("/v1/incidents", roles=READ)
-async def incidents(server: Server, only: Literal["open", "cured", "closed"] | None = None) -> list[Summary]:
+async def incidents(
+    server: Server, only: Literal["open", "cured", "closed"] | None = None
+) -> list[IncidentSummary]:
     """Newest first."""
     every = await asyncio.to_thread(Incidents(server.control).all)
     return [each for each in every if only in (None, each.state)]
@@ -46,13 +48,13 @@ async def incident(server: Server, id: str) -> Incident:
 @post("/v1/incidents/{id}/trace", roles=ACT)
 async def trace_incident(server: Server, token: Token, id: str) -> Incident:
     """Find patient zero, put exposed agents on heightened watch, and ban the attacker's destinations."""
-    return await immune.trace_incident(server, id, token.name)
+    return await detection.trace_incident(server, id, token.name)
 
 
 @post("/v1/incidents/{id}/cure", roles=ACT)
 async def draft_cure(server: Server, token: Token, id: str, data: DraftCure) -> Incident:
     """Trace it, draft a guardrail and put that through the four gates. The policy does not change."""
-    return await immune.draft_cure(server, id, token.name, data.budget)
+    return await detection.draft_cure(server, id, token.name, data.budget)
 
 
 @post("/v1/incidents/{id}/approve", roles=ACT)
@@ -71,6 +73,3 @@ async def roll_back_cure(server: Server, token: Token, id: str) -> Incident:
 async def close_incident(server: Server, token: Token, id: str, data: CloseIncident) -> Incident:
     """End an incident without a cure, and restore its agents. `unban` also lifts its bans."""
     return await asyncio.to_thread(respond.close, server.control, id, token.name, data.note, unban=data.unban)
-
-
-ROUTES = (incidents, incident, trace_incident, draft_cure, approve_cure, roll_back_cure, close_incident)
