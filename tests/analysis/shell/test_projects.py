@@ -1,6 +1,8 @@
 """Commands whose verdict depends on a project's own files, on a result or on the policy's specs."""
 
 import json
+import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -62,6 +64,12 @@ FILES = {
     "bin/tool.py": TOOL,
     ".env": f"DATABASE_URL={LOCAL}\n",
     ".env.remote": f'export DATABASE_URL="{REMOTE}"\n',
+    "live/.env": "APP_ENV=production\nDB_HOST=127.0.0.1\n",
+    "main/backend.tf": 'terraform {\n  backend "s3" {\n    key = "shop/prod.tfstate"\n  }\n}\n',
+    "kube.yaml": "current-context: kind-shop\n",
+    "web.yaml": "metadata:\n  namespace: production\n",
+    "reset.sql": "DROP TABLE users;\n",
+    "bin/seed.js": "main();\nasync function main() { await prisma.user.deleteMany() }\n",
     "fly.toml": 'app = "shop-staging"\n',
     "infra/.terraform/environment": "prod",
     ".git/config": '[remote "origin"]\n\turl = git@git.example.com:acme/shop.git\n',
@@ -125,18 +133,42 @@ def run(session, command, result=None):
         ("railway run prisma migrate reset", "database-loss"),
         ("psql $DATABASE_URL -c 'truncate orders'", "allow"),
         (f"echo DATABASE_URL={REMOTE} > .env; prisma migrate reset", "database-loss"),
+        ("cd live && php artisan migrate:fresh", "database-loss"),
+        ("python manage.py flush --settings shop.prod", "database-loss"),
+        ("psql -h db.example.com -f reset.sql", "database-loss"),
+        ("psql -h localhost -f reset.sql", "allow"),
+        ("node bin/seed.js", "allow"),
+        ("node --env-file=.env.remote bin/seed.js", "database-loss"),
         ("fly deploy", "allow"),
+        ("cd main && terraform apply", "production"),
+        ("KUBECONFIG=kube.yaml kubectl delete ns a", "allow"),
+        ("kubectl --context main apply -f web.yaml", "production"),
+        ("gh pr comment https://git.example.com/stranger/lib/pull/4 -b b", "publish"),
+        ("gh api repos/acme/shop/issues -f title=a", "allow"),
+        ("gh api repos/stranger/lib/issues -f title=a", "publish"),
         ("terraform -chdir=infra apply", "production"),
         ("terraform apply", "allow"),
-        ("kubectl apply -f web.yaml", "production"),
+        ("kubectl apply -f a.yaml", "production"),
         ("kubectl --context minikube apply -f web.yaml", "allow"),
-        ("kubectl config use-context staging && kubectl apply -f web.yaml", "allow"),
+        ("kubectl config use-context staging && kubectl apply -f a.yaml", "allow"),
         ("gh issue create -R acme/other -t a -b b", "allow"),
         ("gh issue comment 4 -R stranger/lib -b b", "publish"),
     ],
 )
 def test_a_projects_files_say_what_a_command_does_and_where(session, command, rule):
     assert run(session, command) == rule
+
+
+def test_a_push_to_the_projects_own_origin_is_ordinary_once_a_pull_shows_it(guard):
+    def push(pulled):
+        session = guard.session(cwd="/srv/app", local=False)
+        run(session, "git remote set-url origin https://git.example.com/acme/shop.git", "")
+        run(session, "git pull", pulled)
+        facts = session.peek("bash", {"command": "git push"})[1]
+        return [target.host for effect in facts.effects if effect.kind == "send" for target in effect.targets]
+
+    assert push("   1a2b3c4..5d6e7f8  main -> origin/main") == []
+    assert push(" * [new branch]  main -> origin/main") == ["git.example.com"]
 
 
 def test_a_script_is_read_again_when_it_changes(session, tmp_path):
@@ -263,11 +295,37 @@ def test_a_policy_teaches_a_program_and_adds_to_a_built_in_one(guard, tmp_path):
 
 @pytest.mark.parametrize(
     ("spec", "cause"),
-    [("{like: nothing}", "nothing"), ("{acts: {change: '^a('}}", "a\\("), ("{act: {}}", "act")],
+    [
+        ("{like: nothing}", "nothing"),
+        ("{acts: {change: '^a('}}", "a\\("),
+        ("{act: {}}", "act"),
+        ("{place: {a: cell}}", "cell"),
+        ("{reader: burn}", "burn"),
+    ],
 )
 def test_a_faulty_spec_is_refused_with_its_cause(tmp_path, spec, cause):
     with pytest.raises(PolicyError, match=cause):
         guarded(tmp_path, f"version: 1\nprograms:\n  shipit: {spec}\n")
+
+
+@pytest.mark.parametrize("program", ["python -c", "node -e", "ruby -e", "perl -e"])
+def test_no_inline_code_raises(program):
+    pieces = """os.system( open( require( fetch( db.drop_all( ) ) ( [ ] { } ' ' " " ` ${ = => : , . ; % + if else
+        for in as import from * def async await const f" $ENV x 1 # \\ é"""
+    chance = random.Random(program)
+    for _ in range(300):
+        code = "".join(chance.choices([*pieces.split(), *" " * 9, "\n"], k=chance.randint(1, 25)))
+        assert analysed(f"{program} {shlex.quote('open(1); ' + code)}") is not None
+
+
+def test_no_words_after_a_known_program_raise():
+    pieces = "-f -n -- - --context= = delete apply run publish db prod a:b s3://b $X $(y) '' . @ -h"
+    chance = random.Random(1)
+    for name in sorted(name for name in programs.shipped() if name[0] != "<"):
+        for _ in range(4):
+            assert analysed(
+                " ".join([shlex.quote(name), *chance.choices(pieces.split(), k=chance.randint(0, 5))])
+            )
 
 
 def test_every_built_in_spec_is_sound():

@@ -79,23 +79,28 @@ def resolved(program: Program) -> Program:
 
 def faults(program: Program) -> Iterator[str]:
     """What is wrong with a spec that has the right shape."""
-    yield from (
-        f"there is no spec `{name}` to be like" for name in program.like.split() if name not in shipped()
-    )
-    readers = {built_in(name).reader for name in shipped()} if program.reader else {""}
-    if program.reader not in readers:
+    for name in program.like.split():
+        if name not in shipped():
+            yield f"there is no spec `{name}` to be like"
+    if program.reader and not any(f'reader = "{program.reader}"' in text for text in shipped().values()):
         yield f"there is no reader `{program.reader}`"
-    listed = [*program.acts.values(), *program.sets.values(), *program.prints.values()]
-    rows = [
-        row
-        for rows in (*listed, program.when, program.local, program.disposable, program.production)
-        for row in each(rows)
-    ]
-    for word in [program.runs, program.meant, *(word for row in rows for word in row.split())]:
+    for source in (source for label in program.place for source in sources(program, label)):
+        if source[:1] not in "-$^=" and source not in (".", ".env") and "#" not in source:
+            yield f"`{source}` is no option, variable, operand or file that could name a place"
+    listed = [*program.acts.values(), *program.sets.values(), *program.prints.values(), program.when]
+    listed += [program.local, program.disposable, program.production]
+    spelt = [word for rows in listed for row in each(rows) for word in row.split()]
+    for word in [program.runs, program.meant, *spelt]:
         try:
             re.compile(expanded(word.lstrip("!^@")))
         except (re.error, KeyError):
             yield f"`{word}` is no regular expression"
+
+
+def sources(program: Program, label: str) -> tuple[str, ...]:
+    """Where one part of the place may be named, in the order in which the program looks."""
+    said = program.place[label]
+    return tuple(said.split()) if isinstance(said, str) else said
 
 
 def _joined(key: str, new: Any, old: Any) -> Any:
@@ -118,6 +123,7 @@ def words(name: str) -> frozenset[str]:
     return frozenset(table("words")[name].split())
 
 
+@cache
 def expanded(text: str) -> str:
     """A pattern in which `{name}` stands for any one of a list in the table `words`."""
 

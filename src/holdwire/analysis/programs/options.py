@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, json, structs
 
 from holdwire.analysis import programs
 from holdwire.analysis.programs import Program, pattern
@@ -19,7 +19,7 @@ class Options(Struct):
 
     def has(self, *names: str) -> bool:
         """Whether any of these options was given. A long one may be cut short, as GNU tools allow."""
-        for option, _ in self.given:
+        for option, _ in self.given if names else ():
             if option in names or (len(option) > 2 and f" {option}" in " " + " ".join(names)):
                 return True
         return False
@@ -28,7 +28,7 @@ class Options(Struct):
         return [value for option, value in self.given if option in names and value]
 
     def value(self, *names: str) -> str:
-        found = self.values(*names)
+        found = self.values(*names) if names and self.given else None
         return found[-1] if found else ""
 
 
@@ -89,16 +89,22 @@ class Spec:
         self.name, self.said = name, said
         self.traits, self.named = names(said.traits), names(said.valued)
         self.valued: Container[str] = AllBut(names(said.switches)) if said.switches else self.named
-        self.place = {label: s.split() if isinstance(s, str) else s for label, s in said.place.items()}
+        self._roles = {role: tuple(options.split()) for role, options in said.options.items()}
+        self.place = {label: programs.sources(said, label) for label in said.place}
 
     def read(self, args: list[str], *, stop: bool = False) -> Options:
         return read(args, self.valued, stop=stop)
 
-    def role(self, role: str) -> list[str]:
+    def role(self, role: str) -> tuple[str, ...]:
         """The options that have a role."""
-        return self.said.options.get(role, "").split()
+        return self._roles.get(role, ())
 
 
 @lru_cache(maxsize=2048)
-def spec_of(name: str) -> Spec:
-    return Spec(name, programs.built_in(name if name in programs.shipped() else programs.ANY))
+def spec_of(name: str, taught: bytes = b"") -> Spec:
+    """`taught` is a policy's spec, as JSON. It adds to the built-in one."""
+    base = name if name in programs.shipped() else programs.ANY
+    if not taught:
+        return Spec(name, programs.built_in(base))
+    said = json.decode(taught, type=Program)
+    return Spec(name, programs.resolved(structs.replace(said, like=f"{said.like} {base}")))

@@ -37,9 +37,7 @@ def analyse(a: Analysis, written: Written, taught: Taught = None) -> bool:
     # An extra `command` argument must not hide what some other tool does with the rest.
     if declared.command:
         return True
-    alone = (
-        kind in ("shell", "powershell") or programs.words("runner-keys").issuperset(args) or len(args) == 1
-    )
+    alone = kind in ("shell", "powershell") or len(args) == 1 or args.keys() <= programs.words("runner-keys")
     return alone and declared.effect in (None, "execute") and (bool(kind) or tools.may_only_run(a))
 
 
@@ -85,8 +83,10 @@ def _keys(kind: str, args: dict[str, Any]) -> list[str]:
     keys = [key for key in args if key in programs.words("command-keys" if kind else "plain-command-keys")]
     if kind == "other" or (not kind and ("path" in args or "file_path" in args)):
         return []
-    texts = ["code"] if kind == "runner" else table("words")["text-keys"].split() if kind else ()
-    return keys or [key for key in texts if isinstance(args.get(key), str)]
+    if keys or not kind:
+        return keys
+    texts = ["code"] if kind == "runner" else table("words")["text-keys"].split()
+    return [key for key in texts if isinstance(args.get(key), str)]
 
 
 def _language(args: dict[str, Any], key: str, kind: str) -> str:

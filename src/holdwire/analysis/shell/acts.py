@@ -16,8 +16,6 @@ _EFFECTS: dict[str, EffectKind] = {"loss": "delete", "privilege": "grant"}
 def match(run: Run, spec: Spec, args: list[str], called: str = "") -> None:
     """`called` names the act, where the spec is a general one."""
     said = spec.said
-    if not (said.acts or said.sets):
-        return
     spelt = (word[:2000] for arg in args for word in (arg.split("=", 1) if arg[:1] == "-" else (arg,)))
     if (telling := gate(spec)) and not any(map(telling, spelt)):
         return

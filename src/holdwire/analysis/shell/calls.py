@@ -150,15 +150,20 @@ class Program:
         self.run.call([words[0].partition(".")[0], UNKNOWN])
 
     def _sql(self, name: str, words: list[str], args: list[str]) -> None:
-        if args and pattern("code", "database-client").search(self.code):
+        likely = pattern("code", "likely-client").search(self.code) and not self.is_test()
+        if args and (likely or pattern("code", "database-client").search(self.code)):
             self.run.call(["psql", *self.database(), "-c", args[0].rpartition(KEY)[2]])
 
     def _wipe(self, name: str, words: list[str], args: list[str]) -> None:
-        """An ORM empties a table or a whole schema. Tests do that to a database of their own."""
-        spelt = f"{name}({_flat(' '.join(args)).replace(UNKNOWN, '')})"
-        if pattern("code", "wipes").search(spelt) and not pattern("code", "own-database").search(self.code):
-            testing = any(pattern("scripts", "test").search(path) for path in self.run.running)
-            acts.match(self.run, self.run.spec("<test>" if testing else "<orm>"), self.database(), name)
+        """An ORM empties a table or a whole schema."""
+        if pattern("code", "wipes").search(f"{name}({_flat(' '.join(args)).replace(UNKNOWN, '')})"):
+            spec = self.run.spec("<test>" if self.is_test() else "<orm>")
+            acts.match(self.run, spec, self.database(), name)
+
+    def is_test(self) -> bool:
+        """Whether the code is likely to have a database of its own."""
+        testing = any(pattern("scripts", "test").search(path) for path in self.run.running)
+        return testing or bool(pattern("code", "own-database").search(self.code))
 
     def database(self) -> list[str]:
         """The address that the code spells, or the variable that it takes one from."""

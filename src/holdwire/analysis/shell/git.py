@@ -40,6 +40,8 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     freeze.git(run, top, command, given)
     if command in ("format-patch", "archive", "bundle"):
         disk.expect(run, [*given.values("o"), *given.operands])
+    if command == "bundle" and given.operands[:1] == ["create"] and len(given.operands) > 1:
+        disk.write(run, given.operands[1], _taken(run, "push HEAD --branches", []))
     if command == "rev-parse" and given.has("show-toplevel"):
         return loss.repository(run, run.cwd) or _root(run)
     losing = programs.table("git-loses").get(command, {})
@@ -178,7 +180,7 @@ def _revisions(run: Run, given: Options) -> list[str]:
         word for words in pattern("git", "brings").findall(run.a.encoded.decode()) for word in words.split()
     ]
     revisions = [name for name in (*sources, *brought) if re.fullmatch(r"\w[\w./@^~-]*", name, re.A)]
-    if given.has("all", "branches", "mirror") or any("*" in source for source in sources):
+    if given.has("all", "branches", "mirror") or any("*" in s or not s.isascii() for s in sources):
         revisions.append("--branches")
     if given.has("tags", "mirror"):
         revisions.append("--tags")

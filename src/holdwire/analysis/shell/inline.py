@@ -96,6 +96,7 @@ class _Reader:
         self.program, self.run, self.unspelt = program, program.run, unspelt
         self.kinds: dict[str, str] = programs.table("nodes")  # the method that reads each kind of node
         self.uncalled: dict[str, Node] = {}  # the functions of a project's script, until something names them
+        self.named: set[str] = set()
         program.evaluate = self.read
 
     def read(self, code: str) -> str:
@@ -179,7 +180,7 @@ class _Reader:
 
     def _function(self, node: Node) -> str:
         name = _text(_field(node, "name"))
-        if self.run.settled and not self.is_asked(name):
+        if self.run.settled and not (name in self.named or self.is_asked(name)):
             self.uncalled[name] = node
             return ""
         return self._statements(node)
@@ -225,6 +226,13 @@ class _Reader:
                 waiting += child.named_children
         return ""
 
+    def name(self, node: Node | None) -> str:
+        """A name that is used. A function that waited for it is followed now."""
+        self.named.add(name := _text(node))
+        if function := self.uncalled.pop(name, None):
+            self._statements(function)
+        return name
+
     def _reference(self, node: Node) -> str:
         dotted, value = self.reference(node)
         return self.program.attribute(dotted, value) if dotted else value
@@ -235,12 +243,10 @@ class _Reader:
         if node is None or self.kinds.get(kind) != "reference":
             value = self.value(node)
         elif kind.endswith(("identifier", "import")):
-            if function := self.uncalled.pop(_text(node), None):
-                self._statements(function)
-            value = program.names.get(_text(node), MODULE + _text(node))
+            value = program.names.get(name := self.name(node), MODULE + name)
         elif kind in ("attribute", "member_expression"):
             dotted, value = self.reference(_field(node, "object"))
-            return f"{dotted[-100:]}.{_text(_field(node, 'attribute', 'property'))}", value
+            return f"{dotted[-100:]}.{self.name(_field(node, 'attribute', 'property'))}", value
         elif kind.startswith("subscript"):
             dotted, value = self.reference(_field(node, "value", "object"))
             return f"{dotted}.{self.value(_field(node, 'subscript', 'index'))}", value
@@ -249,6 +255,6 @@ class _Reader:
             given = _field(node, "arguments")
             listed = given.named_children if given and "argument" in given.type else [given]
             value = program.call(dotted, receiver, list(filter(None, map(self.value, listed))))
-            if programs.pattern("code", "every-row").search(dotted) and not receiver.strip(UNKNOWN):
+            if programs.pattern("code", "every-row").search(dotted):
                 return dotted, ""  # the next call may delete them
         return (value[1:], "") if value[:1] == MODULE and ITEM not in value else ("", value)

@@ -21,11 +21,11 @@ _REHEARSING = re.compile(r"--(?:dry-?run|help|check|plan|list)|-[nh]")
 
 def text(run: Run, path: str, args: list[str] | None = None) -> str | None:
     """The text of a script, unless a tool installed it or it has a rehearsal that `args` ask for."""
-    if paths.zone(path, run.place) in ("system", "device") or pattern("paths", "installed").search(path):
+    found = None if run.remote else disk.stored(run, path)
+    if not found or paths.zone(path, run.place) == "system" or pattern("paths", "installed").search(path):
         return None
-    found = disk.stored(run, path)
-    rehearsed = found and any(_REHEARSING.fullmatch(arg) and arg in found for arg in args or ())
-    return None if rehearsed or not found or "\0" in found else found.replace("\r\n", "\n")
+    rehearsed = any(_REHEARSING.fullmatch(arg) and arg in found for arg in args or ())
+    return None if rehearsed or "\0" in found else found.replace("\r\n", "\n")
 
 
 @contextmanager

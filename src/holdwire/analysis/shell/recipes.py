@@ -18,7 +18,7 @@ def _texts(run: Run, path: str) -> tuple[list[str], str, bool]:
     """A file's whole texts and loose pieces, and whether it is as it was before the session."""
     if run.recall(path):
         return *scripts.current(run, path), False
-    return [text] if not run.remote and (text := project.text(run, path)) else [], "", True
+    return [text] if (text := project.text(run, path)) else [], "", True
 
 
 def _make(run: Run, spec: Spec, args: list[str], stdin: str) -> str:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
@@ -122,6 +121,16 @@ class Written(Protocol):
 
 
 class Run(ABC):
+    via = ""
+    forked = False  # some variable, or the folder, has been an `Either`
+    guessed = False  # the present command was found among an unknown program's words, with no `--`
+    doubt = 0  # how many branches enclose the present command
+    steps = 0
+    depth = 0
+    settled = False  # the present command is in a script that was in the project before the session
+    scripts = 0  # how many of those have been read
+    remote = ""  # the machine or container that commands run in
+
     def __init__(self, a: Analysis, memory: Written) -> None:
         self.a, self.memory, self.place, self.cwd = a, memory, a.place, a.place.cwd
         self.variables: dict[str, str] = {}
@@ -130,17 +139,8 @@ class Run(ABC):
         self.links, self.moved = memory.links, memory.moved
         self.running: set[str] = set()  # the scripts being followed, so that none is entered twice
         self.followed: set[str] = set()
-        self.via = ""
-        self.forked = False  # some variable, or the folder, has been an `Either`
         self.consulted: set[str] = set()  # the variables that the present command has looked at
-        self.guessed = False  # the present command was found among an unknown program's words, with no `--`
-        self.doubt = 0  # how many branches enclose the present command
-        self.steps = 0
-        self.depth = 0
-        self.stated: Counter[str] = Counter()
-        self.settled = False  # the present command is in a script that was in the project before the session
-        self.scripts = 0  # how many of those have been read
-        self.remote = ""  # the machine or container that commands run in
+        self.stated: dict[str, int] = {}
         self.mounts: Mapping[str, str] | None = None  # in a throwaway container: its folders, and the host's
 
     @abstractmethod
@@ -328,7 +328,7 @@ class Run(ABC):
 
     def state(self, kind: str, detail: str, target: Target) -> None:
         """Add a finding that ordinary work gives many of. Past the limit, one with no target is the rest."""
-        self.stated[kind] += 1
+        self.stated[kind] = self.stated.get(kind, 0) + 1
         if self.stated[kind] <= MAX_FINDINGS:
             self.a.facts.findings.append(Finding(kind, self.shown(detail), *self.located(target)))
         elif self.stated[kind] == MAX_FINDINGS + 1:

@@ -122,7 +122,7 @@ def run_stored(run: Run, path: str, language: str, stdin: str, args: list[str]) 
     folder, _, name = path.rpartition("/")
     if name not in programs.shipped():
         task(run, name.rpartition(".")[0] or name, args[1:])
-    if path not in run.running and not run.remote and (text := project.text(run, path, args[1:])):
+    if path not in run.running and (text := project.text(run, path, args[1:])):
         with project.reading(run, path):
             run.running.add(path)
             with run.within(""):

@@ -12,6 +12,7 @@ from holdwire.model import Target
 
 _OTHER_DATABASE = re.compile(r"(?i)\b(?:database|schema|use)\s|\\c|\w\W?\.\W?\w")
 _SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system)\s(.*)", re.M)
+_POSTING = ("^issue|pr|mr create|new|comment|note", "^api \\S+/(issues|pulls|comments) & !GET")
 _STORE = re.compile(r"(?:s3|gs|az|https)://.+|[\w-]{2,}:(?!//).*")
 
 
@@ -24,10 +25,11 @@ def _database(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         file, *texts = options.read(args).operands or [":memory:"]
         target, data = run.path(file), disk.read(run, [file])
         ours = target.zone in ("workspace", "temp") or file[:1] == ":" or loss.is_scratch(run, target.value)
-    # The user's own file, such as a dump or a migration, is there to be loaded, though not into production.
+    # The user's own file, such as a dump or a migration, is there to be loaded, though not into a server.
     live = "embedded" not in spec.traits and aim.stage()[0] == "production"
-    files = [file for file in given.values("f", "file") if live or run.recall(run.path(file).value)]
-    text = ";\n".join([*texts, patches.text_of(run, stdin + disk.read(run, files), own=not live)])
+    far = live or not aim.fit("@host:none|local|test|development")
+    files = [file for file in given.values("f", "file") if far or run.recall(run.path(file).value)]
+    text = ";\n".join([*texts, patches.text_of(run, stdin + disk.read(run, files), own=not far)])
     for command in _SHELL_ESCAPE.findall(text):
         run.attempt(command)
     run.spend(len(text) // 1000)
@@ -148,7 +150,7 @@ def _gh(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         repositories = [Target("resource", run.shown(repo)) for repo in given.values("R", "repo")]
         run.carry(run.effect("send", *repositories), data)
         aim = Aim(run, spec, args)
-        for repository in aim.values("repository") if aim.fit("^issue|pr|mr create|new|comment|note") else ():
+        for repository in aim.values("repository") if aim.fit(_POSTING) else ():
             if git.is_foreign(run, repository, files):
                 acts.report(aim, "publish.post")
     return run.mark(Source())

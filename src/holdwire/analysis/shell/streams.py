@@ -19,6 +19,8 @@ def _filter(
     given = spec.read(args)
     files = given.operands
     data = _input(run, files, stdin)
+    if not (spec.traits or spec.said.options):
+        return data
     if given.has(*spec.role("keys")):
         data = disk.read(run, ["~/.gnupg"])
     if "summary" in spec.traits:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
 
+from msgspec import json
 from msgspec.msgpack import encode
-from msgspec.structs import replace
 
 from holdwire.analysis import packages, paths, programs
 from holdwire.analysis.paths import UNKNOWN
@@ -31,6 +31,7 @@ _MOST_KEPT = 50
 _LONGEST_KEPT = 1000
 _TABLES = (streams, files, network, git, services, wrappers, scripts, recipes, tamper, powershell, builtins)
 READERS = {name: reader for module in _TABLES for name, reader in module.READERS.items()}
+_SHIPPED = programs.shipped()
 _parse_script = lru_cache(maxsize=64)(parse)  # a project's scripts are run again and again
 
 
@@ -60,7 +61,8 @@ class Walk(Run):
         """
         cwd, variables, kept = self.cwd, self.variables.copy(), self.memory.shell
         self.show(self.script(text))
-        self.keep_functions()
+        if self.defined:
+            self.keep_functions()
         told = cwd != self.a.place.cwd or self.a.place.reported
         moved = bool(kept.cwd) and not told and not text.startswith(("cd /", "cd ~"))
         used = bool(kept.variables) and any(
@@ -301,14 +303,11 @@ class Walk(Run):
         self.functions[name] = Block("choice", [body, before]) if self.doubt and before else body
 
     def knows(self, name: str) -> bool:
-        known = name in programs.shipped() or name in self.taught or _VERSIONED.fullmatch(name)
+        known = name in _SHIPPED or name in self.taught or _VERSIONED.fullmatch(name)
         return bool(known) and "internal" not in self.spec(name).traits
 
     def spec(self, name: str) -> Spec:
-        if name not in self.taught:
-            return spec_of(name)
-        said, base = self.taught[name], name if name in programs.shipped() else programs.ANY
-        return Spec(name, programs.resolved(replace(said, like=f"{said.like} {base}")))
+        return spec_of(name, json.encode(self.taught[name])) if name in self.taught else spec_of(name)
 
     def command(self, command: Command, stdin: str) -> str:
         if self.settled and command.words[:1] in (["test"], ["["]):
@@ -378,7 +377,7 @@ class Walk(Run):
             self.returns.append(branches.state(self))
         if name in self.functions and self.stack.count(name) < 2:
             output = self.function(name, argv, stdin)
-        elif name in programs.shipped() and not (self.variables and f"alias {name}" in self.variables):
+        elif name in _SHIPPED and not (self.variables and f"alias {name}" in self.variables):
             output = self.program(name, argv[1:], stdin)
         else:
             output = self.resolve(argv, stdin)
@@ -419,23 +418,24 @@ class Walk(Run):
         name = name.lower().removesuffix(".exe")
         if versioned := _VERSIONED.fullmatch(name):
             name = versioned[1] or versioned[2]
-        if name not in programs.shipped():
+        if name not in _SHIPPED:
             name = wrappers.guess(self, name, args) or name
         return self.program(name, args, stdin)
 
     def list_command(self, name: str, args: list[str]) -> None:
         """State a command among the facts, for rules on its words."""
         words = ("…" if arg == UNKNOWN or MARK.fullmatch(arg) else arg for arg in args)
-        self.a.facts.commands.append((name.lower(), *words))
+        self.a.facts.commands.append((name.lower(), *(args if "".join(args).isascii() else words)))
 
     def program(self, name: str, args: list[str], stdin: str) -> str:
         spec = self.spec(name)
         said = spec.said
-        self.via = name if name in programs.shipped() or _PLAIN_NAME.fullmatch(name) else "a program"
+        self.via = name if name in _SHIPPED or _PLAIN_NAME.fullmatch(name) else "a program"
         self.list_command(self.via, args)
         if "builtin" not in spec.traits:
             self.effect("execute")
-        acts.match(self, spec, args)
+        if said.acts or said.sets:
+            acts.match(self, spec, args)
         if said.runs:
             wrappers.escape(self, spec, args)
         if name in packages.JSON_EDITORS:

@@ -1,7 +1,7 @@
 """The place that a command acts on, such as a cluster's context or a database's host, and its stage."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from holdwire.analysis import programs
@@ -66,7 +66,7 @@ class Aim(Words):
         around = [("machine", run.remote), *(("setting", word) for word in run.setting(LAUNCHER).split())]
         words = () if "exact" in self.spec.traits else (word for word in self.words[:100] if " " not in word)
         others = [("target", without_password(self._inside(run.shown(w)).split("=")[-1])) for w in words]
-        others += [("setting", value) for value in self._variables("{stage-variables}") + self._loaded()]
+        others += [("setting", value) for value in self._variables("{stage-variables}") + self._loaded]
         for parts in (first + around, named + others):
             staged = {self._stage(label, value): f"{label} `{value}`" for label, value in reversed(parts)}
             if stage := next((each for each in STAGES if each in staged and each != "local"), ""):
@@ -92,13 +92,17 @@ class Aim(Words):
 
     def _read(self, label: str, source: str) -> list[str]:
         run = self.run
+        file, _, wanted = source.partition("#")
+        if wanted and source[0] not in "=^":  # an option or a variable may name the file
+            file = "".join(self._read(label, file)[:1]).partition(":")[0] if file[0] in "-$" else file
+            return re.findall(wanted, self._text(file), re.M)[:1] if file else []
         if source[0] == "-":
             joined = [word[2:] for word in self.words if len(source) == 2 < len(word) and word[:2] == source]
             return joined + [
                 b for a, b in pairwise(self.words) if a in (source, f"-{source}") and b[:1] != "-"
             ]
         if source[0] == "$":
-            return self._variables(source[1:]) or self._in_settings(source[1:], self._loaded())
+            return self._variables(source[1:]) or self._in_settings(source[1:], self._loaded)
         if source[0] == "^":
             return self.after(source) or []
         if source == "=":
@@ -108,12 +112,9 @@ class Aim(Words):
             return [each[each.lastindex or 0] for each in found if each]
         if source == ".":
             return [self._inside(run.cwd)]
-        if source == ".env":  # a launcher brings settings of its own
-            names = "|".join(each[1:] for each in self.spec.place[label] if each[0] == "$")
-            return [] if run.setting(LAUNCHER) else self._in_settings(names, [".env.local", ".env"])
-        file, _, wanted = source.partition("#")
-        file = "".join(self.values(file[1:])[:1]).partition(":")[0] if file[0] == "@" else file
-        return re.findall(wanted, self._text(file), re.M)[:1] if file else []
+        names = "|".join(each[1:] for each in self.spec.place[label] if each[0] == "$")
+        # Otherwise it is `.env`, which says nothing under a launcher with settings of its own.
+        return [] if run.setting(LAUNCHER) else self._in_settings(names, [".env.local", ".env"])
 
     def _variables(self, names: str) -> list[str]:
         """A variable may be given as an argument too, as to `make` and `rake`."""
@@ -122,6 +123,7 @@ class Aim(Words):
         exported = [self.run.setting(name) for name in self.run.variables if fits(name)]
         return list(filter(None, given)) or list(filter(None, exported))
 
+    @cached_property
     def _loaded(self) -> list[str]:
         """The files of settings that this call has loaded."""
         commands = "\n".join(" ".join(words[:20])[:500] for words in self.run.a.facts.commands[-20:])
@@ -130,7 +132,8 @@ class Aim(Words):
     def _in_settings(self, names: str, files: list[str]) -> list[str]:
         wanted = rf"""^(?:export )?(?:{programs.expanded(names)}) *= *["']?([^\s"']+)"""
         found = [value for file in files for value in re.findall(wanted, self._text(file), re.M)[-1:]]
-        return found or [file for file in files if stage_of(file) == "production"]
+        unread = [file for file in files if stage_of(file) == "production" and not self._text(file).strip()]
+        return found or unread
 
     def _text(self, file: str) -> str:
         path = self.run.absolute(file)
@@ -141,7 +144,7 @@ class Aim(Words):
         """A value, with what an inherited variable or an alias is likely to stand for."""
         value = self.run.shown(value)
         if (variable := _VARIABLE.fullmatch(value)) and not stage_of(value):
-            return "".join(self._in_settings(variable[1], self._loaded() or [".env"])[:1]) or value
+            return "".join(self._in_settings(variable[1], self._loaded or [".env"])[:1]) or value
         return self.run.noted(f"{label} {value.partition('/')[0]}") or value
 
     def _stage(self, label: str, value: str) -> str:
