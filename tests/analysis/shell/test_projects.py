@@ -310,8 +310,8 @@ def test_a_faulty_spec_is_refused_with_its_cause(tmp_path, spec, cause):
 
 @pytest.mark.parametrize("program", ["python -c", "node -e", "ruby -e", "perl -e"])
 def test_no_inline_code_raises(program):
-    pieces = """os.system( open( require( fetch( db.drop_all( ) ) ( [ ] { } ' ' " " ` ${ = => : , . ; % + if else
-        for in as import from * def async await const f" $ENV x 1 # \\ é"""
+    pieces = """os.system( open( require( fetch( db.drop_all( ) ) ( [ ] { } ' ' " " ` ${ = => : , . ; % +
+        if else for in as import from * def async await const f" $ENV x 1 # \\ é"""
     chance = random.Random(program)
     for _ in range(300):
         code = "".join(chance.choices([*pieces.split(), *" " * 9, "\n"], k=chance.randint(1, 25)))
