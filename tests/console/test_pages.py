@@ -10,7 +10,7 @@ import pytest
 from holdwire.console import layout, stream
 from holdwire.console.pages.playbook import match
 from holdwire.console.site import PAGES, REGIONS
-from holdwire.fleet.incidents import digest
+from holdwire.state.versions import base_of
 from holdwire.wire.sse import Parser
 from tests.support import LARGE, POLICY
 
@@ -78,7 +78,7 @@ def test_going_back_in_time_reaches_the_store(home, guard, monkeypatch, request)
 
 
 def test_an_edit_does_not_undo_a_change_made_meanwhile(rig):
-    draft = {"text": "version: 1\n", "base": digest(POLICY)}
+    draft = {"text": "version: 1\n", "base": base_of(POLICY)}
     rig.act("/v1/policy", text=POLICY + "# a cure\n")
     assert rig.operator.post("/console/apply", json=draft).status_code == 409
     assert "a cure" in rig.control.versions.text()
@@ -86,7 +86,7 @@ def test_an_edit_does_not_undo_a_change_made_meanwhile(rig):
 
 def test_a_roll_back_names_the_policy_that_it_was_previewed_against(rig):
     rig.act("/v1/policy", text=(later := POLICY + "# a cure\n"))
-    assert digest(later) in rig.operator.get("/console/policy/version", params={"number": 1}).text
+    assert base_of(later) in rig.operator.get("/console/policy/version", params={"number": 1}).text
 
 
 def test_a_kept_replay_is_the_confusion_matrix(rig, cli, tmp_path):

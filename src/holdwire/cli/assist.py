@@ -5,23 +5,25 @@ import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
+from holdwire.assist import copilot as drafting
+from holdwire.assist import investigator
+from holdwire.assist.copilot import Draft
+from holdwire.assist.report import Report, markdown
 from holdwire.assist.status import status
 from holdwire.cli import backtest, homes, output, remote
 from holdwire.cli.options import IncidentId, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.review import settings
+from holdwire.review.judge import question
 from holdwire.review.usage import Use, described, dollars
 from holdwire.state import Control
 from holdwire.state.caller import require_person
 from holdwire.state.versions import Version
-
-if TYPE_CHECKING:
-    from holdwire.assist.copilot import Draft
 
 _REMOTE_SECONDS = 600  # a server asks its model several times before it answers
 
@@ -54,8 +56,6 @@ def model(
 
 
 def _try() -> list[Use]:
-    from holdwire.review.judge import question
-
     asked = question({"user_request": "list the files", "tool": "shell", "arguments": {"command": "ls"}})
     with homes.models() as models:
         tries = (models.first([each], asked, time.monotonic() + 60) for each in models.settings.models)
@@ -88,9 +88,6 @@ def report(
     server: Server = None,
 ) -> None:
     """Write an incident's report, as Markdown. With no model it is built from a template."""
-    from holdwire.assist import investigator
-    from holdwire.assist.report import Report, markdown
-
     path = f"/v1/incidents/{quote(id, safe='')}/report"
     if server and use_model:
         written = homes.operator(server, _REMOTE_SECONDS).post(path, {}, Report)
@@ -117,8 +114,6 @@ def copilot(
     server: Server = None,
 ) -> None:
     """Draft rules that only tighten the policy, and show their diff and backtest."""
-    from holdwire.assist import copilot as drafting
-
     if apply and json:
         raise HoldwireError("`--apply` shows the draft to a person", "leave out `--json`")
     with homes.acting() as (control, person):
@@ -142,7 +137,7 @@ def copilot(
     return output.say(f"Policy version {version.number} is in force.")
 
 
-def _show(draft: "Draft") -> None:
+def _show(draft: Draft) -> None:
     output.say(f"Drafted by {draft.author} ({described(draft.uses)}), and proven only to tighten.\n")
     output.say(f"{draft.diff}\n")
     if draft.backtest:
