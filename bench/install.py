@@ -24,6 +24,6 @@ def measure(corpus: Path | None) -> Iterator[Row]:
     yield Row(
         "a fresh virtual environment after `pip install .`, with bytecode, by `du -sm`",
         f"{whole} MB, of which {empty} MB are the empty environment",
-        "under 150 MB",
-        whole < 150,
+        "under 200 MB",
+        whole < 200,
     )

@@ -1,6 +1,5 @@
 """One marked message to each destination, to show that its address and key are right."""
 
-import contextlib
 import os
 import time
 
@@ -30,10 +29,10 @@ async def try_all(destinations: Destinations) -> dict[str, str]:
     }
     problems = {}
     for name, outbox in outboxes(destinations).items():
-        async with contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback(outbox.sender.close)
-            try:
-                problems[name] = "it was rejected" if await outbox.send([messages[name] or b""]) else ""
-            except Undelivered as error:
-                problems[name] = error.message
+        try:
+            problems[name] = "it was rejected" if await outbox.send([messages[name] or b""]) else ""
+        except Undelivered as error:
+            problems[name] = error.message
+        finally:
+            await outbox.sender.close()
     return problems

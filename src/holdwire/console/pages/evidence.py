@@ -20,8 +20,8 @@ from holdwire.integrations.states import IntegrationState
 from holdwire.ledger.verifying import Audit
 from holdwire.server.access import ACT
 from holdwire.server.detection import DetectorService
+from holdwire.server.hub import hub
 from holdwire.server.routes import assist
-from holdwire.server.routes.integrations import states
 from holdwire.server.routing import post
 from holdwire.server.server import Server
 
@@ -140,7 +140,7 @@ def _integration(state: IntegrationState, masked: bool) -> Component:
 
 
 async def parts(view: View) -> Names:
-    integrations = [_integration(state, view.masked) for state in states(view.server)]
+    integrations = [_integration(state, view.masked) for state in hub(view.server).states()]
     return {"parts": [_detector(view.server), _store(), *integrations]}
 
 

@@ -61,11 +61,6 @@ async def read_report(server: Server, id: str) -> Report:
     return await investigator.read(server.control, history(server).run, id)
 
 
-async def write_report(server: Server, id: str, by: str) -> Report:
-    models = _models(server) if settings.is_configured() else None
-    return await investigator.write(server.control, history(server).run, id, models, by)
-
-
 async def draft_policy(server: Server, request: str) -> copilot.Draft:
     return await copilot.draft(server.control, history(server).run, _models(server), request)
 
@@ -106,7 +101,8 @@ async def report_as_markdown(server: Server, id: str) -> Response:
 @post("/v1/incidents/{id}/report", roles=ACT)
 async def investigate(server: Server, token: Token, id: str) -> Report:
     """Write its report anew, with the model if there is one."""
-    return await write_report(server, id, token.name)
+    models = _models(server) if settings.is_configured() else None
+    return await investigator.write(server.control, history(server).run, id, models, token.name)
 
 
 @post("/v1/copilot", roles=ACT)

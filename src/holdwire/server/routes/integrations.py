@@ -12,14 +12,10 @@ from holdwire.server.routing import get
 from holdwire.server.server import Server
 
 
-def states(server: Server) -> list[IntegrationState]:
-    return hub(server).states()
-
-
 @get("/v1/integrations", roles=READ)
 async def integrations(server: Server) -> list[IntegrationState]:
     """Which integrations are on, and how their deliveries go."""
-    return states(server)
+    return hub(server).states()
 
 
 @get("/metrics", roles=READ, media_type="text/plain")
