@@ -10,11 +10,12 @@ from openapi_spec_validator import OpenAPIV30SpecValidator
 
 from holdwire.errors import HoldwireError
 from holdwire.fleet import cure
-from holdwire.fleet.incidents import Cure, CureGate, Incidents, digest
+from holdwire.fleet.incidents import Cure, CureGate, Incidents
 from holdwire.integrations.guild import approvals, contract
 from holdwire.model import Decided
 from holdwire.state import Control
 from holdwire.state.tokens import Tokens
+from holdwire.state.versions import base_of
 from holdwire.wire import loopback
 from tests.doors.mcp.rig import HOLDWIRE, started
 from tests.fleet.attacks import breach, standings
@@ -180,7 +181,7 @@ def test_a_person_rejects_one_cure_and_approves_the_next(guild, start, guard):
         True,
         [CureGate("lint", True, "clean")],
         "+ id: cure.1",
-        digest(control.versions.text()),
+        base_of(control.versions.text()),
     )
     cure.keep(control, incident.id, draft)
     assert "+ id: cure.1" in eventually(lambda: guild.started)[0]["agent_input"]["text"]
