@@ -22,7 +22,6 @@ from tests.fleet.attacks import breach, standings
 from tests.integrations.remote import ANA, GUILD_KEY, Guild, state
 from tests.server.rig import client, eventually
 from tests.support import KEY, LARGE, records
-from holdwire.state.versions import base_of
 
 URL = "https://guard.example.com"
 
