@@ -71,3 +71,9 @@ def test_log_follows_new_decisions(guard):
             assert json.loads(log.stdout.readline())["id"] == second.id
         finally:
             log.kill()
+
+
+def test_local_commands_load_no_http_client():
+    code = "import sys, holdwire.cli as c; [*map(c.load, sys.argv[1:])]; print('aiohttp' in sys.modules)"
+    names = "status", "log", "approve", "kill", "policy", "repo", "mcp", "allow"
+    assert subprocess.check_output([sys.executable, "-c", code, *names]) == b"False\n"

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from holdwire import home, ledger
 from holdwire.cli import output, remote
-from holdwire.edge.client import Client
 from holdwire.errors import HoldwireError
 from holdwire.state import Control
 from holdwire.state.caller import require_person
 from holdwire.state.roster import Roster
 
 if TYPE_CHECKING:
+    from holdwire.edge.client import Client
     from holdwire.fleet.access import Fleet
     from holdwire.review.models import Models
 
@@ -40,7 +40,7 @@ def refuse_agents() -> None:
         require_person(control)
 
 
-def operator(server: str, seconds: float = 0) -> Client:
+def operator(server: str, seconds: float = 0) -> "Client":
     """A client for actions. A guarded agent gets none, even if it inherited a token."""
     with acting():
         return remote.reader(server, seconds)

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from holdwire.cli import output
-from holdwire.edge.client import TIMEOUT, Client, Unreachable, address
 from holdwire.errors import HoldwireError
-from holdwire.home import locate
 
 if TYPE_CHECKING:
+    from holdwire.edge.client import Client
     from holdwire.edge.protocol import RecordEvent
 
 JOB_SECONDS = 600  # for an answer that needs all of history
 
 
-def reader(url: str, seconds: float = 0) -> Client:
+def reader(url: str, seconds: float = 0) -> "Client":
+    from holdwire.edge.client import TIMEOUT, Client, address
+    from holdwire.home import locate
     from holdwire.state import enrolment
 
     authority = ""
@@ -31,6 +31,8 @@ def reader(url: str, seconds: float = 0) -> Client:
 
 def follow(url: str, after: str) -> Iterator["RecordEvent"]:
     """The server's live stream, taken up again wherever it breaks."""
+    from holdwire.cli import output
+    from holdwire.edge.client import Unreachable
     from holdwire.edge.protocol import RecordEvent
     from holdwire.wire.sse import Parser
 
