@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
-from holdwire.analysis import programs, tools
+from holdwire.analysis import programs, tool_names, tools
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import Program, table
 from holdwire.analysis.shell.repair import Unreadable
@@ -61,7 +61,7 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=1024)
 def words_of(tool: str) -> tuple[str, ...]:
     """The words of a tool's own name, without the prefix of its server."""
-    name = tool[-100:].rpartition("__")[2].rpartition(":")[2]
+    name = tool_names.bare(tool)[-100:]
     found = re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name.replace("PowerShell", "pwsh"))
     return tuple(map(str.lower, found))
 
