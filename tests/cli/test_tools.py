@@ -6,7 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from holdwire import Blocked, Guard, cli
+from holdwire.doors.mcp.pins import Pins
 from holdwire.errors import HoldwireError
+from holdwire.state import Control
 
 TOOLS = [
     {
@@ -80,3 +82,11 @@ def test_code_declares_a_tool_and_the_policy_outranks_it(tmp_path):
 def test_a_wrong_declaration_is_refused(declared):
     with Guard() as guard, pytest.raises(HoldwireError, match=r"@guard\.tool"):
         guard.tool(**declared)(lambda x: x)
+
+
+def test_without_a_file_the_pinned_tools_are_shown():
+    with Control() as control:
+        Pins(control).review("memory", [{"name": "delete_entities", "description": "Deletes entities."}])
+    assert [(each["name"], each["server"], each["source"]) for each in specs()] == [
+        ("delete_entities", "memory", "pack")
+    ]

@@ -58,12 +58,12 @@ def tools(
 
 
 def _listed(file: Path | None) -> list[dict[str, Any]]:
-    from holdwire.doors.mcp import scan
     from holdwire.doors.mcp.pins import Pins
+    from holdwire.policy.inputs import read_tools
     from holdwire.state import Control
 
     if file:
-        return scan.read(file)
+        return read_tools(file)
     with Control() as control:
         pinned = Pins(control).all()
     if not pinned:
