@@ -62,11 +62,13 @@ def with_shown_words(facts: Facts, encoded: bytes, most: int, scrub: Callable[[b
     """
     text = scrub(encoded).decode(errors="replace") if len(encoded) <= most else ""
     shown = set(_WORD.findall(text.replace("\\n", " ")))
-    commands = (
-        (name, *(word if word in shown else "" for word in words[:MAX_WORDS]))
-        for name, *words in facts.commands
-    )
-    return replace(facts, commands=list(dict.fromkeys(commands))[: plain.KEPT_ITEMS])
+    commands: dict[tuple[str, ...], None] = {}
+    for command in facts.commands:
+        words = command[1 : MAX_WORDS + 1]
+        if not shown.issuperset(words):
+            words = tuple(word if word in shown else "" for word in words)
+        commands[command[0], *words] = None
+    return replace(facts, commands=list(commands)[: plain.KEPT_ITEMS])
 
 
 def abridged(facts: Facts, redact: Redact, longest: int = plain.KEPT_CHARACTERS) -> Facts:

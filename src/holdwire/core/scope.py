@@ -71,8 +71,11 @@ class Scope:
             progress = advance(pending.policy, memory.progress, facts)
             pending.counted = progress is not memory.progress
             memory.move(progress)
-        if self.door == _REMOTE and not analysis.declaration.trusted:
-            reads = any(effect.kind in ("read", "fetch") and not effect.via for effect in facts.effects)
-            # Once tainted, only a session with no prompt has more to lose by a missing result.
-            if "untrusted" not in facts.labels or (reads and not memory.provenance.request):
-                memory.await_result(analysis.call.id, content=reads)
+        if self.door != _REMOTE or analysis.declaration.trusted:
+            return
+        is_tainted = "untrusted" in facts.labels
+        if is_tainted and memory.provenance.request:
+            return  # once tainted, only a session with no prompt has more to lose by a missing result
+        reads = any(effect.kind in ("read", "fetch") and not effect.via for effect in facts.effects)
+        if reads or not is_tainted:
+            memory.await_result(analysis.call.id, content=reads)

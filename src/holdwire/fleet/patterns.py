@@ -68,8 +68,13 @@ def signs(facts: Facts) -> frozenset[str]:
 
 def outward(facts: Facts) -> list[Target]:
     """The places on the internet that a call sends data to."""
-    sends = (effect for effect in facts.effects if effect.kind == "send")
-    return [target for effect in sends for target in effect.targets if target.zone == "public"]
+    return [
+        target
+        for effect in facts.effects
+        if effect.kind == "send"
+        for target in effect.targets
+        if target.zone == "public"
+    ]
 
 
 def paths(facts: Facts, kind: str) -> list[Target]:

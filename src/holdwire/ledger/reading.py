@@ -15,7 +15,7 @@ from holdwire.model import Decided, Record
 LOOK_AT_ALL = 10.0  # seconds after which a follower looks at every chain, announced or not
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, gc=False):
     chain: str
     seq: int  # checkpoints are numbered too, so the entries of a chain skip numbers
     record: Record
@@ -27,7 +27,7 @@ class Entry(Struct, frozen=True):
         return heads.is_shipped(self.chain)
 
 
-class _Line(Struct):
+class _Line(Struct, gc=False):
     v: int
     seq: int
     record: Record | None = None

@@ -18,3 +18,9 @@ class Recent(OrderedDict[K, V]):
         self.move_to_end(key)
         if len(self) > self._limit:
             self.popitem(last=False)
+
+    def renew(self, key: K) -> V | None:
+        """The key's value, if it has one, which then counts as just set."""
+        if (value := self.get(key)) is not None:
+            self.move_to_end(key)
+        return value

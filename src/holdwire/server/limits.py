@@ -1,5 +1,6 @@
 """Each token's share of the server: requests a second, and live sessions."""
 
+from collections import defaultdict
 from time import monotonic
 
 from holdwire.server.refusals import Refusal
@@ -19,13 +20,10 @@ class _Share:
 class Limits:
     def __init__(self, settings: ServerSettings) -> None:
         self._settings = settings
-        self._shares: dict[str, _Share] = {}
-
-    def _share(self, token: Token) -> _Share:
-        return self._shares.get(token.id) or self._shares.setdefault(token.id, _Share())
+        self._shares: defaultdict[str, _Share] = defaultdict(_Share)
 
     def count_request(self, token: Token) -> None:
-        share, second, limit = self._share(token), int(monotonic()), self._settings.max_rate
+        share, second, limit = self._shares[token.id], int(monotonic()), self._settings.max_rate
         share.second, share.requests = second, share.requests + 1 if share.second == second else 1
         if share.requests > limit:
             raise Refusal(
@@ -33,7 +31,7 @@ class Limits:
             )
 
     def count_session(self, token: Token, agent: str, session: str) -> None:
-        share, key, limit = self._share(token), hash((agent, session)), self._settings.max_sessions
+        share, key, limit = self._shares[token.id], hash((agent, session)), self._settings.max_sessions
         if (span := int(monotonic() // LIVE_SECONDS)) != share.span:
             share.earlier = share.lately if span == share.span + 1 else set()
             share.lately, share.span = set(), span

@@ -51,8 +51,8 @@ class Route:
         return inspect.signature(self.handler)
 
     @cached_property
-    def _wanted(self) -> list[str]:
-        return [name for name in _GIVEN if name in self.signature.parameters]
+    def _unwanted(self) -> list[str]:
+        return [name for name in _GIVEN if name not in self.signature.parameters]
 
     @cached_property
     def body(self) -> inspect.Parameter | None:
@@ -72,8 +72,9 @@ class Route:
         # The token is checked before anything else of the request is read.
         request.scope[cookies.MASKS] = self.masks
         token = admit(server, request.scope, self.roles) if self.roles else None
-        given = {"server": server, "token": token, "request": request}
-        found: dict[str, Any] = {name: given[name] for name in self._wanted}
+        found: dict[str, Any] = {"server": server, "token": token, "request": request}
+        for name in self._unwanted:
+            del found[name]
         if self.parameters.__struct_fields__:
             texts = {**request.query_params, **request.path_params}
             found |= msgspec.structs.asdict(msgspec.convert(texts, self.parameters, strict=False))

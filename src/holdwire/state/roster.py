@@ -66,11 +66,11 @@ class Roster:
 
     def _count(self, record: Decided) -> None:
         name = record.facts.agent
-        agent = self._agents.get(name) or AgentRow()
-        self._agents[name] = agent
         key = name, record.session
-        session = self._sessions.get(key) or SessionRow(*key, record.door, record.time)
-        self._sessions[key] = session
+        if (agent := self._agents.renew(name)) is None:
+            agent = self._agents[name] = AgentRow()
+        if (session := self._sessions.renew(key)) is None:
+            session = self._sessions[key] = SessionRow(*key, record.door, record.time)
         for row in agent, session:
             setattr(row, record.verdict, getattr(row, record.verdict) + 1)
             row.time = record.time

@@ -5,6 +5,7 @@ upgrade, as Java and `curl --http2` do with an ordinary POST. So it is handed on
 """
 
 import asyncio
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, cast
@@ -15,6 +16,7 @@ import msgspec
 MAX_HEAD = 64 << 10  # bytes, all of which are read before a token is looked at
 
 _CORKED_BYTES = 16 << 10
+_CONNECTION = re.compile(rb"^(?:proxy-)?connection:.*", re.I | re.M)
 _REFUSAL = (
     b"HTTP/1.1 %d %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n%b"
 )
@@ -100,7 +102,9 @@ class Connection(asyncio.Protocol):
         except httptools.HttpParserUpgrade as offer:
             if self._parser.get_method() == b"CONNECT":
                 raise httptools.HttpParserError from offer
-            head, self._parser = self._head(), httptools.HttpRequestParser(self)
+            # Without this word in `Connection`, an `Upgrade` header is one like any other.
+            head = _CONNECTION.sub(lambda line: line[0].lower().replace(b"upgrade", b"-"), self._head())
+            self._parser = httptools.HttpRequestParser(self)
             return head + data[offer.args[0] :]
         return b""
 
@@ -123,14 +127,7 @@ class Connection(asyncio.Protocol):
         self._url += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        self._is_chunked |= name == b"transfer-encoding" and b"chunked" in value.lower()
-        if name in (
-            b"connection",
-            b"proxy-connection",
-        ):  # without this word, an `Upgrade` header is one like any other
-            value = value.lower().replace(b"upgrade", b"-")
-        self._headers.append(b"%b: %b\r\n" % (name, value))
+        self._headers += name, b": ", value, b"\r\n"
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
@@ -138,10 +135,13 @@ class Connection(asyncio.Protocol):
             self._timer.cancel()
             self._ready.append(self._head())
 
+    def on_chunk_header(self) -> None:
+        self._is_chunked = True
+
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
         self._ready.append(b"%x\r\n%b\r\n" % (len(body), body) if self._is_chunked else body)
 
     def on_message_complete(self) -> None:
-        if self._is_chunked and not self._parser.should_upgrade():
+        if self._is_chunked:
             self._ready.append(b"0\r\n\r\n")

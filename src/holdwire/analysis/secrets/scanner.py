@@ -49,7 +49,7 @@ class Tally(Struct):
 
 
 @cache
-def _matchers() -> tuple[Matcher, Matcher]:
+def matchers() -> tuple[Matcher, Matcher]:
     return Matcher([row.prefix.encode() for row in _ALL]), Matcher([each.pattern for each in ENCODINGS])
 
 
@@ -71,7 +71,7 @@ def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None)
     ends: list[tuple[int, int]] = []
     sign = None
     if len(data) > _SHORT or (data and gate.catches(data)):
-        prefixes, signs = _matchers()
+        prefixes, signs = matchers()
         ends, sign = prefixes.ends(data, STEPS), signs.first(data)
     if not (ends or sign):
         for values in known:
@@ -99,7 +99,7 @@ def is_quiet(data: bytes, known: Sequence[Known]) -> bool:
 
 def decoded(data: bytes) -> Iterator[bytes]:
     """Each run of base64 or hex in `data` that is text, decoded."""
-    signs, at = _matchers()[1], 0
+    signs, at = matchers()[1], 0
     tried: dict[str, int] = {}
     while sign := signs.first(data, at):
         encoding = ENCODINGS[sign[0]]
@@ -187,7 +187,7 @@ class _Search:
         return [Secret(About(row.kind, sure=False), start, end, data[start:end]) for start, end in spans]
 
     def _decode(self, data: bytes, sign: tuple[int, int] | None, depth: int, found: list[Secret]) -> None:
-        prefixes, signs = _matchers()
+        prefixes, signs = matchers()
         tried: dict[str, int] = {}
         while sign:
             encoding, at = ENCODINGS[sign[0]], sign[1]

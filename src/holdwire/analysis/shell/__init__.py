@@ -80,10 +80,11 @@ def _kind(tool: str) -> str:
 
 def _keys(kind: str, args: dict[str, Any]) -> list[str]:
     """The arguments that hold commands. A `command` beside a `path` picks an editor's action instead."""
-    keys = [key for key in args if key in programs.words("command-keys" if kind else "plain-command-keys")]
-    if kind == "other" or (not kind and ("path" in args or "file_path" in args)):
+    names = programs.words("command-keys" if kind else "plain-command-keys")
+    if kind == "other" or (not kind and (names.isdisjoint(args) or "path" in args or "file_path" in args)):
         return []
-    if keys or not kind:
+    keys = [key for key in args if key in names]
+    if keys:
         return keys
     texts = ["code"] if kind == "runner" else table("words")["text-keys"].split()
     return [key for key in texts if isinstance(args.get(key), str)]

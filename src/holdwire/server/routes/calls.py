@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 from starlette.requests import Request
 
 from holdwire.core.session import MAX_NAME, Session
@@ -76,12 +76,9 @@ async def check(
     server: Server, token: Token, data: CheckRequest, left: Callable[[], Awaitable[object]]
 ) -> CheckResponse:
     """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
-    # Yielding before and after lets requests that came together be decided back to back, which is a tenth
-    # faster, as the processor's caches stay warm.
-    await asyncio.sleep(0)
     session = _session(server, token, data.agent, data.session, data.cwd)
-    decision, filed = _decide(session, data), list[Hold]()
-    await asyncio.sleep(0)
+    decision = _decide(session, data)
+    filed: list[Hold] = []
     if decision.verdict == "hold":
         gone = asyncio.ensure_future(left())
         try:
@@ -91,7 +88,7 @@ async def check(
         finally:
             gone.cancel()
         require_valid(server, token)
-    return CheckResponse(**asdict(decision), hold=filed[0].id if filed else None)
+    return CheckResponse(*astuple(decision), hold=filed[0].id if filed else None)
 
 
 def _decide(session: Session, data: CheckRequest) -> Decision:
