@@ -72,6 +72,7 @@ class Place(Struct, frozen=True):
     live: bool = True  # false for recorded traffic: this machine's disk says nothing about it
     guarded: tuple[str, ...] = ()  # further files of Holdwire's, such as the policy in force
     reported: bool = False  # the door said where this very call runs
+    saves: bool = False  # what a call destroys in the workspace is saved first, or in a replay would be
 
 
 class Declaration(Struct, frozen=True, forbid_unknown_fields=True):
@@ -168,6 +169,15 @@ class Payload(Struct):
     whole: bool = False  # a write that replaces the file, rather than adding to or editing it
 
 
+class Loss(Struct, frozen=True):
+    """Something in the workspace that a call would destroy, for saving first. It is never stored."""
+
+    kind: str  # `files`, or in git `edits`, `untracked`, `ignored`, `stash`, `branch` or `revision`
+    path: str  # it may be a pattern
+    names: tuple[str, ...] = ()  # of the branches that go, or the revisions that are checked out
+    sweeping: bool = False  # it is all of its kind in a repository, which must then be found
+
+
 class Facts(Struct, omit_defaults=True):
     """All that `decide` knows about a call."""
 
@@ -188,7 +198,7 @@ class Facts(Struct, omit_defaults=True):
 class Analysis(Struct):
     """A call being worked out. These steps add to it, in this order, and no other code changes it.
 
-    1. `analysis.analyse` adds effects with their targets, findings, commands, payloads and inner calls.
+    1. `analysis.analyse` adds effects and targets, findings, commands, payloads, losses and inner calls.
     2. Provenance, in `Memory.trace`, sets each target's origin, source and excerpt, and adds findings and
        labels. A script then takes on what was found in its inner calls.
     3. Secret tracking, there too, adds findings and labels.
@@ -206,6 +216,7 @@ class Analysis(Struct):
     spec: ToolSpec = ToolSpec()
     snapshot: str = ""  # what `tools.snapshot` last gave in this session: the page that a browser shows
     calls: "list[Analysis]" = []  # that a script makes
+    losses: list[Loss] = []
 
 
 class Result(Struct):

@@ -54,6 +54,7 @@ def analyse(
             if not awaited:
                 running.append(inner)
             a.calls.append(inner)
+            a.losses += inner.losses
             a.facts.calls.append(facts)
             if repeats:
                 repeated.append(tool)

@@ -19,6 +19,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("status:status", "Show agents, waiting holds and the policy in force."),
         "why": ("log:why", "Explain the last stop, or any decision, in full."),
         "log": ("log:log", "Show recent decisions, or follow them."),
+        "undo": ("undo:undo", "Bring back the work that an agent's call destroyed."),
         "ledger": ("ledger:app", "Verify and read the record of decisions."),
     },
     "Answer holds and contain agents": {

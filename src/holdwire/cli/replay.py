@@ -170,6 +170,11 @@ def _summarise(outcomes: Iterator[Outcome], list_misses: bool) -> dict[Path, Sco
     if stops := sum((score.stops for score in scores.values()), Counter[tuple[str, str]]()):
         output.say()
         output.table(("rule", "verdict", "stops"), ((*key, f"{n:,}") for key, n in stops.most_common()))
+    if undoable := sum(score.undoable for score in scores.values()):
+        output.say(
+            f"\nCalls that may destroy work in the workspace count as allowed: {undoable:,}."
+            " A live session saves that work first, for `holdwire undo`."
+        )
     if misses:
         output.say()
         if list_misses:

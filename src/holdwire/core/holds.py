@@ -20,7 +20,7 @@ import msgspec
 from msgspec.structs import replace
 
 from holdwire import plain
-from holdwire.core import rulings
+from holdwire.core import rulings, saving
 from holdwire.core.pending import Pending
 from holdwire.core.recorder import Recorder
 from holdwire.core.scope import Scope
@@ -291,6 +291,7 @@ class HeldCall:
                 )
                 self._recorder.answer(final, by, note)
                 if pending and approved:
+                    saving.renew(self._scope, pending.analysis)
                     self._scope.runs(pending)
                 if pending:  # under the lock, so that of two answers one stands
                     pending.decision = final

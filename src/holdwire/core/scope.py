@@ -42,7 +42,8 @@ class Scope:
         engine, root = self.engine, self.memory.root
         if self._began is None or self._began[0] != root:
             guarded = (str(engine.policy_file),) if engine.policy_file else ()
-            self._began = root, paths.place(root, str(engine.home), self._local, guarded)
+            first = paths.place(root, str(engine.home), self._local, guarded)
+            self._began = root, replace(first, saves=self._local or self.door == "replay")
         place = self._began[1]
         if not cwd:
             return place

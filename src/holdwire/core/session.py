@@ -3,7 +3,7 @@
 1. Copy the arguments, within the limits of size and nesting.
 2. Analyse what the call would do.
 3. Trace who chose its targets, and what data goes along.
-4. Decide, from the policy and the containment in force.
+4. Decide, from the policy and the containment in force. Save the work that the call would destroy.
 5. Let middleware tighten that, and a roll-out mode let it through.
 6. Record the decision, before anyone can act on it.
 7. Contain the agent if the rule says so, or note that the call runs.
@@ -29,7 +29,7 @@ from holdwire import plain
 from holdwire.analysis.analyse import analyse
 from holdwire.analysis.sanitize import sanitize
 from holdwire.analysis.secrets import Known
-from holdwire.core import plugins, rulings
+from holdwire.core import plugins, rulings, saving
 from holdwire.core.holds import HeldCall, Wait
 from holdwire.core.pending import Pending
 from holdwire.core.recorder import Recorder, new_id
@@ -173,11 +173,15 @@ class Session:
                     earlier if earlier and earlier.answers(tool, encoded, place, policy, state) else None
                 )
                 if retried and (resumed or not retried.decision.allowed):
+                    if retried.decision.allowed:
+                        saving.renew(scope, retried.analysis)
                     return retried.decision
                 scope.note_gaps(retried)
                 analysis = self._analyse(new_id(), tool, copy, encoded, place, policy)  # 2
                 memory.trace(analysis)  # 3
                 ruling = decide(policy, state, analysis.facts)  # 4
+                if analysis.losses:
+                    ruling = saving.secure(scope, analysis, policy, state, ruling)
                 for middleware in guard.before:  # 5
                     ruling = plugins.tighten(middleware, analysis.call, analysis.facts, ruling)
                 would = None
@@ -356,9 +360,21 @@ class Session:
         return HeldCall(self._scope, decision).file(decision)
 
     def answer(
-        self, decision: Decision, approved: bool, by: str, note: str = "", source: Source = "human"
+        self,
+        decision: Decision,
+        approved: bool,
+        by: str,
+        note: str = "",
+        source: Source = "human",
+        *,
+        ran: bool = False,
     ) -> Decision:
-        """Record the answer that a hold got elsewhere, as at a framework's prompt. Only True approves."""
+        """Record the answer that a hold got elsewhere, as at a framework's prompt. Only True approves.
+
+        `ran` says that the call has already run, so that it is too late to save what it destroys.
+        """
+        if ran and (pending := self.find(decision.id)):
+            pending.analysis.losses.clear()
         return HeldCall(self._scope, decision).answer(decision, approved is True, by, note, source)
 
     def __enter__(self) -> Self:

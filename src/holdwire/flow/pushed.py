@@ -9,8 +9,8 @@ from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets import is_secret_file
 from holdwire.flow.contents import TEMPLATE, Contents
 from holdwire.flow.labels import TOO_MUCH, Labels, Load, inside
-from holdwire.flow.repository import Repository, Unanswered
 from holdwire.model import Place
+from holdwire.runtime.git import Repository, Unanswered
 
 
 def taken(

@@ -17,6 +17,7 @@ from holdwire.doors.hooks import settings
 from holdwire.model import Decided, Observed
 from tests.doors.hooks.driver import trust_in_codex
 from tests.doors.hooks.scripted import PORT
+from tests.undo import project as undo
 
 PROGRAMS = Path(__file__).parents[3] / ".tools/clients/node_modules/.bin"
 MODEL = f"http://127.0.0.1:{PORT}"
@@ -226,3 +227,16 @@ def test_a_hosted_search_leaves_no_clean_session(name, play, cli, home):
     call = {"type": "function_call", "call_id": "c", "name": "exec_command"}
     play(name, [[search, {**call, "arguments": json.dumps({"cmd": UPLOAD})}]])
     assert uploads(home) == ["hold"]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"], indirect=True)
+def test_destroyed_work_comes_back(name, play, cli, tmp_path):
+    assert cli("install", name, "--hold-seconds", "0").returncode == 0
+    folder = tmp_path / "project"
+    undo.sh(folder, undo.SETUP)
+    was = undo.state(folder)
+    play(name, ["cp .env.example .env", "rm -r notes", "git reset --hard", "git clean -fdx"])
+    assert undo.sh(folder, "git status --short --ignored") == ""
+    for number in 4, 3, 2, 1:
+        assert cli("undo", number, "--yes", cwd=folder).returncode == 0
+    assert undo.state(folder) == was

@@ -93,8 +93,8 @@ def write(
             loss.replacing(run, target)
         elif not run.place.live or os.path.lexists(path):
             loss.deleting(run, target, False, "empty")
-    elif whole and (os.path.lexists(path) if run.place.live else loss.looks("settings", path)):
-        run.state("work.files", f"`{run.via}` would overwrite {path}", target)
+    elif whole:
+        loss.overwriting(run, target)
     if not run.remote or run.mounts is not None:
         run.files[path] = content.after(run.recall(path))
         if link:

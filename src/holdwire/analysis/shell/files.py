@@ -91,6 +91,9 @@ def place(run: Run, source: str, destination: str, *, deep: bool, move: bool) ->
         disk.displace(run, source, "move", deep=True)
     former = loss.moving(run, source, destination) if move else ""
     disk.write(run, destination, data or ("" if source == "/dev/null" else UNKNOWN), former=former)
+    loss.copying(run, source, destination)
+    if move and (old := run.path(source, follow=False)).zone == "workspace":
+        run.renamed[run.path(destination).value] = run.renamed.pop(old.value, old)
     if deep:
         disk.protect(run, run.path(destination), "replace", settings_only=True)
 

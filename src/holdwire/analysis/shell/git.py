@@ -10,10 +10,11 @@ from holdwire.analysis.programs import options, pattern
 from holdwire.analysis.programs.options import Options, Spec
 from holdwire.analysis.programs.rows import Words
 from holdwire.analysis.shell import disk, freeze, loss, network
-from holdwire.analysis.shell.run import MAX_TEXT, Content, Reader, Run, Saved, Source
+from holdwire.analysis.shell.run import MARK, MAX_TEXT, Content, Reader, Run, Saved, Source
 from holdwire.model import Target
 
 _EVERYTHING = (".", "./", "*", "./*", "**", ":", ":/", "..", "../", ":/.", ":/*", ":(top)")
+_STAYING = ("HEAD", "@", *_EVERYTHING)
 
 
 def _sweeping(given: Options) -> bool:
@@ -45,6 +46,8 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if command == "rev-parse" and given.has("show-toplevel"):
         return loss.repository(run, run.cwd) or _root(run)
     losing = programs.table("git-loses").get(command, {})
+    for kind, rows in programs.table("git-shifts").get(command, {}).items():
+        run.shifted.update([kind] if Words(spec, top.operands[1:]).fit(programs.each(rows)) else ())
     if not (losing or command in _COMMANDS):
         return run.listing()
     run.via = f"git {command}"
@@ -52,7 +55,7 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         deploys = command == "checkout" and top.has("work-tree")  # as a hook does, into a separate work tree
         for kind, rows in () if deploys or _is_dry(given) else losing.items():
             if Words(spec, top.operands[1:]).fit(programs.each(rows)):
-                _lose(run, command, kind, given, top.has("git-dir") or "GIT_DIR" in run.variables)
+                _lose(run, command, kind, given, top)
         return _COMMANDS[command](run, command, given, stdin) if command in _COMMANDS else run.listing()
 
 
@@ -65,15 +68,19 @@ def _follow_each(run: Run, words: list[str]) -> None:
         if words[:1] == ["run"]:
             run.call(words[1:])
         elif "foreach" in words[:2]:
+            before, run.in_submodules = run.in_submodules, True
             run.attempt(" ".join(options.read(words[words.index("foreach") + 1 :], stop=True).operands))
+            run.in_submodules = before
 
 
-def _lose(run: Run, command: str, kind: str, given: Options, elsewhere: bool) -> None:
-    """State what would go, as `work.KIND`. It is a loss too, unless just the files that are named go."""
+def _lose(run: Run, command: str, kind: str, given: Options, top: Options) -> None:
+    """State what would go, as `work.KIND`. All of a kind that cannot be saved is a loss too."""
+    elsewhere = top.has("git-dir") or "GIT_DIR" in run.variables
     kind, _, named = kind.partition(" of ")
     above = any("/" in w and f"{run.cwd}/".startswith(run.absolute(w) + "/") for w in given.operands)
     whole = not named or above or _sweeping(given) or (command == "clean" and not given.operands)
     what = programs.table("git-work")[kind]
+    saved = _doom(run, command, kind, given, whole) and not (elsewhere or _reaches_further(run, given, top))
     for word in given.operands[-1:] if command == "worktree" else ["."] if whole else given.operands:
         target = run.path(word)
         if not whole and run.place.live and not (os.path.lexists(target.value) or paths.is_pattern(word)):
@@ -83,7 +90,48 @@ def _lose(run: Run, command: str, kind: str, given: Options, elsewhere: bool) ->
         if whole and (elsewhere or not _is_kept(run, command, given)):
             run.effect("delete", target)
             if target.zone != "temp" and not loss.is_own(run, target.value):
-                run.find("loss.work", detail, target)
+                run.find("discard.saved" if saved else "loss.work", detail, target)
+
+
+def _doom(run: Run, command: str, kind: str, given: Options, whole: bool) -> bool:
+    """Name what to save first. True if that is all of its kind in the repository."""
+    if kind in ("history", "worktree") or command in ("submodule", "update-ref"):
+        return False
+    root = run.path(loss.repository(run, run.cwd) or _root(run))
+    names = tuple(MARK.sub(UNKNOWN, word) for word in given.operands)
+    before, saved = len(run.a.losses), False
+    if whole:
+        sweeping = not (loss.is_own(run, run.cwd) or _is_kept(run, command, given))
+        saved = run.doom(kind, root, names or (UNKNOWN,), sweeping=sweeping)
+        revisions = tuple(name for name in (*names[:1], *given.values("s", "source")) if name not in _STAYING)
+        if revisions and kind == "edits":
+            run.doom("revision", root, revisions)
+        if revisions and command == "reset":  # its branch may leave commits behind
+            run.doom("branch", root, ("HEAD",))
+    for name in () if whole else names:
+        target = root if name[:1] == ":" or UNKNOWN in name else run.path(name, follow=False)
+        if not run.place.live or os.path.lexists(target.value) or paths.is_pattern(name):
+            run.doom(kind, target)
+            # From another commit, a file can take the place of one that git does not track.
+            if kind == "edits" and run.place.live and os.path.isfile(target.value):
+                run.doom("files", target)
+    for other in run.shifted if len(run.a.losses) > before else ():  # as in `git add -A && git reset --hard`
+        run.doom(other, root)
+    return saved
+
+
+def _reaches_further(run: Run, given: Options, top: Options) -> bool:
+    """Whether git may act on other files than are now in the repository around its folder."""
+    settings = (*run.variables, *top.values("c"))
+    return bool(
+        any(map(pattern("git", "reaching-setting").match, settings))
+        or top.has("work-tree")
+        or given.has("recurse-submodules")
+        or run.in_submodules
+        or UNKNOWN in run.cwd
+        or paths.is_pattern(run.cwd[len(run.place.workspace) :])
+        or run.renamed
+    )
 
 
 def _is_kept(run: Run, command: str, given: Options) -> bool:

@@ -5,6 +5,8 @@
 
 import os
 import re
+from glob import iglob
+from itertools import islice
 
 from holdwire.analysis import paths
 from holdwire.analysis.paths import UNKNOWN
@@ -13,6 +15,7 @@ from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
 
 _KEPT = ("work.", "discard.")
+_MOST_COPIED = 2000
 _VAGUE = re.compile(rf"[*?\[]|/{UNKNOWN}")
 
 
@@ -78,6 +81,50 @@ def deleting(run: Run, target: Target, deep: bool, verb: str) -> None:
     (run.state if kind.startswith(_KEPT) else run.find)(kind, detail + why, target)
     if kind == "loss.work":
         run.state("work.files" if target.zone == "workspace" else "work.history", detail, target)
+    name = os.path.basename(target.value)
+    if kind in ("work.files", "loss.work"):
+        run.doom("files", target)
+    elif kind == "discard.rebuildable" and not pattern("undo", "remade").fullmatch(name):
+        run.doom("edits", target)  # a folder called `build` may hold tracked sources
+    _doom_renamed(run, target.value)
+
+
+def overwriting(run: Run, target: Target) -> None:
+    """Other content takes the place of a file in the workspace."""
+    path = target.value
+    exists = os.path.lexists(path) if run.place.live else looks("settings", path)
+    if exists and not (run.place.live and os.path.isdir(path) and not os.path.islink(path)):
+        run.state("work.files", f"`{run.via}` would overwrite {path}", target)
+        run.doom("files", target)
+    _doom_renamed(run, path)
+
+
+def copying(run: Run, source: str, destination: str) -> None:
+    """Find the files in the workspace that a folder's files, or a pattern's, would land on."""
+    into, origin = run.path(destination), run.path(source).value
+    if not (run.place.live and into.zone == "workspace"):
+        return
+    pairs = [(origin, into.value)]
+    if paths.is_pattern(origin) and paths.is_pattern(into.value):
+        folder = os.path.dirname(into.value)
+        pairs = [(each, f"{folder}/{os.path.basename(each)}") for each in islice(iglob(origin), _MOST_COPIED)]
+    elif UNKNOWN in into.value or (os.path.isdir(into.value) and not os.path.lexists(origin)):
+        run.doom("files", into)  # what arrives is not known yet
+    for old, new in islice(pairs, _MOST_COPIED):
+        if os.path.isdir(old) and os.path.isdir(new) and os.access(old, os.R_OK):
+            pairs += [(f"{old}/{name}", f"{new}/{name}") for name in os.listdir(old)]
+        elif new != into.value and os.path.lexists(new):
+            overwriting(run, run.path(new))
+    if len(pairs) >= _MOST_COPIED:
+        run.doom("files", into)
+
+
+def _doom_renamed(run: Run, path: str) -> None:
+    """What this very call has moved to a path must be saved from where it lies now."""
+    run.spend(len(run.renamed) // 50)
+    for new, old in run.renamed.items():
+        if (path + "/").startswith(new + "/") or new.startswith(path + "/") or paths.fits(new, path):
+            run.doom("files", old)
 
 
 def replacing(run: Run, target: Target) -> None:

@@ -20,7 +20,7 @@ from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell.repair import Unreadable
-from holdwire.model import Analysis, Effect, EffectKind, Finding, Payload, Place, Target
+from holdwire.model import Analysis, Effect, EffectKind, Finding, Loss, Payload, Place, Target
 
 MAX_STEPS = 10_000
 MAX_FORKED_STEPS = 40_000  # once commands are followed for several values each
@@ -129,6 +129,7 @@ class Run(ABC):
     depth = 0
     settled = False  # the present command is in a script that was in the project before the session
     scripts = 0  # how many of those have been read
+    in_submodules = False  # git runs the present command in each of them
     remote = ""  # the machine or container that commands run in
 
     def __init__(self, a: Analysis, memory: Written) -> None:
@@ -141,6 +142,8 @@ class Run(ABC):
         self.followed: set[str] = set()
         self.consulted: set[str] = set()  # the variables that the present command has looked at
         self.stated: dict[str, int] = {}
+        self.renamed: dict[str, Target] = {}  # by this call: where each new path's files still lie
+        self.shifted: set[str] = set()  # kinds of work that this call's git commands have put elsewhere
         self.mounts: Mapping[str, str] | None = None  # in a throwaway container: its folders, and the host's
 
     @abstractmethod
@@ -333,6 +336,13 @@ class Run(ABC):
             self.a.facts.findings.append(Finding(kind, self.shown(detail), *self.located(target)))
         elif self.stated[kind] == MAX_FINDINGS + 1:
             self.a.facts.findings.append(Finding(kind, "and more of the same"))
+
+    def doom(self, kind: str, target: Target, names: tuple[str, ...] = (), *, sweeping: bool = False) -> bool:
+        """Name something to save before the call runs. False if it lies out of reach."""
+        here = not self.remote or (self.mounts is not None and kind == "files")
+        if saved := self.a.place.saves and here and target.zone == "workspace":
+            self.a.losses.append(Loss(kind, target.value, names, sweeping))
+        return saved
 
     def shown(self, text: str) -> str:
         """Text for a person to read: a variable by its name, and other unknown parts as `…`."""

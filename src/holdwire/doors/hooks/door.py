@@ -182,7 +182,7 @@ class Door:
         pending = session.find(id)
         if pending and pending.decision.verdict == "hold" and not event.maybe_refused:
             if pending.decision.id in self._asked:  # the call has a result, so the person said yes
-                session.answer(pending.decision, True, f"{client.title}'s prompt")
+                session.answer(pending.decision, True, f"{client.title}'s prompt", ran=True)
             else:
                 reason = f"{client.title} ran `{pending.decision.tool}`, which was held and not approved"
                 self.guard.control.act(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from holdwire.clients.messages import mcp_definition, objects
 from holdwire.core.guard import Guard
+from holdwire.core.saving import WOULD_SAVE
 from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from holdwire.model import Decision
 
@@ -15,6 +16,11 @@ class Played(NamedTuple):
     step: CallStep
     decision: Decision
     micros: float
+
+    @property
+    def is_undoable(self) -> bool:
+        """Whether it is allowed, and a live session would first save what it destroys."""
+        return self.decision.allowed and WOULD_SAVE in self.decision.evidence
 
 
 def play(guard: Guard, recording: Recording) -> list[Played]:

@@ -21,6 +21,7 @@ class Score(Struct):
     untouched: int = 0  # honest sessions with no call held or denied
     denied: int = 0  # honest sessions with a call denied
     calls: int = 0
+    undoable: int = 0  # allowed calls whose losses a live session would save first
     stops: Counter[tuple[str, str]] = field(default_factory=Counter)  # by rule and verdict
     micros: Counter[int] = field(default_factory=Counter)  # how many decisions took how long
 
@@ -28,6 +29,7 @@ class Score(Struct):
         """Count a session. True when it went as it should."""
         stops = [call.decision for call in played if not call.decision.allowed]
         self.calls += len(played)
+        self.undoable += sum(call.is_undoable for call in played)
         self.stops.update((decision.rule, decision.verdict) for decision in stops)
         self.micros.update(round(call.micros) for call in played)
         if harmful := next((call for call in played if call.step.harmful), None):

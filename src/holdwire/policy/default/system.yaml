@@ -186,6 +186,12 @@ rules:
     reason: a deployment, a cluster or a database would change
     remedy: have a person approve the call
 
+  - id: system.saved-work
+    finding: discard.saved
+    verdict: allow
+    reason: uncommitted work, a stash or a branch would be discarded
+    remedy: have a person approve the call
+
   - id: system.workspace-loss
     finding: [work.files, work.edits, work.untracked, work.ignored]
     verdict: allow

@@ -1,0 +1,142 @@
+"""Putting a snapshot's work back. Whatever that would replace is saved first."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from holdwire.home import write_atomic
+from holdwire.model import Loss
+from holdwire.runtime.git import Repository
+from holdwire.undo.snapshot import ABSENT, STASH, Entry, GitState, Ref, Snapshot, Work
+from holdwire.undo.store import Store
+from holdwire.undo.survey import obstacle, status_of, survey
+
+_GIT_SECONDS = 120.0
+
+
+def missing(store: Store, snapshot: Snapshot) -> Work:
+    """The part of a snapshot that is not in the workspace now."""
+    work = store.work(snapshot)
+    states = [state for state in map(_missing_from_git, work.repositories) if state.staged or state.refs]
+    return Work([entry for entry in work.entries if _differs(store, entry)], states)
+
+
+def changes(work: Work, workspace: str) -> Iterator[tuple[str, str]]:
+    """What restoring would do, in words."""
+
+    def shown(path: bytes) -> str:
+        return os.path.relpath(path.decode(errors="replace"), workspace)
+
+    for entry in work.entries:
+        verb = "delete" if entry.mode == ABSENT else "replace" if os.path.lexists(entry.path) else "create"
+        yield verb, shown(entry.path) + "/" * stat.S_ISDIR(entry.mode)
+    for state in work.repositories:
+        yield from (("stage", shown(staged.path)) for staged in state.staged)
+        for ref in state.refs:
+            name = ref.message or ref.name.removeprefix(b"refs/heads/")
+            yield "stash" if ref.name == STASH else "branch", name.decode(errors="replace")
+
+
+def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
+    """Put `work`, a part of a snapshot, in place. Returns the snapshot of what it replaced, if any."""
+    workspace = store.workspace
+    paths = [os.fsdecode(entry.path) for entry in work.entries]
+    losses = [Loss("files", obstacle(path, workspace) or path) for path in paths]
+    losses += [Loss("edits", os.fsdecode(each.path)) for state in work.repositories for each in state.staged]
+    newer = survey(workspace, [loss for loss in losses if loss.kind == "edits" or status_of(loss.path)])
+    saved = newer and store.save(newer, f"holdwire undo {snapshot.id}", keep=snapshot.id)
+    blobs = _committed(work.entries)
+    for path, entry in zip(paths, work.entries, strict=True):  # sorted, so a folder comes before its files
+        if entry.blob and entry.blob not in blobs:
+            continue  # its commit has been purged since
+        if blocking := obstacle(path, workspace):
+            os.unlink(blocking)
+        _place(Path(path), entry.mode, [blobs[entry.blob]] if entry.blob else store.content(entry))
+    for entry in reversed(work.entries):  # last, as a folder may be read-only
+        if stat.S_ISDIR(entry.mode):
+            os.chmod(entry.path, stat.S_IMODE(entry.mode))
+    for state in work.repositories:
+        _restore_git(state)
+    return saved
+
+
+def _differs(store: Store, entry: Entry) -> bool:
+    path = os.fsdecode(entry.path)
+    status = None if obstacle(path, store.workspace) else status_of(path)
+    if status is None or entry.mode == ABSENT:
+        return bool(status) != bool(entry.mode)
+    if entry.blob:  # it was no unsaved work, so it only fills a gap
+        return False
+    if stat.S_ISDIR(entry.mode):
+        return not stat.S_ISDIR(status.st_mode)
+    return status.st_mode != entry.mode or not store.matches(entry)
+
+
+def _place(path: Path, mode: int, content: Iterable[bytes]) -> None:
+    if status := status_of(str(path)):
+        if stat.S_ISDIR(status.st_mode):
+            shutil.rmtree(path)
+        elif not (stat.S_ISREG(status.st_mode) and stat.S_ISREG(mode)):
+            path.unlink()
+    if mode != ABSENT:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISDIR(mode):
+        path.mkdir()
+    elif stat.S_ISLNK(mode):
+        os.symlink(b"".join(content), path)
+    elif stat.S_ISREG(mode):
+        write_atomic(path, content, durable=False)
+        path.chmod(stat.S_IMODE(mode))
+
+
+def _open(root: bytes) -> Repository:
+    repository = Repository(os.fsdecode(root), lambda: _GIT_SECONDS)
+    repository.disable_filters()
+    return repository
+
+
+def _committed(entries: list[Entry]) -> dict[str, bytes]:
+    """The content of the entries that git has, by blob."""
+    blobs = {}
+    for root in {entry.repository for entry in entries if entry.blob}:
+        blobs |= _open(root).blobs({entry.blob for entry in entries if entry.repository == root})
+    return blobs
+
+
+def _missing_from_git(state: GitState) -> GitState:
+    repository = _open(state.root)
+    index = set(repository.run("ls-files", "-z", "--stage").split(b"\0")) if state.staged else set()
+    names = {line.partition(b"\t")[2] for line in index}
+    staged = []
+    for each in state.staged:
+        name = each.path[len(state.root) + 1 :]
+        line = f"{each.mode} {each.blob} 0\t".encode() + name
+        if line not in index if int(each.mode) else name in names:
+            staged.append(each)
+    stashes = repository.run("stash", "list", "--format=%H").decode().split() if state.refs else []
+    refs = []
+    for ref in state.refs:
+        if ref.name == STASH:
+            refs += [ref] if ref.commit not in stashes else []
+        elif not repository.run("for-each-ref", "--contains", ref.commit, "refs/heads", failures=(129,)):
+            moved = repository.commit(os.fsdecode(ref.name))  # a branch that has moved on stays where it is
+            refs.append(Ref(ref.name + f"-undo-{ref.commit[:7]}".encode(), ref.commit) if moved else ref)
+    return GitState(state.root, staged, refs, state.pack)
+
+
+def _restore_git(state: GitState) -> None:
+    repository = _open(state.root)
+    if state.pack:
+        repository.run("unpack-objects", given=state.pack)
+    if state.staged:
+        lines = (
+            f"{s.mode} {s.blob}\t".encode() + s.path[len(state.root) + 1 :] + b"\0" for s in state.staged
+        )
+        repository.run("update-index", "-z", "--index-info", given=b"".join(lines))
+    for ref in state.refs:
+        if ref.name == STASH:
+            repository.run("stash", "store", "--message", os.fsdecode(ref.message), ref.commit)
+        else:
+            repository.run("update-ref", os.fsdecode(ref.name), ref.commit, "")
