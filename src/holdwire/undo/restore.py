@@ -46,7 +46,7 @@ def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
     losses = [Loss("files", obstacle(path, workspace) or path) for path in paths]
     losses += [Loss("edits", os.fsdecode(each.path)) for state in work.repositories for each in state.staged]
     newer = survey(workspace, [loss for loss in losses if loss.kind == "edits" or status_of(loss.path)])
-    saved = newer and store.save(newer, f"holdwire undo {snapshot.id}", keep=snapshot.id)
+    saved = store.save(newer, f"holdwire undo {snapshot.id}", keep=snapshot.id) if newer else None
     blobs = _committed(work.entries)
     for path, entry in zip(paths, work.entries, strict=True):  # sorted, so a folder comes before its files
         if entry.blob and entry.blob not in blobs:
@@ -99,7 +99,7 @@ def _open(root: bytes) -> Repository:
 
 def _committed(entries: list[Entry]) -> dict[str, bytes]:
     """The content of the entries that git has, by blob."""
-    blobs = {}
+    blobs: dict[str, bytes] = {}
     for root in {entry.repository for entry in entries if entry.blob}:
         blobs |= _open(root).blobs({entry.blob for entry in entries if entry.repository == root})
     return blobs
