@@ -1,5 +1,6 @@
 """The detector's place in the ledger, kept so that each record raises its alarm once, across restarts too."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable
 from copy import copy
@@ -57,7 +58,7 @@ class Watch:
     def progress(self) -> WatchProgress:
         detector = self._detector
         changed = detector.changed & detector.habits.keys()
-        found = detector.not_restored(self.detections)
+        found = self.detections
         self.detections, self.moved, detector.changed = [], False, set()
         self._alike.clear()
         return WatchProgress(
@@ -68,11 +69,17 @@ class Watch:
         """Respond, and note the place, both or neither. Returns the incidents that changed."""
         control = self._control
         with control.database.transaction(durable=bool(progress.detections)):
-            changed = [respond.respond(control, detection) for detection in progress.detections]
+            due = [each for each in progress.detections if each.withdrawn or not self._is_restored(each)]
+            changed = [respond.respond(control, detection) for detection in due]
             self._place.put(_CURSOR, progress.cursor)
             for agent, habits in progress.habits.items():
                 self._habits.put(agent, habits)
         return list({incident.id: incident for incident in changed if incident}.values())
+
+    def _is_restored(self, detection: Detection) -> bool:
+        """Whether the agent was restored after the call. A time that has yet to come forgives nothing."""
+        call = detection.chain[-1]
+        return call.time <= (self._control.restored.get(call.agent) or 0) <= time.time_ns() // 1000
 
 
 class OpenOutbreaks:

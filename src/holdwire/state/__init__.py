@@ -77,6 +77,7 @@ class Control:
         self.killed = self.table("killed", Kill, watched=True)
         self.banned = self.table("banned", Mark, watched=True)
         self.switches = self.table("switches", bool, watched=True)
+        self.restored = self.table("restored", int)  # when each agent last was, in microseconds
 
     def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
         return Table(
@@ -100,7 +101,10 @@ class Control:
     def set_standing(self, agent: str, standing: Standing, by: str, reason: str = "", **detail: Any) -> None:
         action = {"normal": "restore", "heightened": "heighten", "quarantined": "quarantine"}[standing]
         mark = None if standing == "normal" else Mark(by, remark(reason), time.time(), standing)
-        self._set(self.agents, alias(agent), mark, action, by, reason=reason, **detail)
+        with self.database.transaction():
+            if mark is None:
+                self.restored.put(alias(agent), time.time_ns() // 1000)
+            self._set(self.agents, alias(agent), mark, action, by, reason=reason, **detail)
 
     def kill(self, session: str, by: str, reason: str = "", *, agent: str = ANY_AGENT) -> None:
         self._set_killed(alias(agent), alias(session), True, by, reason)
