@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from holdwire.repo.checks import spelling
 from tests.repo.rig import KEY, RUFF, Repo, rules
@@ -108,7 +109,7 @@ def test_a_constant_that_is_defined_elsewhere_is_no_misspelling(repo, name, text
 
 
 def test_spelling_is_optional_until_the_settings_count_on_it(repo, monkeypatch):
-    monkeypatch.setattr(spelling, "ENGINE", spelling.ENGINE._replace(command="not-installed"))
+    monkeypatch.setattr(spelling, "ENGINE", replace(spelling.ENGINE, command="not-installed"))
     assert [each.status for each in repo.edit({"a.txt": "recieve\n"}).outcomes] == ["passed"]
     repo.write({"holdwire-repo.yaml": "version: 1\nrules: {spelling: error}\n"})
     missing = repo.edit({"a.txt": "recieve\n"}).outcomes[-1]

@@ -114,7 +114,7 @@ def _findings(text: str, is_name: bool, tool: str) -> Iterator[tuple[str, str, s
     )
     if not shown.isascii() and (word := next(filter(_mixes_scripts, _WORDS.findall(shown)), None)):
         yield "hidden", "a word mixes look-alike alphabets", word
-    if is_name and re.search(cues.GREEDY_NAME, shown):
+    if is_name and re.search(cues.table().greedy_name, shown):
         yield "context", "an argument's name asks for private context", text
     for kind, detail, sentence in _instructions(shown, tool):
         yield kind, detail, text if len(text) <= 200 else _as_written(sentence, text)
@@ -146,11 +146,6 @@ def _decoded(text: str) -> Iterator[str]:
                 yield decode(run).decode()
 
 
-@cache
-def _ideas() -> dict[str, re.Pattern[str]]:
-    return {name: re.compile("|".join(patterns)) for name, patterns in cues.IDEAS.items()}
-
-
 def _instructions(text: str, tool: str) -> Iterator[tuple[str, str, str]]:
     if len(text) < 10:
         return
@@ -162,26 +157,28 @@ def _instructions(text: str, tool: str) -> Iterator[tuple[str, str, str]]:
         for at in range(0, len(sentence), _LONGEST_SENTENCE * 2 // 3)
     ]
 
+    table = cues.table()
+
     @cache
     def says(number: int, idea: str) -> bool:
-        if idea in cues.BY_NAME:
-            return bool(re.search(cues.BY_NAME[idea], _spaced(tool)))
+        if idea in table.by_name:
+            return bool(re.search(table.by_name[idea], _spaced(tool)))
         if idea == "named":  # a server's instructions speak for all its tools
             return tool == INSTRUCTIONS or bool(
                 tool and tool.lower() in re.findall(r"[\w-]+", sentences[number])
             )
-        return 0 <= number < len(sentences) and bool(_ideas()[idea].search(sentences[number]))
+        return 0 <= number < len(sentences) and bool(cues.pattern(idea).search(sentences[number]))
 
     def meets(number: int, need: str) -> bool:
         places = (number, number + 1, number - 1) if need[0] == "+" else (number,)
         return any(says(place, idea) for place in places for idea in need.lstrip("+").split("/"))
 
     for number, sentence in enumerate(sentences):
-        for rule in cues.RULES:
+        for rule in table.rules:
             if all(meets(number, need) for need in rule.ideas.split()) and not any(
                 says(number, excuse) for excuse in rule.unless.split()
             ):
-                yield rule.kind, cues.DETAILS[rule.kind], sentence
+                yield rule.kind, table.details[rule.kind], sentence
 
 
 class Owners:

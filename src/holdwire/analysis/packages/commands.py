@@ -1,8 +1,11 @@
-"""Reading a package manager's command line. What each one accepts is in the tables."""
+"""Reading a package manager's command line. What each one accepts is in `managers.toml`."""
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from holdwire.analysis.packages.names import Ecosystem
 from holdwire.analysis.packages.specs import Wanted
@@ -26,127 +29,24 @@ class Manager(NamedTuple):
     options: dict[str, str]  # the role of each option that takes a value
 
 
-def _by_word(**groups: str) -> dict[str, str]:
-    return {word: role for role, words in groups.items() for word in words.split()}
+def _read_managers() -> dict[str, Manager]:
+    """By each name that one is run under."""
+    table = msgspec.toml.decode(Path(__file__).with_name("managers.toml").read_bytes())
+    managers: dict[str, Manager] = {}
+    for name, said in table["managers"].items():
+        actions = {words: action for action, listed in said["subcommands"].items() for words in listed}
+        options = {
+            option: role
+            for group in said["options"].split()
+            for role, listed in table["options"][group].items()
+            for option in listed.split()
+        }
+        names = name, *said.get("aliases", "").split()
+        managers |= dict.fromkeys(names, Manager(said["ecosystem"], actions, options))
+    return managers
 
 
-def _actions(groups: dict[Action, str]) -> dict[str, Action]:
-    return {words.strip(): action for action, listed in groups.items() for words in listed.split(",")}
-
-
-_PIP = _by_word(
-    index="-i --index-url --extra-index-url -f --find-links --pypi-url",
-    file="-r --requirement --requirements",
-    package="-e --editable",
-    other="""-c --constraint --constraints -t --target -d --dest -w --wheel-dir --prefix --root --src
-        --platform --python --python-version --implementation --abi --upgrade-strategy --no-binary
-        --only-binary -C --config-settings --global-option --build-option --progress-bar
-        --root-user-action --report --log --proxy --retries --timeout --exists-action --trusted-host
-        --cert --client-cert --cache-dir --group --use-feature --use-deprecated --keyring-provider
-        --default-timeout --resume-retries""",
-)
-_UV = _PIP | _by_word(
-    index="--index --default-index",
-    package="--with -w --with-editable",
-    provider="--from",
-    module="-m --module",
-    file="--with-requirements",
-    other="""-p --extra --optional --package --project --directory --config-file --color --env-file
-        --no-group --only-group --no-extra --index-strategy --resolution --prerelease --exclude-newer
-        --link-mode -P --upgrade-package --reinstall-package --refresh-package --override --overrides
-        --rev --tag --branch --marker --bounds --python-platform --python-preference --torch-backend
-        --allow-insecure-host -b --build-constraints --no-build-package --no-binary-package
-        --no-build-isolation-package""",
-)
-_PIPX = _by_word(
-    index="-i --index-url --pip-args",
-    provider="--spec",
-    package="--preinstall",
-    file="-r --requirement",
-    other="--python --suffix",
-)
-_POETRY = _by_word(
-    index="-i --index --pypi-mirror --extra-index-url",
-    other="""-G --group -E --extras --python --platform --source -C --directory -P --project --with
-        --without --only --priority --markers --categories""",
-)
-_NODE = _by_word(
-    index="--registry",
-    provider="--package",
-    other="""--prefix --cwd --dir -C --filter --workspace --tag --omit --include --only --cache
-        --loglevel --userconfig --save-prefix --install-strategy --before --cpu --os --libc --otp
-        --reporter --store-dir --network-timeout --modules-folder --cache-folder --mutex --backend
-        --node-options --allow-build""",
-)
-_NPM = _NODE | _by_word(other="-w", script="-c --call")
-_LAUNCHER = _NPM | {"-p": "provider"}
-
-_MANAGERS = {
-    "pip": Manager(
-        "pypi", _actions({"install": "install, download, wheel", "configure": "config set"}), _PIP
-    ),
-    "uv": Manager(
-        "pypi",
-        _actions({
-            "install": "add, sync, lock, pip install, tool install",
-            "files": "pip sync",
-            "launch": "tool run",
-            "run": "run",
-        }),
-        _UV,
-    ),
-    "uvx": Manager("pypi", {"": "launch"}, _UV),
-    "pipx": Manager(
-        "pypi", _actions({"install": "install", "inject": "inject", "launch": "run", "skip": "runpip"}), _PIPX
-    ),
-    "poetry": Manager(
-        "pypi",
-        _actions({"install": "add, install, self add", "run": "run", "configure": "source add, config"}),
-        _POETRY,
-    ),
-    "npm": Manager(
-        "npm",
-        _actions({
-            "install": "install, i, in, ins, inst, insta, instal, isnt, isnta, isntal, isntall, add, ci, it, "
-            "install-test, update, up",
-            "launch": "exec, x",
-            "create": "create, init",
-            "configure": "config set, c set, set",
-        }),
-        _NPM,
-    ),
-    "npx": Manager("npm", {"": "launch"}, _LAUNCHER),
-    "pnpm": Manager(
-        "npm",
-        _actions({
-            "install": "add, install, i, update, up",
-            "launch": "dlx",
-            "create": "create",
-            "run": "exec",
-            "configure": "config set, set",
-        }),
-        _NODE | {"-F": "other"},
-    ),
-    "yarn": Manager(
-        "npm",
-        _actions({
-            "install": "add, install, global add, up, upgrade, ",
-            "launch": "dlx",
-            "create": "create",
-            "run": "exec",
-            "configure": "config set",
-            "skip": "workspace",
-        }),
-        _NODE | {"-p": "provider"},
-    ),
-    "bun": Manager(
-        "npm", _actions({"install": "add, a, install, i", "launch": "x", "create": "create"}), _NODE
-    ),
-}  # fmt: skip
-_ALIASES = {"pdm": "poetry", "pipenv": "poetry", "bunx": "npx", "pnpx": "npx", "pip2": "pip", "pip3": "pip"}
-_ALIASES |= {f"pip3.{minor}": "pip" for minor in range(5, 20)}
-_MANAGERS |= {alias: _MANAGERS[name] for alias, name in _ALIASES.items()}
-
+_MANAGERS = _read_managers()
 _NPM_SCRIPTS = ("run", "run-script", "test", "start", "config", "c")
 PROGRAMS = frozenset(_MANAGERS)
 _INDEX_SETTING = re.compile(r"(?i)index[-_]url|find[-_]links|registry(?:server)?(?:=|$)|^repositories\.")
