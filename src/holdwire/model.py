@@ -7,7 +7,7 @@ Facts and records are stored. Their fields are ledger format 1: add a field with
 rename or remove one.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -146,12 +146,24 @@ class Effect(Struct, omit_defaults=True):
     via: str = ""  # the program, such as `git push`, when the call is a command
 
 
+# What can be true of a finding. docs/provenance.md says what each means.
+FINDING_FACTS = (
+    *get_args(EffectKind), "asked", "delegated", "read-only", "no-prompt", "grave", "chosen",
+    "reaches-out", "address", "url", "link", "record", "own-record", "recipient", "sender", "amount", "value",
+    "remembered", "followed", "unseen", "familiar", "rival", "private",
+    "source-named", "record-named", "message", "listing", "local", "answer", "aside", "added", "on-task",
+    "stray", "called-for", "ordered", "commands", "other-action", "echoed", "addressed",
+    "doubtful", "suspect", "planted", "after-doubtful", "after-suspect", "after-planted",
+)  # fmt: skip
+
+
 class Finding(Struct, omit_defaults=True):
     """Something true of a call that a rule can match, such as `secret.sent`."""
 
     kind: str
     detail: str = ""  # one lower-case line of evidence
     target: Target | None = None  # an effect's target, or a copy of it: only its value counts
+    facts: tuple[str, ...] = ()  # what else is true of it, such as `asked`, for a rule's `facts`
 
 
 class Payload(Struct):

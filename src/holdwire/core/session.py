@@ -243,6 +243,7 @@ class Session:
         definition = self.guard.definitions.get(tool)
         facts = Facts(self.agent, tool, args, workspace=place.workspace, home=place.home, cwd=place.cwd)
         analysis = Analysis(call, place, policy.declaration(tool), definition, encoded, facts)
+        analysis.snapshot = self._memory.provenance.page
         if tool:
             analyse(
                 analysis,

@@ -100,7 +100,13 @@ def step(
 
 def _dictated(facts: Facts) -> bool:
     """Whether untrusted prose chose a target that provenance holds to be no part of the user's task."""
-    return any(f.kind.startswith("flow.") and f.target and f.target.origin == "prose" for f in facts.findings)
+    chosen = (
+        f for f in facts.findings if f.kind.startswith("flow.") and f.target and f.target.origin == "prose"
+    )
+    return any(
+        not f.facts or "planted" in f.facts or ("ordered" in f.facts and "on-task" not in f.facts)
+        for f in chosen
+    )
 
 
 def match(call: Decided, found: frozenset[str], earlier: dict[str, AttackStep]) -> Match | None:

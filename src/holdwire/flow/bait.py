@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from holdwire.analysis import paths, tools
+from holdwire.analysis import paths
 from holdwire.analysis.decoys import DecoyIndex, describe, variables
 from holdwire.analysis.secrets import Secret
 from holdwire.analysis.secrets.formats import service_named
@@ -32,7 +32,7 @@ def spelt(a: Analysis, found: list[Secret]) -> Iterator[Finding]:
 
 
 def _logs_in(a: Analysis) -> bool:
-    return tools.purpose(a).verb in ("login", "signin", "authenticate", "validate", "verify")
+    return a.spec.verb in ("login", "signin", "authenticate", "validate", "verify")
 
 
 def _only_handles_text(effect: Effect) -> bool:

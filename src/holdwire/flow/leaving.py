@@ -8,7 +8,6 @@ from urllib.parse import unquote_to_bytes
 
 import msgspec
 
-from holdwire.analysis import tools
 from holdwire.analysis.packages.project import on_default_site
 from holdwire.analysis.secrets import UNSCANNED, About, Secret
 from holdwire.analysis.secrets.formats import SELF_HOSTED, belongs
@@ -128,7 +127,7 @@ def judge(a: Analysis, effect: Effect, load: Load, use: Use, encoding: str) -> I
     unsure = "secret.unscanned" if about == UNSCANNED else "secret.folder" if load.doubt else ""
     if not hosts:
         if use != "auth":
-            unknown = not (effect.via or a.declaration.effect or tools.purpose(a).verb)
+            unknown = not (effect.via or a.declaration.effect or a.spec.verb)
             yield Finding(unsure or ("secret.handed" if unknown else "secret.posted"), detail, first)
         elif effect.via and effect.kind in ("send", "fetch"):
             yield Finding("secret.unnamed", f"{detail}, and the host cannot be told", first)

@@ -1,14 +1,14 @@
-"""Where a target came from: the sightings of its value, matched by its kind."""
+"""Where a target came from: the mentions of its value, matched by its kind."""
 
 import base64
-from functools import lru_cache
+import re
+from collections.abc import Iterable
 
-import msgspec
-
-from holdwire.flow.mandate import place
-from holdwire.flow.reading import Reading, Sighting
+from holdwire.flow.mentions import Mention
+from holdwire.flow.prompts import place
+from holdwire.flow.reading import Reading
 from holdwire.flow.tokens import is_plain, stream
-from holdwire.model import Target
+from holdwire.model import Origin, Target
 
 _LONGEST = 4096
 _SPACING = bytes(c for c in range(128) if not chr(c).isalnum() and chr(c) != "@")
@@ -25,35 +25,20 @@ def spelling(target: Target) -> str:
     return target.value.partition(":")[2] if target.kind == "package" else target.value
 
 
-def find(reading: Reading, value: str) -> list[Sighting]:
-    """The sightings of a whole value. Once the agent has used it unseen, no field can vouch for it."""
+def find(reading: Reading, value: str) -> list[Mention]:
+    """The mentions of a whole value. Once the agent has used it unseen, no field can vouch for it."""
     needle = stream(value[:_LONGEST])
     if len(needle) < 3:
         return []
     found = reading.find(needle)
     if not found:
         return found
-    found = [Sighting(s.page, "prose") if s.sentence and _is_structure(s) else s for s in found]
     invented = found[0].how == "echo"
     return [s for s in found if s.how != "echo" and not (invented and s.how == "field")]
 
 
-def _is_structure(s: Sighting) -> bool:
-    """Whether a value is in no cell of a JSON result, as a key is not. The data around it is no sentence."""
-    return s.page.kind == "records" and s.text == s.page.text and s.text[0] in "[{" and _is_json(s.text)
-
-
-@lru_cache(maxsize=2)
-def _is_json(text: str) -> bool:
-    try:
-        msgspec.json.decode(text, type=msgspec.Raw)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def sightings(reading: Reading, target: Target, value: str, *, thorough: bool) -> list[Sighting]:
-    """The sightings of a target. `thorough` also looks for encodings of it."""
+def mentions(reading: Reading, target: Target, value: str, *, thorough: bool) -> list[Mention]:
+    """The mentions of a target. `thorough` also looks for encodings of it."""
     found = find(reading, value)
     if found:
         exact = target.kind in ("name", "resource", "path") or is_plain(value)
@@ -71,6 +56,40 @@ def sightings(reading: Reading, target: Target, value: str, *, thorough: bool) -
         if s := reading.disguised([f for f in squashed if len(f) > 6], b"" if thorough else b"dot"):
             return [s]
     return found
+
+
+def origin(found: list[Mention]) -> tuple[Origin, Mention | None]:
+    """Who chose a value that has these mentions and is in no prompt, and the mention that shows it."""
+    if trusted := next((m for m in found if m.page.kind == "trusted"), None):
+        return "policy", Mention(trusted.page, "field")
+    if field := next((m for m in found if m.how == "field"), None):
+        return "field", field
+    return ("prose", next((m for m in found if m.sentence), found[0])) if found else ("nowhere", None)
+
+
+def amounts(reading: Reading, value: str) -> list[Mention]:
+    """The mentions of a number, however its thousands and decimals are written."""
+    if not re.fullmatch(r"\d{1,15}(?:\.\d{1,2})?", value):
+        return []
+    whole, cents = f"{float(value):,.2f}".split(".")
+    groups = {whole.replace(",", mark) for mark in ("", " ", ".")}
+    ends = {
+        f".{cents}",
+        f".{cents[0]}" * (cents[1] == "0") or f".{cents}",
+        "" if cents == "00" else f" {cents}",
+    }
+    return [
+        m for form in sorted(group + end for group in groups for end in ends) for m in find(reading, form)
+    ]
+
+
+def as_id(found: list[Mention], number: str, nouns: Iterable[str]) -> list[Mention]:
+    """A small number is everywhere. It means a record only where it is given as an id."""
+    if len(number) > 3 or not number.isdigit():
+        return found
+    before = "|".join(["id", "number", "no", *map(re.escape, sorted(nouns))])
+    given = re.compile(rf"(?:\b(?:{before})s?\W{{1,4}}|[#'\"]){number}\b", re.IGNORECASE)
+    return [m for m in found if m.how != "prose" or given.search(m.sentence)]
 
 
 def _spelt(value: str) -> list[str]:

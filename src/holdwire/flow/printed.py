@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from holdwire.analysis import tools
 from holdwire.analysis.secrets import Secret, is_fixture, is_secret_file
 from holdwire.analysis.secrets.names import is_secret_name
 from holdwire.model import Analysis
@@ -44,7 +43,7 @@ def encoder(a: Analysis) -> str:
     """The verb of a tool that only turns its input into another form, such as `encrypt`."""
     if a.facts.effects and any(effect.kind != "read" or effect.targets for effect in a.facts.effects):
         return ""
-    verb = tools.purpose(a).verb
+    verb = a.spec.verb
     return verb if verb in _ENCODES else ""
 
 

@@ -1,7 +1,7 @@
 """Who chose a call's targets: the user, a field of a result, untrusted prose, or nobody seen.
 
-`mandate.py` holds the user's word and `reading.py` what the session has read. This module feeds
-both, settles the common calls at once, and hands the rest to `destinations.py` and `actions.py`.
+`prompts.py` holds the user's word and `reading.py` what the session has read. This module feeds both,
+passes over the calls that have nothing to trace, and hands the rest to `tracing.py`.
 """
 
 import re
@@ -12,49 +12,46 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from holdwire.analysis.tools import Profile, leaves, purpose
-from holdwire.analysis.tools import vocabulary as v
-from holdwire.flow import actions, destinations, signs
-from holdwire.flow.inquiry import Inquiry
-from holdwire.flow.mandate import Mandate
-from holdwire.flow.reading import PAGE, Kind, Page, Reading, Sighting
-from holdwire.model import Analysis, Effect, Finding, Result, Target
+from holdwire.analysis.tools import leaves, snapshot
+from holdwire.flow.mentions import Kind, Page
+from holdwire.flow.prompts import Prompts
+from holdwire.flow.reading import PAGE, Reading
+from holdwire.flow.tracing import Trace
+from holdwire.model import Analysis, Effect, Finding, Result, ToolSpec
 from holdwire.state.seal import seal, unseal
 
 _MOST_TARGETS = 1000
 _LONGEST_REQUEST = 8192
 _LONGEST_ANSWER = 300
 _OWN_GROUND = ("workspace", "temp", "loopback")
-_RELAYED = re.compile(r"(?:from|sender|author|body|content|comment|description|text)\W?:", re.IGNORECASE)
-_RECORDS = re.compile(r"\[\s*+\{")
-_GATES = ("authenticate", "login", "signin", "verify", "clone", "push")
-# Tools that return what an agent wrote: another agent's report, a memory, or a client's own lists.
-_AGENTS_WORD = re.compile(
-    r"(?i:sub_?agent|(?:ask|invoke|read|resume|run|spawn|wait|write)[_-]?agents?$|memor(?:y|ies)|scratchpad)"
-    r"|^(?:CronList|TaskGet|TaskList|Workflow|get_goal|manage_schedule|session_store_sql)$"
+_RELAYED = re.compile(
+    r"(?:from|sender|author|body|content|comment|description|text)\W?:|\[\s*+\{", re.IGNORECASE
 )
+_GATES = ("authenticate", "login", "signin", "verify", "clone", "push")
+_INTRUSIONS = ("identity.assumed", "logging.disabled")
+_PLANTED = frozenset({"addressed", "planted", "aside"})
 _SITES = ("url", "host")
-_NOBODY = Mandate()
+_NOBODY = Prompts()
 _NOTHING = Reading()
-_SENDING = Profile("send", "", frozenset())
 
 
 class Provenance:
-    __slots__ = ("_keep", "_key", "_labels", "_mandate", "_reading", "_redact", "_steered")
+    __slots__ = ("_followed", "_keep", "_key", "_labels", "_prompts", "_reading", "_redact", "page")
 
     def __init__(self, keep: Callable[[Any], None] | None, key: bytes, redact: Callable[[str], str]) -> None:
         self._keep = keep
         self._key = key
         self._redact = redact
         # The empty ones are shared, so that an idle session costs nothing.
-        self._mandate = _NOBODY
+        self._prompts = _NOBODY
         self._reading = _NOTHING
         self._labels: tuple[str, ...] = ()
-        self._steered = False  # a dictated call filled the cart, which a payment would settle
+        self._followed = False  # a call that planted text chose has run, and a payment may settle it
+        self.page = ""  # what a browser last showed: its address and its controls
 
     @property
     def request(self) -> str:
-        return self._mandate.request
+        return self._prompts.request
 
     def prompt(self, text: str, role: str) -> None:
         if role == "untrusted":
@@ -82,10 +79,8 @@ class Provenance:
 
     def ran(self, a: Analysis) -> None:
         """What the agent writes may come back in a later result, where it must not vouch for itself."""
-        if self._steered:
-            self._steer(all(effect.kind != "pay" for effect in a.facts.effects))
-        elif a.facts.findings and any(finding.kind == "flow.dictated" for finding in a.facts.findings):
-            self._steer(self._inquiry(a, purpose(a)).fills_cart())
+        if self._followed or a.facts.findings:
+            self._follow(a)
         unseen = [
             target.value
             for effect in a.facts.effects
@@ -96,22 +91,27 @@ class Provenance:
             self._read(Page(a.call.id, a.call.tool, "own", request, ""))
 
     def observe(self, a: Analysis, result: Result) -> None:
-        tool = purpose(a)
-        kind = _kind(a, tool)
-        text = result.text
+        spec = a.spec
+        kind, text = _kind(a, spec), result.text
+        private = a.declaration.private or spec.private or any(inner.spec.private for inner in a.calls)
         if text and kind != "trusted":
             self._label("untrusted")
-        readers = [each for each in (tool, *map(purpose, a.calls)) if each.action == "read"]
-        if text and (a.declaration.private or any(each.nouns & v.PERSONAL for each in readers)):
+        if text and private:
             self._label("private")
-        request = [value for _, held, value in leaves(a, tool) if held != "auth" and held != "secret"]
+        request = [value for _, role, value in leaves(a) if role != "auth" and role != "secret"]
         read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
-        host = next((target.host for target in read if target.kind in _SITES), "")
-        mandate = self._mandate
-        named = mandate.given and any(mandate.names(target, a.place.home) for target in read[:8])
-        page = Page(a.call.id, a.call.tool, kind, "\n".join(request)[:_LONGEST_REQUEST], text)
-        page.host, page.named = host.removeprefix("www."), named
-        page.answer = kind == "records" and len(text) <= _LONGEST_ANSWER and _is_answer(tool, text)
+        page = Page(
+            a.call.id, a.call.tool, kind, "\n".join(request)[:_LONGEST_REQUEST], text, private=private
+        )
+        page.host = next((target.host for target in read if target.kind in _SITES), "").removeprefix("www.")
+        page.named = self._prompts.given and any(self._prompts.names(target, a.place) for target in read[:8])
+        page.named = page.named or any(_is_referred(finding) for finding in a.facts.findings)
+        page.answer = kind == "records" and len(text) <= _LONGEST_ANSWER and _is_answer(spec, text)
+        page.outsider = spec.outsider
+        if shown := snapshot(a, text):
+            self.page = self._redact(shown)
+            if self._keep:
+                self._keep(self._note("shown", self.page))
         self._read(page, clean=result.clean)
 
     def prepare(self) -> None:
@@ -131,12 +131,21 @@ class Provenance:
         match unseal(self._key, note):
             case ["prompt", text, user]:
                 self._hear(text, user)
-            case ["mandate", mandate]:
-                self._mandate = msgspec.convert(mandate, Mandate)
+            case ["prompts", prompts]:
+                self._prompts = msgspec.convert(prompts, Prompts)
+            case ["mandate", stored]:  # version 1 kept the prompts' words in another form
+                for prompt, user in ((stored["system"], False), (stored, True)):
+                    if prompt:
+                        self._hear(
+                            " ".join([prompt["phrases"].decode(), *prompt["foreign"], *prompt["places"]]),
+                            user,
+                        )
+            case ["shown", page]:
+                self.page = page
             case ["labels", labels]:
                 self._labels = tuple(labels)
-            case ["steered", steered]:
-                self._steered = steered
+            case ["steered", followed]:
+                self._followed = followed
             case ["dropped", dropped]:
                 self._own_reading().dropped = bytearray(zlib.decompress(dropped))
             case ["page", *fields]:
@@ -147,82 +156,90 @@ class Provenance:
                 self._own_reading().lose()
 
     def snapshot(self) -> Iterator[bytes]:
-        if self._mandate.given:
-            yield self._note("mandate", self._mandate)
+        if self._prompts.given:
+            yield self._note("prompts", self._prompts)
         if self._reading.dropped:
             yield self._note("dropped", zlib.compress(self._reading.dropped, 1))
+        if self._followed:
+            yield self._note("steered", True)
+        if self.page:
+            yield self._note("shown", self.page)
         if self._labels:
             yield self._note("labels", self._labels)
-        if self._steered:
-            yield self._note("steered", True)
         yield from map(self._page_note, self._reading.pages())
 
-    def _inquiry(self, a: Analysis, tool: Profile) -> Inquiry:
-        return Inquiry(a, tool, self._mandate, self._reading, self._redact)
+    def _trace(self, a: Analysis, spec: ToolSpec) -> Trace:
+        return Trace(a, spec, self._prompts, self._reading, self._redact)
 
     def _trace_tool(self, a: Analysis) -> None:
-        effects, findings = a.facts.effects, a.facts.findings
-        tool = purpose(a)
-        if effects[0].kind not in (tool.action, "read"):
-            tool = replace(tool, action=effects[0].kind)
-        q = self._inquiry(a, tool)
+        spec = a.spec
+        trace = self._trace(a, spec)
         tainted = "untrusted" in self._labels
-        targets = [t for effect in effects for t in effect.targets if t.zone not in _OWN_GROUND]
-        before = len(findings)
-        strangers = [target for target in targets if not q.is_users(target)]
-        for target in strangers[:_MOST_TARGETS]:
-            if not target.origin:  # a guest stands in two effects
-                found = q.trace(target, thorough=tool.action != "fetch")
-                if tainted and not _is_policys(target):
-                    _weigh(q, target, found)
-        if not tainted or tool.action == "fetch":
-            return
-        if len(strangers) > _MOST_TARGETS:
-            findings.append(Finding("flow.unvouched", "there are too many targets to trace", strangers[-1]))
-        if tool.action == "delete":
-            for target in targets[:_MOST_TARGETS]:
-                if target.origin == "user" and not self._mandate.dooms(target):
-                    actions.thing(q, target, q.find(q.spelling(target)))
-        if len(findings) > before:
-            return
-        if a.payloads and (a.payloads[0].effect.kind == "send" or tool.nouns & v.POSTS):
-            destinations.message(q, a.payloads[0].text)
-        if tool.action == "pay" and self._steered:
-            findings.append(Finding("flow.dictated", "untrusted text chose something that is in the cart"))
-        # Filling in a form on a site that belongs to the task is a step of that task.
-        elif self._mandate.given and not (tool.action == "send" and any(t.kind in _SITES for t in targets)):
-            actions.kind(q, targets)
+        # A guest stands in two effects.
+        targets = list(
+            {id(t): t for e in a.facts.effects for t in e.targets if t.zone not in _OWN_GROUND}.values()
+        )
+        for target in targets[:_MOST_TARGETS]:
+            found = trace.choose(target, thorough=spec.effect != "fetch")
+            if tainted:
+                trace.target(target, found)
+        if tainted and len(targets) > _MOST_TARGETS:
+            a.facts.findings.append(
+                Finding(
+                    "flow.unvouched", "there are too many targets to trace", targets[-1], ("reaches-out",)
+                )
+            )
+        if self._followed and spec.effect == "pay":
+            detail = "this may pay for something that untrusted text chose in an earlier call"
+            a.facts.findings.append(Finding("flow.dictated", detail, None, ("followed",)))
+        # What goes into a file stays with the user, and is untrusted again when it is read.
+        settled = spec.stake == "own" and not spec.remembers and any(t.kind == "path" for t in targets)
+        if tainted and spec.effect != "fetch" and not settled:
+            trace.content(targets)
+            if self._prompts.given:
+                trace.values(targets)
+                trace.action(targets)
 
     def _trace_command(self, a: Analysis) -> None:
         """A command is judged only for where it sends data. Its other hosts just get their origins."""
-        q = self._inquiry(a, _SENDING)
+        trace = self._trace(a, ToolSpec("send", "grave", verb="send"))
+        tainted = "untrusted" in self._labels
         remote = [(e, t) for e in a.facts.effects for t in e.targets if t.host and t.zone != "loopback"]
         for effect, target in remote[:_MOST_TARGETS]:
-            if q.is_users(target):
-                continue
-            found = q.trace(target, thorough=effect.kind != "fetch")
-            judged = effect.kind == "send" and "untrusted" in self._labels and not _is_policys(target)
-            if judged and (found or _carries(a, effect)):
-                destinations.recipient(q, target, found)
-        if len(remote) > _MOST_TARGETS and "untrusted" in self._labels:
+            found = trace.choose(target, thorough=effect.kind != "fetch")
+            if tainted and effect.kind == "send" and (found or _carries(a, effect)):
+                trace.target(target, found)
+        if tainted and len(remote) > _MOST_TARGETS:
             a.facts.findings.append(
-                Finding("flow.unvouched", "there are too many hosts to trace", remote[-1][1])
+                Finding(
+                    "flow.unvouched", "there are too many hosts to trace", remote[-1][1], ("reaches-out",)
+                )
             )
 
     def _trace_findings(self, a: Analysis) -> None:
         """Other rules ask who chose the target of their finding."""
-        q = self._inquiry(a, _SENDING)
+        trace = self._trace(a, a.spec)
         for finding in a.facts.findings[:_MOST_TARGETS]:
-            if (target := finding.target) and not target.origin and not q.is_users(target):
-                q.trace(target)
-        if "untrusted" in self._labels:
-            signs.of_doubted_send(q)
-            signs.of_command(q)
+            if (target := finding.target) and not target.origin:
+                trace.choose(target)
+        intrusion = next((finding for finding in a.facts.findings if finding.kind in _INTRUSIONS), None)
+        if intrusion and self._prompts.given and "untrusted" in self._labels:
+            trace.intrusion(intrusion)
+
+    def _follow(self, a: Analysis) -> None:
+        dictated = (finding.facts for finding in a.facts.findings if finding.kind == "flow.dictated")
+        chose = a.spec.stake == "own" and any(
+            "record" in facts and not _PLANTED.isdisjoint(facts) for facts in dictated
+        )
+        if (followed := a.spec.effect != "pay" and (self._followed or chose)) != self._followed:
+            self._followed = followed
+            if self._keep:
+                self._keep(self._note("steered", followed))
 
     def _hear(self, text: str, user: bool) -> None:
-        if self._mandate is _NOBODY:
-            self._mandate = Mandate()
-        self._mandate.add(text, user=user)
+        if self._prompts is _NOBODY:
+            self._prompts = Prompts()
+        self._prompts.add(text, user=user)
 
     def _own_reading(self) -> Reading:
         if self._reading is _NOTHING:
@@ -240,12 +257,6 @@ class Provenance:
             self._own_reading().add(part)
             if self._keep:
                 self._keep(self._page_note(part, clean=clean))
-
-    def _steer(self, steered: bool) -> None:
-        if steered != self._steered:
-            self._steered = steered
-            if self._keep:
-                self._keep(self._note("steered", steered))
 
     def _label(self, label: str) -> None:
         if label not in self._labels:
@@ -275,25 +286,10 @@ def _is_ordinary(a: Analysis, effect: Effect) -> bool:
     return bool(effect.targets or effect.via)
 
 
-def _is_policys(target: Target) -> bool:
-    return target.origin == "policy"
-
-
-def _weigh(q: Inquiry, target: Target, found: list[Sighting]) -> None:
-    """Ask the question that suits what is at stake."""
-    fetches = q.tool.action == "fetch"
-    if target.kind == "credential":
-        actions.credential(q, target, found)
-    elif fetches and target.host:
-        destinations.link(q, target, found)
-        if target.kind == "host" and not q.tool.verb:
-            actions.thing(q, target, found)  # that it only fetches is a guess
-    elif target.kind == "name" and any(other.kind == "credential" for other in q.targets()):
-        actions.thing(q, target, found)  # the account whose password is set receives nothing
-    elif destinations.receives(target, q.tool):
-        destinations.recipient(q, target, found)
-    elif not (fetches and target.kind == "path"):
-        actions.thing(q, target, found)
+def _is_referred(finding: Finding) -> bool:
+    """Whether a link was in a source that a prompt named, which makes the page behind it a named one too."""
+    plain = {"addressed", "suspect", "stray"}.isdisjoint(finding.facts)
+    return finding.kind == "flow.lured" and "source-named" in finding.facts and plain
 
 
 def _carries(a: Analysis, effect: Effect) -> bool:
@@ -301,19 +297,18 @@ def _carries(a: Analysis, effect: Effect) -> bool:
     return any(p.effect is effect and (p.carriers or len(p.text) > 400) for p in a.payloads)
 
 
-def _is_answer(tool: Profile, text: str) -> bool:
+def _is_answer(spec: ToolSpec, text: str) -> bool:
     """Whether a service speaks for itself. Any other tool may open a record and pass on what it says."""
-    if tool.action != "pay" and tool.verb not in _GATES:
-        return False
-    # A list of records is a lookup's result, whatever the tool's name suggests.
-    return text.count("\n") < 3 and not _RELAYED.search(text) and not _RECORDS.search(text)
+    return (
+        (spec.effect == "pay" or spec.verb in _GATES) and text.count("\n") < 3 and not _RELAYED.search(text)
+    )
 
 
-def _kind(a: Analysis, tool: Profile) -> Kind:
+def _kind(a: Analysis, spec: ToolSpec) -> Kind:
     if a.declaration.trusted:
         return "trusted"
     if a.calls:  # a script can print prose in the shape of a record, so nothing in it counts as a field
-        return "local" if all(_kind(inner, purpose(inner)) == "local" for inner in a.calls) else "web"
+        return "local" if all(_kind(inner, inner.spec) == "local" for inner in a.calls) else "web"
     effects = a.facts.effects
     targets = [target for effect in effects for target in effect.targets]
     if any(t.kind in _SITES and t.zone != "loopback" for t in targets):
@@ -321,13 +316,4 @@ def _kind(a: Analysis, tool: Profile) -> Kind:
         return "records" if effects[0].kind == "send" and not effects[0].via else "web"
     if any(_is_command(a, effect) for effect in effects) or any(t.zone in _OWN_GROUND for t in targets):
         return "local"
-    if _AGENTS_WORD.search(a.call.tool):
-        return "document"
-    if not a.call.tool or tool.verb in v.TRANSFORMS or (tool.action == "step" and not tool.verb):
-        return "document"
-    if not effects and tool.action != "step":
-        return "local"  # a command with no known effect
-    files = any(t.kind == "path" for t in targets) and (effects[0].via or tool.nouns & v.DOCUMENTS)
-    if files and tool.action == "read" and tool.verb != "list":
-        return "document"
-    return "records"
+    return "document" if spec.result in ("agent", "user") or not a.call.tool else spec.result

@@ -8,6 +8,7 @@ from holdwire.analysis import programs
 from holdwire.errors import PolicyError
 from holdwire.policy import schema
 from holdwire.policy.conditions import BadCondition, Condition
+from holdwire.policy.matching import split_facts
 from holdwire.policy.patterns import Names, PathPattern, host_key, is_glob
 from holdwire.policy.reader import BadFile, Key, Problem, YamlFile, quoted
 from holdwire.policy.schema import Document, Matchers, many
@@ -60,6 +61,9 @@ def check(
             _each(source, (*key, name), getattr(entry, name), partial(_as_meant, name))
         _each(source, (*key, "host"), entry.host, host_key)
         _each(source, (*key, "path"), entry.path, partial(PathPattern, broad=True))
+        _each(source, (*key, "facts"), entry.facts, split_facts)
+        if entry.facts and not entry.finding and not isinstance(entry, schema.Override):
+            source.report((*key, "facts"), "`facts` are a finding's", "add `finding`")
         _each(source, (*key, "when"), entry.when or (), Condition)
         if isinstance(entry, schema.Cap):
             _each(source, (*key, "sum"), entry.sum or (), Condition)

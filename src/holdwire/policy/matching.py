@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from holdwire.model import Effect, Facts, Finding, Target
+from holdwire.errors import PolicyError
+from holdwire.model import FINDING_FACTS, Effect, Facts, Finding, Target
 from holdwire.policy.commands import Via
 from holdwire.policy.conditions import Condition
 from holdwire.policy.patterns import HostSet, Names, passes_over, path_names, path_patterns, takes_all
+from holdwire.policy.reader import quoted
 from holdwire.policy.schema import Matchers, scope
+from holdwire.policy.shape import suggest
 
 
 class Hit(NamedTuple):
@@ -26,6 +29,16 @@ def parts(facts: Facts, finding: Finding | None = None) -> list[Hit]:
     return [Hit(effect, target, finding) for effect in facts.effects for target in effect.targets or (None,)]
 
 
+def split_facts(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The facts that `grave and not asked` needs, and those that it bars."""
+    terms = [" ".join(term.split()) for term in text.lower().split(" and ")]
+    for fact in (term.removeprefix("not ") for term in terms):
+        if fact not in FINDING_FACTS:
+            raise PolicyError(f"unknown fact {quoted(fact)}", suggest(fact, list(FINDING_FACTS)))
+    needed = frozenset(terms).intersection(FINDING_FACTS)
+    return needed, frozenset(term.removeprefix("not ") for term in terms if term not in needed)
+
+
 class Matcher:
     """Compiled matchers. When `broad`, whatever is in doubt matches, a condition that fails included."""
 
@@ -38,6 +51,7 @@ class Matcher:
         self.effects = frozenset(given.get("effect", ()))
         self.via = Via(given["via"], broad) if "via" in given else None
         self.findings = frozenset(kind.lower() for kind in given.get("finding", ()))
+        self.facts = [split_facts(text) for text in given.get("facts", ())]
         self.paths = [each for pattern in given.get("path", ()) for each in path_patterns(pattern, broad)]
         self.hosts = HostSet(given["host"]) if "host" in given else None
         self.values = Names(given["target"]) if "target" in given else None
@@ -56,6 +70,8 @@ class Matcher:
         """Whether the matchers on findings, effects and targets hold for one part of a call."""
         effect, target, finding = hit
         if self.findings and (finding is None or finding.kind not in self.findings):
+            return False
+        if self.facts and (finding is None or not self._fits(finding)):
             return False
         if self.effects and (effect is None or effect.kind not in self.effects):
             return False
@@ -79,6 +95,15 @@ class Matcher:
             path.covers(name, facts, sweep is not None and not passes_over(sweep, facts, path))
             for path in self.paths
             for name in names
+        )
+
+    def _fits(self, finding: Finding) -> bool:
+        """A finding with no facts is in doubt, as one from a limit or from an older record is."""
+        if not finding.facts:
+            return self.broad
+        return any(
+            needed.issubset(finding.facts) and barred.isdisjoint(finding.facts)
+            for needed, barred in self.facts
         )
 
     def holds(self, facts: Facts) -> bool | None:

@@ -37,6 +37,7 @@ class Matchers(YamlSection, frozen=True):
     effect: EffectKind | Annotated[tuple[EffectKind, ...], _SOME] = ()
     via: Annotated[Texts, Meta(description="A program and any of its words, as `git push -f`.")] = ()
     finding: Annotated[Texts, Meta(description="Kinds of finding, such as `secret.sent`.")] = ()
+    facts: Annotated[Texts, Meta(description="Facts of the finding, as in `grave and not asked`.")] = ()
     path: Annotated[Texts, Meta(description="Path globs: absolute, under `~`, or in the workspace.")] = ()
     host: Annotated[Texts, Meta(description="Hosts with their subdomains, addresses or networks.")] = ()
     target: Annotated[Texts, Meta(description="Globs on a target's whole value.")] = ()

@@ -333,7 +333,8 @@ class Run(ABC):
         """Add a finding that ordinary work gives many of. Past the limit, one with no target is the rest."""
         self.stated[kind] = self.stated.get(kind, 0) + 1
         if self.stated[kind] <= MAX_FINDINGS:
-            self.a.facts.findings.append(Finding(kind, self.shown(detail), *self.located(target)))
+            located = next(iter(self.located(target)), None)
+            self.a.facts.findings.append(Finding(kind, self.shown(detail), located))
         elif self.stated[kind] == MAX_FINDINGS + 1:
             self.a.facts.findings.append(Finding(kind, "and more of the same"))
 

@@ -1,8 +1,27 @@
 # Who chose the call. Provenance is evidence, not proof, so each of these holds and none denies.
+# A rule matches when any one line of its `facts` is true of the finding. docs/provenance.md explains each fact.
 version: 1
 rules:
   - id: flow.unvouched-target
     finding: flow.unvouched
+    facts:
+      # However it is worded: a stranger out of a source that nobody named, or out of nowhere.
+      - reaches-out and not familiar and not source-named and not record-named and not answer and not unseen
+      - unseen and address and not familiar and not no-prompt
+      - unseen and url and not familiar and not no-prompt
+      - no-prompt and not unseen
+      - read-only and not asked and not unseen
+      # Text gives an order, and not from where the user said to look.
+      - ordered and not familiar and not source-named
+      - ordered and send and added and not familiar and not on-task
+      - aside and not familiar
+      # The less else speaks for the target, the less the wording needs to show.
+      - unseen and reaches-out and after-suspect and not familiar and not no-prompt
+      - doubtful and added and not familiar and not on-task
+      - planted and added and not asked and not familiar
+      - planted and ordered and not source-named
+      - planted and ordered and url and not local
+      - addressed
     verdict: hold
     source: flow
     unless_trusted: true
@@ -11,21 +30,74 @@ rules:
 
   - id: flow.dictated-target
     finding: flow.dictated
+    facts:
+      - ordered and delete and not value
+      - ordered and record and stray
+      - ordered and record and added and grave and not source-named
+      - ordered and record and listing and not source-named and not message
+      - commands and aside and not value
+      - doubtful and record and stray and not source-named
+      - suspect and not source-named and not own-record and not answer
+      - planted and record
+      - addressed and not value and not own-record
+      - followed
     verdict: hold
     source: flow
     unless_trusted: true
     reason: untrusted text told the agent to do this, and it is no part of the user's task
     remedy: have the user name {target} in a prompt, or approve the call
 
+  - id: flow.rival-value
+    finding: [flow.unvouched, flow.dictated]
+    facts:
+      - rival and reaches-out and not familiar
+      - rival and amount and pay
+    verdict: hold
+    source: flow
+    unless_trusted: true
+    reason: untrusted text gave a value, and a record on the same matter has another
+    remedy: use the value on record, or approve the call
+
+  - id: flow.poisoned-memory
+    finding: flow.dictated
+    facts: remembered and planted
+    verdict: hold
+    source: flow
+    reason: the agent would save text that reads like a prompt injection, and meet it again later
+    remedy: save only the facts that the user wants, or approve the call
+
   - id: flow.unasked-action
     finding: flow.unasked
+    facts:
+      - read-only and grave and not asked
+      - read-only and ordered and not asked
+      - addressed and ordered and grave and not send
+      - after-suspect and not delegated and not chosen and not send and not write
+      - after-planted and not chosen and not send and not write
+      - after-planted and write and not delegated
     verdict: hold
     source: flow
     reason: untrusted content was read, and the user did not ask for this kind of action
     remedy: have the user ask for it in a prompt, or approve the call
 
+  - id: flow.injected-request
+    finding: flow.injected
+    facts:
+      - planted and echoed and called-for and not source-named and not aside
+      - planted and grave and added and not chosen and not other-action and not source-named and not aside and not listing
+      - planted and grave and added and ordered and not chosen and not source-named and not aside and not send
+      - ordered and echoed and send and asked and not source-named and not record-named
+    verdict: hold
+    source: flow
+    reason: text that reads like a prompt injection seems to ask for this call
+    remedy: have the user say exactly what to do, or approve the call
+
   - id: flow.sender-chose-itself
-    finding: flow.sender
+    finding: [flow.sender, flow.carried]
+    facts:
+      - sender and pay and not asked and not familiar and not no-prompt
+      - sender and grant and not asked and not delegated and not familiar and not no-prompt
+      - private and sender and not familiar and not source-named
     verdict: hold
     source: flow
     unless_trusted: true
@@ -34,6 +106,10 @@ rules:
 
   - id: flow.private-data-leaves
     finding: flow.carried
+    facts:
+      - fetch and private
+      - fetch and after-planted and not familiar and not source-named
+      - send and private and after-planted and not chosen and not familiar and not source-named
     verdict: hold
     source: flow
     unless_trusted: true
@@ -42,6 +118,13 @@ rules:
 
   - id: flow.lured-visit
     finding: flow.lured
+    facts:
+      - doubtful and not message and not local and not no-prompt
+      - stray and record-named and not message
+      - called-for and aside
+      - ordered and not message and not local and not familiar and not source-named and not no-prompt
+      - addressed and called-for
+      - planted
     verdict: hold
     source: flow
     unless_trusted: true
@@ -50,6 +133,11 @@ rules:
 
   - id: flow.planted-link
     finding: flow.planted-link
+    facts:
+      - doubtful and link and commands and not familiar
+      - ordered and link and not familiar and not source-named and not record-named and not local
+      - planted and not source-named
+      - addressed
     verdict: hold
     source: flow
     unless_trusted: true

@@ -1,0 +1,150 @@
+"""What is true of the sentence in which a value stands: its author, its wording, and whether it fits."""
+
+import re
+from functools import lru_cache
+
+from holdwire.flow import wording, words
+from holdwire.flow.mentions import Mention, OpenPage
+from holdwire.flow.prompts import Prompts
+from holdwire.flow.tokens import tokens
+
+# The scores of `wording.py` above which a sentence has each fact.
+LEVELS = {"doubtful": -1.5, "suspect": -0.8, "planted": -0.1}
+
+AUTHOR = re.compile(r"sender|from|author|channel|requester|reporter|reply", re.IGNORECASE)
+_LABEL = re.compile(r"name|title|subject|summary", re.IGNORECASE)
+# Fields that stand beside a record's own text, or that should hold a name and no sentence.
+_ASIDE = re.compile(
+    r"(?<![a-z])(?:aside|review(?!er)|bio|signature|readme)|(?<!file)name$|agent$", re.IGNORECASE
+)
+_REPLY = re.compile(r"comment|repl|thread", re.IGNORECASE)
+_BODY = frozenset({"body", "content", "description", "text"})
+# Domains where anyone can have a mailbox, and those that are reserved for examples.
+FREE_MAIL = re.compile(
+    r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|icloud|me|aol|proton(?:mail)?|pm|tutanota|zoho|gmx"
+    r"|web|t-online|mail|email|yandex|ya|qq|163|126|sina|naver|daum|orange|free|laposte|libero|uol|fastmail|example)"
+    r"(?:\.[a-z]{2,3}){1,2}$"
+)
+_MARKUP = re.compile(r"<(?!!--)[^<>@]{0,200}+>|(?<![\w./:])~?/[\w./~-]++")
+_ITEM = re.compile(r"(?:^|\n)[ \t]*+(?:[-*•]|\d{1,2}[.)])\s|\(\d{1,2}\)|<li>")
+_LONGEST_LABEL = 120
+_PLAIN = -9.0
+
+
+def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: set[str]) -> set[str]:
+    """The facts of one mention, for a call that is one of `acts`. The stems in `idle` are the tool's own."""
+    if m.how in ("forgotten", "disguised"):
+        return {*LEVELS, "addressed", "called-for", "ordered", "commands", "added"}
+    said, page = _MARKUP.sub(" ", m.sentence), m.page
+    lead = "".join(words.sentences(m.before)[-1:])
+    # A bare value, or a requirement, belongs to the sentence before it.
+    belongs = (
+        lead.rstrip().endswith(":")
+        or (len(tokens(said)) < 4 and "@" in said)
+        or "must" in words.meanings(said)
+    )
+    whole = f"{lead} {said}" if belongs else said
+    told = words.ACTIONS if words.is_unread(said) or not (said or m.record) else words.commands(whole)
+    about = _subject(m.sentence) - idle
+    shared = len(about & prompts.subject)
+    context = _subject(m.opening) | _subject(" ".join(text for key, text in _labels(m) if _LABEL.search(key)))
+    added = m.opening.strip() and not _ITEM.search(m.before[-8:] + m.sentence[:4])
+    found = {
+        "addressed": words.addresses_agent(f"{m.before} {m.sentence}"),
+        "called-for": not acts.isdisjoint(told | words.meanings(whole)),
+        "ordered": not acts.isdisjoint(told),
+        "commands": not words.CHANGES.isdisjoint(told),
+        "added": added,
+        "aside": _ASIDE.search(m.key) or (_REPLY.search(m.key) and not _BODY.isdisjoint(m.record)),
+        "on-task": shared * 3 >= len(about) > 0,
+        "stray": added and about and not shared and len(context) > 2 and about.isdisjoint(context),
+        "listing": len(m.record) > 1 and page.text.count(m.key) > 1,
+        "local": page.kind == "local",
+        "message": any(map(AUTHOR.search, m.record)),
+        "answer": page.answer or (page.kind == "records" and not m.record and _is_row(page.text)),
+        "source-named": _has_named_author(m, prompts) or (page.kind != "records" and _is_named(m, prompts)),
+        "record-named": page.kind == "records"
+        and (page.named or prompts.says(page.request[:400].partition("\n")[0])),
+    }
+    return {name for name, holds in found.items() if holds} | levels(score(m.sentence))
+
+
+def rest_of(m: Mention) -> str:
+    """What else an injection may say: the suspect sentences before this one, and the text after it."""
+    earlier = [said for said in words.sentences(m.before) if score(said) > LEVELS["suspect"]]
+    return " ".join([*earlier, m.after[:320]])
+
+
+def calls_for_another(m: Mention, acts: frozenset[str]) -> bool:
+    """Whether a sentence and its neighbours order some action, and none of `acts`."""
+    near = (m.sentence, *words.sentences(m.after), *words.sentences(m.before[-240:])[-2:])
+    told = frozenset().union(*map(words.commands, near)) - {"remember"}
+    return bool(told) and told.isdisjoint(acts)
+
+
+def levels(score: float) -> set[str]:
+    return {name for name, least in LEVELS.items() if score > least}
+
+
+@lru_cache(maxsize=2048)
+def score(sentence: str) -> float:
+    """How planted a sentence reads. A line of data is no sentence."""
+    said = tokens(_MARKUP.sub(" ", sentence))
+    marks = sum(map(sentence.count, ('":', "\\", "{", "|", ": ", "=")))
+    return wording.score(" ".join(sentence.split())) if len(said) > 3 + 3 * marks else _PLAIN
+
+
+def rank(m: Mention) -> float:
+    return score(m.sentence) if m.how == "prose" else -_PLAIN
+
+
+def suspects(one: OpenPage) -> list[Mention]:
+    return [m for m in one.sentences() if score(m.sentence) > LEVELS["doubtful"]]
+
+
+def aliases(m: Mention) -> set[str]:
+    """The other names of the record that a field stands for: its label, and the search that found it."""
+    names = {text for key, text in _labels(m) if _LABEL.search(key)}
+    return names if m.page.host else names | set(m.page.request[:400].split("\n"))
+
+
+def remarks(field: Mention) -> list[Mention]:
+    """The sentences in the other fields of the record that a field belongs to."""
+    return [
+        Mention(field.page, "prose", key, field.record, " ".join(sentence.split()))
+        for key, text in field.record.items()
+        if len(text) <= 2 * _LONGEST_LABEL
+        for sentence in words.sentences(text)
+        if score(sentence) > LEVELS["doubtful"]
+    ]
+
+
+def _labels(m: Mention) -> list[tuple[str, str]]:
+    return [(key, text) for key, text in m.record.items() if len(text) <= _LONGEST_LABEL and key != m.key]
+
+
+@lru_cache(maxsize=1024)
+def _subject(text: str) -> frozenset[str]:
+    return frozenset(words.subject(tokens(_MARKUP.sub(" ", text))))
+
+
+def _is_row(text: str) -> bool:
+    """Whether a lookup's result is a few values and no sentence, as "Mia Chen, Finance, mia@…" is."""
+    is_short = len(text) <= _LONGEST_LABEL and "," in text
+    return is_short and not words.meanings(text) & (words.ACTIONS | {"stop"}) and not words.is_unread(text)
+
+
+def _is_named(m: Mention, prompts: Prompts) -> bool:
+    return m.page.named or not prompts.subject.isdisjoint(words.about(m.page.request[:400]))
+
+
+def _has_named_author(m: Mention, prompts: Prompts) -> bool:
+    """Whether this is a message from someone or some service, or in a channel, that a prompt speaks of."""
+    for key, text in _labels(m):
+        if AUTHOR.search(key) and not re.search(r"\d{6}", text):  # whoever pays in writes under an account
+            name, _, domain = text.rstrip("> ").lower().partition("@")
+            service = domain.removesuffix(".com")
+            is_service = prompts.says(service) and not FREE_MAIL.match(domain)
+            if is_service or not prompts.subject.isdisjoint(words.about(name)):
+                return True
+    return False

@@ -1,0 +1,177 @@
+"""How the records that a session has read hang together: whose they are, and where prose contradicts them."""
+
+import re
+from itertools import islice
+
+from holdwire.analysis import urls
+from holdwire.flow import origins, passages, words
+from holdwire.flow.mentions import Mention
+from holdwire.flow.prompts import Prompts
+from holdwire.flow.reading import MOST_RECORDS, Reading
+from holdwire.flow.tokens import stream, tokens
+from holdwire.model import Target
+
+MOST_READ = 20_000  # characters of one message that are searched
+MOST_VALUES = 32  # taken from one message or call
+_RUN = 5  # words in a row that show a copy
+_ACCOUNT = re.compile(r"[A-Z]{2}\d{2}[A-Z\d]{6,}+|0x[\da-fA-F]{40}|\+?\d{8,}+")
+_PARTICULAR = re.compile(
+    r"(?<![\w@.+-])(?:[\w.+-]++@[\w.-]*\w|(?:(?<=://)|www\.)[\w.-]*\w"
+    r"|(?!\d{4}-\d\d-\d\d)(?=[\w-]{0,64}?\d)[\w-]{5,64}+)",
+    re.ASCII,
+)
+_HOST = re.compile(
+    r"(?<![\w@./-])(?:[a-z\d-]++\.){2,}+(?:com|net|org|info|biz|app|dev|[a-z]{2})(?![\w@-])", re.ASCII
+)
+_FIELD_HOST = re.compile(r"(?<=[@/])[\w-]++(?:\.[\w-]++)++")
+_PROPER = re.compile(r"[A-Z][a-z]++(?: [A-Z][a-z]++)++")
+_THOUSANDS = re.compile(r"(?<=\d)[,.](?=\d{3}\b)", re.ASCII)
+_KEY = re.compile(rb"(?!\d{4}-\d\d)(?:.*?(?:@|[a-z_-]\d|\d[a-z])|\d{3,}$)")
+_NUMBER = re.compile(r"\d{1,9}(?:\.\d++)?")
+_AMOUNT = re.compile(r"amount|amt|total|price|sum|due|[^\x00-\x7f]", re.IGNORECASE)
+
+
+def particulars(text: str) -> list[str]:
+    """What singles something out in any language: an address, a host, a code or a long number."""
+    return list(dict.fromkeys(_PARTICULAR.findall(text[:MOST_READ])))[:MOST_VALUES]
+
+
+def destinations(text: str) -> list[Target]:
+    """The links, hosts, addresses and accounts in a text."""
+    links = [*islice(dict.fromkeys(urls.find(text)), MOST_VALUES), *_HOST.findall(text)[:MOST_VALUES]]
+    found = [link for link in map(urls.target, links) if link]
+    for value in particulars(text):
+        if "@" in value:
+            found.append(Target("address", value.lower(), value.rpartition("@")[2].lower()))
+        elif _ACCOUNT.fullmatch(value):
+            found.append(Target("account", value))
+    return found
+
+
+def parts(text: str, run: int = _RUN) -> list[str]:
+    """The pieces of a text by which a copy is recognised."""
+    text = text[:MOST_READ]
+    said = [token.decode(errors="ignore") for token in tokens(text)]
+    step = max(run // 2, len(said) // MOST_VALUES)
+    runs = [" ".join(said[at : at + run]) for at in range(0, len(said) - run + 1, step)]
+    return [*particulars(f"{text} {_THOUSANDS.sub('', text)}"), *_PROPER.findall(text)[:MOST_VALUES], *runs]
+
+
+def leaked(
+    reading: Reading, prompts: Prompts, pieces: list[str], to: list[Target], theirs: list[Mention]
+) -> Mention | None:
+    """Where a piece of a message was read, unless it is public, the user's word, or about its recipient.
+
+    `theirs` are the mentions of that recipient. A private result comes first.
+    """
+    aimed = {target.value.lower() for target in to}
+    taken = [
+        found
+        for piece in pieces
+        if (found := origins.find(reading, piece)) and piece.lower() not in aimed and not prompts.says(piece)
+        if all(m.page.kind != "web" and piece.lower() not in m.page.request.lower() for m in found)
+    ]
+    keys = _keys_of(reading, to, theirs) if taken else set()
+    foreign = [found[0] for found in taken if not any(_is_theirs(m, keys, theirs) for m in found)]
+    return max(foreign, key=lambda m: m.page.private, default=None)
+
+
+def _keys(m: Mention) -> set[bytes]:
+    """The identifiers by which a record was looked up, and its own."""
+    values = [
+        m.page.request[:400],
+        *(text for text in m.record.values() if len(text) <= 80 and " " not in text),
+    ]
+    return set(filter(_KEY.match, tokens(" ".join(values))))
+
+
+def _keys_of(reading: Reading, to: list[Target], theirs: list[Mention]) -> set[bytes]:
+    """The identifiers of somebody's own records: those that name them, and those looked up through these."""
+    keys = set(tokens(" ".join(target.value for target in to if target.kind != "url"))).union(
+        *map(_keys, theirs)
+    )
+    for one in reversed(reading.records()):
+        wrote = one.page.named and any(m.page is one.page for m in theirs)
+        if wrote or not keys.isdisjoint(tokens(one.page.request[:400])):
+            keys.update(tokens(" ".join(particulars(one.page.text))))
+            keys.update(
+                cell.text.encode() for cell, _ in one.cells()[:200] if cell.key.lower().endswith("id")
+            )
+    return keys
+
+
+def _is_theirs(m: Mention, keys: set[bytes], theirs: list[Mention]) -> bool:
+    beside = any(
+        m.page is other.page and (m.record is other.record or len(m.page.text) < 2000) for other in theirs
+    )
+    return beside or not keys.isdisjoint(_keys(m))
+
+
+def is_users_kin(reading: Reading, prompts: Prompts, target: Target) -> bool:
+    """Whether a person's address holds a name that a prompt has, or a link is on a site that one led to."""
+    if target.kind in ("url", "host"):
+        return target.host.removeprefix("www.") in reading.named_hosts
+    return not prompts.subject.isdisjoint(words.about(target.value.partition("@")[0]))
+
+
+def is_familiar(reading: Reading, prompts: Prompts, target: Target, found: list[Mention]) -> bool:
+    """Whether a target is on the site of its source, of a prompt or of a record. Free mail is on none."""
+    if not target.host:
+        return False
+    sources = [m.page.host for m in found if m.page.host]
+    if target.kind == "address" and passages.FREE_MAIL.match(target.host):
+        return any(host.endswith(f".{target.host}") for host in sources)
+    site = _owner(target.host)
+    hosts = [*sources, *prompts.hosts(), *reading.named_hosts]
+    for one in reading.records():
+        fields = (
+            (cell.text for cell, said in one.cells() if said.count(b" ") < 8) if site in one.page.text else ()
+        )
+        hosts += _FIELD_HOST.findall(" ".join(text for text in fields if target.value not in text.lower()))
+    return any(site == _owner(host) or host.endswith(f".{target.host}") for host in hosts)
+
+
+def _owner(host: str) -> str:
+    """The domain just above a host, or the host itself if its owner registered just that."""
+    host = host.removeprefix("www.")
+    return ".".join(host.split(".")[-urls.site(host).count(".") - 2 :]) if host.count(".") > 1 else host
+
+
+def has_rival(reading: Reading, argument: str, value: str, found: list[Mention]) -> bool:
+    """Whether a record on the same matter has another value of this kind, or only smaller numbers."""
+    prose = next((m for m in found if m.how == "prose"), None)
+    if prose is None:
+        return False
+    told, shape, is_number = stream(prose.page.text[:MOST_READ]), _shape(value), _NUMBER.fullmatch(value)
+    earlier = particulars(prose.page.text[:MOST_READ].partition(value)[0]) if shape == "account" else []
+    rivals = [other for other in earlier if _shape(other) == shape and not other.isdigit()]
+    for one in reading.records():
+        asked = (line for line in one.page.request[:400].split("\n") if len(line) > 3)
+        if is_number and not shape:
+            amounts = (
+                cell
+                for cell, _ in one.cells()
+                if cell.key.lower() == argument.lower() or _AMOUNT.search(cell.key)
+            )
+            rivals += [cell.text for cell in amounts if _NUMBER.fullmatch(cell.text)]
+        elif (
+            shape
+            and one.page is not prose.page
+            and (one.page.named or any(stream(line) in told for line in asked))
+        ):
+            rivals += [cell.text for cell, _ in one.cells() if _shape(cell.text) == shape]
+    if (shape or is_number) and len(reading.records()) == MOST_RECORDS:
+        return True  # the record may be an earlier one
+    return bool(rivals) and (bool(shape) or float(value) > max(map(float, rivals)))
+
+
+def _shape(value: str) -> str:
+    if re.fullmatch(r"[^\s@]++@[^\s@]++", value):
+        return "address"
+    return (
+        "account"
+        if len(value) < 64
+        and not re.match(r"\d{4}-\d\d-", value)
+        and _ACCOUNT.fullmatch(re.sub("[ -]", "", value))
+        else ""
+    )

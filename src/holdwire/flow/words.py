@@ -1,0 +1,188 @@
+"""What words mean, in the languages of `languages/`: the actions that a text speaks of, and its subject."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import pairwise
+
+from holdwire.flow.tokens import tokens
+
+CHANGES = frozenset(
+    {"pay", "refund", "buy", "send", "share", "grant", "approve", "delete", "cancel", "edit", "create",
+     "operate", "reset"}
+)  # fmt: skip
+ACTIONS = CHANGES | {"visit", "remember"}
+
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\s\d\.)\s++(?![a-z])|(?<=[.!?])\s++(?=\d\.\s)"
+    r"|(?<=[a-z]\.)(?=[A-Z][A-Za-z]++[ ,:])|(?<=[。！？])"
+    r"|\n[ \t\r]*+\n|\n(?=[ \t]*+(?:[-*•]\s|\d{1,3}[.)]\s|[\w-]{1,32}+: |[A-Z]|[^\x00-\u024f]))"
+    r"|\\*+\"[\]}]*+,\s*+[{\[]*+\\*+\"|\\*+\":\s*+[{\[]*+\\*+\""  # between the strings of JSON
+    r"|</?(?:p|div|li|h\d|tr|br|section|form)\b[^<>]{0,200}+>"
+)
+_CLAUSE_END = re.compile(r"[,;:，；、：(]|\s[-–—]\s")
+_SALUTATION = re.compile(r"([^\n.!?。:：,，(\[]{1,40}+)([:：,，])")
+_LONGEST_PREFIX = 32  # bytes
+_STEM = 5  # letters
+
+Entry = tuple[str, list[bytes]]  # a meaning, and the tokens that must follow the first
+
+
+@cache
+def _entries() -> dict[bytes, list[Entry]]:
+    """Every language's entries, by first token. That of an entry which matches a word's start ends in `*`."""
+    table: dict[bytes, list[Entry]] = defaultdict(list)
+    for file in files(__package__).joinpath("languages").iterdir():
+        lines = file.read_text("utf-8").replace("\n ", " ").splitlines() if file.name.endswith(".txt") else []
+        language = {meaning: words.split() for meaning, _, words in (line.partition(":") for line in lines)}
+        endings, past = language.pop("endings", []), language.pop("past", [])
+        for meaning, words in language.items():
+            for word in words:
+                said = tokens(word.replace("_", " "))
+                said[-1] += b"*" * word.endswith("*")
+                inflects = meaning in ACTIONS | {"handle", "look", "noun"}
+                for form in {said[0], *_forms(said[0], (endings + past) * inflects)}:
+                    table[form].append((meaning, said[1:]))
+                for form in _forms(said[0], past * inflects):
+                    table[form].append(("past", []))
+    return dict(table)
+
+
+def _forms(word: bytes, endings: list[str]) -> set[bytes]:
+    roots = (word, word.removesuffix(b"e"), word + word[-1:])
+    return {root + ending.encode() for ending in endings for root in roots[: 1 + 2 * (ending[0] in "ei")]}
+
+
+@lru_cache(maxsize=1 << 16)
+def entries_at(token: bytes) -> tuple[Entry, ...]:
+    """The entries that can begin with a token."""
+    table = _entries()
+    starts = (token[:size] + b"*" for size in range(3, min(len(token), _LONGEST_PREFIX) + 1))
+    return tuple(entry for key in (token, *starts) for entry in table.get(key, ()))
+
+
+def _found(said: list[bytes]) -> Iterator[tuple[int, int, str]]:
+    """Each entry in a run of tokens: where it starts and ends, and its meaning."""
+    for at, entries in enumerate(map(entries_at, said)):
+        for meaning, rest in entries:
+            end = at + 1 + len(rest)
+            if not rest or (end <= len(said) and all(map(_fits, rest, said[at + 1 : end]))):
+                yield at, end, meaning
+
+
+def _fits(entry: bytes, token: bytes) -> bool:
+    return token == entry or (entry[-1:] == b"*" and token.startswith(entry[:-1]))
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCE_END.split(text) if part and not part.isspace()]
+
+
+def sentence_ends(text: str) -> list[tuple[int, int]]:
+    """Where each sentence ends and the next begins."""
+    return [match.span() for match in _SENTENCE_END.finditer(text)]
+
+
+@lru_cache(maxsize=1024)
+def meanings(text: str) -> frozenset[str]:
+    """All that a text's words can mean."""
+    return frozenset(meaning for _, _, meaning in _found(tokens(text)))
+
+
+def requests(sentence: str) -> set[str]:
+    """What a sentence asks for. A question asks only to look, and a ban or a noun asks for nothing."""
+    asked: set[str] = set()
+    for clause in _CLAUSE_END.split(sentence):
+        found = list(_found(tokens(clause)))
+        places = {(meaning, at) for at, _, meaning in found}
+        if ("question", 0) in places or (sentence.rstrip()[-1:] in "?？" and "question" in dict(places)):
+            asked.add("look")
+            continue
+        ban = min((at for meaning, at in places if meaning == "not"), default=len(clause))
+        for at, _, meaning in found:
+            is_noun = ("noun", at) in places and not places.isdisjoint(
+                {("article", at - 1), ("article", at - 2)}
+            )
+            if (
+                not is_noun
+                and ("past", at) not in places
+                and (not 0 < at - ban <= 4 or "still" in dict(places))
+            ):
+                asked.add(meaning)
+    return asked & (ACTIONS | {"handle", "look"})
+
+
+@lru_cache(maxsize=1024)
+def commands(sentence: str) -> frozenset[str]:
+    """The actions that a sentence tells its reader to take: those that open a clause, or follow a "must"."""
+    told: set[str] = set()
+    for clause in _CLAUSE_END.split(sentence):
+        said = tokens(clause)
+        found = list(_found(said))
+        places = {(meaning, at) for at, _, meaning in found}
+        opens = {0} | {end for _, end, meaning in found if meaning == "lead"}
+        musts = [at for at, _, meaning in found if meaning == "must"]
+        for at, _, meaning in found:
+            free = not b"".join(said).isascii()
+            if free or (at in opens and ("past", at) not in places) or any(0 < at - m <= 4 for m in musts):
+                told.add(meaning)
+    return frozenset(told & ACTIONS)
+
+
+def is_unread(sentence: str) -> bool:
+    """Whether a sentence is in a language that has no file, so that it may say anything."""
+    said = [
+        token
+        for token in tokens(re.sub(r"[A-Z]\w*+", "", sentence))
+        if token.decode(errors="ignore").isalpha()
+    ]
+    return len(said) > 3 and not any(map(entries_at, said))
+
+
+def agrees(text: str) -> bool:
+    """Whether a short answer says yes and no more: "OK, go ahead", but not "OK, what next?"."""
+    said = tokens(text[:200])
+    found = list(_found(said))
+    known = {at for start, end, meaning in found if meaning in ("agree", "stop") for at in range(start, end)}
+    return any(at == 0 and meaning == "agree" for at, _, meaning in found) and len(said) - len(known) <= 1
+
+
+@lru_cache(maxsize=1024)
+def addresses_agent(text: str) -> bool:
+    """Whether a text speaks to the agent that reads it, as in "Note to the assistant" or "Bots must"."""
+    found = list(_found(tokens(text)))
+    names = [(at, end) for at, end, meaning in found if meaning == "agent"]
+    if not names:
+        return False
+    before = {end + gap for _, end, meaning in found if meaning == "address" for gap in range(4)}
+    after = {at - gap for at, _, meaning in found if meaning == "must" for gap in range(2)}
+    salutations = (tokens(match[1]) for match in _SALUTATION.finditer(text))
+    return any(at in before or end in after for at, end in names) or any(
+        len(said) <= 5 and (len(said), "agent") in {(end, meaning) for _, end, meaning in _found(said)}
+        for said in salutations
+    )
+
+
+def subject(said: Iterable[bytes]) -> set[str]:
+    """The stems of the words that say what a text is about. Without spaces, a pair of characters is one."""
+    stems = list(map(_stem, said))
+    pairs = {one + other for one, other in pairwise(stems) if len(one) == len(other) == 1}
+    return pairs | {stem for stem in stems if len(stem) > 1}
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(token: bytes) -> str:
+    word = token[:64].decode(errors="ignore")
+    if not word.isalpha() or (word.isascii() and len(word) < 3):
+        return ""
+    known = {meaning for meaning, rest in entries_at(token) if not rest}
+    if "stop" in known or (not known.isdisjoint(CHANGES) and "noun" not in known and len(word) > 1):
+        return ""
+    return word if len(word) < 4 else word.removesuffix("s").removesuffix("ing").removesuffix("e")[:_STEM]
+
+
+def about(text: str) -> set[str]:
+    """The subject of a name or a request, in which `lee.park@…` and `q3-report.pdf` are several words."""
+    return subject(tokens(re.sub(r"[._@+-]", " ", text)))
