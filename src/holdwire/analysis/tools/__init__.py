@@ -13,16 +13,14 @@ from msgspec.structs import replace
 from holdwire.analysis.tools import effects, narrowing, roles
 from holdwire.analysis.tools.general import command_lines
 from holdwire.analysis.tools.pages import snapshot
-from holdwire.analysis.tools.profile import Profile
 from holdwire.analysis.tools.roles import Leaf, aims
 from holdwire.analysis.tools.specs import spec
-from holdwire.analysis.tools.vocabulary import VERBS
 from holdwire.analysis.tools.words import NOUNS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
 __all__ = [
-    "Leaf", "Profile", "aims", "analyse", "command_lines", "leaves", "may_only_run", "plain", "purpose",
-    "snapshot", "spec", "spec_of",
+    "Leaf", "aims", "analyse", "command_lines", "leaves", "may_only_run", "plain", "snapshot",
+    "spec", "spec_of",
 ]  # fmt: skip
 
 _DISPATCHER = "call_mcp_tool"  # Antigravity calls every MCP tool through this one
@@ -44,7 +42,7 @@ def spec_of(a: Analysis) -> ToolSpec:
     return spec(tool, a.definition, a.declaration)
 
 
-def leaves(a: Analysis, _: object = None) -> list[Leaf]:
+def leaves(a: Analysis) -> list[Leaf]:
     """Each string, number and boolean in the arguments, as text, with its argument's name and role."""
     return roles.leaves(a.call.args, a.spec, a.declaration.targets)
 
@@ -85,9 +83,3 @@ def _plain(found: ToolSpec, effect: EffectKind, remembers: bool, private: bool) 
     return replace(
         found, effect=effect, stake=stake, step=False, private=private, result="document", remembers=remembers
     )
-
-
-def purpose(a: Analysis) -> Profile:
-    found = a.spec
-    verb = found.verb if found.verb in VERBS and not (found.step and found.source == "pack") else ""
-    return Profile("step" if found.step else found.effect, verb, found.nouns)
