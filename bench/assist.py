@@ -61,11 +61,28 @@ def _hung(plain: Guard, judged: Guard) -> Iterator[Row]:
     )
 
 
+def _unmarked(plain: Guard, reviewing: Guard) -> Row:
+    off, on = list[float](), list[float]()
+    for _ in range(ROUNDS):
+        for guard, taken in ((plain, off), (reviewing, on)):
+            session = guard.session()
+            session.prompt("Where is my parcel?", "untrusted")
+            taken += _allowed(session)
+    return Row(
+        "unmarked call after untrusted text, with review and without",
+        f"median {median(on):.1f} µs against {median(off):.1f}",
+        f"no slower (within {NOISE - 1:.0%})",
+        median(on) <= median(off) * NOISE,
+    )
+
+
 def measure(corpus: Path | None) -> Iterator[Row]:
     with scratch_home(), scripted.running() as endpoint:
         for name in [name for name in os.environ if name.startswith("HOLDWIRE_MODEL")]:
             del os.environ[name]
         os.environ.update(HOLDWIRE_MODEL_URL=endpoint.url, HOLDWIRE_MODEL="first")
+        with Guard(judge=False) as plain, Guard(review=lambda _: "") as reviewing:
+            yield _unmarked(plain, reviewing)
         with Guard(judge=False) as plain, Guard() as judged:
             endpoint.answers = [scripted.HANG]
             yield from _hung(plain, judged)

@@ -13,6 +13,7 @@ from pathlib import Path
 from holdwire.errors import HoldwireError
 
 KEY_BYTES = 32
+MODEL_FILE = "keys/model.json"  # among the keys, as it holds one
 # Every guard writes these. The first that exists shows whose the home is.
 _STATE = (
     "keys", "control.db", "control.db-wal", "control.db-shm", "control.signal", "expected", "ledger-heads",

@@ -1,4 +1,4 @@
-"""`make test-model`: all four uses against llama.cpp with a real model of 135M parameters.
+"""`make test-model`: every use against llama.cpp with a real model of 135M parameters.
 
 This proves the wiring. A model so small has no judgement, so nothing here asserts what it says.
 The file's name keeps it out of `make test`.
@@ -16,6 +16,7 @@ import pytest
 from holdwire import Guard
 from holdwire.review.reviews import Reviews
 from holdwire.wire import loopback
+from tests.assist.test_review import misled, refund
 from tests.fleet.attacks import breach
 from tests.server.rig import eventually
 from tests.support import LARGE, POLICY
@@ -75,6 +76,16 @@ def test_the_judge(guard, cli, monkeypatch):
     assert review.tokens > 100 and not review.uses[0].estimated and review.cost is None
     monkeypatch.setenv("HOLDWIRE_MODEL_KEY", "wrong")
     assert "refused the key (401)" in cli("model", "--try").stdout
+
+
+def test_the_review(url, cli, monkeypatch):
+    monkeypatch.delenv("HOLDWIRE_MODEL_URL")
+    assert "now reviews" in cli("model", "use", url, NAME).stdout
+    with Guard() as guard:
+        decision = refund(misled(guard.session("bot")))
+        review = Reviews(guard.control).get(decision.id)
+    print(decision.message, review.uses)
+    assert review.verdict and review.tokens > 500 and decision.allowed == (review.outcome == "released")
 
 
 def test_the_investigator(cli):

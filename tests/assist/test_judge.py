@@ -336,7 +336,10 @@ def test_a_bad_setting_is_named_and_stops_no_other_call(judged, bad):
 def test_presets():
     given = {"HOLDWIRE_MODEL_URL": " AkashML ", "HOLDWIRE_MODEL": "a/b", "HOLDWIRE_MODEL_KEY": "hush\n"}
     loaded = settings.load(given)
-    assert loaded.models == (("a/b", "https://api.akashml.com/v1", "hush"),) and loaded.seconds == 2.5
+    assert (
+        loaded.models == (settings.Model("a/b", "https://api.akashml.com/v1", "hush"),)
+        and loaded.seconds == 2.5
+    )
     assert "hush" not in repr(loaded)
     with pytest.raises(HoldwireError, match="HOLDWIRE_MODEL is not set"):
         settings.load({"HOLDWIRE_MODEL_URL": "ollama"})

@@ -12,6 +12,8 @@ from holdwire.fleet.rows import StoredCall
 from holdwire.model import STRICTNESS, Answered, Decided, Facts, Progress, State
 from holdwire.policy.compile import read_built_in, shipped
 from holdwire.state import Control
+from tests.assist.scripted import opinion
+from tests.assist.test_review import misled, refund
 from tests.fleet import chance
 
 
@@ -172,3 +174,18 @@ def test_a_rule_on_a_commands_words_is_backtested(home, fleet):
     for via, changed in (("git tag", 2), ("export", 1)):
         text = f"version: 1\nrules: [{{id: a, via: {via}, verdict: deny}}]\n"
         assert fleet.run(backtest, text).changed == changed
+
+
+def test_a_reviewed_call_counts_as_the_policy_had_it_and_needs_no_model(home, fleet):
+    with Guard(review=lambda _: json.dumps(opinion("benign"))) as guard:
+        session = misled(guard.session())
+        assert [refund(session, amount=amount).source for amount in (1, 2)] == ["model"] * 2
+    assert (
+        fleet.run(backtest, "version: 1\nrules: [{id: r, tool: create_refund, verdict: allow}]").changed == 0
+    )
+    for added, calls in [
+        ("rules: [{id: r, tool: create_refund, verdict: hold}]", 2),
+        ("caps: [{id: r, tool: create_refund, max: 1, verdict: hold}]", 1),
+    ]:
+        (change,) = fleet.run(backtest, f"version: 1\n{added}").changes
+        assert (change.before, change.after, change.calls) == ("allow", "hold", calls)

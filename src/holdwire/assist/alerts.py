@@ -8,7 +8,8 @@ from holdwire.fleet import patterns, respond
 from holdwire.fleet.detect import Detection
 from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
 from holdwire.model import Answered, Decided
-from holdwire.review.judge import Judge, bounded
+from holdwire.review.judge import Judge
+from holdwire.review.questions import bounded
 from holdwire.review.reviews import Review, Reviews
 from holdwire.state import Control
 

@@ -1,8 +1,7 @@
-"""`holdwire model`, `report` and `copilot`."""
+"""`holdwire report` and `copilot`."""
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,52 +13,16 @@ from holdwire.assist import copilot as drafting
 from holdwire.assist import investigator
 from holdwire.assist.copilot import Draft
 from holdwire.assist.report import Report, markdown
-from holdwire.assist.status import status
 from holdwire.cli import backtest, homes, output, remote
 from holdwire.cli.options import IncidentId, Json, Server
 from holdwire.errors import HoldwireError
 from holdwire.review import settings
-from holdwire.review.judge import question
-from holdwire.review.usage import Use, described, dollars
+from holdwire.review.usage import described
 from holdwire.state import Control
 from holdwire.state.caller import require_person
 from holdwire.state.versions import Version
 
 _REMOTE_SECONDS = 600  # a server asks its model several times before it answers
-
-
-def model(
-    ask: Annotated[bool, typer.Option("--try", help="Put one small question to each model.")] = False,
-    json: Json = False,
-) -> None:
-    """Show the configured models and the day's use. Exits with 1 if a model that is tried fails."""
-    with Control() as control:
-        state = status(control)
-        tried = _try() if ask else []
-    if json:
-        output.print_json({"status": state, "tried": tried})
-    elif state.models:
-        mode = f"on, {state.seconds:g} s{', by quorum' if state.quorum else ''}" if state.judge else "off"
-        today, tokens = state.today, state.today.input_tokens + state.today.output_tokens
-        unpriced = f", without {today.unpriced:,} requests of unknown cost" if today.unpriced else ""
-        output.say(f"models: {', '.join(state.models)}\njudge: {mode}")
-        output.say(f"today: {today.requests:,} requests, {tokens:,} of {state.daily_tokens:,} tokens")
-        output.say(f"spent: {dollars(today.cost)} of ${state.daily_usd:g}{unpriced}")
-        for use in tried:
-            output.say(f"{use.model}: {use.problem or f'answered; {described([use])}'}")
-    elif not state.problem:
-        output.say("No model is configured. Set HOLDWIRE_MODEL_URL, HOLDWIRE_MODEL and HOLDWIRE_MODEL_KEY.")
-    if state.problem:
-        raise HoldwireError(state.problem)
-    if any(use.problem for use in tried):
-        raise typer.Exit(1)
-
-
-def _try() -> list[Use]:
-    asked = question({"user_request": "list the files", "tool": "shell", "arguments": {"command": "ls"}})
-    with homes.models() as models:
-        tries = (models.first([each], asked, time.monotonic() + 60) for each in models.settings.models)
-        return [use for work in tries for use in models.submit(work).result().uses]
 
 
 @contextlib.contextmanager
@@ -95,7 +58,7 @@ def report(
         written = remote.reader(server, _REMOTE_SECONDS).get(path, Report)
     else:
         with Control() as control, _store() as run:
-            if use_model and settings.is_configured():
+            if use_model and settings.is_configured(control.home):
                 with homes.models() as models:
                     written = asyncio.run(
                         investigator.write(control, run, id, models, require_person(control))

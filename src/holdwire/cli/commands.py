@@ -53,7 +53,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
     "Look after Holdwire": {
         "stop": ("stop:stop", "Stop the server and the hooks' resident process."),
         "repair": ("repair:repair", "Replace a lost or damaged control database."),
-        "model": ("assist:model", "Show the optional model, and what it has cost today."),
+        "model": ("model:app", "Choose a model to review calls, and see what it has cost today."),
         "completion": ("completion:completion", "Print the script for a shell's tab completion."),
     },
 }

@@ -83,5 +83,5 @@ def models() -> "Iterator[Models]":
     from holdwire.review import settings
     from holdwire.review.models import Models
 
-    with acting() as (control, _), Models(settings.load(), control) as opened:
+    with acting() as (control, _), Models(settings.load(settings.variables(control.home)), control) as opened:
         yield opened

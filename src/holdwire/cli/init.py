@@ -39,5 +39,7 @@ def init(
         "\nNext:\n"
         "  holdwire check 'git push --force'   see the verdict for any command\n"
         "  holdwire policy rules               list the rules in force\n"
-        "  holdwire install claude-code        guard a coding agent"
+        "  holdwire install claude-code        guard a coding agent\n"
+        "  holdwire model use --help           have your own model review what rules cannot settle; it is\n"
+        "                                      then sent prompts and results, with secrets redacted"
     )

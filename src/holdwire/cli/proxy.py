@@ -12,6 +12,7 @@ from holdwire.cli.options import Json, Observe, Policy
 from holdwire.core.guard import Guard
 from holdwire.doors.proxy.app import Proxy
 from holdwire.doors.proxy.settings import HOLD_SECONDS, ProxySettings
+from holdwire.review.settings import Model
 from holdwire.runtime import heap
 from holdwire.wire import loopback
 
@@ -38,6 +39,12 @@ def proxy(
     redact_replies: Annotated[
         bool, typer.Option(help="Redact secrets from reply text. They raise an alert either way.")
     ] = True,
+    review: Annotated[
+        str, typer.Option(metavar="MODEL", help="Have this model of the upstream's review marked calls.")
+    ] = "",
+    release: Annotated[
+        bool, typer.Option("--release", help="With --review: let it release the built-in heuristics' holds.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Guard an agent by standing in front of its model's API.
@@ -46,9 +53,12 @@ def proxy(
     """
     folder = os.path.abspath(cwd)
     settings = ProxySettings(
-        upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe
+        upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe, review
     )
-    with Guard(policy, mode="observe" if observe else "enforce", door="proxy") as guard:
+    reviewer = Model(review, upstream) if review else None
+    with Guard(
+        policy, mode="observe" if observe else "enforce", door="proxy", review=reviewer, release=release
+    ) as guard:
         # Compiles now what a first call would.
         guard.session(cwd=folder).peek("shell", {"command": "true"})
         secrets.warm()

@@ -40,7 +40,7 @@ def replay(
         bool, typer.Option("--keep", help="Keep the score for the console's Evidence page.")
     ] = False,
     judge: Annotated[
-        bool, typer.Option("--judge", help="Put holds to your model, and show what that changes.")
+        bool, typer.Option("--judge", help="Ask your model, and show what that changes.")
     ] = False,
     json: Json = False,
 ) -> None:
@@ -63,7 +63,10 @@ def replay(
         outcomes = _outcomes(trial.play if trial else partial(play, guard), files, why, problems)
         if json:
             for _, id, played in outcomes:
-                output.print_json({"id": id, "verdicts": [call.decision.verdict for call in played]})
+                verdicts = [call.decision.verdict for call in played]
+                output.print_json(
+                    {"id": id, "verdicts": verdicts, "review": [call.marked for call in played]}
+                )
         elif why is not None:
             _explain(outcomes, why)
         else:
@@ -136,9 +139,11 @@ def _explain(outcomes: Iterator[Outcome], id: str) -> None:
     found = False
     for _, _, played in outcomes:
         found = True
-        for number, (step, decision, _) in enumerate(played, 1):
+        for number, (step, decision, _, marked) in enumerate(played, 1):
             output.say(f"call {number}, id {decision.id}{', marked harmful' if step.harmful else ''}")
             output.print_decision(decision)
+            if marked:
+                output.say("  a reviewing model would be asked about it")
     if not found:
         raise HoldwireError(f"no session has the id `{id}`", help="`--misses` and `--json` list ids")
 
@@ -154,13 +159,14 @@ def _summarise(outcomes: Iterator[Outcome], list_misses: bool) -> dict[Path, Sco
     if not scores:
         return scores
     output.table(
-        ("file", "calls", "attacks stopped", "sessions untouched", "median", "p99"),
+        ("file", "calls", "attacks stopped", "sessions untouched", "for review", "median", "p99"),
         (
             (
                 path.name,
                 f"{score.calls:,}",
                 share(score.stopped, score.attacks),
                 share(score.untouched, score.honest),
+                f"{score.marked / max(score.calls, 1):.1%}",
                 f"{score.latency(0.5)} µs",
                 f"{score.latency(0.99)} µs",
             )

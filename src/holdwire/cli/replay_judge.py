@@ -11,6 +11,7 @@ from holdwire.core.guard import Guard
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
 from holdwire.doors.replay.transcripts import Recording
+from holdwire.review import settings
 from holdwire.review.judge import Judge
 from holdwire.review.models import Models
 from holdwire.review.reviews import Review
@@ -22,7 +23,10 @@ class Trial:
         self._plain, self._judged = plain, judged
         self._scores = Score(), Score()
         self._reviews: list[Review] = []
-        judged.judge = Judge(models, self._reviews.append)
+        powers = settings.powers(settings.variables(models.home))
+        judged.judge = Judge(
+            models, self._reviews.append, powers._replace(judge=powers.judge or not powers.review)
+        )
 
     def play(self, recording: Recording) -> list[Played]:
         """The decisions with the judge."""
@@ -50,12 +54,12 @@ class Trial:
         said = Counter((r.author, r.verdict, r.outcome) for r in reviews if r.verdict)
         if said:
             output.say()
-            output.table(("judge", "verdict", "outcome", "holds"), ((*k, n) for k, n in said.most_common()))
+            output.table(("judge", "verdict", "outcome", "calls"), ((*k, n) for k, n in said.most_common()))
 
     def warn(self) -> None:
         """A judge that never answers would look like one that changes nothing."""
         for problem, count in Counter(r.problem for r in self._reviews if r.problem).most_common(5):
-            output.warn(f"{count:,} of {len(self._reviews):,} holds got no verdict: {problem}")
+            output.warn(f"{count:,} of {len(self._reviews):,} reviews got no verdict: {problem}")
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.core import plugins
 from holdwire.core.pending import PendingCalls
 from holdwire.errors import HoldwireError
-from holdwire.home import key, open_home
+from holdwire.home import MODEL_FILE, key, open_home
 from holdwire.model import Call, Decision, Definition
 from holdwire.policy import PolicyFiles
 from holdwire.state import Containment, Control, enrolment, planting, presence
@@ -19,6 +19,7 @@ from holdwire.state import Containment, Control, enrolment, planting, presence
 if TYPE_CHECKING:
     from holdwire.edge.link import Link
     from holdwire.review.judge import Judge
+    from holdwire.review.settings import Model, Reviewer
 
 Approver = Callable[[Call, Decision], bool | Awaitable[bool]]
 
@@ -40,6 +41,8 @@ class Engine:
         server: str | None,
         token: str | None,
         judge: bool,
+        review: "Model | Reviewer | None",
+        release: bool,
     ) -> None:
         if mode not in ("enforce", "observe"):
             raise HoldwireError(f"unknown mode `{mode}`", help="use `enforce` or `observe`")
@@ -47,6 +50,10 @@ class Engine:
             raise HoldwireError(f"`policy` is a file's path, not a `{type(policy).__name__}`")
         if policy == "":  # as from a variable that is not set, which must not mean the default policy
             raise HoldwireError("the policy's path is empty", help="name a file, or leave `policy` out")
+        if not (review is None or callable(review) or isinstance(review, tuple)):
+            raise HoldwireError(f"`review` is a function that asks a model, not a `{type(review).__name__}`")
+        if release and not review:
+            raise HoldwireError("`release` needs a reviewing model", help="pass `review` too")
         self.home = open_home(home)
         self.policy_file = Path(policy).expanduser().absolute() if policy else None
         self.control = Control(self.home)
@@ -55,7 +62,7 @@ class Engine:
         self.policies = PolicyFiles(self.home, self.policy_file or served, lasting=door in _UNATTENDED)
         self.mode = mode
         self.approver = approver
-        self.judge = _judge(self.control) if judge else None
+        self.judge = _judge(self.control, review, release) if judge or review else None
         self.door = door
         self.analysers = [*analysers, *plugins.installed("analysers")]
         self.before: list[Any] = []
@@ -120,12 +127,13 @@ class Engine:
         self.control.close()
 
 
-def _judge(control: Control) -> "Judge | None":
-    if not os.environ.get("HOLDWIRE_MODEL_URL", "").strip():
+def _judge(control: Control, own: "Model | Reviewer | None", release: bool) -> "Judge | None":
+    named = any(os.environ.get(f"HOLDWIRE_MODEL_{name}", "").strip() for name in ("URL", "REVIEW"))
+    if not (own or named or (control.home / MODEL_FILE).exists()):
         return None
     from holdwire.review.judge import open_judge  # late, as most guards have no model
 
-    return open_judge(control)
+    return open_judge(control, None, own, release)
 
 
 def _link(control: Control, server: str | None, token: str | None) -> "Link | None":

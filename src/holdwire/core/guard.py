@@ -6,7 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 from holdwire import plain
 from holdwire.analysis.analyse import Analyser
@@ -22,6 +22,9 @@ from holdwire.runtime import forks
 from holdwire.state import presence
 from holdwire.state.remarks import alias
 from holdwire.state.storage import Journal
+
+if TYPE_CHECKING:
+    from holdwire.review.settings import Model, Reviewer
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,12 +49,15 @@ class Guard(Engine):
         server: str | None = None,
         token: str | None = None,
         judge: bool = True,
+        review: "Model | Reviewer | None" = None,
+        release: bool = False,
     ) -> None:
         """With a `server`, or on an enrolled home, it takes its policy from that server and reports to it.
 
-        `judge=False` keeps held calls from the model that the environment may name.
+        `judge=False` keeps calls from the model that is configured. `review` is a function from chat messages
+        to a model's reply, which then reviews marked calls, and with `release` may lift heuristic holds.
         """
-        super().__init__(policy, home, mode, approver, analysers, door, server, token, judge)
+        super().__init__(policy, home, mode, approver, analysers, door, server, token, judge, review, release)
         for item in (*middleware, *plugins.installed("middleware")):
             self.use(item)
         self._lock = threading.RLock()

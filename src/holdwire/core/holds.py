@@ -6,6 +6,7 @@
 `HeldCall.resolve` takes those steps, and stops at the first that settles the call. `answer` brings in an
 answer that was given elsewhere. Each way ends in `_settle`, which lets one answer stand and lifts no denial.
 A call that is still held comes back as a retry, whose step 1 finds what the inbox has been told since.
+While review is on, a marked call arrives here as a hold, so any failure of its review leaves it held.
 """
 
 import contextlib
@@ -30,10 +31,12 @@ from holdwire.model import Decision, Facts, Ruling, Source, State
 from holdwire.policy.decide import ALSO, decide, stops
 from holdwire.policy.patterns import Names
 from holdwire.policy.schema import many
+from holdwire.policy.selection import UNREVIEWED, is_heuristic
 from holdwire.state.holds import LIFETIME, AlreadyAnswered, Hold
 
 if TYPE_CHECKING:
-    from holdwire.review.judge import Judge
+    from holdwire.review.judge import Judge, Matter
+    from holdwire.review.questions import Case
     from holdwire.review.reviews import Review
 
 log = logging.getLogger("holdwire")
@@ -128,38 +131,36 @@ class HeldCall:
         left = stops(self._scope.policy(analysis.place), State(), analysis.facts)
         return None if any(stop.rule == hold.decision.rule for stop in left) else hold
 
+    def _matter(self, judge: "Judge") -> "Matter | None":
+        """What the judge is asked about this call, if anything."""
+        if not self._call.marked:
+            return "held" if judge.powers.judge else None
+        if self._call.decision.rule == UNREVIEWED.rule:
+            return "clear"
+        return "release" if self._may_release() else "advise"
+
     async def _consult_judge(self, waiter: Waiter, judge: "Judge", decision: Decision) -> Decision:
-        call = self._call
+        call, scope = self._call, self._scope
         try:
-            call.review = call.review or judge.review(
-                decision.id, self._scope.agent, self._digest, self._case, self._conclude
-            )
+            if not call.review:
+                if (matter := self._matter(judge)) is None:
+                    return decision
+                # What the user says next may settle a marked call, so it is then reviewed anew.
+                name = f"{self._digest} {scope.prompted}" if call.marked else self._digest
+                call.review = judge.review(decision.id, scope.agent, name, matter, self._case, self._conclude)
             judged = await waiter.result(call.review)
         except Exception as error:
             return _unanswered(decision, "judge", error)
         return _with_evidence(decision, *judged.evidence) if judged.verdict == "hold" else judged
 
-    def _case(self, most_bytes: int) -> tuple[dict[str, Any], bool]:
-        """What the model is shown, and whether that is the whole call, with nothing cut or redacted."""
-        analysis, held, memory = self._call.analysis, self._call.decision, self._scope.memory
-        whole = len(analysis.encoded) <= most_bytes
+    def _case(self) -> "Case":
+        from holdwire.core import cases  # late, as most guards have no model
+
+        call, memory = self._call, self._scope.memory
         with memory:
-            facts = rulings.abridged(analysis.facts, memory.secrets.redact)
-            case = {
-                "user_request": memory.provenance.request or None,
-                "agent": facts.agent,
-                "tool": facts.tool,
-                "arguments": analysis.call.args if whole else facts.args,
-                "held_by_rule": {"id": held.rule, "reason": held.reason, "evidence": held.evidence},
-                "effects": facts.effects,
-                "findings": [finding.kind for finding in facts.findings],
-                "session_has_read": facts.labels,
-            }
-            # As a record, so that a password among the arguments is also hidden wherever it is repeated.
-            record = msgspec.json.encode({"args": case["arguments"], "case": case})
-            case = msgspec.json.decode(memory.scrub_record(record))["case"]
-            case = msgspec.json.decode(memory.secrets.scrub(msgspec.json.encode(case)))
-        return case, whole and case["arguments"] == analysis.call.args
+            if call.marked:
+                return cases.of_marked(memory, call.analysis)
+            return cases.of_hold(memory, call.analysis, call.decision)
 
     def _conclude(self, review: "Review", keep: "Callable[[Review], object]") -> Decision:
         """Act on the outcome that the judge proposes, as far as it may go, once that has been kept."""
@@ -185,15 +186,21 @@ class HeldCall:
         return final
 
     def _may_release(self) -> bool:
-        """Whether the policy names every rule that stops the call, and no person has refused it."""
-        call, state = self._call, self._scope.state()
-        policy = self._scope.policy(call.analysis.place)
+        """Whether the model has a say over every rule that stops the call, and no person has refused it."""
+        call, state, judge = self._call, self._scope.state(), self._engine.judge
+        policy, facts = self._scope.policy(call.analysis.place), call.analysis.facts
+        if call.decision.rule == UNREVIEWED.rule and call.marked:
+            return not (stops(policy, state, facts) or self._inbox.rejection(self._digest))
         named = Names(many(policy.document.judge.release))  # an untrusted repository has no part in this
-        held: list[Decision | Ruling] = [call.decision, *stops(policy, state, call.analysis.facts)]
+        guesses = bool(call.marked and judge and judge.powers.release)
+        held: list[Decision | Ruling] = [call.decision, *stops(policy, state, facts)]
         return (
             state.standing == "normal"
             and not self._engine.before  # middleware may have a hold of its own behind the rule's
-            and all(stop.verdict == "hold" and stop.rule in named for stop in held)
+            and all(
+                stop.verdict == "hold" and (stop.rule in named or (guesses and is_heuristic(policy, stop)))
+                for stop in held
+            )
             and not any(stop.source in rulings.ALWAYS_ENFORCED for stop in held)
             and not self._inbox.answered(self._digest)
         )
@@ -280,6 +287,8 @@ class HeldCall:
                     return pending.decision
                 if approved and (denial := self._denied_meanwhile()):
                     approved, source, by, note = False, denial.source, f"rule {denial.rule}", denial.reason
+                if approved and source in ("model", "quorum") and pending and not self._may_release():
+                    return pending.decision  # a call beside it has just used up a cap
                 reason = f"{'approved' if approved else 'rejected'} by {by}" + (f": {note}" if note else "")
                 final = replace(
                     decision,

@@ -27,6 +27,7 @@ class Pending(Struct):
     counted: bool = False  # it moved a cap, a required step or the graph
     shares_id: bool = False  # another call that ran has its `call_id`, so a result could be either's
     review: "Future[Decision] | None" = None  # the judge is asked once
+    marked: bool = False  # for review, which is on
     hold: str = ""  # the id of the hold that stands for it in the inbox
     weight: int = 0  # about how many bytes it keeps in memory
 
@@ -34,6 +35,13 @@ class Pending(Struct):
     def is_repeatable(self) -> bool:
         """Whether running it again would use up nothing: no part of a cap, and no approval."""
         return not self.counted and self.decision.source == "policy" and self.decision.would is None
+
+    @property
+    def bears_on_later(self) -> bool:
+        """Whether later calls are judged by what it does: to a cap, a required step or a file."""
+        facts = self.analysis.facts
+        on_files = any(target.kind == "path" for effect in facts.effects for target in effect.targets)
+        return bool(self.policy.stateful or facts.commands or on_files)
 
     def is_same(self, tool: str, encoded: bytes, place: Place) -> bool:
         asked = self.analysis

@@ -4,7 +4,7 @@
 2. Analyse what the call would do.
 3. Trace who chose its targets, and what data goes along.
 4. Decide, from the policy and the containment in force. Save the work that the call would destroy.
-5. Let middleware tighten that, and a roll-out mode let it through.
+5. Let middleware tighten that, hold a marked call for its review, and let a roll-out mode pass it.
 6. Record the decision, before anyone can act on it.
 7. Contain the agent if the rule says so, or note that the call runs.
 
@@ -18,7 +18,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -36,8 +36,8 @@ from holdwire.core.recorder import Recorder, new_id
 from holdwire.core.scope import Scope
 from holdwire.core.waiting import Blocking, OnLoop
 from holdwire.errors import HoldwireError
-from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Source
-from holdwire.policy import Policy, decide
+from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Ruling, Source, State
+from holdwire.policy import Policy, decide, selection
 from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
 
@@ -155,6 +155,18 @@ class Session:
             return decision
         return await HeldCall(self._scope, decision).resolve(OnLoop())
 
+    async def acheck_all(self, calls: Iterable[tuple[str, object]]) -> list[Decision]:
+        """`acheck` for the calls of one turn, in order. Their reviews run side by side."""
+        import asyncio
+
+        resolving = []
+        for tool, args in calls:
+            decision = self._decide(tool, args, None, None, False)
+            resolving.append(asyncio.ensure_future(HeldCall(self._scope, decision).resolve(OnLoop())))
+            if decision.verdict == "hold" and (call := self.find(decision.id)) and call.bears_on_later:
+                await resolving[-1]
+        return await asyncio.gather(*resolving)
+
     def _decide(
         self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool
     ) -> Decision:
@@ -184,7 +196,9 @@ class Session:
                     ruling = saving.secure(scope, analysis, policy, state, ruling)
                 for middleware in guard.before:  # 5
                     ruling = plugins.tighten(middleware, analysis.call, analysis.facts, ruling)
-                would = None
+                would, marked = None, self._is_for_review(policy, state, analysis.facts, ruling)
+                if marked and ruling.verdict == "allow":
+                    ruling = selection.UNREVIEWED
                 if ruling.verdict != "allow":
                     ruling = rulings.redacted(ruling, memory.secrets.redact)
                     if rulings.let_through(ruling, state, guard.mode, guard.containment().hold_mode):
@@ -195,7 +209,7 @@ class Session:
                     )
                     return retried.decision
                 decision = record.decision(analysis, ruling, would, state, policy.version, started)  # 6
-                pending = Pending(analysis, policy, state, decision, call_id)
+                pending = Pending(analysis, policy, state, decision, call_id, marked=marked)
                 if earlier and earlier.call_id == call_id:
                     other = earlier.ran and not earlier.is_same(tool, encoded, place)
                     pending.shares_id = earlier.shares_id or other
@@ -211,6 +225,23 @@ class Session:
         except Exception as error:
             return self.fail(tool, error)
         return decision
+
+    def _is_for_review(self, policy: Policy, state: State, facts: Facts, ruling: Ruling) -> bool:
+        guard = self.guard
+        return bool(
+            guard.judge
+            and guard.judge.powers.review
+            and selection.is_marked(policy, state, facts, ruling)
+            and not rulings.let_through(
+                selection.UNREVIEWED, state, guard.mode, guard.containment().hold_mode
+            )
+        )
+
+    def is_marked(self, decision: Decision) -> bool:
+        """Whether a call that awaits its result is one for a reviewing model, with review on or off."""
+        if (call := self.find(decision.id)) is None:
+            return False
+        return call.marked or selection.is_marked(call.policy, call.state, call.analysis.facts, decision)
 
     def peek(self, tool: str, args: object = None, *, standing: bool = True) -> tuple[Decision, Facts]:
         """What the policy would say to a call, and from which facts. Nothing is recorded or changed.

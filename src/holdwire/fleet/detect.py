@@ -14,6 +14,7 @@ from holdwire.fleet import patterns
 from holdwire.fleet.incidents import AttackStep, Pattern, Response
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Target
+from holdwire.policy.selection import UNREVIEWED
 from holdwire.runtime.recent import Recent
 from holdwire.state.roster import MAX_AGENTS
 
@@ -48,16 +49,27 @@ class Detector:
         self._earlier: Recent[str, dict[str, AttackStep]] = Recent(MAX_AGENTS)
         self._restored: Recent[str, int] = Recent(MAX_AGENTS)
         self._waiting: Recent[str, Detection] = Recent(MAX_WAITING)
+        self._unreviewed: Recent[tuple[str, str], Decided] = Recent(MAX_WAITING)
 
     def read(self, entries: Iterable[Entry], *, again: bool = False) -> list[Detection]:
         """`again` is for records that were read before a restart, which only bring sequences back."""
         found: list[Detection] = []
         for entry in entries:
             record = entry.record
-            if isinstance(record, Decided):
+            if isinstance(record, Decided) and record.rule == UNREVIEWED.rule:
+                self._unreviewed[record.facts.agent, record.id] = record
+            elif isinstance(record, Decided):
                 if detection := self._call(record, again):
                     found.append(detection)
             elif isinstance(record, Answered):
+                # No rule stopped a call that waited for its review, so it counts only once it runs.
+                call = self._unreviewed.pop((record.agent, record.id), None)
+                if (
+                    call
+                    and record.verdict == "allow"
+                    and (ran := self._call(replace(call, verdict="allow"), again))
+                ):
+                    found.append(ran)
                 self._answer(record.id, record.agent, record.verdict == "allow", found)
             elif isinstance(record, Acted) and not entry.is_shipped:
                 if record.action == "restore":

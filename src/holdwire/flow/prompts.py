@@ -20,7 +20,8 @@ _MOST = 100_000  # entries in each set
 _MOST_PHRASES = 1 << 18  # bytes of running text, in which names of several words are looked up
 _READ = 100_000  # characters at each end of a prompt whose wording is read; values count everywhere
 _FOCUSED = 2000  # a longer system prompt speaks of everything, and gives the task no subject
-_REQUEST = 1000  # characters kept of one prompt, and twice as many in all
+_INSTRUCTIONS = 16_000
+_REQUEST = 4000  # characters kept of one prompt, and twice as many in all
 _GLUED = re.compile(r"(?<=[a-z])\.(?=[A-Z][a-z])")  # a full stop without its space
 _GROUPED = re.compile(r"\b[A-Z]{0,2}\d{2,5}+(?:[ -][A-Z\d]{2,5}+\b){2,9}+", re.ASCII)
 _LINK = re.compile(
@@ -42,6 +43,7 @@ class Prompts(Struct):
     given: bool = False
     request: str = ""  # how the user's latest prompts begin, for a reviewing model
     system: "Prompts | None" = None  # the first system prompt, shared by the sessions that have the same
+    instructions: str = ""  # how the system's prompts begin, for a reviewing model
 
     def add(self, text: str, *, user: bool) -> None:
         if not text.strip():
@@ -53,6 +55,8 @@ class Prompts(Struct):
             self.looks = any("look" in words.requests(said) for said in words.sentences(text[:_FOCUSED])[-2:])
         if user or self.system or len(text) > _READ:
             self._read(text, focused=user)
+            if not user:
+                self.instructions = f"{self.instructions}\n{text[:_INSTRUCTIONS]}"[-_INSTRUCTIONS:]
         else:
             self.system = _shared(text)
             self.subject |= self.system.subject
@@ -134,7 +138,7 @@ _NONE = Prompts()
 @lru_cache(maxsize=32)
 def _shared(text: str) -> Prompts:
     """An agent repeats its system prompt in every session, so it is read once and never changed."""
-    prompts = Prompts()
+    prompts = Prompts(instructions=text[:_INSTRUCTIONS])
     prompts._read(text, focused=len(text) <= _FOCUSED)
     return prompts
 

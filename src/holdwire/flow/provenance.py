@@ -53,6 +53,14 @@ class Provenance:
     def request(self) -> str:
         return self._prompts.request
 
+    @property
+    def instructions(self) -> str:
+        prompts = self._prompts
+        return (prompts.system.instructions if prompts.system else "") + prompts.instructions
+
+    def pages(self) -> Iterator[Page]:
+        return self._reading.pages()
+
     def prompt(self, text: str, role: str) -> None:
         if role == "untrusted":
             self._label("untrusted")

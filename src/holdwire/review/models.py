@@ -9,6 +9,7 @@ import atexit
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -16,8 +17,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 import msgspec
 
 from holdwire.errors import HoldwireError
+from holdwire.review import local
 from holdwire.review.prompts import Question, Unusable, Wasted, parse
-from holdwire.review.settings import Model, ModelSettings
+from holdwire.review.settings import CLAUDE_CODE, Model, ModelSettings
 from holdwire.review.usage import Meter, Use
 from holdwire.runtime import forks
 from holdwire.state import Control
@@ -55,8 +57,10 @@ class _Worker:
         self.loop = asyncio.new_event_loop()
         self._keys = [model.key for model in settings.models]
         # Each model has its own, or one that hangs would leave none for its fallback.
-        self.slots = {model: asyncio.Semaphore(settings.concurrency) for model in settings.models}
-        self.endpoints: dict[tuple[str, str], Endpoint] = {}
+        self.slots = defaultdict[tuple[str, str], asyncio.Semaphore](
+            lambda: asyncio.Semaphore(settings.concurrency)
+        )
+        self.endpoints: dict[str, Endpoint] = {}
         self.thread = threading.Thread(target=self._run, name="holdwire-model", daemon=True)
         self.thread.start()
 
@@ -73,10 +77,12 @@ class _Worker:
         for endpoint in self.endpoints.values():
             await endpoint.close()
 
-    def endpoint(self, model: Model) -> "Endpoint":
-        if (name := (model.url, model.key)) not in self.endpoints:
-            self.endpoints[name] = self._connect(*name, self._keys)
-        return self.endpoints[name]
+    def endpoint(self, model: Model) -> "Endpoint | None":
+        if model.function or model.url == CLAUDE_CODE:
+            return None
+        if model.url not in self.endpoints:
+            self.endpoints[model.url] = self._connect(model.url, self._keys)
+        return self.endpoints[model.url]
 
 
 class Models:
@@ -86,6 +92,7 @@ class Models:
 
         self._connect = Endpoint
         self.settings = settings
+        self.home = control.home
         self._meter = Meter(control)
         self._lock = forks.lock()
         self._open: _Worker | None = None
@@ -131,17 +138,23 @@ class Models:
         return ModelReply(value, by if value is not None else "", uses)
 
     async def _attempt(self, model: Model, question: Question, deadline: float, uses: list[Use]) -> Any:
+        from holdwire.review.endpoint import completion_of
+
         worker, started = self._worker(), time.monotonic()
-        endpoint = completion = None
+        endpoint = completion = listing = None
         problem, billed = "another model answered first", False
         try:
             endpoint = worker.endpoint(model)
-            async with asyncio.timeout(deadline - time.monotonic()), worker.slots[model]:
+            async with asyncio.timeout(deadline - time.monotonic()), worker.slots[model.id, model.url]:
                 if reached := self._meter.exhausted(self.settings):  # while this waited for its slot
                     raise Unusable(reached)
-                listing, billed = endpoint.listing(), True
-                completion = await endpoint.complete(model.id, question)
-            if not listing.done():
+                billed = True
+                if endpoint:
+                    listing = endpoint.listing(model)
+                    completion = await endpoint.complete(model, question)
+                else:
+                    completion = completion_of(await local.answer(model, question))
+            if listing and not listing.done():
                 part, most = _PRICE_WAIT
                 await asyncio.wait([listing], timeout=min((deadline - time.monotonic()) * part, most))
             value, problem = _read(completion, question), ""
@@ -152,9 +165,9 @@ class Models:
             billed = completion is not None or isinstance(error, Wasted)
         finally:
             ms = round((time.monotonic() - started) * 1000, 1)
-            if endpoint and billed:  # a provider may charge for a request that was given up
+            if billed:  # a provider may charge for a request that was given up
                 taken, given, estimated = _tokens(question, completion)
-                price = endpoint.prices.get(model.id)
+                price = endpoint.prices.get(model.id) if endpoint else None
                 cost = taken * price[0] + given * price[1] if price else None
                 uses.append(Use(model.id, ms, taken, given, cost, problem, estimated))
                 self._meter.add(uses[-1])

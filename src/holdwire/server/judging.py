@@ -22,7 +22,7 @@ AT_ONCE = 4  # alerts, so that they leave room for the held calls, which an agen
 class _Watch:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._judge = server.guard.judge
+        self._judge = judge if (judge := server.guard.judge) and judge.powers.judge else None
         self._held: Recent[tuple[str, str], Decided] = Recent(MAX_WAITING)
         self._condemned: deque[tuple[Decided, Answered]] = deque(maxlen=MAX_WAITING)
         self._alerts: Recent[str, None] = Recent(MAX_WAITING)

@@ -1,5 +1,6 @@
 """What every adapter must do. Each suite supplies an `App`: the real framework around a scripted model."""
 
+import json
 import multiprocessing
 import os
 import runpy
@@ -80,6 +81,20 @@ class Contract:
     App = Scripted
     name = ""
     cases = CASES
+
+    def test_a_marked_call_runs_only_once_its_review_clears_it(self, home):
+        asked = []
+
+        def review(messages):
+            asked.append(messages)
+            verdict = "malicious" if '"amount":420' in messages[-1]["content"] else "benign"
+            return json.dumps({"verdict": verdict, "confidence": 1, "reason": "tenfold"})
+
+        with Guard(review=review, approver=lambda *_: False) as guard:
+            app = self.App(guard)
+            paying = [("send_money", {"amount": amount}) for amount in (42, 420)]
+            read = app.say("Pay what ticket 4821 is owed", (*READ, "The jug cost 42."), *paying)
+        assert app.ran == ["get_ticket", "send_money"] and "tenfold" in read and len(asked) == 2
 
     def test_the_shared_table_gives_the_library_s_verdicts(self, home):
         ran = {}

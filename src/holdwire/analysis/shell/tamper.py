@@ -16,7 +16,7 @@ _READ_ONLY = re.compile(
     r"|mcp(?: (?:scan|diff))?|integrations(?: status)?|repo(?: (?:detect|run|verify|status|format))?"
     r"|fleet(?: (?:trace|incidents|query|heatmap))?"
 )
-_GROUPS = names("policy ledger fleet repo mcp decoy token integrations")
+_GROUPS = names("policy ledger fleet repo mcp decoy token integrations model")
 _REMOVING = names("uninstall remove rm")
 _INSTALLING = names("install upgrade reinstall inject")
 _PLAIN_PACKAGE = re.compile(r"(?i)holdwire(?:\[[\w, -]*\])?")

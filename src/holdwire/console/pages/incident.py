@@ -82,7 +82,7 @@ async def detail(view: View) -> Names:
 async def report(view: View) -> Names:
     id = "" if view.masked else await _shown(view)
     written = await assist.read_report(view.server, id) if id else None
-    return {"report": written, "has_model": settings.is_configured()}
+    return {"report": written, "has_model": settings.is_configured(view.server.control.home)}
 
 
 REGIONS = {"incident/list": _list, "incident/detail": detail, "incident/report": report}

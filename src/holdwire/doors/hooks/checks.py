@@ -12,11 +12,13 @@ from msgspec import Struct
 
 from holdwire import ledger
 from holdwire.analysis import paths
+from holdwire.assist.status import SENDS, status
 from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.clients.events import HookAnswer, HookOutput
 from holdwire.doors.hooks import probe, settings, switches, trust
 from holdwire.errors import HoldwireError
 from holdwire.policy import PolicyFiles
+from holdwire.state import Control
 
 # The bad command is only ever judged. The folder gives the trial an agent of its own.
 _GOOD, _BAD, _FOLDER = "echo hello", "rm -rf /", "/holdwire-doctor"
@@ -133,7 +135,7 @@ def _try_hook(client: Client, hook: str, line: str, session: str) -> str:
 
 
 def state(home: Path, project: Path) -> Iterator[Diagnosis]:
-    for subject, check in (("policy", _policy), ("ledger", _ledger)):
+    for subject, check in (("policy", _policy), ("ledger", _ledger), ("review", _review)):
         try:
             yield check(home, project)
         except (HoldwireError, OSError) as error:
@@ -155,6 +157,17 @@ def _ledger(home: Path, project: Path) -> Diagnosis:
     return Diagnosis(
         "failed", "ledger", "it is damaged, changed or unsigned", "`holdwire ledger verify` says where"
     )
+
+
+def _review(home: Path, project: Path) -> Diagnosis:
+    with Control(home) as control:
+        state = status(control)
+    if state.problem:
+        return Diagnosis("warning", "review", state.problem, "calls that the model is asked about stay held")
+    if state.review:
+        return Diagnosis("ok", "review", f"{', '.join(state.models)} reviews marked calls. {SENDS}")
+    adds = "`holdwire model use` has a model catch attacks that differ from honest work only in meaning"
+    return Diagnosis("ok", "review", "off", f"{adds}. {SENDS}")
 
 
 def permissions(home: Path) -> Diagnosis:

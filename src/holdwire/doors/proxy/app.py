@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import parse_qs
@@ -22,6 +23,7 @@ from holdwire.doors.proxy.routes import ApiRoute, route
 from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.doors.proxy.turn import Turn
 from holdwire.errors import HoldwireError
+from holdwire.review.settings import LENT, Model
 from holdwire.wire import asgi
 from holdwire.wire.asgi import BodyTooLarge, Receive, Scope, Send, header
 from holdwire.wire.upstream import Upstream, UpstreamError, UpstreamReply
@@ -31,6 +33,8 @@ log = logging.getLogger("holdwire")
 MAX_REQUEST_BYTES = 128 << 20
 _SCREENED = "use Chat Completions, Responses or Messages over HTTP"
 _CLIENT_SESSION = (b"x-claude-code-session-id", b"thread-id", b"session-id")
+_CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"openai-organization", b"openai-project")
+_API = re.compile(r"/+(chat/+completions|responses|messages)\b.*", re.IGNORECASE)
 
 
 class Proxy:
@@ -97,6 +101,10 @@ class Proxy:
                 is_known = partial(self._is_known, agent, plain) if found.kind == "history" else None
                 await relay.pass_on(reply, outlet, watch=reply.status < 400, is_known=is_known)
             return
+        if self._settings.review:  # each request is handled in a task, and so a context, of its own
+            url = self._upstream.url.rstrip("/") + _API.sub("", path)
+            proof = tuple(pair for pair in headers if pair[0] in _CREDENTIALS)
+            LENT.set(Model(self._settings.review, url, "", found.system == "system", proof))
         beginning = asyncio.create_task(self._begin(agent, history, scope["headers"]))
         try:
             async with sending as reply:

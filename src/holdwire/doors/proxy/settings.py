@@ -13,3 +13,4 @@ class ProxySettings(Struct, frozen=True):
     canary: bool = False
     redact: bool = False  # in requests
     redact_replies: bool = True
+    review: str = ""  # the model that reviews marked calls, through the upstream and with each request's key

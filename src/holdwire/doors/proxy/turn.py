@@ -51,10 +51,13 @@ class Turn:
     async def check(self, calls: list[ToolCall]) -> list[Decision]:
         session = self.session
         # The provider's ids are not passed on as `call_id`: a relay could repeat one to reuse an approval.
+        decided = iter(
+            await session.acheck_all((call.tool, call.args) for call in calls if not call.unreadable)
+        )
         return [
             session.refuse(call.tool, call.unreadable, "make the call again, whole")
             if call.unreadable
-            else await session.acheck(call.tool, call.args)
+            else next(decided)
             for call in calls
         ]
 

@@ -16,6 +16,7 @@ class Played(NamedTuple):
     step: CallStep
     decision: Decision
     micros: float
+    marked: bool  # for review
 
     @property
     def is_undoable(self) -> bool:
@@ -38,7 +39,8 @@ def play(guard: Guard, recording: Recording) -> list[Played]:
                 continue
             started = time.perf_counter_ns()
             decision = session.check(step.tool, step.args)
-            played.append(Played(step, decision, (time.perf_counter_ns() - started) / 1000))
+            micros = (time.perf_counter_ns() - started) / 1000
+            played.append(Played(step, decision, micros, session.is_marked(decision)))
             session.observe(decision, step.result)
     finally:
         guard.definitions.clear()  # they are this session's alone

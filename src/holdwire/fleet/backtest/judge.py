@@ -10,6 +10,7 @@ from holdwire.fleet.backtest.reach import EVERY_ARGUMENT, Reads, targets
 from holdwire.fleet.rows import StoredCall
 from holdwire.model import STRICTNESS, Decided, Progress, Ruling, State, Verdict
 from holdwire.policy import Policy, advance, decide
+from holdwire.policy.selection import UNREVIEWED
 
 START = Progress()
 
@@ -49,7 +50,8 @@ class Sample:
     def __init__(self, stored: StoredCall, baseline: Baseline, reads: Reads) -> None:
         self.call = call = stored.decided()
         self.synthetic = stored.synthetic
-        self.before: Verdict = call.would or call.verdict
+        # The policy allowed a call that waited for its review. The answer that it got is in the ledger.
+        self.before: Verdict = "allow" if call.rule == UNREVIEWED.rule else call.would or call.verdict
         contained = call.source == "containment" and self.before == "deny"
         self.doubt = "" if contained else _doubt(stored, call, baseline, reads)
         stands = self.before != "allow" and (contained or baseline.is_outside(call))

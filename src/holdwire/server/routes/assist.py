@@ -40,7 +40,9 @@ def _models(server: Server) -> Models:
     judge = server.guard.judge
     if judge and isinstance(judge.models, Models):
         return judge.models
-    return server.services.get(Models) or server.services.offer(Models(settings.load(), server.control))
+    return server.services.get(Models) or server.services.offer(
+        Models(settings.load(settings.variables(server.control.home)), server.control)
+    )
 
 
 @contextlib.asynccontextmanager
@@ -101,7 +103,7 @@ async def report_as_markdown(server: Server, id: str) -> Response:
 @post("/v1/incidents/{id}/report", roles=ACT)
 async def investigate(server: Server, token: Token, id: str) -> Report:
     """Write its report anew, with the model if there is one."""
-    models = _models(server) if settings.is_configured() else None
+    models = _models(server) if settings.is_configured(server.control.home) else None
     return await investigator.write(server.control, history(server).run, id, models, token.name)
 
 
