@@ -196,7 +196,7 @@ class Session:
                     ruling = saving.secure(scope, analysis, policy, state, ruling)
                 for middleware in guard.before:  # 5
                     ruling = plugins.tighten(middleware, analysis.call, analysis.facts, ruling)
-                would, marked = None, self._is_for_review(policy, state, analysis.facts, ruling)
+                would, marked = None, self._is_for_review(policy, state, analysis, ruling)
                 if marked and ruling.verdict == "allow":
                     ruling = selection.UNREVIEWED
                 if ruling.verdict != "allow":
@@ -226,12 +226,12 @@ class Session:
             return self.fail(tool, error)
         return decision
 
-    def _is_for_review(self, policy: Policy, state: State, facts: Facts, ruling: Ruling) -> bool:
+    def _is_for_review(self, policy: Policy, state: State, analysis: Analysis, ruling: Ruling) -> bool:
         guard = self.guard
         return bool(
             guard.judge
             and guard.judge.powers.review
-            and selection.is_marked(policy, state, facts, ruling)
+            and selection.is_marked(policy, state, analysis, ruling)
             and not rulings.let_through(
                 selection.UNREVIEWED, state, guard.mode, guard.containment().hold_mode
             )
@@ -241,7 +241,7 @@ class Session:
         """Whether a call that awaits its result is one for a reviewing model, with review on or off."""
         if (call := self.find(decision.id)) is None:
             return False
-        return call.marked or selection.is_marked(call.policy, call.state, call.analysis.facts, decision)
+        return call.marked or selection.is_marked(call.policy, call.state, call.analysis, decision)
 
     def peek(self, tool: str, args: object = None, *, standing: bool = True) -> tuple[Decision, Facts]:
         """What the policy would say to a call, and from which facts. Nothing is recorded or changed.

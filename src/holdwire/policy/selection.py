@@ -1,6 +1,6 @@
 """Which calls a reviewing model is asked about. Like `decide`, it is pure and needs no model."""
 
-from holdwire.model import Decision, Facts, Ruling, State
+from holdwire.model import Analysis, Decision, Facts, Ruling, State, ToolSpec
 from holdwire.policy.compile import Policy
 from holdwire.policy.decide import stops
 
@@ -14,10 +14,13 @@ UNREVIEWED = Ruling(
 )
 
 
-def is_marked(policy: Policy, state: State, facts: Facts, ruling: Ruling | Decision) -> bool:
+def is_marked(policy: Policy, state: State, analysis: Analysis, ruling: Ruling | Decision) -> bool:
     """Whether the call is allowed and unsettled, or held by nothing but the built-in heuristics."""
+    facts = analysis.facts
     if ruling.verdict == "allow":
-        return "untrusted" in facts.labels and _is_unsettled(facts)
+        return "untrusted" in facts.labels and any(
+            _is_unsettled(each.facts, each.spec) for each in (analysis, *analysis.calls)
+        )
     if not is_heuristic(policy, ruling):
         return False
     return all(is_heuristic(policy, stop) for stop in stops(policy, state, facts))
@@ -36,5 +39,22 @@ def is_heuristic(policy: Policy, ruling: Ruling | Decision) -> bool:
     )
 
 
-def _is_unsettled(facts: Facts) -> bool:
-    return bool(facts.spec and facts.spec.stake == "grave" and not facts.commands)
+def _is_unsettled(facts: Facts, spec: ToolSpec) -> bool:
+    """Whether something is at stake that the user's own words have not settled."""
+    if spec.effect == "read" or spec.inside:
+        return False
+    targets = [target for effect in facts.effects for target in effect.targets]
+    strangers = [target for target in targets if target.origin not in ("user", "policy")]
+    traced = [finding for finding in facts.findings if finding.kind.startswith("flow.")]
+    doubted = any("doubtful" in finding.facts for finding in traced)
+    if spec.stake == "grave":
+        # To name a recipient settles neither the words nor the amount.
+        return bool(traced or strangers or not targets or spec.effect in ("send", "pay"))
+    if facts.commands:
+        return bool(traced)
+    if spec.effect == "fetch":
+        # A click can commit to anything, and a query can carry data.
+        return doubted or spec.given == "click" or any("?" in target.value for target in strangers)
+    if targets and all(target.kind == "path" and target.zone != "remote" for target in targets):
+        return doubted
+    return bool(traced) or any(target.kind == "id" or target.zone == "remote" for target in strangers)
