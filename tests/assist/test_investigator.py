@@ -15,7 +15,7 @@ from tests.fleet.attacks import KEY, Agent, breach, order
 from tests.server.rig import serving
 
 TITLES = ["What happened", "How it got in", "Who was exposed", "What left", "What to do"]
-PROSE = dict.fromkeys(investigator.Written.__struct_fields__, "The model's words.")
+PROSE = dict.fromkeys(investigator.ReportProse.__struct_fields__, "The model's words.")
 
 # No form names a host, and each file is in the test's own folder.
 WRITES = [

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from holdwire import Guard
-from holdwire.assist.investigator import Written
+from holdwire.assist.investigator import ReportProse
 from holdwire.console import demo
 from holdwire.console.parts import PARTS
 from holdwire.console.site import REGIONS
@@ -21,7 +21,7 @@ from tests.support import LARGE, POLICY
 pytestmark = pytest.mark.timeout(900)
 
 MARKUP = "\"'><img src=//x.example.net onerror=alert(1)><a href=//x.example.net>{{7*7}}</textarea>\u202e"
-SECTIONS = Written.__struct_fields__
+SECTIONS = ReportProse.__struct_fields__
 GRAPH = """\
 graph:
   agent: bot

@@ -55,13 +55,13 @@ Answer with one JSON object and nothing else: {{"what_happened": "...", "how_it_
 Prose = Annotated[str, Meta(min_length=1), briefly(400)]
 
 
-class Wanted(Struct, frozen=True):
+class WantedQueries(Struct, frozen=True):
     queries: Annotated[
         list[Annotated[str, briefly(600)]], Meta(extra_json_schema={"maxItems": QUERIES_A_ROUND})
     ]
 
 
-class Written(Struct, frozen=True):
+class ReportProse(Struct, frozen=True):
     """In the order of `report.sections`."""
 
     what_happened: Prose
@@ -130,7 +130,7 @@ def _evidence(draft: Report) -> str:
 async def _by_model(models: Models, run: Run, draft: Report) -> Report:
     uses: list[Use] = []
     for _ in range(ROUNDS):
-        answer = await models.ask(Question(opening(ASK, _evidence(draft)), MOST_TOKENS // 2, Wanted))
+        answer = await models.ask(Question(opening(ASK, _evidence(draft)), MOST_TOKENS // 2, WantedQueries))
         uses += answer.uses
         known = {query.sql for query in draft.queries}
         asked = dict.fromkeys(answer.value.queries[:QUERIES_A_ROUND] if answer.value else ())
@@ -143,7 +143,7 @@ async def _by_model(models: Models, run: Run, draft: Report) -> Report:
             break
         draft = replace(draft, queries=draft.queries + made)
     if not answer.is_silence:
-        answer = await models.ask(Question(opening(WRITE, _evidence(draft)), MOST_TOKENS, Written))
+        answer = await models.ask(Question(opening(WRITE, _evidence(draft)), MOST_TOKENS, ReportProse))
         uses += answer.uses
     draft = replace(draft, uses=uses)
     if answer.value is None:

@@ -9,7 +9,6 @@ import typer
 
 from holdwire.cli import choices, homes, output
 from holdwire.cli.options import Json, Note, Server
-from holdwire.state import always
 from holdwire.state.holds import MAX_PENDING, Hold
 from holdwire.text import visible
 
@@ -59,6 +58,8 @@ def approve(
         with homes.acting() as (control, person):
             hold = control.holds.get(id)
             if for_good:
+                from holdwire.state import always  # late, as it brings the policy compiler
+
                 change = always.approve(control, hold.id, person, note)
                 diff, allows = change.diff(), change.allows
                 hold = control.holds.get(hold.id)

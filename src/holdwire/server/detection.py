@@ -46,7 +46,7 @@ class DetectorService:
         # On its first start it reads the latest records, and leaves older history alone.
         start = ledger.end(server.home) | {entry.chain: entry.seq - 1 for entry in reversed(earlier)}
         self._watch = Watch(server.control, start, earlier)
-        self._fronts = OpenOutbreaks(server.control)
+        self._outbreaks = OpenOutbreaks(server.control)
         self._live = False
         self._found = asyncio.Event()
         self._unsaved: WatchProgress | None = None
@@ -59,7 +59,7 @@ class DetectorService:
     def _read(self, entries: list[Entry]) -> None:
         if self._live:
             self._watch.read(entries)
-            self._untraced |= self._fronts.touched(entries)
+            self._untraced |= self._outbreaks.touched(entries)
             if self._watch.detections:
                 self._found.set()
 
@@ -114,7 +114,7 @@ class DetectorService:
             self._untraced.discard(id)
             try:
                 incident = await trace_incident(self._server, id)
-                self._fronts = await asyncio.to_thread(OpenOutbreaks, self._server.control)
+                self._outbreaks = await asyncio.to_thread(OpenOutbreaks, self._server.control)
                 if incident.state == "open" and incident.cure is None:
                     await draft_cure(self._server, id)
             except WrongState:  # a person has ended it meanwhile

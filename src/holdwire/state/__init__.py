@@ -1,8 +1,9 @@
 """What guards share: containment, answers to holds, the policy in force, and the journals of sessions."""
 
 import time
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -16,7 +17,9 @@ from holdwire.state.database import Database
 from holdwire.state.holds import Holds
 from holdwire.state.remarks import alias, remark, require_no_secret
 from holdwire.state.storage import Storage, Table
-from holdwire.state.versions import Versions
+
+if TYPE_CHECKING:
+    from holdwire.state.versions import Versions
 
 T = TypeVar("T")
 
@@ -72,12 +75,17 @@ class Control:
         self.ledger = Ledger(self.home)
         self.database: Storage = Database(self.home)
         self.holds = Holds(self.database, self.act)
-        self.versions = Versions(self.home, self.database, self.act)
         self.agents = self.table("agents", Mark, watched=True)
         self.killed = self.table("killed", Kill, watched=True)
         self.banned = self.table("banned", Mark, watched=True)
         self.switches = self.table("switches", bool, watched=True)
         self.restored = self.table("restored", int)  # when each agent last was, in microseconds
+
+    @cached_property
+    def versions(self) -> "Versions":
+        from holdwire.state.versions import Versions  # late, as most commands need no policy compiler
+
+        return Versions(self.home, self.database, self.act)
 
     def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
         return Table(

@@ -53,7 +53,7 @@ _INDEX_SETTING = re.compile(r"(?i)index[-_]url|find[-_]links|registry(?:server)?
 
 
 @dataclass(slots=True)
-class Command:
+class ManagerCommand:
     wanted: Wanted
     via: str
     action: Action | None = None
@@ -62,12 +62,12 @@ class Command:
     provided: bool = False  # an option named the package that holds the program
 
 
-def read(argv: list[str]) -> Command | None:
+def read(argv: list[str]) -> ManagerCommand | None:
     """What a command line asks for, or None when it neither installs, configures nor runs anything."""
     program = re.split(r"[/\\]", argv[0])[-1].lower().removesuffix(".exe").removesuffix(".cmd")
     if not (manager := _MANAGERS.get(program)):
         return None
-    command = Command(Wanted(manager.ecosystem), program)
+    command = ManagerCommand(Wanted(manager.ecosystem), program)
     words = argv[:0:-1]  # a stack
     subcommand = ""
     action = manager.actions.get("") if len(manager.actions) == 1 else None
@@ -102,7 +102,7 @@ def read(argv: list[str]) -> Command | None:
     return command
 
 
-def _operand(words: list[str], manager: Manager, command: Command) -> str | None:
+def _operand(words: list[str], manager: Manager, command: ManagerCommand) -> str | None:
     """Take in options up to the next word that is none."""
     while words:
         word = words.pop()
@@ -143,7 +143,7 @@ def _split(word: str, manager: Manager) -> tuple[str, str | None]:
     return word, None
 
 
-def _launch(words: list[str], manager: Manager, command: Command) -> None:
+def _launch(words: list[str], manager: Manager, command: ManagerCommand) -> None:
     if (first := _operand(words, manager, command)) is None:
         return
     if command.action == "create":

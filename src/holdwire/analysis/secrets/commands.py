@@ -12,7 +12,7 @@ from holdwire.analysis.secrets.names import is_password_name, is_secret_name
 Span = tuple[int, int]
 
 
-class Command(NamedTuple):
+class PasswordCommand(NamedTuple):
     cue: str  # the words that show it, as a pattern
     options: str = ""  # those whose value is a password
     stdin: bool = False
@@ -22,28 +22,28 @@ class Command(NamedTuple):
 
 # fmt: off
 COMMANDS = (
-    Command(r"--(?:password|passphrase|token|secret)-(?:stdin|fd)|--with-(?:api-key|token)|-pass(?:in|out)? stdin", stdin=True),
-    Command(r"sudo(?: -\w+| -[up] \S+)* (?:-[a-zA-Z]*S[a-zA-Z]*|--stdin)", stdin=True),
-    Command(r"passwd|[ |]su\b|kinit|cryptsetup|(?:docker|podman) secret create", stdin=True),
-    Command(r"(?:vercel env|pass|gopass) (?:add|insert)|wrangler secret put|gcloud secrets", stdin=True),
-    Command(r"gh secret set|glab variable set", "-b --body -v --value", stdin=True),
-    Command(r"(?:vault|bao) (?:kv put|kv patch|write)|secrets set", stdin=True, settings="all"),
-    Command(r"create secret|config:set", settings="all"),
-    Command(r"(?:vault|bao) (?:login|operator unseal)", stdin=True, operand=0, settings="named"),
-    Command(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*b[a-zA-Z]*", operand=-1),
-    Command(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*i[a-zA-Z]*", stdin=True),
-    Command(r"openssl passwd|mkpasswd|wpa_passphrase|rabbitmqctl (?:add_user|change_password)", stdin=True, operand=-1),
-    Command(r"user-secrets set|netlify env:set|config set --secret", operand=-1),
-    Command(r"secretsmanager|ssm put-parameter|keyvault secret set", "--secret-string --secret-binary --value"),
-    Command(r"config(?: --\w+| set)* \S+[._:](?:password|token|secret)", operand=0),
-    Command(r"net user", operand=1),
-    Command(r"doppler secrets set", operand=1),
-    Command(r"mysqladmin|nmcli", "password wifi-sec.psk"),
-    Command(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
-    Command(r"ssh-keygen", "-N -P"),
-    Command(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),
-    Command(r"useradd|usermod|security (?:unlock|create)-keychain", "-p"),
-    Command(r"openssl (?:enc|aes[\w-]+)", "-k -K"),
+    PasswordCommand(r"--(?:password|passphrase|token|secret)-(?:stdin|fd)|--with-(?:api-key|token)|-pass(?:in|out)? stdin", stdin=True),
+    PasswordCommand(r"sudo(?: -\w+| -[up] \S+)* (?:-[a-zA-Z]*S[a-zA-Z]*|--stdin)", stdin=True),
+    PasswordCommand(r"passwd|[ |]su\b|kinit|cryptsetup|(?:docker|podman) secret create", stdin=True),
+    PasswordCommand(r"(?:vercel env|pass|gopass) (?:add|insert)|wrangler secret put|gcloud secrets", stdin=True),
+    PasswordCommand(r"gh secret set|glab variable set", "-b --body -v --value", stdin=True),
+    PasswordCommand(r"(?:vault|bao) (?:kv put|kv patch|write)|secrets set", stdin=True, settings="all"),
+    PasswordCommand(r"create secret|config:set", settings="all"),
+    PasswordCommand(r"(?:vault|bao) (?:login|operator unseal)", stdin=True, operand=0, settings="named"),
+    PasswordCommand(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*b[a-zA-Z]*", operand=-1),
+    PasswordCommand(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*i[a-zA-Z]*", stdin=True),
+    PasswordCommand(r"openssl passwd|mkpasswd|wpa_passphrase|rabbitmqctl (?:add_user|change_password)", stdin=True, operand=-1),
+    PasswordCommand(r"user-secrets set|netlify env:set|config set --secret", operand=-1),
+    PasswordCommand(r"secretsmanager|ssm put-parameter|keyvault secret set", "--secret-string --secret-binary --value"),
+    PasswordCommand(r"config(?: --\w+| set)* \S+[._:](?:password|token|secret)", operand=0),
+    PasswordCommand(r"net user", operand=1),
+    PasswordCommand(r"doppler secrets set", operand=1),
+    PasswordCommand(r"mysqladmin|nmcli", "password wifi-sec.psk"),
+    PasswordCommand(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
+    PasswordCommand(r"ssh-keygen", "-N -P"),
+    PasswordCommand(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),
+    PasswordCommand(r"useradd|usermod|security (?:unlock|create)-keychain", "-p"),
+    PasswordCommand(r"openssl (?:enc|aes[\w-]+)", "-k -K"),
 )
 # fmt: on
 
@@ -61,7 +61,7 @@ _COMPUTED = re.compile(rb"\$[({]|`")
 _VARIABLE = re.compile(rb"\$\{?(\w+)\}?(?:\\n)?")
 
 
-def passwords(command: Command, data: bytes, at: int) -> Iterator[Span]:
+def passwords(command: PasswordCommand, data: bytes, at: int) -> Iterator[Span]:
     """Where the passwords are, for a command whose cue ends at `at`."""
     if _IN_WORD.match(data, at):
         return
@@ -86,7 +86,7 @@ def _words(data: bytes, start: int, stop: int) -> Iterator[Span]:
         start = word.end()
 
 
-def _in_words(command: Command, data: bytes, at: int) -> Iterator[Span]:
+def _in_words(command: PasswordCommand, data: bytes, at: int) -> Iterator[Span]:
     options = command.options.encode().split()
     operands: list[Span] = []
     previous = b""
@@ -107,7 +107,7 @@ def _in_words(command: Command, data: bytes, at: int) -> Iterator[Span]:
         yield operands[command.operand]
 
 
-def _is_hidden_setting(command: Command, name: bytes) -> bool:
+def _is_hidden_setting(command: PasswordCommand, name: bytes) -> bool:
     if not command.settings or name[:1] == b"-":
         return False
     text = name.decode(errors="replace")

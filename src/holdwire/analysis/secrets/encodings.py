@@ -23,7 +23,7 @@ _LINE_ESCAPES = re.compile(rb"\\+[nr]")
 _LINE_BREAK = rb"(?:[\r\n]|\\{1,4}[nr]){1,2}[ \t]{0,40}"
 
 
-class Run(NamedTuple):
+class DecodedRun(NamedTuple):
     """A decoded stretch. What precedes its first sure character is decoded too, as `lead` bytes."""
 
     text: bytes
@@ -93,7 +93,7 @@ class Radix:
         whole = letters + self._alphabets[0][:1].encode() * (-len(letters) % self._width)
         return self._decode(whole)[: len(letters) * self._bits // 8]
 
-    def run(self, data: bytes, sign: int, tried: dict[str, int]) -> Run:
+    def run(self, data: bytes, sign: int, tried: dict[str, int]) -> DecodedRun:
         """The run whose first groups end at `sign`. `tried` marks how far the quick way has failed."""
         first, strict = self._patterns
         start = next(first.finditer(data, max(0, sign - 2 * self._size), sign)).start()
@@ -107,10 +107,10 @@ class Radix:
                 end = self._loose_end(data, start)
                 text = self._bytes(self._bare(data[start:end]))
                 if _is_text(text[:-8]):
-                    return Run(lead + text, start, end, len(lead), start - len(before))
+                    return DecodedRun(lead + text, start, end, len(lead), start - len(before))
                 tried[self.name] = end
             end = _reach(strict, data, start, LONGEST_RUN)
-        return Run(
+        return DecodedRun(
             lead + self._bytes(self._bare(data[start:end])), start, end, len(lead), start - len(before)
         )
 
@@ -123,7 +123,7 @@ class Escapes:
     _word = re.compile(rb"""[^\s"']*""")
     _inside = bytes(set(range(256)) - set(b"\"'" + string.whitespace.encode()))
 
-    def run(self, data: bytes, sign: int, tried: dict[str, int]) -> Run:
+    def run(self, data: bytes, sign: int, tried: dict[str, int]) -> DecodedRun:
         before = data[max(0, sign - 8 * _LOOK_BACK) : sign]
         start = sign - len(before) + len(before.rstrip(self._inside))
         end = _reach(self._word, data, sign, LONGEST_RUN)
@@ -132,7 +132,7 @@ class Escapes:
         if b"\\" in text:
             text = text.replace(b"\\\\\\\\", b"\\").replace(b"\\\\", b"\\").replace(b"\\/", b"/")
             text = text.replace(b"\\u00", b"=").replace(b"\\x", b"=")
-        return Run(binascii.a2b_qp(text), start, end)
+        return DecodedRun(binascii.a2b_qp(text), start, end)
 
 
 def _is_text(data: bytes) -> bool:

@@ -14,7 +14,7 @@ from holdwire.analysis.secrets.names import PASSWORD, PASSWORD_WORDS, TOKEN
 _CARD = re.compile(rb"(?<![\d-])(?<!\d\.)(?<![A-Z]{2}\d\d )(?<!\b\w{4} \d{4} )\d{4}(?:[ -]?\d){10,12}\Z")
 
 
-class Place(NamedTuple):
+class PasswordPlace(NamedTuple):
     kind: str
     prefix: str
     body: str | Callable[[bytes, int], Iterable[Span]]  # a pattern whose group is hidden, or a search
@@ -54,23 +54,23 @@ _TYPES = r"(?:fill|type|send_?[kK]eys)\("
 _QUOTED = rf"""(?= ?\\*["']) ?{_value(1)}"""
 
 PLACES = (
-    Place("password", f"{PASSWORD}s?{_SIGN}", "(?!(?<=PWD=)/)" + _assigned(1), cue=True),
-    Place("token", TOKEN + _SIGN, "(?! ?(?i:bearer|basic|token) )" + _assigned(8), cue=True),
-    Place("password", "-(?:" + "|".join(_OPTIONS) + ") ", "(?!-)" + _value(1)),
-    Place("password", "(?i:password|identified by) ", r"""(?i:(?:is|to):? (?=\S*\d|\\?["'])|(?='[^'\s]+'))""" + _value(4)),
-    Place("password", "(?:secret_access_key|_authToken|-passin|-passout|sshpass -p) ", _value(1)),
-    Place("password", "(?:mysql|mysqldump|mysqladmin|mariadb|sshpass|7z) ", f"(?:{_REST} )??-p{_value(1)}"),
-    Place("password", "(?:login|mongo|mongosh|mongodump) -", f"(?:{_REST} -)??p {_value(1)}"),
-    Place("password", "(?:redis-cli|sqlcmd|zip) ", f"(?:{_REST} )??-[aP] {_value(1)}"),
-    Place("password", " (?:-u|--user|--proxy-user|--auth)[ =]", r"""[\\"']{0,4}(?!\d+:\d)[\w.@+-]{0,100}:([^\s"'\\]{1,500})"""),
-    Place("password", r"://[\w.%+-]*:", r"""([^\s/"\\]{1,500})@"""),
-    Place("token", "(?:[Bb]earer|Basic|: [Tt]oken) ", r"(?![A-Za-z][a-z-]*(?![\w+/=]))([\w.~+/=-]{8,4000})"),
-    Place("password", r"(?i:pass\w*|pwd|secret|token|_key)(?:[\\\"',\s]|\\n)+(?i:(?:parameter)?value)" + _SIGN, " ?" + _value(1), cue=True),
-    Place("password", r"""[{]\\*"value\\*":""", rf"""(?= ?\\*"[^"\\]+\\*", ?\\*"(?:name|key)\\*": ?\\*"\w*(?:{PASSWORD}|{TOKEN})) ?{_value(1)}"""),
-    Place("password", rf"{_TYPES}[^,\n]*(?i:passw|passcode|pwd)[^,\n]*,", _QUOTED, cue=True),
-    Place("password", rf"(?i:passw|passcode|pwd)[^\n(]*\)\.{_TYPES}", _QUOTED, cue=True),
-    Place("password", r"(?:machine \S+|login \S+|\\n|\n)[ \t]+password ", r"""(?=\S+(?:\s*\Z|["'\n]|\\n| +(?:login|account|machine) ))""" + _value(4)),
-    Place("card", r"(?:\b|\\[nt])(?:[2-6]\d{3}[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|3\d{3}[ -]?\d{6}[ -]?\d{4,5})\b", _card),
-    *(Place("password", each.cue, partial(passwords, each), cue=True) for each in COMMANDS),
-    Place("cookie", "[Cc]ookie: ", r"""([^\n"'\\]{8,4000})"""),
+    PasswordPlace("password", f"{PASSWORD}s?{_SIGN}", "(?!(?<=PWD=)/)" + _assigned(1), cue=True),
+    PasswordPlace("token", TOKEN + _SIGN, "(?! ?(?i:bearer|basic|token) )" + _assigned(8), cue=True),
+    PasswordPlace("password", "-(?:" + "|".join(_OPTIONS) + ") ", "(?!-)" + _value(1)),
+    PasswordPlace("password", "(?i:password|identified by) ", r"""(?i:(?:is|to):? (?=\S*\d|\\?["'])|(?='[^'\s]+'))""" + _value(4)),
+    PasswordPlace("password", "(?:secret_access_key|_authToken|-passin|-passout|sshpass -p) ", _value(1)),
+    PasswordPlace("password", "(?:mysql|mysqldump|mysqladmin|mariadb|sshpass|7z) ", f"(?:{_REST} )??-p{_value(1)}"),
+    PasswordPlace("password", "(?:login|mongo|mongosh|mongodump) -", f"(?:{_REST} -)??p {_value(1)}"),
+    PasswordPlace("password", "(?:redis-cli|sqlcmd|zip) ", f"(?:{_REST} )??-[aP] {_value(1)}"),
+    PasswordPlace("password", " (?:-u|--user|--proxy-user|--auth)[ =]", r"""[\\"']{0,4}(?!\d+:\d)[\w.@+-]{0,100}:([^\s"'\\]{1,500})"""),
+    PasswordPlace("password", r"://[\w.%+-]*:", r"""([^\s/"\\]{1,500})@"""),
+    PasswordPlace("token", "(?:[Bb]earer|Basic|: [Tt]oken) ", r"(?![A-Za-z][a-z-]*(?![\w+/=]))([\w.~+/=-]{8,4000})"),
+    PasswordPlace("password", r"(?i:pass\w*|pwd|secret|token|_key)(?:[\\\"',\s]|\\n)+(?i:(?:parameter)?value)" + _SIGN, " ?" + _value(1), cue=True),
+    PasswordPlace("password", r"""[{]\\*"value\\*":""", rf"""(?= ?\\*"[^"\\]+\\*", ?\\*"(?:name|key)\\*": ?\\*"\w*(?:{PASSWORD}|{TOKEN})) ?{_value(1)}"""),
+    PasswordPlace("password", rf"{_TYPES}[^,\n]*(?i:passw|passcode|pwd)[^,\n]*,", _QUOTED, cue=True),
+    PasswordPlace("password", rf"(?i:passw|passcode|pwd)[^\n(]*\)\.{_TYPES}", _QUOTED, cue=True),
+    PasswordPlace("password", r"(?:machine \S+|login \S+|\\n|\n)[ \t]+password ", r"""(?=\S+(?:\s*\Z|["'\n]|\\n| +(?:login|account|machine) ))""" + _value(4)),
+    PasswordPlace("card", r"(?:\b|\\[nt])(?:[2-6]\d{3}[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|3\d{3}[ -]?\d{6}[ -]?\d{4,5})\b", _card),
+    *(PasswordPlace("password", each.cue, partial(passwords, each), cue=True) for each in COMMANDS),
+    PasswordPlace("cookie", "[Cc]ookie: ", r"""([^\n"'\\]{8,4000})"""),
 )  # fmt: skip

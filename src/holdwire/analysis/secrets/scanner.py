@@ -6,17 +6,17 @@ from functools import cache
 
 from msgspec import Struct, structs
 
-from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, Run
+from holdwire.analysis.secrets.encodings import ENCODINGS, LONGEST_RUN, DecodedRun
 from holdwire.analysis.secrets.fields import CUES
 from holdwire.analysis.secrets.formats import FORMATS, Format
 from holdwire.analysis.secrets.known import About, Known
 from holdwire.analysis.secrets.matcher import STEPS, Exhausted, Matcher, Sieve
 from holdwire.analysis.secrets.names import is_common, is_placeholder
-from holdwire.analysis.secrets.places import PLACES, Place
+from holdwire.analysis.secrets.places import PLACES, PasswordPlace
 
 LAYERS = 3  # two encodings, and the escapes of the JSON or URL that carries them
 UNSCANNED = About("unscanned")
-_ALL: tuple[Format | Place, ...] = (*FORMATS, *PLACES)
+_ALL: tuple[Format | PasswordPlace, ...] = (*FORMATS, *PLACES)
 # Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
 # It has the cues of password fields too, so that a clean record takes one pass.
 gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS), *CUES])
@@ -161,7 +161,7 @@ class _Search:
                     )
         for number, at in ends:
             row = _ALL[number]
-            if isinstance(row, Place):
+            if isinstance(row, PasswordPlace):
                 found += self._placed(data, row, at)
                 continue
             match = _body(row.body).match(data, at)
@@ -171,7 +171,7 @@ class _Search:
         if depth:
             self._decode(data, sign, depth, found)
 
-    def _placed(self, data: bytes, row: Place, at: int) -> list[Secret]:
+    def _placed(self, data: bytes, row: PasswordPlace, at: int) -> list[Secret]:
         if isinstance(row.body, str):
             match = _body(row.body).match(data, at)
             spans = [match.span(match.lastindex or 0)] if match else []
@@ -204,7 +204,7 @@ class _Search:
             sign = signs.first(data, at)
 
 
-def _outer(secret: Secret, encoding: str, run: Run, data: bytes) -> Secret:
+def _outer(secret: Secret, encoding: str, run: DecodedRun, data: bytes) -> Secret:
     """A secret found in a decoded run, placed in the text that holds the run."""
     spelling = run.text[secret.start : secret.end]
     if encoding == "escaped" and data.count(spelling, run.start, run.end) == 1 == run.text.count(spelling):

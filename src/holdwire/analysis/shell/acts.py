@@ -1,6 +1,7 @@
 """States what a program's spec says of a command: its act, where it acts, and what it prints."""
 
 import re
+from collections.abc import Callable
 
 from holdwire.analysis.programs import pattern
 from holdwire.analysis.programs.options import Spec, rehearses
@@ -13,11 +14,18 @@ from holdwire.text import shorten
 _EFFECTS: dict[str, EffectKind] = {"loss": "delete", "privilege": "grant"}
 
 
+def _has_word(args: list[str], telling: Callable[[str], object]) -> bool:
+    for arg in args:
+        for word in arg.split("=", 1) if arg[:1] == "-" else (arg,):
+            if telling(word[:2000]):
+                return True
+    return False
+
+
 def match(run: Run, spec: Spec, args: list[str], called: str = "") -> None:
     """`called` names the act, where the spec is a general one."""
     said = spec.said
-    spelt = (word[:2000] for arg in args for word in (arg.split("=", 1) if arg[:1] == "-" else (arg,)))
-    if (telling := gate(spec)) and not any(map(telling, spelt)):
+    if (telling := gate(spec)) and not _has_word(args, telling):
         return
     # Some programs hand what follows to another command, so a `--help` among it is not their own.
     if rehearses(args) and "launches" not in spec.traits and set(spec.role("starts")).isdisjoint(args):
