@@ -88,7 +88,8 @@ async def check(
         finally:
             gone.cancel()
         require_valid(server, token)
-    return CheckResponse(*astuple(decision), hold=filed[0].id if filed else None)
+    fields = (*astuple(decision), filed[0].id if filed else None)
+    return CheckResponse(*fields)
 
 
 def _decide(session: Session, data: CheckRequest) -> Decision:
