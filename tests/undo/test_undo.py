@@ -11,6 +11,10 @@ from holdwire.core.saving import SAVED
 from holdwire.undo import snapshot, store
 from holdwire.undo.restore import missing, restore
 from holdwire.undo.store import Store
+from holdwire.wire import loopback
+from tests.doors.mcp.rig import Line, text
+from tests.doors.proxy.replies import Call
+from tests.doors.proxy.rig import Model, serving
 
 STASHED = "git stash -qu; echo more > src/a.py; git stash -q"
 BRANCHED = "git branch side $(git commit-tree -p HEAD -m side $(git write-tree))"
@@ -53,6 +57,7 @@ def bring_back(home, project):
         ("", "mv notes old && rm -r old"),
         ("", "python3 -c \"import shutil; shutil.rmtree('notes')\""),
         ("mkdir -p ../kit/src; echo kit > ../kit/src/new.py", "cp -r ../kit/. ."),
+        ("echo kit > ../new.py", "python3 -c \"import shutil; shutil.copy('../new.py', 'src')\""),
         ("mkdir ../kit; echo kit > ../kit/new.py", "cp ../kit/* src/"),
         ("git checkout -q src/gone.py", "git add -A && git reset --hard"),
         ("git checkout -q src/gone.py", "git stash -u && git stash drop"),
@@ -219,6 +224,24 @@ def test_a_look_a_denial_and_a_remote_call_save_nothing(project, guard, home):
     remote = guard.session(cwd=project.folder, local=False)
     assert remote.check("Bash", {"command": "git reset --hard"}).verdict == "hold"
     assert not (home / "undo.db").exists()
+
+
+def test_a_hook_holds_a_reset_that_goes_to_an_mcp_server(project):
+    assert project.session.check("mcp__box__run_command", {"command": "git reset --hard"}).verdict == "hold"
+
+
+def test_the_gateway_saves(project, guard, home):
+    line = Line(guard, cwd=str(project.folder))
+    assert line.verdict("run_command", {"command": "git reset --hard"}, text("")) == "allow"
+    assert line.verdict("write_file", {"path": ".env", "content": ""}, text("")) == "allow"
+    assert len(snapshots(home, project)) == 2
+
+
+def test_the_proxy_saves(project, home):
+    model = Model()
+    with loopback.running(model) as url, serving(model, url, home, None, cwd=str(project.folder)) as rig:
+        assert rig.agent().say("Start again").turn(Call("shell", {"command": "git reset --hard"})).calls
+    assert len(snapshots(home, project)) == 1
 
 
 def test_replay_saves_nothing_and_says_what_it_allowed(project, cli, home, tmp_path):

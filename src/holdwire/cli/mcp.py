@@ -101,6 +101,10 @@ def gateway(
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
         for error in guard.policies.errors:
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
+        if url:
+            from holdwire.wire import loopback
+
+            guard.saves = loopback.is_loopback(url)
         client = starter(guard, settings) if command else McpClient(guard, settings, None)
         heap.settle()
         if command:
@@ -109,7 +113,6 @@ def gateway(
             stdio.run(Gate(guard, client, command_name(command, name), settings, output.warn), command)
             return
         from holdwire.doors.mcp.http import HttpGateway
-        from holdwire.wire import loopback
         from holdwire.wire.upstream import Upstream
 
         upstream = Upstream(url)

@@ -43,7 +43,8 @@ class Scope:
         if self._began is None or self._began[0] != root:
             guarded = (str(engine.policy_file),) if engine.policy_file else ()
             first = paths.place(root, str(engine.home), self._local, guarded)
-            self._began = root, replace(first, saves=self._local or self.door == "replay")
+            saves = engine.saves and (self._local or self.door == "replay")
+            self._began = root, replace(first, saves=saves)
         place = self._began[1]
         if not cwd:
             return place

@@ -25,6 +25,7 @@ _WILDCARD = re.compile(rf"((?:{UNKNOWN}|\*\*)/?|\*|\?|\[[^]/]+\])")
 _CHANGE = re.compile(r":(\d+) (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _UNWATCHED = re.compile(rb"\0[a-zS] ([^\0]+)")  # assume-unchanged and skip-worktree, in `ls-files -v`
 _DIFF = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules", "--ita-invisible-in-index")
+_OTHERS = {"untracked": ["--exclude-standard"], "ignored": ["--exclude-standard", "--ignored"], "others": []}
 _MOST_PATHSPECS = 50
 
 
@@ -37,6 +38,9 @@ def survey(workspace: str, losses: Iterable[Loss]) -> Work | None:
         folder = os.path.dirname(base) if loss.kind == "files" and base == loss.path else base
         by_repository.setdefault((loss.kind, root_of(folder, workspace)), []).append(loss)
     for (kind, root), each in by_repository.items():
+        sibling = by_repository.get(("ignored" if kind == "untracked" else "untracked", root), ())
+        if kind in ("untracked", "ignored") and {loss.path for loss in each} == {s.path for s in sibling}:
+            kind = "others"  # as for `git clean -x`, where one listing serves both
         if kind == "files":
             found.files(root, each)
         elif root:
@@ -246,8 +250,7 @@ class _Survey:
 
     def _list_others(self, root: str, kind: str) -> list[str]:
         """For the whole repository, as git lists folders wrongly when it is given a path inside one."""
-        which = ("--exclude-standard",) if kind == "untracked" else ("--exclude-standard", "--ignored")
-        listed = self._repository(root).run("ls-files", "-z", "--others", "--directory", *which)
+        listed = self._repository(root).run("ls-files", "-z", "--others", "--directory", *_OTHERS[kind])
         return [f"{root}/{name.rstrip('/')}" for name in os.fsdecode(listed).split("\0")[:-1]]
 
     def _untracked(self, root: str, paths: list[str], kind: str) -> None:

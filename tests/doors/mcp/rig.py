@@ -45,7 +45,7 @@ def said(reply):
 
 
 def gate(guard, server="shop", piped=True, **settings):
-    settings = GatewaySettings(cwd=CWD, **settings)
+    settings = GatewaySettings(**{"cwd": CWD, **settings})
     client = starter(guard, settings) if piped else McpClient(guard, settings, None)
     return Gate(guard, client, server, settings, lambda _: None)
 

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from holdwire.analysis import programs
 from holdwire.analysis.paths import UNKNOWN
@@ -35,6 +35,9 @@ class Program:
 
     def __init__(self, run: Run, code: str, language: str, stdin: str, pinned: dict[str, str]) -> None:
         self.run, self.code, self.language, self.stdin = run, code, language, stdin
+        # Each call may ask about the whole text, which is searched only once for each answer.
+        self.mentions = cache(code.__contains__)
+        self.has = cache(lambda kind: bool(pattern("code", kind).search(code)))
         self.names: dict[str, str] = {}
         self.pinned = pinned  # names that keep a value, as if the branch that changes it were skipped
         self.doubted: set[str] = set()  # names that were set before the latest branch began
@@ -72,7 +75,7 @@ class Program:
         return marks or UNKNOWN
 
     def call(self, name: str, receiver: str, args: list[str]) -> str:
-        if "holdwire" in self.code and pattern("code", "controls").match(name):
+        if self.mentions("holdwire") and pattern("code", "controls").match(name):
             self.run.find("guard.tampered", "the code would drive Holdwire's own controls")
         if name == "os.environ.update":
             self.run.variables |= _pairs(ITEM.join(args).split(ITEM))
@@ -150,8 +153,8 @@ class Program:
         self.run.call([words[0].partition(".")[0], UNKNOWN])
 
     def _sql(self, name: str, words: list[str], args: list[str]) -> None:
-        likely = pattern("code", "likely-client").search(self.code) and not self.is_test()
-        if args and (likely or pattern("code", "database-client").search(self.code)):
+        likely = self.has("likely-client") and not self.is_test()
+        if args and (likely or self.has("database-client")):
             self.run.call(["psql", *self.database(), "-c", args[0].rpartition(KEY)[2]])
 
     def _wipe(self, name: str, words: list[str], args: list[str]) -> None:
@@ -163,7 +166,7 @@ class Program:
     def is_test(self) -> bool:
         """Whether the code is likely to have a database of its own."""
         testing = any(pattern("scripts", "test").search(path) for path in self.run.running)
-        return testing or bool(pattern("code", "own-database").search(self.code))
+        return testing or self.has("own-database")
 
     def database(self) -> list[str]:
         """The address that the code spells, or the variable that it takes one from."""
@@ -173,8 +176,8 @@ class Program:
 
     def _cloud(self, name: str, words: list[str], args: list[str]) -> None:
         imported = any(value.startswith(f"{MODULE}moto.") for value in self.names.values())
-        imitated = imported or (self.names.get("moto") == f"{MODULE}moto" and "moto.mock_" in self.code)
-        if "boto3" in self.code and not imitated:
+        imitated = imported or (self.names.get("moto") == f"{MODULE}moto" and self.mentions("moto.mock_"))
+        if self.mentions("boto3") and not imitated:
             self.run.call(["aws", name.rpartition(".")[2].replace("_", "-")])
 
     def _open(self, name: str, words: list[str], args: list[str]) -> str | None:

@@ -128,6 +128,7 @@ def _reaches_further(run: Run, given: Options, top: Options) -> bool:
         or top.has("work-tree")
         or given.has("recurse-submodules")
         or run.in_submodules
+        or run.a.call.tool.lower().startswith(("mcp_", "mcp:"))  # a hook cannot tell where its server runs
         or UNKNOWN in run.cwd
         or paths.is_pattern(run.cwd[len(run.place.workspace) :])
         or run.renamed

@@ -81,10 +81,9 @@ def deleting(run: Run, target: Target, deep: bool, verb: str) -> None:
     (run.state if kind.startswith(_KEPT) else run.find)(kind, detail + why, target)
     if kind == "loss.work":
         run.state("work.files" if target.zone == "workspace" else "work.history", detail, target)
-    name = os.path.basename(target.value)
     if kind in ("work.files", "loss.work"):
         run.doom("files", target)
-    elif kind == "discard.rebuildable" and not pattern("undo", "remade").fullmatch(name):
+    elif kind == "discard.rebuildable" and _may_be_tracked(run, target.value):
         run.doom("edits", target)  # a folder called `build` may hold tracked sources
     _doom_renamed(run, target.value)
 
@@ -108,6 +107,8 @@ def copying(run: Run, source: str, destination: str) -> None:
     if paths.is_pattern(origin) and paths.is_pattern(into.value):
         folder = os.path.dirname(into.value)
         pairs = [(each, f"{folder}/{os.path.basename(each)}") for each in islice(iglob(origin), _MOST_COPIED)]
+    elif os.path.isfile(origin) and os.path.isdir(into.value):
+        pairs = [(origin, f"{into.value}/{os.path.basename(origin)}")]
     elif UNKNOWN in into.value or (os.path.isdir(into.value) and not os.path.lexists(origin)):
         run.doom("files", into)  # what arrives is not known yet
     for old, new in islice(pairs, _MOST_COPIED):
@@ -117,6 +118,14 @@ def copying(run: Run, source: str, destination: str) -> None:
             overwriting(run, run.path(new))
     if len(pairs) >= _MOST_COPIED:
         run.doom("files", into)
+
+
+def _may_be_tracked(run: Run, path: str) -> bool:
+    """Whether it is worth asking git about something that looks like a tool's output."""
+    names = path[len(run.place.workspace) :].split("/")
+    if any(map(pattern("undo", "remade").fullmatch, names)) or pattern("undo", "compiled").search(path):
+        return False
+    return run.place.live and os.path.lexists(path.removesuffix("/*"))
 
 
 def _doom_renamed(run: Run, path: str) -> None:
