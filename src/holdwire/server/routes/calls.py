@@ -88,7 +88,7 @@ async def check(
         finally:
             gone.cancel()
         require_valid(server, token)
-    fields = (*astuple(decision), filed[0].id if filed else None)
+    fields: tuple[Any, ...] = (*astuple(decision), filed[0].id if filed else None)
     return CheckResponse(*fields)
 
 
