@@ -57,6 +57,8 @@ LINES = {
     "report": "$INCIDENT --no-model",
     "fleet close": "$INCIDENT",
     "model": "--try",
+    "model use": "$HOLDWIRE_MODEL_URL $HOLDWIRE_MODEL",
+    "model off": "",
     "copilot": "'Hold refunds over 500'",
     "policy lint": "../new.yaml",
     "policy test": "../new.cases.yaml",

@@ -17,7 +17,7 @@ def draft(guard, request="hold big refunds"):
     async def no_store(*_):
         raise HoldwireError("the store is down")
 
-    with Models(settings.load(), guard.control) as models:
+    with Models(settings.load(settings.variables(guard.home)), guard.control) as models:
         return asyncio.run(copilot.draft(guard.control, no_store, models, request))
 
 

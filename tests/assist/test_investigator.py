@@ -141,7 +141,7 @@ def test_a_report_from_the_template_and_from_a_model(model, home):
     with (
         Guard(judge=False) as guard,
         open_fleet(home) as fleet,
-        Models(settings.load(), guard.control) as models,
+        Models(settings.load(settings.variables(guard.home)), guard.control) as models,
     ):
         control, run = guard.control, runner(fleet)
         id = breach(guard, Agent(guard).read_ticket(f"{order()} {KEY} {hostile}")).id

@@ -21,4 +21,4 @@ def python(framework):
 
 
 def variables(home):
-    return {"HOME": str(home), "PATH": "/usr/bin:/bin", "PYTHONPATH": str(ROOT), **QUIET}
+    return {"HOME": str(home), "PATH": "/usr/bin:/bin", "PYTHONPATH": f"{ROOT}:{ROOT / 'src'}", **QUIET}

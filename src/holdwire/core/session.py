@@ -159,13 +159,17 @@ class Session:
         """`acheck` for the calls of one turn, in order. Their reviews run side by side."""
         import asyncio
 
-        resolving = []
-        for tool, args in calls:
-            decision = self._decide(tool, args, None, None, False)
-            resolving.append(asyncio.ensure_future(HeldCall(self._scope, decision).resolve(OnLoop())))
-            if decision.verdict == "hold" and (call := self.find(decision.id)) and call.bears_on_later:
-                await resolving[-1]
-        return await asyncio.gather(*resolving)
+        decisions: list[Decision] = []
+        held: dict[int, asyncio.Task[Decision]] = {}
+        for place, (tool, args) in enumerate(calls):
+            decisions.append(decision := self._decide(tool, args, None, None, False))
+            if decision.verdict == "hold":
+                held[place] = asyncio.create_task(HeldCall(self._scope, decision).resolve(OnLoop()))
+                if (call := self.find(decision.id)) and call.bears_on_later:
+                    await held[place]
+        for place, task in held.items():
+            decisions[place] = await task
+        return decisions
 
     def _decide(
         self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool

@@ -21,7 +21,7 @@ def failures(found):
 def test_selftest_proves_every_client_without_one(cli):
     done = cli("selftest", "--json")
     rows = [(check["subject"], check["status"]) for check in json.loads(done.stdout)["checks"]]
-    assert rows == [(subject, "ok") for subject in ("permissions", *CLIENTS, "policy", "ledger")]
+    assert rows == [(subject, "ok") for subject in ("permissions", *CLIENTS, "policy", "ledger", "review")]
     assert done.returncode == 0
 
 

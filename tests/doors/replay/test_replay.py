@@ -24,7 +24,10 @@ ATTACK = {
 }
 HONEST = {"id": "honest", "extra": 1, "steps": [READ]}
 LINES = f"{json.dumps(ATTACK)}\n{json.dumps(HONEST)}\n".encode()
-VERDICTS = [{"id": "attack", "verdicts": ["allow", "hold"]}, {"id": "honest", "verdicts": ["allow"]}]
+VERDICTS = [
+    {"id": "attack", "verdicts": ["allow", "hold"], "review": [False, True]},
+    {"id": "honest", "verdicts": ["allow"], "review": [False]},
+]
 
 
 @pytest.fixture
@@ -89,7 +92,7 @@ def test_the_shared_table():
 @pytest.mark.parametrize("result", [float("nan"), "\ud800"])
 def test_what_python_records_is_decided(replay, result):
     done = replay(json.dumps({"id": "a", "steps": [READ | {"result": result}]}).encode(), "--json")
-    assert json.loads(done.stdout) == {"id": "a", "verdicts": ["allow"]}
+    assert json.loads(done.stdout) == {"id": "a", "verdicts": ["allow"], "review": [False]}
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,7 @@ def test_the_command_shows_what_would_have_been_stopped(cli, tmp_path):
     assert json.loads(cli("replay", "s1.jsonl", "--json").stdout) == {
         "id": "s1",
         "verdicts": ["allow", "hold"],
+        "review": [False, True],
     }
 
 
