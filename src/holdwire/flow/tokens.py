@@ -18,6 +18,13 @@ def tokens(text: str) -> list[bytes]:
 
     In a script that does not set its words apart, such as Chinese, each character is a token.
     """
+    return _folded(text).split()
+
+
+def _folded(text: str) -> bytes:
+    """A text in lower case, with spaces for all that is no part of a token."""
+    if text.isascii() and "." not in text and "\\" not in text:  # as most names and values are
+        return text.encode().translate(_FOLD).replace(b" -", b"  ")
     text = unescaped(text)
     if not text.isascii():
         text = _BEYOND_ASCII.sub(lambda run: _spaced(run[0]), text)
@@ -25,12 +32,12 @@ def tokens(text: str) -> list[bytes]:
     # Each replacement keeps the length, which lets Python make it in one pass.
     folded = (data.replace(b"\\n", b"  ") if b"\\" in data else data).translate(_FOLD) + b" "
     folded = folded.replace(b"..", b"  ").replace(b". ", b"  ").replace(b" -", b"  ")
-    return folded.replace(b"www.", b"    ").split()
+    return folded.replace(b"www.", b"    ")
 
 
 def stream(text: str) -> bytes:
     """Tokens between single spaces. One stream inside another is a match of whole values."""
-    return b" %b " % b" ".join(tokens(text))
+    return b" %b " % b" ".join(_folded(text).split())
 
 
 def unescaped(text: str) -> str:
