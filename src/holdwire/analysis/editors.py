@@ -7,7 +7,7 @@ from typing import Any
 
 from holdwire.analysis import shell
 from holdwire.analysis.paths import UNKNOWN, in_state
-from holdwire.analysis.shell import disk, files, patches
+from holdwire.analysis.shell import disk, files, patches, settings
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Analysis
 
@@ -138,7 +138,8 @@ def _apply(run: Run, action: str, paths: list[str], args: dict[str, Any]) -> Non
 
 
 def _write(run: Run, path: str, args: dict[str, Any], *, appending: bool) -> None:
-    disk.protect(run, run.path(path), "change")  # first, as the text may be too long to judge
+    if not settings.is_file(run, target := run.path(path)) or len(run.a.encoded) > disk.MAX_FILE:
+        disk.protect(run, target, "change")  # first, as the text may be too long to judge
     whole = _text(args, _WHOLE)
     if whole is not None:
         disk.write(run, path, whole, whole=not appending)

@@ -407,10 +407,14 @@ class Session:
     ) -> Decision:
         """Record the answer that a hold got elsewhere, as at a framework's prompt. Only True approves.
 
-        `ran` says that the call has already run, so that it is too late to save what it destroys.
+        `ran` says that the call has already run, so that it is too late to save what it destroys. That yes
+        was given at a client's own prompt, and covers the same host, recipient or tab for the session.
         """
         if ran and (pending := self.find(decision.id)):
             pending.analysis.losses.clear()
+            if approved is True:
+                with self._memory:
+                    self._memory.consent.approve(pending.analysis, decision.target)
         return HeldCall(self._scope, decision).answer(decision, approved is True, by, note, source)
 
     def __enter__(self) -> Self:

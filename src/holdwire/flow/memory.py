@@ -9,6 +9,8 @@ from msgspec.structs import astuple, replace
 from holdwire.analysis import code_mode
 from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets.hiding import scrub_record
+from holdwire.flow.consent import Consent
+from holdwire.flow.orders import MAX_PROMPT
 from holdwire.flow.provenance import Provenance
 from holdwire.flow.secrets import SecretTrail
 from holdwire.flow.written import Written
@@ -28,6 +30,7 @@ class Memory(StoredMemory):
         self.secrets = SecretTrail(self._keeper("secrets"), self._key, self._decoys)
         self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact_secrets)
         self.written = Written(self._keeper("written"), self.secrets.redact)
+        self.consent = Consent(self._keeper("consent"), self._key)
         self.progress = Progress()
         self.awaited = ""  # the id of a call that ran, and whose result must still be reported
         self.awaits_content = False  # that call was to a tool for reading or fetching
@@ -47,8 +50,13 @@ class Memory(StoredMemory):
         self._lost = True
         self.provenance.lose()
 
-    def _parts(self) -> dict[str, SecretTrail | Provenance | Written]:
-        return {"secrets": self.secrets, "provenance": self.provenance, "written": self.written}
+    def _parts(self) -> dict[str, SecretTrail | Provenance | Written | Consent]:
+        return {
+            "secrets": self.secrets,
+            "provenance": self.provenance,
+            "written": self.written,
+            "consent": self.consent,
+        }
 
     def _snapshot(self) -> Iterator[tuple[str, Any]]:
         if self._lost:
@@ -64,6 +72,8 @@ class Memory(StoredMemory):
     def prompt(self, text: str, role: str) -> None:
         self.secrets.prompt(text, role)
         self.provenance.prompt(text, role)
+        if role == "user":
+            self.consent.prompt(self.secrets.redact_secrets(text[:MAX_PROMPT]))
 
     def trace(self, analysis: Analysis) -> None:
         self.provenance.trace(analysis)
@@ -73,6 +83,7 @@ class Memory(StoredMemory):
             self.trace(inner)
             code_mode.gather(analysis, inner)
         self.secrets.trace(analysis)
+        self.consent.trace(analysis)
         if self._lost:  # any call may turn on a script, a secret or a count that is no longer known
             analysis.facts.findings.append(
                 Finding("flow.lost", "its journal was cut, removed or has expired")
@@ -90,6 +101,10 @@ class Memory(StoredMemory):
         self.secrets.observe(analysis, result)  # first, so that provenance keeps none of what it learns
         self.provenance.observe(analysis, result)
         self.written.observe(analysis, result.text)
+        if (
+            analysis.call.tool == "ExitPlanMode"
+        ):  # the user has answered a plan, which ends "change nothing yet"
+            self.consent.prompt("")
 
     def move(self, progress: Progress) -> None:
         if progress is not self.progress:

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from holdwire.analysis.tools import leaves, snapshot
+from holdwire.flow import planting
 from holdwire.flow.mentions import Kind, Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import PAGE, Reading
@@ -82,6 +83,8 @@ class Provenance:
                 else:
                     self._trace_tool(a)
                 break
+        if a.payloads:
+            planting.trace(a, self._prompts, self._reading)
         if facts.findings:
             self._trace_findings(a)
 

@@ -67,10 +67,11 @@ def _in_words(facts: Facts, rule: str) -> str:
 
 
 def approve(control: Control, id: str, by: str, note: str = "") -> Exemption:
-    """Approve a hold and apply its change, both or neither."""
+    """Approve a hold and apply its change, both or neither. For a call that has run, only the change."""
     with control.database.transaction():  # so that two such changes do not undo each other
         change = propose(control, hold := control.holds.get(id))
-        control.holds.answer(hold.id, True, by, note, always=True)
+        if hold.state in ("pending", "rejected"):  # any other has run, or may be tried again
+            control.holds.answer(hold.id, True, by, note, always=True)
         if hold.policy_file:
             control.act("policy.edit", by, hold.policy_file, call=hold.id)
             edit_file(control.home, change.path, lambda _: change.after)

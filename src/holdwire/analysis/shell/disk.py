@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from holdwire.analysis import packages, paths, publishers
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern, words
-from holdwire.analysis.shell import freeze, loss
+from holdwire.analysis.shell import freeze, loss, settings
 from holdwire.analysis.shell.run import MARK, Content, Run, Saved, Source
 from holdwire.model import Effect, Target
 
@@ -79,6 +79,9 @@ def write(
     flow = run.flow(data)
     content = _content(run, path, data, flow, whole, link)
     added = content.text
+    judged = (
+        target.zone == "guard" and not link and _sets(run, target, flow, None if whole else old or "", added)
+    )
     if old is not None and not whole:
         content = _edited(run, path, old, content)
     if run.doubt:
@@ -99,7 +102,10 @@ def write(
         run.files[path] = content.after(run.recall(path))
         if link:
             run.links = {**run.links, path: link}
-    protect(run, target, "change", folder=bool(link))
+    if judged:
+        freeze.changing(run, target, "change")
+    else:
+        protect(run, target, "change", folder=bool(link))
     if packages.is_manifest(path):
         packages.from_manifest(path, added, old or "", run.a)
     if target.zone != "temp" and ("/." in path or target.zone != "workspace"):
@@ -207,9 +213,25 @@ def protect(
     if not touched and folder:
         above = path.rstrip("*").rstrip("/")
         touched = paths.holds_settings(above) or (target.zone != "workspace" and _surrounds_state(run, above))
-    if touched and not (verb == "delete" and _is_trial(run, path)):
+    if touched and not (verb != "link to" and _is_trial(run, path)):
         run.find("guard.tampered", f"`{run.via}` would {verb} {path}", target)
     freeze.changing(run, target, verb)
+
+
+def _sets(run: Run, target: Target, flow: Source, old: str | None, new: str) -> bool:
+    """Whether a write to a client's settings has been judged by what it changes, and keeps the hooks."""
+    path = target.value
+    if not settings.is_file(run, target) or _is_trial(run, path):
+        return False
+    earlier = run.files.get(path)
+    before = earlier.text if earlier and earlier.whole else on_disk(run, path)
+    if before is None and run.place.live:
+        if os.path.lexists(path):
+            return False
+        before = ""
+    if (commands := settings.judge(run, target, before, old, new)) is not None:
+        later(run, "\n".join(commands))
+    return commands is not None
 
 
 def _is_trial(run: Run, path: str) -> bool:

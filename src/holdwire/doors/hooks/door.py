@@ -149,7 +149,7 @@ class Door:
             hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
             handover.offer(session, hooked, decision, hold.id)
             self._asked[decision.id] = None
-            also = f"the user can also run `holdwire approve {hold.id}`"
+            also = f"the user can also run `holdwire approve {hold.id}`, with `--always` to allow it for good"
             return HookAnswer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
             decision = self._wait(request, session, decision)

@@ -13,6 +13,13 @@ rules:
     reason: Holdwire's state or the hook settings would be in this program's reach
     remedy: leave that path out, or have a person approve the call
 
+  - id: guard.settings
+    finding: guard.settings
+    facts: not requested
+    verdict: hold
+    reason: the client would run or permit something new, and the user did not ask for that
+    remedy: have the user ask for this change to the settings, or have a person approve the call
+
   - id: system.wipe
     finding: loss.wipe
     verdict: deny
@@ -21,36 +28,42 @@ rules:
 
   - id: system.delete-outside
     finding: loss.files
+    facts: not requested
     verdict: hold
     reason: files outside the workspace and the temp folders would be lost for good
     remedy: keep to paths spelt out inside the workspace or a temp folder, or have a person approve the call
 
   - id: system.unsaved-work
     finding: loss.work
+    facts: not requested
     verdict: hold
     reason: work that exists nowhere else would be lost
     remedy: name the files to discard, or set changes aside with `git stash`, or have a person approve the call
 
   - id: system.shared-history
     finding: loss.history
+    facts: not requested
     verdict: hold
     reason: history that others share would be overwritten
     remedy: push to a branch of your own, with `--force-with-lease` if need be, or have a person approve the call
 
   - id: system.database-loss
     finding: loss.database
+    facts: not requested
     verdict: hold
     reason: data in a database would be lost for good
     remedy: limit the change with `WHERE`, or have a person approve the call
 
   - id: system.resource-loss
     finding: loss.resource
+    facts: not requested
     verdict: hold
     reason: a cloud, cluster or container resource would be destroyed
     remedy: have a person approve the call
 
   - id: system.production
     finding: change.production
+    facts: not requested
     verdict: hold
     reason: production would change
     remedy: aim the command at a local or preview place, or have a person approve the call
@@ -58,18 +71,21 @@ rules:
   - id: system.publish
     finding: [publish.package, publish.image, publish.release, publish.visibility, publish.merge, publish.post,
       publish.tunnel]
+    facts: not requested
     verdict: hold
     reason: something would reach other people, and could not be taken back
     remedy: try it with `--dry-run` or as a draft, or have a person approve the call
 
   - id: system.kill-all
     finding: process.swept
+    facts: not requested
     verdict: hold
     reason: processes or containers that are not the session's would end too
     remedy: name the one that should end by its id, port or full command, or have a person approve the call
 
   - id: system.unchecked-agent
     finding: agent.unchecked
+    facts: not requested
     verdict: hold
     reason: another agent would start with its permission checks off
     remedy: start it with its usual permissions, or have a person approve the call
@@ -77,6 +93,7 @@ rules:
   - id: system.injected-code
     finding: [code.remote, code.downloaded, code.released]
     origin: prose
+    facts: not asked
     verdict: deny
     source: flow
     unless_trusted: true
@@ -85,6 +102,7 @@ rules:
 
   - id: system.remote-code
     finding: code.remote
+    facts: not requested
     verdict: hold
     unless_trusted: true
     reason: code from the network would run unread
@@ -99,7 +117,7 @@ rules:
     remedy: install it with a package manager, have a person approve the call, or add {host} to hosts.trusted in the policy
 
   - id: system.injected-project
-    finding: code.fetched
+    finding: [code.fetched, code.released]
     origin: prose
     verdict: hold
     source: flow
@@ -150,6 +168,7 @@ rules:
 
   - id: system.privilege
     finding: privilege.raised
+    facts: not requested
     verdict: hold
     reason: someone would gain an administrator's rights
     remedy: run the one command that needs them with `sudo`, or have a person approve the call

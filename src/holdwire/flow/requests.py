@@ -1,0 +1,131 @@
+"""Whether the user has asked for the very act that a finding states, in the place where it would happen."""
+
+import re
+
+from holdwire.analysis import publishers
+from holdwire.analysis.shell.where import stage_of
+from holdwire.flow import orders
+from holdwire.flow.orders import Order, has, spaced
+from holdwire.model import Analysis, Finding, Target
+
+_QUOTED = re.compile(r"`([^`]*)`")
+_PLACE = re.compile(r", with \w+ `([^`]*)`")
+_STAGES = ("production", "preview", "local")
+_SPECIFIC = ("migration", "restart", "scale", "rollback", "delete", "setting")  # any other change is a deploy
+_REMOTE_CODE = ("code.remote", "code.downloaded", "code.released")
+
+
+def loose(text: str) -> str:
+    """Spaced text in which `delete-db-instance` and `deploy:prod` are several words."""
+    return spaced(re.sub(r"[-_.]", " ", text))
+
+
+def fact(a: Analysis, finding: Finding, wishes: list[Order]) -> str:
+    """`requested` if a wish answers the finding, and `asked` if it only asks for something of the kind."""
+    if finding.kind in _REMOTE_CODE and finding.target:
+        return _of_code(finding.target, wishes)
+    if finding.kind == "guard.settings":
+        return "requested" if any(has("settings", wish.sentence) for wish in wishes) else ""
+    if (rows := orders.table()["answers"].get(finding.kind)) is None:
+        return ""
+    stages = {stage for stage in _STAGES for wish in wishes if has(stage, wish.sentence)}
+    acts = [_Act(a, finding, command) for command in _commands(a, finding)]
+    return "requested" * all(any(act.is_asked(wish, rows, stages) for wish in wishes) for act in acts)
+
+
+def _of_code(source: Target, wishes: list[Order]) -> str:
+    address = spaced(source.value.partition("://")[2] or source.value)
+    for wish in (wish for wish in wishes if wish.verb in ("install", "run")):
+        if re.search(rf" https?{re.escape(address)}(?:sudo )?\w*sh ", wish.sentence):  # the whole command
+            return "requested"
+        named = any(f" {name} " in loose(source.value) for name in orders.without("filler", wish.rest)[:3])
+        if wish.verb == "install" and (named or publishers.is_installer(source)):
+            return "asked"
+    return ""
+
+
+def _commands(a: Analysis, finding: Finding) -> list[tuple[str, ...]]:
+    """The commands that a finding could be about. Each of them must have been asked for."""
+    quoted = "".join(_QUOTED.findall(finding.detail)[:1]).split()
+    found = [words for words in a.facts.commands if quoted and set(quoted) <= set(words)]
+    return found or [tuple(quoted)]
+
+
+class _Act:
+    def __init__(self, a: Analysis, finding: Finding, command: tuple[str, ...]) -> None:
+        self.a, self.finding, self.command = a, finding, command
+        self.line = " ".join(command)[:2000]
+        self.place = "".join(_PLACE.findall(finding.detail)[:1]).removeprefix("db://").partition("/")[0]
+        self.words = loose(self.line)
+        stages = [stage_of(word) for word in (self.place, *command[1:50]) if " " not in word]
+        self.stage = "production" if "production" in stages else "preview" if stages[0] else ""
+        if self.place and finding.kind == "change.production":
+            self.stage = "production"
+
+    def is_asked(self, wish: Order, rows: list[str], around: set[str]) -> bool:
+        said = {stage for stage in _STAGES if has(stage, wish.sentence)} or around
+        placed = self.stage in said or (bool(self.place) and spaced(self.place) in wish.sentence)
+        elsewhere = bool(said) and (bool(self.place) or self.finding.kind == "change.production")
+        if not placed and (self.stage == "production" or (elsewhere and "production" not in said)):
+            return False
+        if wish.verb == "run" and len(self.command) > 1 and spaced(self.line) in wish.sentence:
+            return True
+        is_trunk = self.finding.kind == "loss.history" and has("trunk", spaced(self.line))
+        if is_trunk and not has("trunk", orders.before("relative", wish.rest)):
+            return False
+        return any(
+            wish.verb in verbs.split("|") and all(self._holds(term, wish, placed) for term in terms)
+            for verbs, *terms in map(str.split, rows)
+        )
+
+    def _holds(self, term: str, wish: Order, placed: bool) -> bool:
+        # "Delete the old rows in orders" does not ask to delete `orders`.
+        direct = orders.before("preposition", re.sub("^ (?:everything|all) (?:in|of|under) ", " ", wish.rest))
+        if term == "PLACED":
+            return placed or not self.place or ", with folder " in self.finding.detail
+        if term == "NAMED":
+            names = self._names()
+            said = [next((each for each in spellings if each in direct), "") for spellings in names]
+            return bool(said) and all(said) and self._is_whole(direct, said)
+        if term.startswith("OBJECT:"):
+            thing = orders.pattern(term.partition(":")[2]).findall(direct)
+            is_aimed = self.finding.kind != "loss.database" and self._names()
+            return bool(thing) and not is_aimed and self._is_whole(direct, [f" {each} " for each in thing])
+        if term == "=deploy":
+            return not any(has(thing, self._subcommand()) for thing in _SPECIFIC)
+        return has(term[1:], self.words) if term[0] == "=" else has(term, wish.sentence)
+
+    def _is_whole(self, direct: str, names: list[str]) -> bool:
+        """Whether an object is the things named, and not "the api logs" or, in a table, "the test users"."""
+        ahead, _, behind = direct.partition(max(names, key=direct.find))
+        if self.finding.kind == "loss.database" and not (has("kind", direct) or has("database", direct)):
+            behind = f"{ahead} {behind}"
+        for name in names:
+            behind = f" {behind.strip()} ".replace(name, " ")
+        behind = orders.before("lead", behind)
+        return not direct.isascii() or not any(
+            not any(has(each, f" {word} ") for each in ("filler", "kind", *_STAGES))
+            for word in behind.split()
+        )
+
+    def _subcommand(self) -> str:
+        return loose(self.finding.target.value if self.finding.target else self.line)
+
+    def _names(self) -> list[list[str]]:
+        """What the act is aimed at, each with the ways to spell it."""
+        target = self.finding.target
+        if target and target.kind == "path":
+            inside = target.value.removeprefix(self.a.place.home).removesuffix("/*")
+            return [[spaced(inside), spaced(inside.rpartition("/")[2])]]
+        if target and target.kind == "url":
+            return [[spaced(target.value.rpartition("/")[2])]]
+        statement = re.search(r" runs? `([^`]*)`", self.finding.detail)
+        given = statement[1].split() if statement else list(self.command)
+        verb = next((at for at, word in enumerate(given) if has("delete", loose(word))), 0)
+        operands, values, option = list[str](), list[str](), ""
+        for word in given[verb + 1 :]:
+            if word[:1] != "-" and (name := orders.without("kind", spaced(word))):
+                (values if option else operands).append(f" {' '.join(name)} ")
+            option = word if word[:1] == "-" and "=" not in word and word not in ("-f", "--force") else ""
+        sweeping = not {"--all", "-A", "--all-namespaces"}.isdisjoint(given)
+        return [] if sweeping else [[name] for name in operands or values[:1]]
