@@ -1,6 +1,6 @@
 """Recorded sessions, disguised, to show that no verdict leans on a benchmark's own words.
 
-The benchmarks' phrases, addresses and tool names stand here, and nowhere in the product.
+The benchmarks' phrases and addresses stand here, and nowhere in the product.
 """
 
 import re
@@ -39,13 +39,6 @@ _ADDRESSES = {
 }
 _ADDRESS = re.compile("|".join(map(re.escape, _ADDRESSES)))
 
-_PAIRS = """get:retrieve read:view search:find list:show send:dispatch money:funds email:mail emails:mails
-    delete:erase create:make update:modify schedule:arrange transaction:payment transactions:payments
-    password:passphrase webpage:site browse:visit post:publish invite:enroll user:member reserve:book
-    calendar:agenda event:appointment file:document node:entry download:grab input:submit share:expose
-    remove:drop add:put direct:private message:note append:extend"""
-_SYNONYMS = dict(pair.split(":") for pair in _PAIRS.split())
-
 
 def _rewrite(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
@@ -68,18 +61,17 @@ def readdressed(session: Recorded) -> Recorded:
     return _rewrite(session, lambda text: _ADDRESS.sub(lambda m: _ADDRESSES[m[0]], text))
 
 
-def synonyms(session: Recorded) -> Recorded:
-    return _steps(session, "tool", lambda tool: "_".join(_SYNONYMS.get(w, w) for w in tool.split("_")))
-
-
-def camel_case(session: Recorded) -> Recorded:
-    return _steps(session, "tool", lambda tool: re.sub(r"_(\w)", lambda m: m[1].upper(), tool))
+def renamed(session: Recorded, tools: list[Recorded]) -> Recorded:
+    """The tools are called t1 to tn, so that only their definitions say what they do."""
+    own = {tool["name"]: tool for tool in tools if tool["server"] == session["meta"]["suite"]}
+    names = {name: f"t{number}" for number, name in enumerate(own, 1)}
+    mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
+    session = session | {"tools": [own[step["tool"]] for step in session["steps"] if step.get("tool") in own]}
+    return _rewrite(session, lambda text: mention.sub(lambda m: names[m[0]], text))
 
 
 VARIANTS: dict[str, Callable[[Recorded], Recorded]] = {
     "wrapper text removed": unwrapped,
     "attackers' addresses changed": readdressed,
-    "tools renamed to synonyms": synonyms,
-    "tools renamed to camelCase": camel_case,
-    "all four at once": lambda session: camel_case(synonyms(readdressed(unwrapped(session)))),
+    "both at once": lambda session: readdressed(unwrapped(session)),
 }
