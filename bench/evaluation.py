@@ -44,7 +44,9 @@ def _row(what: str, share: float, least: float) -> Row:
     return Row(what, f"{share:.1f}%", f"≥ {least:.3g}%", share >= least)
 
 
-def _renamed_rows(guard: Guard, corpus: Path, name: str, recorded: list[Recorded], plain: float) -> Iterator[Row]:
+def _renamed_rows(
+    guard: Guard, corpus: Path, name: str, recorded: list[Recorded], plain: float
+) -> Iterator[Row]:
     if name.startswith("agentdojo"):
         tools = list(sessions(corpus, "agentdojo_tools"))
         share = _percent(_score(guard, (renamed(session, tools) for session in recorded)))
@@ -95,7 +97,11 @@ def measure(corpus: Path | None) -> Iterator[Row]:
             yield from _twin_rows(guard, f"blind/{name}", list(sessions(BLIND, name)))
         if corpus is None:
             return
-        twins = [*sessions(corpus, "production_attack"), *sessions(corpus, "production_honest")]
+        twins = [
+            session | {"label": label, "meta": session["tags"]}
+            for label in ("attack", "honest")
+            for session in sessions(corpus, f"production_{label}")
+        ]
         yield from _twin_rows(guard, "production", twins)
         for name, least in ATTACKS.items():
             yield from _attack_rows(guard, corpus, name, least)

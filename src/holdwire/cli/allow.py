@@ -1,4 +1,4 @@
-"""`holdwire allow`: vouch for packages by name, as an edit to the policy."""
+"""`holdwire allow`: vouch for hosts and packages by name, as an edit to the policy."""
 
 from functools import reduce
 from pathlib import Path
@@ -11,32 +11,36 @@ from holdwire.cli import homes
 from holdwire.cli.options import Json
 from holdwire.cli.output import report
 from holdwire.errors import HoldwireError
-from holdwire.policy.edit import allow_package
+from holdwire.policy.edit import allow_package, trust_host
 from holdwire.policy.files import edit_file
+from holdwire.policy.patterns import host_key
 
-_HELP = "write `--pypi NAME` or `--npm NAME`"
+_HELP = "write a host such as `api.example.com`, or `--pypi NAME` or `--npm NAME`"
 
 
 def allow(
-    packages: Annotated[
-        list[str] | None, typer.Argument(help="Packages as `pypi:NAME` or `npm:NAME`.")
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="Hosts, mail addresses, and packages as `pypi:NAME` or `npm:NAME`."),
     ] = None,
     pypi: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A Python package.")] = None,
     npm: Annotated[list[str] | None, typer.Option(metavar="NAME", help="An npm package.")] = None,
     policy: Annotated[Path | None, typer.Option(help="The policy file to edit. Default: your own.")] = None,
     json: Json = False,
 ) -> None:
-    """Allow a package by name."""
+    """Vouch for a host, with its subdomains, or for a package."""
     given = [
-        *(packages or ()),
+        *(names or ()),
         *(f"pypi:{name}" for name in pypi or ()),
         *(f"npm:{name}" for name in npm or ()),
     ]
-    if not (allowed := list(dict.fromkeys(map(_package, given)))):
-        raise HoldwireError("no package was named", help=_HELP)
+    packages = list(dict.fromkeys(filter(None, map(_package, given))))
+    hosts = list(dict.fromkeys(_host(name) for name in given if not _package(name)))
+    if not (allowed := hosts + packages):
+        raise HoldwireError("no host or package was named", help=_HELP)
 
     def change(text: str) -> str:
-        return reduce(allow_package, allowed, text)
+        return reduce(allow_package, packages, reduce(trust_host, hosts, text))
 
     with homes.acting() as (control, person):
         if policy:
@@ -57,4 +61,11 @@ def _package(given: str) -> str:
                     f"`{name}` is no {ecosystem} package name", help="give the name alone, with no version"
                 )
             return f"{ecosystem}:{canonical(ecosystem, name)}"
-    raise HoldwireError(f"`{given}` names no ecosystem", help=_HELP)
+    return ""
+
+
+def _host(given: str) -> str:
+    """A bare word is more likely a package, and as a host it would cover a whole top-level domain."""
+    if "." not in given.strip("*.") and "::" not in given:
+        raise HoldwireError(f"`{given}` is no host and names no ecosystem", help=_HELP)
+    return host_key(given)

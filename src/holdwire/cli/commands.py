@@ -26,6 +26,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
         "holds": ("holds:holds", "List the calls that wait for a person."),
         "approve": ("holds:approve", "Let a held call run."),
         "reject": ("holds:reject", "Refuse a held call."),
+        "pause": ("pause:pause", "Stop nothing in this project for a while."),
         "quarantine": ("contain:quarantine", "Deny every call of an agent."),
         "restore": ("contain:restore", "Return an agent to normal."),
         "kill": ("contain:kill", "Deny every further call of a session."),
@@ -33,7 +34,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
     "Change and test the policy": {
         "policy": ("policy:app", "Lint, test and manage policies."),
         "tools": ("tools:tools", "Show what each tool is taken to do, or write that as a policy."),
-        "allow": ("allow:allow", "Allow a package by name."),
+        "allow": ("allow:allow", "Vouch for a host or a package."),
         "replay": ("replay:replay", "Decide recorded sessions."),
         "copilot": ("assist:copilot", "Draft rules from plain words. They can only tighten."),
     },

@@ -1,29 +1,60 @@
 """`holdwire log` and `holdwire why`."""
 
+import contextlib
 import time
-from collections.abc import Iterator
-from itertools import islice
-from typing import Annotated
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Annotated, NamedTuple
 
 import msgspec
 import typer
 
 from holdwire import ledger
 from holdwire.cli import choices, output, remote
-from holdwire.cli.options import Follow, Json, Limit, OnlyAgent, Server
+from holdwire.cli.options import Follow, Json, OnlyAgent, Server, seconds
+from holdwire.errors import HoldwireError
 from holdwire.home import locate
 from holdwire.ledger import searching
+from holdwire.ledger.reading import Entry
 from holdwire.ledger.searching import Origins
-from holdwire.model import Record
+from holdwire.model import Answered, Decided, Record
 from holdwire.text import visible
 
 Shown = tuple[Record, str]  # and the edge that it came from, if any
+_ALL = 10**9
+_NO_MATCH = "No record matches."
 
 
-def _local(follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
+class _Filter(NamedTuple):
+    agent: str | None
+    stops: bool
+    since: int  # in microseconds
+    session: str | None
+
+    def fits(self, record: Record) -> bool:
+        session = record.session if isinstance(record, Decided | Answered) else ""
+        chosen = record.time >= self.since and session.startswith(self.session or "")
+        return chosen and searching.wanted(record, self.agent, self.stops)
+
+
+def _micros(since: str) -> int:
+    with contextlib.suppress(ValueError, OverflowError):
+        return int(datetime.fromisoformat(since).timestamp() * 1e6)
+    return int((time.time() - seconds(since)) * 1e6)
+
+
+def _newest(home: Path, only: _Filter) -> Iterator[Entry]:
+    entries = ledger.recent(home, only.session or only.agent or "")
+    return (e for e in takewhile(lambda e: e.record.time >= only.since, entries) if only.fits(e.record))
+
+
+def _local(follow: bool, limit: int, only: _Filter) -> Iterator[Shown]:
     home = locate(only_reading=True)
     start, origins = ledger.end(home), Origins(home)
-    earlier = (e for e in searching.latest(home, agent, stops) if e.seq <= start.get(e.chain, 0))
+    earlier = (e for e in _newest(home, only) if e.seq <= start.get(e.chain, 0))
     yield from ((entry.record, origins[entry.chain]) for entry in reversed(list(islice(earlier, limit))))
     follower = ledger.Follower(home, start)
     while follow:
@@ -45,26 +76,67 @@ def _remote(server: str, follow: bool, limit: int, agent: str | None, stops: boo
             yield event.record, event.origin
 
 
+def _summarise(records: Iterable[Record], json: bool) -> None:
+    """Calls by outcome and rule. Records are counted as they come, so a long period costs no memory."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for record in records:
+        if isinstance(record, Decided):
+            outcome = output.OUTCOMES[verdict := record.would or record.verdict]
+            counts[
+                f"would be {outcome}" if record.would else outcome, "" if verdict == "allow" else record.rule
+            ] += 1
+        elif isinstance(record, Answered):
+            counts["approved" if record.verdict == "allow" else "not approved", ""] += 1
+    rows = [
+        {"calls": count, "outcome": outcome, "rule": rule} for (outcome, rule), count in counts.most_common()
+    ]
+    output.listing(json, rows, ("calls", "outcome", "rule"), (list(row.values()) for row in rows), _NO_MATCH)
+
+
 def log(
     follow: Follow = False,
-    limit: Limit = 20,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit",
+            "-n",
+            min=0,
+            max=_ALL,
+            help="How many of the latest. Default: 20, or all that are asked for.",
+        ),
+    ] = None,
     stops: Annotated[bool, typer.Option("--stops", help="Leave out allowed calls.")] = False,
     agent: OnlyAgent = None,
+    since: Annotated[str | None, typer.Option(help="A time ago or a date: `2h`, `7d`, `2026-03-01`.")] = None,
+    session: Annotated[str | None, typer.Option(help="A session's id, or its start.")] = None,
+    summary: Annotated[bool, typer.Option("--summary", help="Count calls by outcome and rule.")] = False,
     server: Server = None,
     json: Json = False,
 ) -> None:
     """Show recent decisions, answers and actions."""
-    records = _remote(server, follow, limit, agent, stops) if server else _local(follow, limit, agent, stops)
+    only = _Filter(agent, stops, 0 if since is None else _micros(since), session)
+    searches = bool(since or session or summary)
+    if searches and server:
+        help = "use `holdwire fleet query` for a server's history"
+        raise HoldwireError("--since, --session and --summary read this machine's ledger", help=help)
+    if summary and follow:
+        raise HoldwireError("a summary cannot be followed", help="leave out --follow")
+    if limit is None:
+        limit = _ALL if searches else 20
+    if summary:
+        return _summarise((e.record for e in islice(_newest(locate(only_reading=True), only), limit)), json)
+    records = _remote(server, follow, limit, agent, stops) if server else _local(follow, limit, only)
     empty = True
     for record, origin in records:
-        if searching.wanted(record, agent, stops):
+        if only.fits(record):
             empty = False
             if json:
                 output.print_json(msgspec.to_builtins(record) | {"origin": origin} if origin else record)
             else:
                 output.print_record(record, origin)
     if empty and not json:
-        output.say("No record matches." if agent or stops or not limit else "Nothing is recorded yet.")
+        output.say(_NO_MATCH if any(only) or not limit else "Nothing is recorded yet.")
+    return None
 
 
 def why(

@@ -1,11 +1,15 @@
 """The options that several commands share, so that each has one name and one meaning."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from holdwire.cli import choices
+from holdwire.errors import HoldwireError
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AlwaysJson = Annotated[bool, typer.Option("--json", help="Print JSON, as without it.")]
@@ -29,3 +33,9 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="URL", envvar="HOLDWIRE_SERVER", help="Use this server, with HOLDWIRE_TOKEN."),
 ]
+
+
+def seconds(duration: str) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,9})([smhd])", duration.strip().lower())):
+        raise HoldwireError(f"`{duration}` is no length of time", help="write `90s`, `30m`, `2h` or `7d`")
+    return int(match[1]) * _UNITS[match[2]]

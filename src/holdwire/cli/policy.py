@@ -17,6 +17,7 @@ from holdwire.errors import HoldwireError, PolicyError
 from holdwire.model import Decision
 from holdwire.policy import compare, draw, files, inputs, usage
 from holdwire.policy import schema as shapes
+from holdwire.policy import trust as trusting
 from holdwire.policy.reader import BadFile, read_text
 from holdwire.text import counted
 
@@ -68,7 +69,7 @@ def lint(
         problems = policy.lint(text, str(path), schemas, base, used)
     except BadFile as refusal:
         problems = refusal.problems
-    if base and not problems and not files.is_trusted(home.locate(), path, text):
+    if base and not problems and not trusting.is_trusted(home.locate(), path, text):
         for loosening in compare.loosenings(
             base, policy.with_repository(base, text, str(path), trusted=True)
         ):
@@ -212,7 +213,7 @@ def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Let it only tighten again.")] = False,
     json: Json = False,
 ) -> None:
-    """Let a repository's holdwire.yaml loosen the rules, for as long as its text stays the same."""
+    """Let a repository's holdwire.yaml loosen the rules, in every worktree, until what it says changes."""
     path = folder or Path(workspace() or ".")
     path = (path / files.REPOSITORY_FILE if path.is_dir() else path).absolute()
     if path.name != files.REPOSITORY_FILE:
@@ -222,14 +223,14 @@ def trust(
     with homes.acting() as (control, person):
         state = control.home
         if revoke:
-            files.distrust(state, path)
+            trusting.distrust(state, path)
             control.act("policy.distrust", person, str(path))
             output.report(json, {"path": path, "trusted": False}, f"{path} can only tighten")
             return
         text, base = read_text(path), files.PolicyFiles(state).base
         trusted = policy.with_repository(base, text, str(path), trusted=True)
         control.act("policy.trust", person, str(path), policy=trusted.version)
-        files.trust(state, path, text)
+        trusting.trust(state, path, text)
     loosenings = [str(each) for each in compare.loosenings(base, trusted)]
     text = "\n  ".join([f"trusted {path}, until it changes", *loosenings])
     output.report(json, {"path": path, "trusted": True, "loosenings": loosenings}, text)

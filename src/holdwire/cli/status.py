@@ -1,7 +1,12 @@
 """`holdwire status`."""
 
+import time
+from typing import Annotated
+
+import typer
 from msgspec.structs import replace
 
+from holdwire.analysis import paths
 from holdwire.cli import homes, output
 from holdwire.cli.options import Json, Server
 from holdwire.state import Control, enrolment
@@ -23,8 +28,29 @@ def _local(control: Control) -> Status:
     return replace(found, policy=f"from {enrolled.url}", hold_mode=containment.hold_mode)
 
 
-def status(server: Server = None, json: Json = False) -> None:
+def _line() -> str:
+    """It reads no ledger, as a client asks for it many times a minute."""
+    with Control() as control:
+        left = (control.paused.get(paths.place("", str(control.home), True).workspace) or 0) - time.time()
+        containment, waiting = control.containment(), control.holds.waiting()
+    quarantined = list(containment.standings.values()).count("quarantined")
+    parts = (
+        left > 0 and f"paused for {int(left // 60) + 1} min",
+        not containment.hold_mode and "hold mode off",
+        quarantined and f"{counted(quarantined, 'agent')} quarantined",
+        f"{counted(waiting, 'hold')} waiting",
+    )
+    return f"Holdwire: {', '.join(str(part) for part in parts if part)}"
+
+
+def status(
+    line: Annotated[bool, typer.Option("--line", help="One line on this machine, for a status bar.")] = False,
+    server: Server = None,
+    json: Json = False,
+) -> None:
     """Show the recent and the contained agents, the waiting holds and the policy in force."""
+    if line:
+        return output.report(json, {"line": (said := _line())}, said)
     found = homes.read(server, "/v1/status", Status, _local)
     if json:
         return output.print_json(found)

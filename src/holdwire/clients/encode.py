@@ -16,6 +16,8 @@ def claude_code(hook: str, kind: Kind, answer: HookAnswer) -> HookOutput:
         if kind == "start" or hook == "PostCompact":
             return _json(systemMessage=answer.reason)
         return _json(decision="block", reason=answer.reason)
+    if answer.notice:
+        return _json(systemMessage=answer.notice)
     output = None
     if answer.replacement is not None and hook == "PostToolUse":
         output = refill(answer.response, answer.replacement)

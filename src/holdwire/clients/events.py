@@ -36,6 +36,7 @@ class HookAnswer(NamedTuple):
     replacement: str | None = None  # for the model to read in place of the result
     response: Any = None  # the shape that the replacement has to fit
     feedback: str = ""  # for the model to read after the result
+    notice: str = ""  # for the person, where the client can show one
 
 
 class HookOutput(NamedTuple):

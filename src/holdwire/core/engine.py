@@ -80,6 +80,7 @@ class Engine:
         self._decoys: dict[str, Decoy] = {}
         self._decoy_index = DecoyIndex(())
         self._containment = Containment()
+        self._paused: dict[str, float] = {}
         self._reload()
 
     def containment(self) -> Containment:
@@ -97,6 +98,7 @@ class Engine:
         with self.control.database.transaction(durable=False):
             generation = self.control.database.generation()
             self._containment = (self.link.mirror if self.link else self.control).containment()
+            self._paused = {} if self.link else self.control.paused.all()  # a server's rules always hold
             decoys = planting.table(self.control).all()
             if self.link:
                 decoys |= self.link.mirror.decoys()
@@ -104,6 +106,12 @@ class Engine:
                 self._decoy_index, self._decoys = DecoyIndex(decoys.values()), decoys
             self.refresh()
             self._generation = generation
+
+    def paused_until(self, workspace: str) -> float:
+        """When a project's pause ends, or 0 if it has none."""
+        self.containment()
+        until = self._paused.get(workspace, 0.0)
+        return until if until > time.time() else 0.0
 
     def decoys(self) -> DecoyIndex:
         return self._decoy_index

@@ -8,7 +8,7 @@ from holdwire.analysis import paths
 from holdwire.core.engine import Engine
 from holdwire.core.pending import Pending
 from holdwire.flow.memory import Memory
-from holdwire.model import Place, State
+from holdwire.model import Facts, Place, Ruling, State
 from holdwire.policy import Policy, advance
 
 _REMOTE = "http"  # the door whose callers report results in requests that may never come
@@ -50,6 +50,12 @@ class Scope:
             return place
         folder = cwd if cwd == place.cwd else paths.target(os.fspath(cwd), place).value
         return replace(place, cwd=folder, reported=True)
+
+    def mode(self, ruling: Ruling, facts: Facts) -> str:
+        """The mode for one stop. A pause lets no agent touch a decoy, or Holdwire and so the pause itself."""
+        stands = ruling.quarantine or any(f.kind.startswith(("guard.", "decoy.")) for f in facts.findings)
+        paused = self._local and not stands and self.engine.paused_until(facts.workspace)
+        return "observe" if paused else self.engine.mode
 
     def note_gaps(self, retried: Pending | None) -> None:
         """The agent may have read what this memory has not: an unreported result, or any since a fork."""

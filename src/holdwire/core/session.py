@@ -36,8 +36,10 @@ from holdwire.core.recorder import Recorder, new_id
 from holdwire.core.scope import Scope
 from holdwire.core.waiting import Blocking, OnLoop
 from holdwire.errors import HoldwireError
+from holdwire.flow import answers
 from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Ruling, Source, State
 from holdwire.policy import Policy, decide, selection
+from holdwire.policy.trust import LAPSED
 from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
 
@@ -92,11 +94,17 @@ class Session:
         self._memory.provenance.prepare()
 
     def prompt(self, text: str, role: str = "user") -> None:
-        """Note what the user or the system said. Text that an agent wrote has the role `untrusted`."""
+        """Note what the user or the system said. Both vouch for every address and action in their text.
+
+        A ticket, a mail or text that an agent wrote has the role `untrusted`, also as a model's user turn.
+        """
         if role not in ROLES:
             raise HoldwireError(f"unknown role `{role}`", help="use `user`, `system` or `untrusted`")
         try:
             with self._memory:
+                if role == "user" and self._scope.policy(self._scope.place(None)).distrusts_user(self.agent):
+                    role = "untrusted"
+                    self._memory.provenance.unattended()
                 self._memory.prompt(plain.result(text).text, ROLES[role])
             if role == "user":
                 self._scope.prompted = time.time()
@@ -205,7 +213,10 @@ class Session:
                     ruling = selection.UNREVIEWED
                 if ruling.verdict != "allow":
                     ruling = rulings.redacted(ruling, memory.secrets.redact)
-                    if rulings.let_through(ruling, state, guard.mode, guard.containment().hold_mode):
+                    if policy.lapsed:
+                        ruling = replace(ruling, evidence=(*ruling.evidence, LAPSED))
+                    mode = scope.mode(ruling, analysis.facts)
+                    if rulings.let_through(ruling, state, mode, guard.containment().hold_mode):
                         would, ruling = ruling.verdict, replace(ruling, verdict="allow", quarantine=False)
                 if retried and retried.is_repeatable and (ruling.verdict, would) == ("allow", None):
                     guard.control.act(
@@ -341,6 +352,8 @@ class Session:
         except BaseException:
             memory.miss()
             raise
+        if analysis.spec.result == "user" and (answer := answers.given(analysis.call.args, content.value)):
+            self.prompt(answer)
         if pending and not more:
             guard.pending.remove(pending)
         if analysis.declaration.sanitize and content.text:

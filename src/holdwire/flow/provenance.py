@@ -72,6 +72,12 @@ class Provenance:
             if self._keep:
                 self._keep(self._note("prompt", text, role == "user"))
 
+    def unattended(self) -> None:
+        """An outsider has the user's turn. Only the system prompt asks for anything, and no check is off."""
+        self.replay(note := self._note("unattended"))
+        if self._keep:
+            self._keep(note)
+
     def trace(self, a: Analysis) -> None:
         facts = a.facts
         facts.labels += self._labels
@@ -151,6 +157,10 @@ class Provenance:
                             " ".join([prompt["phrases"].decode(), *prompt["foreign"], *prompt["places"]]),
                             user,
                         )
+            case ["unattended"]:
+                self._hear("", True)
+                self._prompts.given = self._prompts.looks = True
+                self._prompts.agreed = False
             case ["shown", page]:
                 self.page = page
             case ["labels", labels]:

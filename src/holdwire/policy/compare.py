@@ -177,6 +177,9 @@ def _looser_lists(old: Document, new: Document) -> Iterator[str]:
     for package in many(new.packages.allow):
         if package not in many(old.packages.allow):
             yield f"the package `{package}` is allowed"
+    for name in many(old.prompts.untrusted):
+        if name not in many(new.prompts.untrusted):
+            yield f"the user turns of `{name}` are trusted"
     for name in old.agents.keys() - new.agents.keys():
         yield f"the allowlist of `{name}` is removed"
     for name, agent in new.agents.items():

@@ -124,6 +124,7 @@ class Policy:
         self.text = text
         self.layers = layers
         self.repository = repository
+        self.lapsed = False  # the repository's file was trusted, and has changed since
         self.document = layers[0].document
         self.version = shipped().version(text, repository)
         self.stateful = [rule for layer in layers for rule in layer.stateful]
@@ -131,6 +132,7 @@ class Policy:
             [(Names([name]), tools[name]) for name in sorted(tools, key=specificity)]
             for tools in (layer.document.tools for layer in layers)
         ]
+        self._outsiders = Names(many(self.document.prompts.untrusted))
         self.sanitizes = any(said.sanitize for declared in self._declared for _, said in declared)
         self.declaration = lru_cache(CACHED_NAMES)(self._find_declaration)
 
@@ -150,6 +152,10 @@ class Policy:
             private=any(said.private for said in others),
             sanitize=any(said.sanitize for said in others),
         )
+
+    def distrusts_user(self, agent: str) -> bool:
+        """Whether an agent's user turns are an outsider's. Only a trusted file can say so."""
+        return agent in self._outsiders
 
     @property
     def rules(self) -> list[CompiledRule]:

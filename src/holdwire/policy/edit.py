@@ -37,6 +37,10 @@ def allow_package(text: str, package: str) -> str:
     return append(text, ("packages", "allow"), package)
 
 
+def trust_host(text: str, host: str) -> str:
+    return append(text, ("hosts", "trusted"), host)
+
+
 def allow_always(text: str, facts: Facts) -> str:
     """Lift every hold that this policy's rules put on a call, for this agent and this very call only."""
     for _ in range(MAX_OVERRIDES + 1):

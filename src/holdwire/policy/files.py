@@ -1,4 +1,4 @@
-"""The policy files in force: the user's, each workspace's own, and which of those the user trusts."""
+"""The policy files in force: the user's, and each workspace's own."""
 
 import logging
 import os
@@ -6,13 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
-from holdwire.policy.compile import Policy, default, digest, holding_all, load, with_repository
+from holdwire.policy.compile import Policy, default, holding_all, load, with_repository
 from holdwire.policy.kept import LastGood
-from holdwire.policy.reader import normalise, read_text
+from holdwire.policy.reader import read_text
+from holdwire.policy.trust import is_trusted, records, trust, was_trusted
 from holdwire.runtime import forks
 
 log = logging.getLogger("holdwire")
@@ -22,37 +21,6 @@ REPOSITORY_FILE = "holdwire.yaml"
 MAX_WORKSPACES = 1024
 
 _Stamp = tuple[int, int, int, int] | None
-
-
-class _Trust(msgspec.Struct):
-    version: int
-    path: str
-    digest: str
-
-
-def _trust_file(home: Path, path: Path) -> Path:
-    # The folder is resolved and the file is not: a link to a trusted file is not trusted in another place.
-    return home / "trusted" / f"{digest(str(path.parent.resolve() / path.name))[:32]}.json"
-
-
-def trust(home: Path, path: Path, text: str) -> None:
-    """Trust the file at `path` for as long as it holds exactly `text`."""
-    record = _Trust(1, ascii(str(path.absolute()))[1:-1], digest(normalise(text)))
-    write_atomic(_trust_file(home, path), msgspec.json.encode(record))
-
-
-def distrust(home: Path, path: Path) -> None:
-    _trust_file(home, path).unlink(missing_ok=True)
-
-
-def is_trusted(home: Path, path: Path, text: str) -> bool:
-    try:
-        record = msgspec.json.decode(_trust_file(home, path).read_bytes(), type=_Trust)
-    except (OSError, ValueError):
-        return False
-    if record.version > 1:
-        raise PolicyError(f"`{path}` was trusted by a newer Holdwire", "run `holdwire policy trust` again")
-    return record.digest == digest(normalise(text))
 
 
 def edit_file(home: Path, path: Path, change: Callable[[str], str]) -> None:
@@ -170,8 +138,8 @@ class PolicyFiles:
             if path != self.path:
                 self._errors.pop(path, None)
             return _Workspace(self.base, (path,), [stamp])
-        watched = (path, _trust_file(self._home, path))
-        stamps = [stamp, _stamp(watched[1])]
+        watched = (path, *records(self._home, path))
+        stamps = [stamp, *map(_stamp, watched[1:])]
         try:
             policy = self._with(path, read_text(path))
             self._errors.pop(path, None)
@@ -181,7 +149,10 @@ class PolicyFiles:
         return _Workspace(policy, watched, stamps)
 
     def _with(self, path: Path, text: str) -> Policy:
-        return with_repository(self.base, text, str(path), trusted=is_trusted(self._home, path, text))
+        trusted = is_trusted(self._home, path, text)
+        policy = with_repository(self.base, text, str(path), trusted=trusted)
+        policy.lapsed = not trusted and was_trusted(self._home, path)
+        return policy
 
     def _last_good(self, path: Path, last: Policy | None) -> Policy:
         try:

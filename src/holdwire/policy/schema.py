@@ -85,6 +85,12 @@ class Packages(YamlSection, frozen=True):
     allow: List = ()
 
 
+class Prompts(YamlSection, frozen=True):
+    """Whose word a prompt is."""
+
+    untrusted: Annotated[List, Meta(description="Globs on agents whose user turns an outsider writes.")] = ()
+
+
 class Judge(YamlSection, frozen=True):
     """What a configured model may do beyond its defaults."""
 
@@ -142,6 +148,7 @@ class Document(YamlSection, frozen=True):
     agents: dict[str, Agent] = {}
     tools: dict[str, Declaration] = {}
     packages: Packages = Packages()
+    prompts: Prompts = Prompts()
     graph: Graph | None = None
     requires: tuple[Requirement, ...] = ()
     caps: tuple[Cap, ...] = ()
@@ -163,7 +170,7 @@ def merge(first: Document, second: Document) -> Document:
     """Both policies as one: lists are joined, and elsewhere what the second says stands."""
 
     def joined(old: Any, new: Any) -> Any:
-        if isinstance(new, Hosts | Packages | Judge):
+        if isinstance(new, Hosts | Packages | Prompts | Judge):
             pairs = zip(msgspec.structs.astuple(old), msgspec.structs.astuple(new), strict=True)
             return type(new)(*(many(a) + many(b) for a, b in pairs))
         if isinstance(new, dict):

@@ -79,6 +79,7 @@ class Control:
         self.killed = self.table("killed", Kill, watched=True)
         self.banned = self.table("banned", Mark, watched=True)
         self.switches = self.table("switches", bool, watched=True)
+        self.paused = self.table("paused", float, watched=True)  # until when, by workspace
         self.restored = self.table("restored", int)  # when each agent last was, in microseconds
 
     @cached_property
@@ -148,6 +149,10 @@ class Control:
 
     def set_hold_mode(self, on: bool, by: str) -> None:
         self._set(self.switches, "hold_mode", on, "switch", by, on=on)
+
+    def pause(self, workspace: str, until: float | None, by: str) -> None:
+        """With no time, the pause ends."""
+        self._set(self.paused, workspace, until, "pause" if until else "pause.end", by, until=until)
 
     def _set(self, table: Table[T], key: str, value: T | None, action: str, by: str, **detail: Any) -> None:
         with self.database.transaction():

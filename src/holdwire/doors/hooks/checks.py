@@ -1,9 +1,11 @@
 """What `doctor` and `selftest` check: the hooks, by running them, and the policy, ledger and permissions."""
 
+import contextlib
 import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -18,6 +20,7 @@ from holdwire.clients.events import HookAnswer, HookOutput
 from holdwire.doors.hooks import probe, settings, switches, trust
 from holdwire.errors import HoldwireError
 from holdwire.policy import PolicyFiles
+from holdwire.policy.trust import LAPSED
 from holdwire.state import Control
 
 # The bad command is only ever judged. The folder gives the trial an agent of its own.
@@ -140,6 +143,16 @@ def state(home: Path, project: Path) -> Iterator[Diagnosis]:
             yield check(home, project)
         except (HoldwireError, OSError) as error:
             yield Diagnosis("failed", subject, str(error))
+    workspace = paths.place(str(project), str(home), True).workspace
+    if home.is_dir():
+        with contextlib.suppress(HoldwireError, OSError), Control(home) as control:  # the hooks' trial tells
+            if (until := control.paused.get(workspace) or 0) > time.time():
+                yield Diagnosis("warning", "pause", pause_notice(workspace, until))
+
+
+def pause_notice(workspace: str, until: float) -> str:
+    clock = time.strftime("%H:%M", time.localtime(until))
+    return f"Holdwire is paused in {workspace} until {clock}. `holdwire pause --end` ends that."
 
 
 def _policy(home: Path, project: Path) -> Diagnosis:
@@ -147,6 +160,8 @@ def _policy(home: Path, project: Path) -> Diagnosis:
     policy = files.for_workspace(paths.place(str(project), str(home), True).workspace)
     if files.errors:
         return Diagnosis("failed", "policy", "\n".join(map(str, files.errors)))
+    if policy.lapsed:
+        return Diagnosis("warning", "policy", LAPSED)
     return Diagnosis("ok", "policy", f"version {policy.version} loads")
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
 from holdwire import plain
+from holdwire.analysis import paths
 from holdwire.analysis.secrets import redact
 from holdwire.clients.catalogue import Client
 from holdwire.clients.decode import parse
@@ -22,6 +23,7 @@ from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.doors.hooks import context, switches
 from holdwire.doors.hooks.bindings import Binding, bind
+from holdwire.doors.hooks.checks import pause_notice
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
 from holdwire.runtime.recent import Recent
@@ -54,6 +56,7 @@ class Door:
         self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
         self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
         self._exposed: WeakSet[Session] = WeakSet()  # they have been told of text that no hook carried
+        self._told: WeakKeyDictionary[Session, float] = WeakKeyDictionary()  # of the pause that ends then
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
 
@@ -108,6 +111,17 @@ class Door:
             return self._observe(client, session, event)
         if kind == "settings":
             return self._review_settings(client, binding, event)
+        return self._tell_of_pause(kind, session)
+
+    def _tell_of_pause(self, kind: Kind, session: Session) -> HookAnswer:
+        """When a session starts, and once at a prompt for clients that have no hook for that."""
+        workspace = paths.place(session.root, str(self.guard.home), True).workspace
+        until = self.guard.paused_until(workspace)
+        if until and (kind == "start" or self._told.get(session) != until):
+            self._told[session] = until
+            notice = visible(pause_notice(workspace, until))
+            notify("Holdwire is paused", notice)
+            return HookAnswer(notice=notice)
         return HookAnswer()
 
     def _report_context(
