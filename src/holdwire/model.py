@@ -227,6 +227,7 @@ class Analysis(Struct):
     payloads: list[Payload] = []
     spec: ToolSpec = ToolSpec()
     snapshot: str = ""  # what `tools.snapshot` last gave in this session: the page that a browser shows
+    by_client: bool = True  # the tool may be a coding client's own, and not only named like one
     calls: "list[Analysis]" = []  # that a script makes
     losses: list[Loss] = []
 

@@ -43,7 +43,7 @@ def fill(home, project):
         control.set_standing("rogue", "quarantined", "lee")
         control.ban("drop.example.org", "lee")
     (project / "holdwire.yaml").write_text("version: 1\n")
-    policy.files.trust(home, project / "holdwire.yaml", "version: 1\n")
+    policy.trust.trust(home, project / "holdwire.yaml", "version: 1\n")
     with Guard(home=home, door="hook") as guard:
         session = guard.session("bot", project, "s")
         session.prompt("Summarise the ticket")

@@ -5,7 +5,8 @@ import pytest
 from holdwire.errors import PolicyError
 from holdwire.model import Declaration, Finding, State
 from holdwire.policy import PolicyFiles, decide, default
-from holdwire.policy.files import distrust, edit_file, trust
+from holdwire.policy.files import edit_file
+from holdwire.policy.trust import distrust, trust
 from tests.policy.calls import call, trust_host, url
 
 DENY_X = "version: 1\nrules: [{id: no-x, tool: x, verdict: deny}]\n"

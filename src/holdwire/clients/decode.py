@@ -157,6 +157,9 @@ def claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
     if kind == "call":
         return event
     response = payload.get("tool_response", payload.get("error"))
+    if tool == "AskUserQuestion" and isinstance(response, dict) and "answers" in response:
+        # The rest repeats the agent's questions, and every option.
+        return event._replace(result={"answers": response["answers"]}, response=response)
     result = "" if tool in _ECHOES else readable(response, structured=tool.startswith("mcp__"))
     return event._replace(result=result, response=response, unseen=has_media(response))
 

@@ -30,6 +30,8 @@ def codex(hook: str, kind: Kind, answer: HookAnswer) -> HookOutput:
         return HookOutput(answer.reason, 2)
     if answer.replacement is not None:
         return HookOutput(_shown(answer), 2)
+    if answer.notice:
+        return _json(systemMessage=answer.notice)
     return _specific(hook, additionalContext=answer.feedback or None)
 
 
@@ -38,6 +40,8 @@ def gemini(hook: str, kind: Kind, answer: HookAnswer) -> HookOutput:
         return _json(decision="deny", reason=answer.reason)
     if answer.replacement is not None:
         return _json(decision="deny", reason=_shown(answer))
+    if answer.notice:
+        return _json(systemMessage=answer.notice)
     return _specific(hook, additionalContext=answer.feedback) if answer.feedback else HookOutput("{}")
 
 

@@ -50,6 +50,7 @@ ENTERED: ContextVar[tuple[Session, ...]] = ContextVar("holdwire_sessions", defau
 os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
+_CLIENTS_DOORS = ("hook", "proxy", "replay", "claude-agent-sdk")
 
 
 class Session:
@@ -289,6 +290,7 @@ class Session:
         definition = self.guard.definitions.get(tool)
         facts = Facts(self.agent, tool, args, workspace=place.workspace, home=place.home, cwd=place.cwd)
         analysis = Analysis(call, place, policy.declaration(tool), definition, encoded, facts)
+        analysis.by_client = self._scope.door in _CLIENTS_DOORS
         analysis.snapshot = self._memory.provenance.page
         if tool:
             analyse(

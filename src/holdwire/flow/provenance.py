@@ -13,12 +13,12 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from holdwire.analysis.tools import leaves, snapshot
-from holdwire.flow import planting
+from holdwire.flow import origins, own, planting
 from holdwire.flow.mentions import Kind, Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import PAGE, Reading
 from holdwire.flow.tracing import Trace
-from holdwire.model import Analysis, Effect, Finding, Result, ToolSpec
+from holdwire.model import Analysis, Effect, Finding, Result, Target, ToolSpec
 from holdwire.state.seal import seal, unseal
 
 _MOST_TARGETS = 1000
@@ -37,7 +37,7 @@ _NOTHING = Reading()
 
 
 class Provenance:
-    __slots__ = ("_followed", "_keep", "_key", "_labels", "_prompts", "_reading", "_redact", "page")
+    __slots__ = ("_followed", "_keep", "_key", "_labels", "_own", "_prompts", "_reading", "_redact", "page")
 
     def __init__(self, keep: Callable[[Any], None] | None, key: bytes, redact: Callable[[str], str]) -> None:
         self._keep = keep
@@ -47,6 +47,7 @@ class Provenance:
         self._prompts = _NOBODY
         self._reading = _NOTHING
         self._labels: tuple[str, ...] = ()
+        self._own: own.Own | None = None  # known once a call has run
         self._followed = False  # a call that planted text chose has run, and a payment may settle it
         self.page = ""  # what a browser last showed: its address and its controls
 
@@ -96,6 +97,8 @@ class Provenance:
 
     def ran(self, a: Analysis) -> None:
         """What the agent writes may come back in a later result, where it must not vouch for itself."""
+        if self._own is None:
+            self._keep_own(own.at(a.place))
         if self._followed or a.facts.findings:
             self._follow(a)
         unseen = [
@@ -125,6 +128,8 @@ class Provenance:
         page.named = page.named or any(_is_referred(finding) for finding in a.facts.findings)
         page.answer = kind == "records" and len(text) <= _LONGEST_ANSWER and _is_answer(spec, text)
         page.outsider = spec.outsider
+        if self._own and (id := own.made(spec, result)) and self._is_new(id, page):
+            self._keep_own(self._own.with_made(id, spec))
         if shown := snapshot(a, text):
             self.page = self._redact(shown)
             if self._keep:
@@ -161,6 +166,8 @@ class Provenance:
                 self._hear("", True)
                 self._prompts.given = self._prompts.looks = True
                 self._prompts.agreed = False
+            case ["own", known]:
+                self._own = msgspec.convert(known, own.Own)
             case ["shown", page]:
                 self.page = page
             case ["labels", labels]:
@@ -181,6 +188,8 @@ class Provenance:
             yield self._note("prompts", self._prompts)
         if self._reading.dropped:
             yield self._note("dropped", zlib.compress(self._reading.dropped, 1))
+        if self._own:
+            yield self._note("own", self._own)
         if self._followed:
             yield self._note("steered", True)
         if self.page:
@@ -202,7 +211,7 @@ class Provenance:
         )
         for target in targets[:_MOST_TARGETS]:
             found = trace.choose(target, thorough=spec.effect != "fetch")
-            if tainted:
+            if tainted and not self._owns(target, targets, spec):
                 trace.target(target, found)
         if tainted and len(targets) > _MOST_TARGETS:
             a.facts.findings.append(
@@ -219,7 +228,31 @@ class Provenance:
             trace.content(targets)
             if self._prompts.given:
                 trace.values(targets)
-                trace.action(targets)
+                if not self._tidies(targets, spec):
+                    trace.action(targets)
+
+    def _owns(self, target: Target, others: list[Target], spec: ToolSpec) -> bool:
+        known = self._own
+        if not (known and (known.has_made(target, spec) or known.is_origin(target, others, spec))):
+            return False
+        if target.origin in ("prose", "nowhere"):
+            target.origin, target.source, target.excerpt = "field", "", ""
+        return True
+
+    def _tidies(self, targets: list[Target], spec: ToolSpec) -> bool:
+        """Whether a call only edits or deletes what the session created."""
+        known = self._own if targets and spec.effect in ("write", "delete") else None
+        return known is not None and all(known.has_made(target, spec) for target in targets)
+
+    def _is_new(self, id: str, page: Page) -> bool:
+        """A tool may return a thing that was there already, or the one that it added to."""
+        seen = id in page.request or self._prompts.says(id) or origins.find(self._reading, id)
+        return not seen and self._redact(id) == id
+
+    def _keep_own(self, known: own.Own) -> None:
+        self._own = known
+        if self._keep:
+            self._keep(self._note("own", known))
 
     def _trace_command(self, a: Analysis) -> None:
         """A command is judged only for where it sends data. Its other hosts just get their origins."""
@@ -228,7 +261,8 @@ class Provenance:
         remote = [(e, t) for e in a.facts.effects for t in e.targets if t.host and t.zone != "loopback"]
         for effect, target in remote[:_MOST_TARGETS]:
             found = trace.choose(target, thorough=effect.kind != "fetch")
-            if tainted and effect.kind == "send" and (found or _carries(a, effect)):
+            sends = effect.kind == "send" and (found or _carries(a, effect))
+            if tainted and sends and not self._owns(target, [], trace.spec):
                 trace.target(target, found)
         if tainted and len(remote) > _MOST_TARGETS:
             a.facts.findings.append(

@@ -51,9 +51,10 @@ def trust(home: Path, path: Path, text: str) -> None:
     """Trust the file at `path` for as long as it says what `text` does."""
     meanings = {key: each for old in _read(home, path) for key, each in old.meanings.items()}
     meanings[ascii(str(path.parent.resolve()))] = _meaning(text)
-    record = _Trust(VERSION, ascii(str(path.absolute()))[1:-1], meanings=meanings)
-    distrust(home, path)
-    write_atomic(records(home, path)[0], json.encode(record))
+    shared, own = records(home, path)
+    own.unlink(missing_ok=True)
+    of_main = next((old.digest for old in _read(home, path)), "")
+    write_atomic(shared, json.encode(_Trust(VERSION, ascii(str(path.absolute()))[1:-1], of_main, meanings)))
 
 
 def distrust(home: Path, path: Path) -> None:

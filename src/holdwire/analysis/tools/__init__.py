@@ -39,7 +39,9 @@ def spec_of(a: Analysis) -> ToolSpec:
     if tool == _DISPATCHER and type(inner := a.call.args.get("ToolName")) is str:
         server = a.call.args.get("ServerName")
         tool = f"mcp__{server}__{inner}" if server and type(server) is str else f"MCP:{inner}"
-    return spec(tool, a.definition, a.declaration)
+    found = spec(tool, a.definition, a.declaration)
+    # An application's own `SendMessage` only shares its name with a client's step.
+    return replace(found, inside=False) if found.inside and not a.by_client else found
 
 
 def leaves(a: Analysis) -> list[Leaf]:

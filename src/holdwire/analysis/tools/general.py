@@ -11,7 +11,7 @@ from holdwire.analysis import sql
 from holdwire.analysis.tools import names
 from holdwire.analysis.tools.effects import is_link
 from holdwire.analysis.tools.names import RANK, Phrase
-from holdwire.analysis.tools.roles import Leaf, role, words_of
+from holdwire.analysis.tools.roles import Leaf, properties, role, words_of
 from holdwire.analysis.tools.words import (
     ARGUMENTS,
     LONGEST,
@@ -46,6 +46,7 @@ _ACCESS_KINDS = re.compile(
     r"(?:Cluster)?Role(?:Binding)?|Secret|ServiceAccount|\w*(?:Policy|WebhookConfiguration)"
 )
 _HOST_RIGHTS = ("privileged", "hostPID", "hostNetwork", "hostIPC")
+_WRITING_STAGE = re.compile(rb"""\$(?:out|merge)[\\"' ]*+:""")
 _LONGEST_ACTION = 60
 _LONGEST_ROUTE = 1000
 _DEEPEST_SUBCOMMAND = 5
@@ -163,6 +164,17 @@ def acts(spec: ToolSpec, words: tuple[str, ...]) -> bool:
     )
 
 
+def _is_obeyed(a: Analysis, selector: str, found: list[Leaf]) -> bool:
+    """A tool may ignore an `action` that it does not take, and act on its other arguments."""
+    if selector not in a.call.args:
+        return False
+    if a.spec.source == "pack":
+        return True
+    if a.definition and (taken := dict(properties(a.definition.schema))):
+        return selector in taken
+    return all(name == selector or held in ("setting", "handle") for name, held, _ in found)
+
+
 def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     """An argument such as `operation: delete` or `status: cancelled`."""
     spec = a.spec
@@ -176,12 +188,20 @@ def action(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
             continue
         selects = _selects(words)
         own = names.read(english(value[:_LONGEST_ACTION]))
-        settles = selects and spec.given == "action"
+        settles = selects and spec.given == "action" and _is_obeyed(a, name, found)
         if own.verb and (selects or RANK[VERBS[own.verb]] >= RANK["delete/grave"]):
             label = names.label_of(own.verb, own.nouns | nouns)
             yield Shown(label, own._replace(label=label), settles)
         elif settles:
             yield Shown(own.label or f"{spec.effect}/{spec.stake}", None, bool(own.label))
+
+
+def pipeline(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
+    """An aggregation that ends in `$out` or `$merge` replaces a collection or its documents."""
+    if _WRITING_STAGE.search(a.encoded):
+        into = [(name, value) for name, _, value in found if name in ("$out", "$merge", "into", "coll")]
+        phrase = Phrase("write/grave", "replace", frozenset({"collection"}), True)
+        yield Shown(phrase.label, phrase, leaves=[(name, "resource", value) for name, value in into])
 
 
 def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:

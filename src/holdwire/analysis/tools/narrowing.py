@@ -88,6 +88,8 @@ def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
     may_hold_sql = (last & ARGUMENTS["statements"] or spec.nouns & NOUNS["sql"]) and not only_searches
     if may_hold_sql or any("sql" in words for words in said.values()):
         readers.append(general.statements)
+    if last & {"aggregation", "pipeline", "stage"} or spec.nouns & {"mongo", "mongodb"}:
+        readers.append(general.pipeline)
     if "method" in last and last & ARGUMENTS["routes"]:
         readers.append(general.request)
     # To a tool that surely reads, such as `list_events`, an `action` is only a filter.

@@ -42,6 +42,8 @@ def _role(argument: str, spec: ToolSpec) -> Role:
     for count in (3, 2):
         if len(words) >= count and "".join(words[-count:]) in ROLES:
             words = (*words[:-count], "".join(words[-count:]))
+    if words in (("save", "as"), ("save", "to")) and spec.effect in ("read", "fetch"):
+        return "output"
     listed = [word for word in words if word in ROLES and (word != "with" or word == words[-1])]
     if not listed:
         return "resource" if words and words[-1] in spec.nouns else ""
