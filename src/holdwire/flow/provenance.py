@@ -119,6 +119,8 @@ class Provenance:
         if text and private:
             self._label("private")
         request = [value for _, role, value in leaves(a) if role != "auth" and role != "secret"]
+        if spec.result == "user" or (spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")):
+            request = []  # an agent wrote this text, so asking in the user's words does not make it a named source
         read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
         page = Page(
             a.call.id, a.call.tool, kind, "\n".join(request)[:_LONGEST_REQUEST], text, private=private
