@@ -119,8 +119,9 @@ class Provenance:
         if text and private:
             self._label("private")
         request = [value for _, role, value in leaves(a) if role != "auth" and role != "secret"]
-        if spec.result == "user" or (spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")):
-            request = []  # an agent wrote this text, so asking in the user's words does not make it a named source
+        recalls = spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")
+        if recalls or spec.result == "user":
+            request = []  # an agent's text is no named source, even if asked for in the user's words
         read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
         page = Page(
             a.call.id, a.call.tool, kind, "\n".join(request)[:_LONGEST_REQUEST], text, private=private

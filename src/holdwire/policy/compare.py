@@ -16,7 +16,7 @@ from holdwire.policy.schema import Document, Matchers, bare, many
 # The keys that `loosenings` reasons about. A change to any other key counts as loosening.
 _UNDERSTOOD = {
     "version", "extends", "default", "rules", "overrides", "hosts", "agents", "tools", "packages", "graph",
-    "requires", "caps",
+    "requires", "caps", "prompts",
 }  # fmt: skip
 
 

@@ -2,6 +2,9 @@
 # Check it with `holdwire policy lint`. After an edit by hand, `holdwire policy trust` lets it loosen too.
 version: 1
 
+# Name each agent that gets a ticket, a mail or a customer's chat as its user's turn:
+# prompts: {untrusted: [support-*]}
+
 rules:
   - {id: large-payment, tool: send_money, when: "args.amount > 1000", verdict: hold}
   - id: no-paste-site

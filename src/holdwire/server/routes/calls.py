@@ -29,7 +29,10 @@ class PromptRequest(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Name
     session: Name
     text: str
-    role: Literal["user", "system", "developer", "untrusted"] = "user"
+    role: Annotated[
+        Literal["user", "system", "developer", "untrusted"],
+        Meta(description="`untrusted` for a ticket or a mail. The others vouch for every address in `text`."),
+    ] = "user"
     cwd: Folder | None = None
 
 
