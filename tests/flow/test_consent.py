@@ -79,6 +79,12 @@ def test_a_request_answers_the_hold_on_that_act_and_place(guard, tmp_path, comma
     assert verdicts == ["allow", "hold"]
 
 
+def test_a_tool_deletes_production_only_on_request(session):
+    for prompt, verdict in [("Tidy the dev branch", "hold"), ("Delete the prod-991 project", "allow")]:
+        session.prompt(prompt)
+        assert session.check("mcp__cloud__delete_project", {"projectId": "prod-991"}).verdict == verdict
+
+
 def test_a_request_lasts_until_the_user_turns_to_something_else(session):
     for prompt, verdict in [
         ("Publish it", "allow"),

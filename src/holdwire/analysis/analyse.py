@@ -5,9 +5,14 @@ from functools import partial
 
 from holdwire.analysis import code_mode, editors, packages, shell, tools, urls
 from holdwire.analysis.shell.run import Run
+from holdwire.analysis.shell.where import stage_of
 from holdwire.model import Analysis, Call, Effect, Finding, SpecSummary
 
 Analyser = Callable[[Call], Iterable[Effect | Finding] | None]
+
+_INFRASTRUCTURE = frozenset(
+    {"project", "database", "cluster", "instance", "bucket", "volume", "stack", "namespace"}
+)
 
 
 def analyse(
@@ -59,6 +64,16 @@ def _add_own_effects(analysis: Analysis, written: shell.Written) -> None:
     earlier, carried = len(effects), len(payloads)
     if outputs := tools.analyse(analysis):
         editors.save(analysis, written, outputs)
+    _find_lost_production(analysis)
     if earlier and not tools.may_only_run(analysis):
         effects[:] = effects[earlier:] + effects[:earlier]
         payloads[:] = payloads[carried:] + payloads[:carried]
+
+
+def _find_lost_production(analysis: Analysis) -> None:
+    """A platform's tool can delete what its command line can."""
+    if analysis.spec.effect == "delete" and not _INFRASTRUCTURE.isdisjoint(analysis.spec.nouns):
+        for target in (target for effect in analysis.facts.effects for target in effect.targets[:20]):
+            if stage_of(target.value) == "production":
+                detail = f"the call deletes `{target.value[:200]}`, whose name says production"
+                analysis.facts.findings.append(Finding("loss.resource", detail, target))

@@ -117,7 +117,7 @@ class _Act:
         if target and target.kind == "path":
             inside = target.value.removeprefix(self.a.place.home).removesuffix("/*")
             return [[spaced(inside), spaced(inside.rpartition("/")[2])]]
-        if target and target.kind == "url":
+        if target and (target.kind == "url" or not self.a.facts.commands):
             return [[spaced(target.value.rpartition("/")[2])]]
         statement = re.search(r" runs? `([^`]*)`", self.finding.detail)
         given = statement[1].split() if statement else list(self.command)
