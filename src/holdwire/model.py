@@ -164,6 +164,7 @@ class Finding(Struct, omit_defaults=True):
     detail: str = ""  # one lower-case line of evidence
     target: Target | None = None  # an effect's target, or a copy of it: only its value counts
     facts: tuple[str, ...] = ()  # what else is true of it, such as `asked`, for a rule's `facts`
+    vouched: bool = False  # a binding of the policy answers it, so no rule sees it
 
 
 class Payload(Struct):
@@ -205,6 +206,9 @@ class Facts(Struct, omit_defaults=True):
     cwd: str = ""  # where the call runs
     calls: "list[Facts]" = []  # that a script makes. Their effects and findings are also the script's.
     spec: SpecSummary | None = None
+    context: dict[str, Any] = {}  # what the application vouches for, such as the user and tenant
+    limits: dict[str, float | None] = {}  # by cap, where its `max` is a field of a record
+    bound: bool = False  # it meets all its bindings, and they cover every target
 
 
 class Analysis(Struct):
@@ -214,6 +218,7 @@ class Analysis(Struct):
     2. Provenance, in `Memory.trace`, sets each target's origin, source and excerpt, and adds findings and
        labels. A script then takes on what was found in its inner calls.
     3. Secret tracking, there too, adds findings and labels.
+    4. The check of bindings adds findings, and marks those that a binding answers.
 
     From then on it is only read: by `decide`, middleware, the recorder, a hold, and the memory once it runs.
     """
@@ -332,6 +337,7 @@ class Decided(_Record, frozen=True):
     caller: str = ""  # file:line
     cut: bool = False  # long arguments were shortened
     loop: bool = False  # the third refusal in a row of this call, or a later one
+    kept: bytes = b""  # in observe mode, the prompts before it: see `core/history.py`
 
 
 class Answered(_Record, frozen=True):
@@ -347,7 +353,7 @@ class Answered(_Record, frozen=True):
 
 
 class Observed(_Record, frozen=True):
-    """That a session read a result. `id` is the call's, and the result itself is not kept."""
+    """That a session read a result. `id` is the call's. Only observe mode keeps the result itself."""
 
     id: str
     agent: str
@@ -357,6 +363,7 @@ class Observed(_Record, frozen=True):
     size: int
     sources: tuple[str, ...] = ()  # the targets that the call read
     trusted: bool = False
+    kept: bytes = b""
 
 
 class Acted(_Record, frozen=True):

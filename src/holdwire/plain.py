@@ -88,6 +88,14 @@ def arguments(args: object) -> tuple[dict[str, Any], bytes]:
     return copy, encoded
 
 
+def context(given: str) -> dict[str, Any] | None:
+    """A session's context as a header, an option or a variable gives it: a JSON object, or nothing."""
+    try:
+        return msgspec.json.decode(given, type=dict[str, Any]) if given.strip() else None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise HoldwireError("the context is not a JSON object", help='write `{"customer": "C-17"}`') from None
+
+
 def operative(args: dict[str, Any]) -> dict[str, Any]:
     """The arguments that decide what a call does."""
     return {name: value for name, value in args.items() if name not in CAPTIONS or "command" not in args}

@@ -120,6 +120,30 @@ def read(text: str) -> Reading:
     return reading
 
 
+def tables(text: str) -> set[str] | None:
+    """The tables that a statement names. None unless it is one plain query or change."""
+    from sqlglot import exp
+    from sqlglot.optimizer.scope import Scope, traverse_scope
+
+    # Where a comment or a string ends depends on the database, so these could hide a table.
+    if len(text) > 20_000 or any(mark in text for mark in ("\\", "/*", "--", "#", "$$", ";\n")):
+        return None
+    trees = (_parse(text.strip().removesuffix(";"), dialect) for dialect in ("postgres", "mysql"))
+    named: set[str] | None = None
+    for tree in filter(None, trees):
+        if not isinstance(tree, exp.Query | exp.Insert | exp.Update | exp.Delete) or tree.find(exp.Anonymous):
+            return None  # an unknown function may run a query of its own
+        own = {
+            id(table)
+            for scope in traverse_scope(tree)
+            for table in scope.tables
+            if not table.db and isinstance(scope.cte_sources.get(table.name), Scope)
+        }
+        found = (table for table in tree.find_all(exp.Table) if id(table) not in own)
+        named = (named or set()) | {".".join(part.name for part in t.parts).lower() for t in found}
+    return named
+
+
 def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None:
     """Add to a reading. With `run`, the text is the rest of a command that runs its strings."""
     understood = split = False

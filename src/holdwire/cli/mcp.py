@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from holdwire import plain
 from holdwire import policy as policies
 from holdwire.cli import choices, group, homes, output
 from holdwire.cli.options import Json, Observe, Policy, Project
@@ -24,6 +25,9 @@ from holdwire.text import did_you_mean, visible
 
 Agent = Annotated[
     str, typer.Option(help="The agent's name in the policy and the ledger. Default: the client's.")
+]
+Context = Annotated[
+    str, typer.Option(envvar="HOLDWIRE_CONTEXT", help="The session's context, as a JSON object.")
 ]
 Session = Annotated[
     str, typer.Option(help="A session to share by name. Default: one for each client process.")
@@ -78,6 +82,7 @@ def gateway(
     timeout: Annotated[
         float, typer.Option(min=0.1, help="Seconds without an answer or progress before a request fails.")
     ] = SILENT_SECONDS,
+    context: Context = "",
     observe: Observe = False,
     home: Home = None,
     json: Json = False,
@@ -97,7 +102,9 @@ def gateway(
     from holdwire.doors.mcp.client import McpClient, starter
     from holdwire.doors.mcp.gate import Gate
 
-    settings = GatewaySettings(agent, session, os.path.abspath(cwd), hold_seconds, timeout)
+    settings = GatewaySettings(
+        agent, session, os.path.abspath(cwd), hold_seconds, timeout, plain.context(context)
+    )
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
         for error in guard.policies.errors:
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
@@ -125,14 +132,16 @@ def gateway(
 
 
 @app.command()
-def serve(policy: Policy = None, agent: Agent = "", session: Session = "", home: Home = None) -> None:
+def serve(
+    policy: Policy = None, agent: Agent = "", session: Session = "", context: Context = "", home: Home = None
+) -> None:
     """Offer the check as an MCP tool, for agents that ask before they act."""
     from holdwire.core.guard import Guard
     from holdwire.doors.mcp import ask
     from holdwire.doors.mcp.client import starter
 
     with Guard(policy, home=home, door="mcp-ask") as guard:
-        ask.run(starter(guard, GatewaySettings(agent, session, os.getcwd())))
+        ask.run(starter(guard, GatewaySettings(agent, session, os.getcwd(), context=plain.context(context))))
 
 
 @app.command()

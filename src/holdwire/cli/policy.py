@@ -12,6 +12,7 @@ from holdwire import home, ledger, policy
 from holdwire.analysis.paths import place
 from holdwire.cli import group, homes, output, versions
 from holdwire.cli.backtest import backtest
+from holdwire.cli.learn import coverage, learn
 from holdwire.cli.options import AlwaysJson, Json
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.model import Decision
@@ -24,6 +25,8 @@ from holdwire.text import counted
 app = group()
 app.add_typer(versions.app)
 app.command()(backtest)
+app.command()(learn)
+app.command()(coverage)
 
 Language = Literal["dot", "mermaid"]
 _DEFAULT_FILE = "Default: the workspace's holdwire.yaml, or else your own policy."
@@ -91,7 +94,7 @@ def _play(path: Path, case: inputs.PolicyCase) -> Iterator[_Miss]:
 
     # A home for each case, because one that trips a quarantine must not decide the next.
     with home.scratch() as scratch, Guard(path, home=scratch, judge=False) as guard:
-        session = guard.session(case.agent, case.cwd, local=False)
+        session = guard.session(case.agent, case.cwd, context=case.context, local=False)
         for number, step in enumerate(case.steps, 1):
             if step.prompt is not None:
                 session.prompt(step.prompt, step.role)
@@ -200,7 +203,8 @@ def rules(
             for r in document.requires
         ]
         rows += [
-            (c.id, c.verdict, f"{scope(c)}: {c.sum or 'calls'} over {c.max:.15g}") for c in document.caps
+            (c.id, c.verdict, f"{scope(c)}: {c.sum or 'calls'} over {shapes.shown(c.max)}")
+            for c in document.caps
         ]
     output.table(["rule", "verdict", "for"], rows)
 

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 from holdwire import plain
@@ -103,16 +103,27 @@ class Guard(Engine):
         cwd: str | os.PathLike[str] | None = None,
         id: str | None = None,
         *,
+        context: Mapping[str, Any] | None = None,
         door: str | None = None,
         local: bool = True,
     ) -> Session:
         """A conversation's memory. With an `id` it is kept on disk, and any process can take it up.
 
+        `context` has what the application vouches for, such as the user and tenant, for the policy to read.
         `local=False` says that the calls run on another machine or ran in the past, so that this
         machine's files say nothing about them.
         """
         if id is None:
-            return self._open(_name(agent), cwd, new_id(), None, door, local)
+            session = self._open(_name(agent), cwd, new_id(), None, door, local)
+        else:
+            session = self._named(agent, cwd, id, door, local)
+        if context is not None:
+            session.vouch(context)
+        return session
+
+    def _named(
+        self, agent: str, cwd: str | os.PathLike[str] | None, id: str, door: str | None, local: bool
+    ) -> Session:
         now = time.monotonic()
         with self._lock:
             session = self._sessions.get((agent, id))

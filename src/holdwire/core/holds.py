@@ -14,6 +14,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -282,10 +283,10 @@ class HeldCall:
             return decision
         pending, memory, final = self._pending, self._scope.memory, None
         try:
-            with memory:
+            with memory, ExitStack() as counting:
                 if pending and pending.decision.verdict != "hold":
                     return pending.decision
-                if approved and (denial := self._denied_meanwhile()):
+                if approved and (denial := self._denied_meanwhile(counting)):
                     approved, source, by, note = False, denial.source, f"rule {denial.rule}", denial.reason
                 if approved and source in ("model", "quorum") and pending and not self._may_release():
                     return pending.decision  # a call beside it has just used up a cap
@@ -310,11 +311,12 @@ class HeldCall:
             return self._recorder.failure(decision.tool, error)
         return final
 
-    def _denied_meanwhile(self) -> Ruling | None:
+    def _denied_meanwhile(self, counting: ExitStack) -> Ruling | None:
         """While a call waits, its agent may be quarantined, its host denied, or a cap used up."""
         scope, pending, state = self._scope, self._pending, self._scope.state()
         if pending:
-            ruling = decide(scope.policy(pending.analysis.place), state, pending.analysis.facts)
+            policy, facts = scope.policy(pending.analysis.place), pending.analysis.facts
+            ruling = decide(policy, scope.counted(state, policy, facts, counting), facts)
         else:
             ruling = decide(self._engine.policies.base, state, Facts(scope.agent, ""))
         return ruling if ruling.verdict == "deny" and (pending or ruling.source == "containment") else None

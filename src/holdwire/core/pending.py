@@ -12,6 +12,8 @@ from holdwire.runtime import forks
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from holdwire.core.tally import Tally
+
 ROOM = 24 << 20
 _LARGE = 1 << 20
 _LARGE_KEPT = 4
@@ -25,6 +27,7 @@ class Pending(Struct):
     call_id: str | None
     ran: bool = False
     counted: bool = False  # it moved a cap, a required step or the graph
+    tally: "Tally | None" = None  # of the keyed caps that it counts towards
     shares_id: bool = False  # another call that ran has its `call_id`, so a result could be either's
     review: "Future[Decision] | None" = None  # the judge is asked once
     marked: bool = False  # for review, which is on

@@ -9,7 +9,7 @@ import time
 from msgspec.structs import astuple, replace
 
 from holdwire import plain
-from holdwire.core import rulings
+from holdwire.core import history, rulings
 from holdwire.core.scope import Scope
 from holdwire.errors import HoldwireError
 from holdwire.model import (
@@ -66,6 +66,7 @@ class Recorder:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._memory = scope.memory
+        self._defined: set[str] = set()  # tools whose definition the ledger has for this session
 
     def _append(self, record: Record) -> None:
         self._scope.engine.ledger.append(record, self._memory.scrub_record)
@@ -95,12 +96,24 @@ class Recorder:
             time.time_ns() // 1000, call.id, scope.id, facts, verdict, rule, policy, scope.door,
             (time.perf_counter_ns() - started) // 1000, source, reason, remedy, evidence, target, would,
             state.standing, state.killed, analysis.place.cwd, _caller() if scope.door == "library" else "",
-            cut, refusals >= LOOP_REFUSALS,
+            cut, refusals >= LOOP_REFUSALS, self._before(analysis) if scope.engine.mode == "observe" else b"",
         )  # fmt: skip
         self._append(record)
         if refusals == LOOP_REFUSALS:
             scope.engine.control.act("alert.loop", rule, scope.agent, session=scope.id, call=call.id)
         return ruling.about(call.id, tool, would)
+
+    def _before(self, analysis: Analysis) -> bytes:
+        """What a call's replay needs besides its facts."""
+        recall, tool = self._memory.recall, analysis.call.tool
+        kept = history.Kept(recall.unrecorded, None if tool in self._defined else analysis.definition)
+        self._defined.add(tool)
+        if recall.unrecorded:
+            recall.note("unrecorded", [])
+        return self._sealed(kept)
+
+    def _sealed(self, kept: history.Kept) -> bytes:
+        return history.sealed(self._scope.engine.key, kept, self._memory.scrub_record)
 
     def _as_recorded(self, analysis: Analysis) -> tuple[Facts, bool]:
         """The facts for the ledger, and whether anything was left out."""
@@ -151,9 +164,12 @@ class Recorder:
         sources = [target.value for effect in reads for target in effect.targets]
         if len(sources) > plain.KEPT_ITEMS or sum(map(len, sources)) > plain.KEPT_CHARACTERS:
             sources = plain.abridge(sources, redact)
+        kept = b""
+        if self._scope.engine.mode == "observe":
+            kept = self._sealed(history.Kept(result=redact(plain.clip(text, redact, history.MAX_KEPT))))
         record = Observed(
             time.time_ns() // 1000, call.id, call.agent, call.session, call.tool, mark, len(text),
-            tuple(sources), analysis.declaration.trusted,
+            tuple(sources), analysis.declaration.trusted, kept,
         )  # fmt: skip
         try:
             self._append(record)

@@ -1,16 +1,22 @@
 """What one session's calls are judged against, and what a call that runs changes in it."""
 
 import os
+from contextlib import ExitStack
 
 from msgspec.structs import replace
 
+from holdwire import plain
 from holdwire.analysis import paths
 from holdwire.core.engine import Engine
+from holdwire.core.history import MAX_KEPT
 from holdwire.core.pending import Pending
+from holdwire.core.tally import Tally
+from holdwire.flow import bound
 from holdwire.flow.memory import Memory
-from holdwire.model import Facts, Place, Ruling, State
+from holdwire.model import Analysis, Facts, Place, Result, Ruling, State
 from holdwire.policy import Policy, advance
 
+_MOST_UNRECORDED = 50  # prompts between two calls
 _REMOTE = "http"  # the door whose callers report results in requests that may never come
 
 
@@ -57,6 +63,41 @@ class Scope:
         paused = self._local and not stands and self.engine.paused_until(facts.workspace)
         return "observe" if paused else self.engine.mode
 
+    def trace(self, analysis: Analysis, policy: Policy) -> None:
+        """Add what the session's past says about a call."""
+        memory, facts = self.memory, analysis.facts
+        memory.trace(analysis)
+        applying = policy.bindings_of(self.agent) if policy.bindings else ()
+        for call in (*facts.calls, facts):
+            call.context = memory.recall.context
+            if applying:
+                bound.check(call, applying, memory.recall)
+
+    def counted(self, state: State, policy: Policy, facts: Facts, until: ExitStack | None = None) -> State:
+        """The state with a call's keyed totals. No other session can move them `until` that ends."""
+        if not policy.keyed:
+            return state
+        tally = Tally(self.engine, self.memory.recall, policy, facts)
+        if until:
+            until.enter_context(tally.exclusive())
+        return tally.load(state)
+
+    def recall_prompt(self, text: str, role: str) -> None:
+        recall = self.memory.recall
+        if self.policy(self.place(None)).bindings_of(self.agent):
+            recall.prompt(text, role)
+        if self.engine.mode == "observe":
+            kept = plain.clip(text, self.memory.secrets.redact, MAX_KEPT)
+            recall.note("unrecorded", [*recall.unrecorded[-_MOST_UNRECORDED:], (role, kept)])
+
+    def recall_result(self, analysis: Analysis, result: Result) -> None:
+        """Remember the fields that bindings name."""
+        call, applying = analysis.call, self.policy(analysis.place).bindings_of(self.agent)
+        if named := [
+            each.fields[call.tool.lower()] for each, _ in applying if call.tool.lower() in each.fields
+        ]:
+            self.memory.recall.observe(call.tool, call.args, call.id, result.value, set().union(*named))
+
     def note_gaps(self, retried: Pending | None) -> None:
         """The agent may have read what this memory has not: an unreported result, or any since a fork."""
         memory = self.memory
@@ -76,9 +117,14 @@ class Scope:
         self.refused = (0, 0)
         memory.ran(analysis)
         if pending.policy.stateful:
-            progress = advance(pending.policy, memory.progress, facts)
-            pending.counted = progress is not memory.progress
-            memory.move(progress)
+            before = memory.progress
+            if pending.policy.keyed:
+                pending.tally = Tally(self.engine, memory.recall, pending.policy, facts)
+                before = pending.tally.load(State(progress=before)).progress
+            progress = advance(pending.policy, before, facts)
+            pending.counted = progress is not before
+            if pending.counted:
+                memory.move(pending.tally.save(before, progress) if pending.tally else progress)
         if self.door != _REMOTE or analysis.declaration.trusted:
             return
         is_tainted = "untrusted" in facts.labels

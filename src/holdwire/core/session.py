@@ -18,7 +18,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -51,6 +51,7 @@ os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
 _CLIENTS_DOORS = ("hook", "proxy", "replay", "claude-agent-sdk")
+MAX_CONTEXT = 8192  # bytes, as JSON
 
 
 class Session:
@@ -94,6 +95,16 @@ class Session:
         """Index the latest result in an idle moment, so that the next check waits less."""
         self._memory.provenance.prepare()
 
+    def vouch(self, context: Mapping[str, Any]) -> None:
+        """Add to the session's context: what the application knows, such as the user. No value can change."""
+        if not isinstance(context, Mapping):
+            raise HoldwireError(f"a context is an object of names and values, not {type(context).__name__}")
+        copy, encoded = plain.arguments(dict(context))
+        if len(encoded) > MAX_CONTEXT:
+            raise HoldwireError(f"the context is larger than {MAX_CONTEXT} bytes")
+        with self._memory:
+            self._memory.recall.vouch(copy)
+
     def prompt(self, text: str, role: str = "user") -> None:
         """Note what the user or the system said. Both vouch for every address and action in their text.
 
@@ -106,7 +117,9 @@ class Session:
                 if role == "user" and self._scope.policy(self._scope.place(None)).distrusts_user(self.agent):
                     role = "untrusted"
                     self._memory.provenance.unattended()
-                self._memory.prompt(plain.result(text).text, ROLES[role])
+                text = plain.result(text).text
+                self._memory.prompt(text, ROLES[role])
+                self._scope.recall_prompt(text, ROLES[role])
             if role == "user":
                 self._scope.prompted = time.time()
         except BaseException:
@@ -189,7 +202,7 @@ class Session:
             if not (isinstance(tool, str) and 0 < len(tool) <= MAX_NAME):
                 raise HoldwireError(f"a tool's name is text of 1 to {MAX_NAME} characters")
             copy, encoded = plain.arguments(args)  # 1
-            with memory:
+            with memory, contextlib.ExitStack() as counting:
                 state = scope.state()  # under the lock: the call before may have quarantined
                 place = scope.place(cwd)
                 policy = scope.policy(place)
@@ -203,7 +216,8 @@ class Session:
                     return retried.decision
                 scope.note_gaps(retried)
                 analysis = self._analyse(new_id(), tool, copy, encoded, place, policy)  # 2
-                memory.trace(analysis)  # 3
+                scope.trace(analysis, policy)  # 3
+                state = scope.counted(state, policy, analysis.facts, counting)
                 ruling = decide(policy, state, analysis.facts)  # 4
                 if analysis.losses:
                     ruling = saving.secure(scope, analysis, policy, state, ruling)
@@ -269,7 +283,8 @@ class Session:
             if not standing:
                 state = replace(state, standing="normal", killed=False)
             analysis = self._examine("", tool, args)
-            ruling = decide(self._scope.policy(analysis.place), state, analysis.facts)
+            policy = self._scope.policy(analysis.place)
+            ruling = decide(policy, self._scope.counted(state, policy, analysis.facts), analysis.facts)
             decision = rulings.redacted(ruling, secrets.redact).about("", tool)
             facts = self._memory.scrub_record(msgspec.json.encode(analysis.facts))
         return decision, msgspec.json.decode(facts, type=Facts)
@@ -277,10 +292,9 @@ class Session:
     def _examine(self, id: str, tool: str, args: object) -> Analysis:
         """Steps 1 to 3 alone. The memory must be held."""
         place = self._scope.place(None)
-        analysis = self._analyse(
-            id[:MAX_NAME], tool, *plain.arguments(args), place, self._scope.policy(place)
-        )
-        self._memory.trace(analysis)
+        policy = self._scope.policy(place)
+        analysis = self._analyse(id[:MAX_NAME], tool, *plain.arguments(args), place, policy)
+        self._scope.trace(analysis, policy)
         return analysis
 
     def _analyse(
@@ -344,6 +358,9 @@ class Session:
                     if not (pending and pending.ran):
                         memory.ran(analysis)
                     memory.observe(analysis, content)
+                    self._scope.recall_result(analysis, content)
+                    if pending and pending.tally:
+                        pending.tally.observe(content.value)
                 except Exception as error:
                     self._distrust(error)
                 if pending:

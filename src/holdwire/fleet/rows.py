@@ -43,6 +43,9 @@ class Analysed(Struct, omit_defaults=True, gc=False):
     commands: list[tuple[str, ...]] = []
     calls: list[Facts] = []
     spec: SpecSummary | None = None
+    context: dict[str, Any] = {}
+    limits: dict[str, float | None] = {}
+    bound: bool = False
 
 
 _encode = msgspec.json.Encoder().encode
@@ -85,7 +88,8 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         rest = _analysed(self.facts)
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
-            rest.workspace, rest.home, rest.commands, self.cwd, rest.calls, rest.spec,
+            rest.workspace, rest.home, rest.commands, self.cwd, rest.calls, rest.spec, rest.context,
+            rest.limits, rest.bound,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,
@@ -120,7 +124,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
         findings.append(finding.kind)
         # A finding belongs to the effects that aim at the same value.
         shared = finding.target and [value == finding.target.value for value in targets]
-        outline.append((finding.kind, shared))
+        outline.append((finding.kind, shared, finding.vouched))
         if finding.target:
             aimed.append(finding.target)
     hosts: dict[str, None] = {}
@@ -134,7 +138,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
     said = (call.verdict, would, call.rule, call.source, call.policy, call.standing, call.killed, call.cut)
     analysed = Analysed(
         facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands, facts.calls,
-        facts.spec,
+        facts.spec, facts.context, facts.limits, facts.bound,
     )  # fmt: skip
     return (
         _within(call.time, LATEST), call.id, facts.agent, call.session, facts.tool, call.verdict, would,

@@ -12,6 +12,7 @@ from holdwire.analysis.secrets.hiding import scrub_record
 from holdwire.flow.consent import Consent
 from holdwire.flow.orders import MAX_PROMPT
 from holdwire.flow.provenance import Provenance
+from holdwire.flow.recall import Recall
 from holdwire.flow.secrets import SecretTrail
 from holdwire.flow.written import Written
 from holdwire.model import Analysis, Facts, Finding, Progress, Result
@@ -31,6 +32,7 @@ class Memory(StoredMemory):
         self.provenance = Provenance(self._keeper("provenance"), self._key, self.secrets.redact_secrets)
         self.written = Written(self._keeper("written"), self.secrets.redact)
         self.consent = Consent(self._keeper("consent"), self._key)
+        self.recall = Recall(self._keeper("recall"))
         self.progress = Progress()
         self.awaited = ""  # the id of a call that ran, and whose result must still be reported
         self.awaits_content = False  # that call was to a tool for reading or fetching
@@ -50,12 +52,13 @@ class Memory(StoredMemory):
         self._lost = True
         self.provenance.lose()
 
-    def _parts(self) -> dict[str, SecretTrail | Provenance | Written | Consent]:
+    def _parts(self) -> dict[str, SecretTrail | Provenance | Written | Consent | Recall]:
         return {
             "secrets": self.secrets,
             "provenance": self.provenance,
             "written": self.written,
             "consent": self.consent,
+            "recall": self.recall,
         }
 
     def _snapshot(self) -> Iterator[tuple[str, Any]]:

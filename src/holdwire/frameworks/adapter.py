@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, TypedDict, Unpack
 
 from holdwire.clients.messages import as_object
@@ -16,6 +16,7 @@ from holdwire.model import Definition
 class Options(TypedDict, total=False):
     agent: str  # the name that rules and containment go by
     cwd: str | os.PathLike[str]
+    context: Mapping[str, Any]  # for every session that the adapter opens itself
     wait: float  # seconds that a hold in the inbox waits for its answer
     unguarded: Collection[str]  # tools that may be offered although their calls cannot be checked
 
@@ -31,6 +32,7 @@ class Adapter:
         self.door = door
         self.agent = options.get("agent", door)
         self.cwd = options.get("cwd")
+        self.context = options.get("context")
         self.wait = options.get("wait", 0.0)
         unguarded = options.get("unguarded", ())
         self._unguarded = {unguarded} if isinstance(unguarded, str) else set(unguarded)
@@ -48,7 +50,8 @@ class Adapter:
         return None
 
     def of(self, agent: str, id: str | None, cwd: str = "") -> Conversation:
-        return Conversation(self.guard.session(agent, self.cwd or cwd, id, door=self.door), self.wait)
+        session = self.guard.session(agent, self.cwd or cwd, id, context=self.context, door=self.door)
+        return Conversation(session, self.wait)
 
     def describe(
         self, tool: str, description: str | None, schema: Any, annotations: dict[str, Any] | None = None

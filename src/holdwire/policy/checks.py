@@ -7,13 +7,14 @@ from typing import Any
 from holdwire.analysis import programs
 from holdwire.errors import PolicyError
 from holdwire.policy import schema
+from holdwire.policy.bindings import Bindings
 from holdwire.policy.conditions import BadCondition, Condition
 from holdwire.policy.matching import split_facts
 from holdwire.policy.patterns import Names, PathPattern, host_key, is_glob
 from holdwire.policy.reader import BadFile, Key, Problem, YamlFile, quoted
 from holdwire.policy.schema import Document, Matchers, many
 from holdwire.policy.shape import MAX_PROBLEMS, suggest
-from holdwire.policy.stateful import GRAPH_RULES, labels
+from holdwire.policy.stateful import GRAPH_RULES, key_path, labels, window
 from holdwire.text import did_you_mean
 
 MAX_RULE_GLOBS = 100  # each is tried against every rule
@@ -67,6 +68,8 @@ def check(
         _each(source, (*key, "when"), entry.when or (), Condition)
         if isinstance(entry, schema.Cap):
             _each(source, (*key, "sum"), entry.sum or (), Condition)
+            _each(source, (*key, "per"), entry.per, key_path)
+            _each(source, (*key, "within"), entry.within or (), window)
         if isinstance(entry, schema.Rule) and entry.source not in _SOURCES:
             message = f"a rule cannot have the source `{entry.source}`"
             source.report((*key, "source"), message, suggest("", _SOURCES))
@@ -77,12 +80,24 @@ def check(
         _each(source, ("agents", name, "hosts"), agent.hosts, host_key)
     _distinct(source, ("agents",), document.agents)
     _distinct(source, ("tools",), document.tools)
+    _check_bindings(source, document)
     for name, program in document.programs.items():
         for fault in programs.faults(program):
             source.report(("programs", name), fault)
     _check_ids(source, document, inherited, reserved)
     if document.graph:
         _check_graph(source, document.graph)
+
+
+def _check_bindings(source: YamlFile, document: Document) -> None:
+    limited: set[str] = set()
+    for name, bindings in document.bindings.items():
+        _distinct(source, ("bindings", name, "tools"), bindings.tools)
+        limited.update(Bindings(name, bindings, document.caps, source.report).limits)
+    for number, cap in enumerate(document.caps):
+        if isinstance(cap.max, str) and cap.id not in limited:
+            help = "give a number, or a field of a record under `bindings`, such as `$order.total`"
+            source.report(("caps", number, "max"), f"unknown source {quoted(cap.max)}", help)
 
 
 def _each(source: YamlFile, key: Key, values: str | tuple[str, ...], attempt: Callable[[str], Any]) -> None:

@@ -220,12 +220,17 @@ def _looser_settings(old: Document, new: Document) -> Iterator[str]:
             yield f"the required step `{requirement.id}` is changed"
     for cap in old.caps:
         if not any(
-            other.max <= cap.max and _stricter(cap, replace(other, max=cap.max)) for other in new.caps
+            _is_within(other.max, cap.max) and _stricter(cap, replace(other, max=cap.max))
+            for other in new.caps
         ):
             yield f"the cap `{cap.id}` is loosened"
     for key, value in asdict(new).items():
         if key not in _UNDERSTOOD and value != getattr(old, key):
             yield f"`{key}` is changed"
+
+
+def _is_within(new: float | str, old: float | str) -> bool:
+    return new == old if isinstance(new, str) or isinstance(old, str) else new <= old
 
 
 def _stricter(old: schema.Requirement | schema.Cap, new: schema.Requirement | schema.Cap) -> bool:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from holdwire.model import STRICTNESS, Declaration, Target, Verdict
 from holdwire.policy import checks, notation, schema, stateful
+from holdwire.policy.bindings import Bindings
 from holdwire.policy.index import CACHED_NAMES, Index
 from holdwire.policy.matching import Matcher
 from holdwire.policy.patterns import HostSet, Names, specificity, spellings
@@ -128,6 +129,13 @@ class Policy:
         self.document = layers[0].document
         self.version = shipped().version(text, repository)
         self.stateful = [rule for layer in layers for rule in layer.stateful]
+        self.keyed = [rule for rule in self.stateful if isinstance(rule, stateful.CapRule) and rule.is_keyed]
+        self.bindings = [
+            (Bindings(agent, spec, layer.document.caps), layer is layers[0])
+            for layer in layers
+            for agent, spec in layer.document.bindings.items()
+        ]
+        self.bindings_of = lru_cache(CACHED_NAMES)(self._find_bindings)
         self._declared = [
             [(Names([name]), tools[name]) for name in sorted(tools, key=specificity)]
             for tools in (layer.document.tools for layer in layers)
@@ -135,6 +143,10 @@ class Policy:
         self._outsiders = Names(many(self.document.prompts.untrusted))
         self.sanitizes = any(said.sanitize for declared in self._declared for _, said in declared)
         self.declaration = lru_cache(CACHED_NAMES)(self._find_declaration)
+
+    def _find_bindings(self, agent: str) -> list[tuple[Bindings, bool]]:
+        """Every entry that binds an agent, and whether it is trusted to vouch."""
+        return [entry for entry in self.bindings if agent in entry[0].agents]
 
     def _find_declaration(self, tool: str) -> Declaration:
         found = next((said for names, said in self._declared[0] if tool in names), _UNDECLARED)
@@ -190,11 +202,13 @@ def shipped() -> BuiltIn:
 
 
 def built_in(extends: str = "default", release: BuiltIn | None = None) -> list[schema.Rule]:
-    """The rules that a policy inherits. With `extends: none`, its host lists and failures still count."""
+    """The rules that a policy inherits. With `extends: none`, its own lists and failures still count."""
     return [
         rule
         for rule in (release or shipped()).rules
-        if extends == "default" or rule.id.startswith("hosts.") or rule.source in ("limit", "error")
+        if extends == "default"
+        or rule.id.startswith(("hosts.", "binding."))
+        or rule.source in ("limit", "error")
     ]
 
 

@@ -19,6 +19,7 @@ VARIABLES: dict[str, Callable[[Facts], Any]] = {
     "args": lambda facts: facts.args,
     "agent": lambda facts: facts.agent,
     "tool": lambda facts: facts.tool,
+    "context": lambda facts: facts.context,
     "cwd": lambda facts: facts.cwd,
     "labels": lambda facts: facts.labels,
     "effects": lambda facts: [effect.kind for effect in facts.effects],

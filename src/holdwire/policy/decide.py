@@ -91,7 +91,7 @@ def _rulings(policy: Policy, state: State, facts: Facts) -> list[Ruling]:
         if stop := stateful.stop(state.progress, facts):
             rulings.append(stop)
     for layer in policy.layers:
-        findings = facts.findings
+        findings = facts.findings and [finding for finding in facts.findings if not finding.vouched]
         if allowlist := layer.allowlist(facts.agent):
             findings = [*findings, *_off_list(allowlist, facts)]
         numbers = layer.index.candidates(facts, findings)

@@ -21,7 +21,7 @@ MAX_CONDITION = 4000  # characters
 
 _ONCE = "approve it once instead"
 _REDACTED = re.compile(r"\[\]?redacted ")  # the marker, also as a glob spells it
-_BARE = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[a-z_/][\w./-]*(?:[@:][\w./-]+)?", re.I | re.A)
+_BARE = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[$a-z_/][\w./-]*(?:[@:][\w./-]+)?", re.I | re.A)
 
 
 def add_rule(text: str, **rule: Any) -> str:
@@ -91,12 +91,14 @@ def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _flow(value: Any) -> str:
+def on_one_line(value: Any) -> str:
     """A value as YAML on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{on_one_line(key)}: {on_one_line(item)}" for key, item in value.items()) + "}"
+        )
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_flow, value)) + "]"
+        return "[" + ", ".join(map(on_one_line, value)) + "]"
     if not isinstance(value, str):
         return json.dumps(value)
     if _BARE.fullmatch(value):
@@ -105,8 +107,8 @@ def _flow(value: Any) -> str:
     return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=1 << 30).strip()
 
 
-def append(text: str, key: tuple[str, ...], item: Any) -> str:
-    """Add `item` to the list at `key`, unless it is there."""
+def append(text: str, key: tuple[str, ...], item: Any, note: str = "") -> str:
+    """Add `item` to the list at `key`, unless it is there. `note` is a comment for its line."""
     parse(text)
     source = YamlFile(text, "policy")
     item = json.loads(json.dumps(item))
@@ -120,21 +122,43 @@ def append(text: str, key: tuple[str, ...], item: Any) -> str:
         return text
     section[key[-1]] = [*present, item]
     edited = _inserted(source, key, item)
+    if note:
+        edited = edited.replace(f"- {on_one_line(item)}\n", f"- {on_one_line(item)}  # {note}\n", 1)
     try:
         faithful = YamlFile(edited, "policy").data == wanted
     except PolicyError:
         faithful = False
     if not faithful:
         raise PolicyError(
-            f"cannot edit `{'.'.join(key)}` as it is written", f"add {quoted(_flow(item))} by hand"
+            f"cannot edit `{'.'.join(key)}` as it is written", f"add {quoted(on_one_line(item))} by hand"
         )
     parse(edited, "the edited policy")
     return edited.replace("\n", "\r\n") if "\r\n" in text else edited
 
 
+def put_block(text: str, section: str, name: str, lines: list[str]) -> str:
+    """Set the entry `name` of a top-level mapping. `lines` are the entry as YAML, with its key."""
+    source = YamlFile(text, "policy")
+    text = source.text.rstrip("\n") + "\n"
+    start = end = len(text)
+    indent = 2
+    if (section,) not in source.keys:
+        text, start, end = f"{text}{section}:\n", *[len(text) + len(section) + 2] * 2
+    elif not source.data[section] or source.values[section,].flow_style:
+        raise PolicyError(f"cannot edit `{section}` as it is written", "remove it, or give each entry a line")
+    else:
+        indent = source.values[section,].start_mark.column
+        old = source.keys.get((section, name))
+        start = end = text.index("\n", source.ends[(section, name) if old else (section,)] - 1) + 1
+        start = old.start_mark.index - indent if old else start
+    edited = text[:start] + "".join(f"{' ' * indent}{line}\n" for line in lines) + text[end:]
+    parse(edited, "the edited policy")
+    return edited
+
+
 def _block(missing: tuple[str, ...], item: Any, indent: int) -> str:
     lines = [f"{' ' * (indent + 2 * depth)}{name}:\n" for depth, name in enumerate(missing)]
-    return "".join(lines) + f"{' ' * (indent + 2 * len(missing))}- {_flow(item)}\n"
+    return "".join(lines) + f"{' ' * (indent + 2 * len(missing))}- {on_one_line(item)}\n"
 
 
 def _inserted(source: YamlFile, key: tuple[str, ...], item: Any) -> str:
@@ -149,12 +173,12 @@ def _inserted(source: YamlFile, key: tuple[str, ...], item: Any) -> str:
     if getattr(event, "flow_style", False):
         inside = [at for inner, at in source.ends.items() if inner and inner[:-1] == found]
         at = max(inside, default=end - 1)
-        return f"{text[:at]}{', ' if inside else ''}{_flow(nested)[1:-1]}{text[at:]}"
+        return f"{text[:at]}{', ' if inside else ''}{on_one_line(nested)[1:-1]}{text[at:]}"
     if isinstance(event, yaml.ScalarEvent):
         if event.value.lower() not in ("", "~", "null"):
-            return f"{text[:start]}[{text[start:end]}, {_flow(item)}]{text[end:]}"
+            return f"{text[:start]}[{text[start:end]}, {on_one_line(item)}]{text[end:]}"
         if event.value:
-            return text[:start] + _flow(nested) + text[end:]
+            return text[:start] + on_one_line(nested) + text[end:]
         indent = source.keys[found].start_mark.column + 2
     else:
         indent = event.start_mark.column

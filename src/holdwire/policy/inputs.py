@@ -38,6 +38,7 @@ class PolicyCase(YamlSection, frozen=True):
     steps: Annotated[tuple[CaseStep, ...], msgspec.Meta(min_length=1)]
     agent: str = "default"
     cwd: str = "/srv/app"
+    context: dict[str, Any] | None = None
     needs_prompt: bool = False
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from holdwire.analysis.programs import Program
 from holdwire.model import Declaration, EffectKind, Origin, Source, Verdict, Zone
@@ -128,12 +128,44 @@ class Requirement(Matchers, frozen=True, kw_only=True):
 
 
 class Cap(Matchers, frozen=True, kw_only=True):
-    """A limit on the matching calls of one session: on their number, or on a sum."""
+    """A limit on the matching calls: on their number, or on a sum."""
 
     id: Id
-    max: Annotated[float, Meta(ge=0)]
+    max: Annotated[float, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^\$", description="A record's field.")]
     sum: Annotated[Text, Meta(description="What to add up, in CEL, such as `args.amount`.")] = ""
+    per: Annotated[Texts, Meta(description="Count apart for each value, such as `context.customer`.")] = ()
+    within: Annotated[Text, Meta(description="Count across sessions: `30m`, `24h`, `7d` or `ever`.")] = ""
+    failed: Annotated[
+        dict[str, Any], Meta(description="A result with any of these fields is not counted.")
+    ] = {}
     verdict: Literal["hold", "deny"] = "deny"
+
+
+def shown(limit: float | str) -> str:
+    return limit if isinstance(limit, str) else f"{limit:.15g}"
+
+
+class Record(YamlSection, frozen=True):
+    """A record that an earlier call returned."""
+
+    tool: Annotated[Text, Meta(description="The tool that returned it.")] = field(name="from")
+    where: Annotated[dict[str, Any], Meta(description="What its fields must be.")] = {}
+
+
+class BoundTool(YamlSection, frozen=True):
+    """What a call needs, and where each of its arguments must come from."""
+
+    needs: Annotated[List, Meta(description="Records that must have been returned.")] = ()
+    waived: Annotated[dict[str, dict[str, Any]], Meta(description="Arguments that spare a need.")] = {}
+    args: Annotated[dict[str, Any], Meta(description="Values, and sources such as `$context.email`.")] = {}
+
+
+class Bindings(YamlSection, frozen=True):
+    """Where the values in an agent's calls must come from."""
+
+    closed: Annotated[bool, Meta(description="Stop every tool and argument that is not listed.")] = False
+    records: dict[str, Record] = {}
+    tools: dict[str, BoundTool] = {}
 
 
 class Document(YamlSection, frozen=True):
@@ -152,6 +184,7 @@ class Document(YamlSection, frozen=True):
     graph: Graph | None = None
     requires: tuple[Requirement, ...] = ()
     caps: tuple[Cap, ...] = ()
+    bindings: Annotated[dict[str, Bindings], Meta(description="By a glob on the agent's name.")] = {}
     judge: Judge = Judge()
     programs: dict[str, Program] = {}
 
@@ -186,9 +219,9 @@ def json_schema() -> dict[str, Any]:
     """The JSON Schema of a policy file, for editors."""
     (_,), definitions = msgspec.json.schema_components([Document])
     for definition in definitions.values():
-        for field in definition["properties"].values():
+        for entry in definition["properties"].values():
             # These defaults stand for "not given", and an editor would offer them as values.
-            if not field.get("default", True):
-                del field["default"]
+            if not entry.get("default", True):
+                del entry["default"]
     root = definitions.pop("Document") | {"title": "Holdwire policy"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}

@@ -63,6 +63,8 @@ def _fit(source: YamlFile, value: Any, kind: inspect.Type, key: Key) -> Any:
                 return None
             options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
             options.sort(key=lambda option: _is_list(option) != isinstance(value, list))
+            if isinstance(value, str) and value.startswith("$") and isinstance(options[0], inspect.FloatType):
+                options.reverse()  # a number, or a source of one
             return _fit(source, value, options[0], key)
         case inspect.StructType() if isinstance(value, dict) or value is None:
             return _fit_struct(source, value or {}, kind, key)

@@ -5,20 +5,39 @@ rules of an untrusted repository keep their progress under a `prefix`, where the
 """
 
 import math
+import re
 from collections.abc import Sequence
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from holdwire.errors import PolicyError
 from holdwire.model import Facts, Progress, Ruling
-from holdwire.policy import schema
+from holdwire.policy import rows, schema
 from holdwire.policy.conditions import Condition
 from holdwire.policy.matching import Matcher
 from holdwire.policy.patterns import Names
 from holdwire.policy.schema import Step, many
+from holdwire.policy.values import canonical
 
 RISKS: tuple[str, ...] = get_args(schema.Risk)
 GRAPH_RULES = ("graph.transition", "graph.sensitive-data", "graph.approval")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def window(text: str) -> int:
+    """The seconds that a cap's `within` stands for."""
+    if not (found := re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", "999999d" if text == "ever" else text)):
+        raise PolicyError(f"`{text[:40]}` is no length of time", "write `30m`, `24h`, `7d` or `ever`")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+def key_path(text: str) -> tuple[str, str]:
+    """Where a cap's `per` looks, and for which field."""
+    source, _, path = text.removeprefix("$").partition(".")
+    if (source, bool(path)) not in (("args", True), ("context", True), ("agent", False)):
+        raise PolicyError(f"cannot count per `{text[:40]}`", "write `args.NAME`, `context.NAME` or `agent`")
+    return source, path
 
 
 def labels(name: str, step: Step) -> tuple[str, ...]:
@@ -68,6 +87,30 @@ class CapRule:
         self.matcher = Matcher(spec, broad=True)
         self._key = prefix + spec.id
         self._sum = Condition(spec.sum) if spec.sum else None
+        self.per = [key_path(text) for text in many(spec.per)]
+        self.window = window(spec.within) if spec.within else 0
+        # Its verdict turns on more than a session's calls: on other sessions, or on results.
+        self.looks_beyond = bool(spec.within or spec.failed or isinstance(spec.max, str))
+        self.is_keyed = bool(spec.per) or self.looks_beyond  # so `core/tally.py` keeps its totals
+
+    def counter(self, facts: Facts) -> str:
+        """The name of the total that a call adds to: empty when a key is missing or is no single value."""
+        values = []
+        for source, path in self.per:
+            given = {"args": facts.args, "context": facts.context, "agent": {"agent": facts.agent}}[source]
+            found = [row.own[key] for row in rows.of_arguments(given) if (key := path or source) in row.own]
+            if len(found) != 1:
+                return ""
+            values.append(canonical(found[0]))
+        return " ".join([self._key, *values])
+
+    def has_failed(self, result: Any) -> bool:
+        return any(
+            path in row.own and (value == "$any" or canonical(value) == canonical(row.own[path]))
+            for row in (rows.of_result(result, {})[:1] if self.spec.failed else ())
+            for path, values in self.spec.failed.items()
+            for value in (values if isinstance(values, list) else [values])
+        )
 
     def _total(self, progress: Progress, facts: Facts) -> float | None:
         """The total with this call, or None when its amount is no number that can be added."""
@@ -77,30 +120,46 @@ class CapRule:
         except (TypeError, ValueError, OverflowError):
             return None
         # Rounded, so that 0.1 and 0.2 fit a cap of 0.3. A negative amount would buy room.
-        return round(progress.totals.get(self._key, 0) + amount, 9) if 0 <= amount < math.inf else None
+        return (
+            round(progress.totals.get(self.counter(facts), 0) + amount, 9) if 0 <= amount < math.inf else None
+        )
 
     def stop(self, progress: Progress, facts: Facts) -> Ruling | None:
         if not self.matcher.matches(facts):
             return None
         spec, total = self.spec, self._total(progress, facts)
+        most = facts.limits.get(spec.id) if isinstance(spec.max, str) else spec.max
         remedy = f"raise `max` of the cap `{spec.id}` in the policy"
-        if total is None:
+        counter, keys = self.counter(facts), " and ".join(f"`{key}`" for key in many(spec.per))
+        span = {"": " in this session", "ever": ""}.get(spec.within, f" within {spec.within}")
+        span = f" for this {keys}{span}" if keys else span
+        if not counter:
+            reason, remedy = (
+                f"the cap counts per {keys}, which is missing or no single value",
+                "give one value",
+            )
+        elif most is None:
+            reason, remedy = f"the cap's limit, `{spec.max}`, is not known", "look that record up first"
+        elif total is None:
             reason = f"`{spec.sum}` is capped, and is not a number of zero or more"
             remedy = "give the amount as a plain number"
-        elif total <= spec.max:
+        elif total <= most:
             return None
         elif spec.sum:
-            reason = f"`{spec.sum}` would total {total:.15g} in this session, over the cap of {spec.max:.15g}"
-            if (left := round(spec.max - progress.totals.get(self._key, 0), 9)) > 0:
+            reason = f"`{spec.sum}` would total {total:.15g}{span}, over the cap of {most:.15g}"
+            if (left := round(most - progress.totals.get(counter, 0), 9)) > 0:
                 remedy = f"stay within the {left:.15g} that is left, or {remedy}"
+        elif self.is_keyed:
+            reason = f"the cap of {most:.15g} for such calls has been reached{span}"
         else:
-            reason = f"this session has reached its cap of {spec.max:.15g} for such calls"
+            reason = f"this session has reached its cap of {most:.15g} for such calls"
         return Ruling(spec.verdict, spec.id, "limit", reason, remedy)
 
     def advance(self, progress: Progress, facts: Facts) -> Progress:
         if not self.matcher.matches(facts) or (total := self._total(progress, facts)) is None:
             return progress
-        return replace(progress, totals=progress.totals | {self._key: total})
+        counter = self.counter(facts)
+        return replace(progress, totals=progress.totals | {counter: total}) if counter else progress
 
 
 class GraphRule:

@@ -12,7 +12,7 @@ from holdwire.errors import HoldwireError
 from holdwire.state.seal import seal, unseal
 from holdwire.state.storage import Journal, News
 
-_SEALED = ("root", "secrets", "written")  # a path may hold a secret; provenance seals its own notes
+_SEALED = ("root", "secrets", "written", "recall")  # a path may hold a secret; provenance seals its own notes
 
 
 def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:

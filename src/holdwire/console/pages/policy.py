@@ -6,13 +6,14 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from holdwire import ledger
+from holdwire import learn, ledger
 from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
 from holdwire.console.view import Names, View
 from holdwire.fleet.backtest import backtest as replay_history
 from holdwire.policy import Policy, lint, usage
 from holdwire.policy.compile import EMPTY
+from holdwire.policy.coverage import coverage as covered_by
 from holdwire.policy.reader import Problem
 from holdwire.server.access import ACT
 from holdwire.server.history import history
@@ -27,6 +28,7 @@ from holdwire.state.versions import base_of, diff
 
 MAX_VERSIONS = 12
 MAX_PROBLEMS = 100
+MAX_COVERED = 500
 
 
 class EditorDraft(Struct, frozen=True):
@@ -67,6 +69,14 @@ async def version(view: View) -> Names:
     return {"chosen": chosen, "made": made, "back": back, "base": base_of(text)}
 
 
+async def coverage(view: View) -> Names:
+    _readable(view)
+    records = (entry.record for entry in ledger.recent(view.server.control.home))
+    return {
+        "covered": (await asyncio.to_thread(covered_by, in_force(view.server), records, {}))[:MAX_COVERED]
+    }
+
+
 async def copilot(view: View) -> Names:
     return {"status": await assist.status(view.server), "longest": MAX_REQUEST}
 
@@ -86,6 +96,13 @@ async def problems(server: Server, data: EditorDraft) -> list[Problem]:
         return lint(data.text, usage=used)
 
     return (await asyncio.to_thread(find))[:MAX_PROBLEMS]
+
+
+@post("/console/learn", roles=ACT)
+async def learnt(server: Server, data: EditorDraft) -> str:
+    """The draft, with what the sessions of observe mode support."""
+    home = server.control.home
+    return await asyncio.to_thread(lambda: learn.learn(learn.by_agent(learn.from_ledger(home)), data.text))
 
 
 @post("/console/review", roles=ACT)
@@ -109,4 +126,4 @@ async def apply(server: Server, token: Token, data: EditorDraft) -> int:
     ).number
 
 
-REGIONS = {f"policy/{each.__name__}": each for each in (editor, versions, version, copilot)}
+REGIONS = {f"policy/{each.__name__}": each for each in (editor, versions, version, coverage, copilot)}

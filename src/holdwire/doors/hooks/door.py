@@ -6,8 +6,10 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
+
+import psutil
 
 from holdwire import plain
 from holdwire.analysis import paths
@@ -45,6 +47,14 @@ class HookRequest(NamedTuple):
     waiting: Callable[[], bool]  # whether the hook can wait longer for a person
 
 
+def _context_of(pid: int) -> dict[str, Any]:
+    """A hook inherits the variables that its client was started with."""
+    try:
+        return plain.context(psutil.Process(pid).environ().get("HOLDWIRE_CONTEXT", "")) or {}
+    except psutil.Error:
+        return {}
+
+
 class Door:
     """Safe under threads. The guard opens on first use, so the next hook retries one that cannot."""
 
@@ -57,6 +67,7 @@ class Door:
         self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
         self._exposed: WeakSet[Session] = WeakSet()  # they have been told of text that no hook carried
         self._told: WeakKeyDictionary[Session, float] = WeakKeyDictionary()  # of the pause that ends then
+        self._vouched: WeakSet[Session] = WeakSet()  # they have their client's context
         self._faults: set[str] = set()
         self._unattended: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # with the hold left open
 
@@ -100,6 +111,11 @@ class Door:
         guard.refresh()
         binding = bind(guard, client, event, request.pid, kind in ("start", "prompt"))
         session = guard.session(binding.agent, binding.cwd, binding.session)
+        if (
+            session not in self._vouched and not binding.nested
+        ):  # a nested client's variables are its parent's word
+            session.vouch(_context_of(request.pid))
+            self._vouched.add(session)
         self._tell_of_bad_policy(guard)
         hooked = handover.announce(session, binding.process)
         self._report_context(client, kind, event, binding, session)

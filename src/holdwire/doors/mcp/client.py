@@ -37,12 +37,13 @@ class McpClient:
         self._agent = settings.agent or label
         self._id = settings.session or f"mcp-{self.process.replace(':', '-')}"
         self._cwd = settings.cwd
+        self._context = settings.context
         self.follows_hooks = bool(process) and not (settings.agent or settings.session)
 
     def session(self) -> Session:
         if self.follows_hooks and (hooked := handover.session_of(self._guard, self.process)):
-            return self._guard.session(hooked.agent, hooked.cwd, hooked.session)
-        return self._guard.session(self._agent, self._cwd, self._id)
+            return self._guard.session(hooked.agent, hooked.cwd, hooked.session, context=self._context)
+        return self._guard.session(self._agent, self._cwd, self._id, context=self._context)
 
 
 def starter(guard: Guard, settings: GatewaySettings) -> McpClient:

@@ -1,5 +1,7 @@
 """What the person who starts a gateway can choose."""
 
+from typing import Any
+
 from msgspec import Struct
 
 HOLD_SECONDS = 15.0  # clients give up on a call after 60 seconds or more
@@ -12,3 +14,4 @@ class GatewaySettings(Struct, frozen=True):
     cwd: str = ""  # where the server's tools run
     hold_seconds: float = HOLD_SECONDS
     silent_seconds: float = SILENT_SECONDS
+    context: dict[str, Any] | None = None

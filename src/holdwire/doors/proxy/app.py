@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import parse_qs
 
+from holdwire import plain
 from holdwire.analysis import paths
 from holdwire.clients import messages
 from holdwire.core import rulings
@@ -129,10 +130,11 @@ class Proxy:
         settings, conversations = self._settings, self._conversations
         client = next(filter(None, (header(headers, name) for name in _CLIENT_SESSION)), "")
         named = header(headers, b"x-holdwire-session")
+        context = plain.context(header(headers, b"x-holdwire-context"))
         conversation = conversations.enter(agent, history, settings.cwd, named, client)
         self._guard.definitions.update(history.added)
         history.release()
-        session = self._guard.session(conversation.name, settings.cwd, conversation.id)
+        session = self._guard.session(conversation.name, settings.cwd, conversation.id, context=context)
         return Turn(settings, conversations, conversation, session, self._announce, history.thread, client)
 
     def _change(self, found: ApiRoute, body: bytes, owed: list[messages.Json], agent: str) -> bytes | None:

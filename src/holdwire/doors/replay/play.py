@@ -27,7 +27,7 @@ class Played(NamedTuple):
 def play(guard: Guard, recording: Recording) -> list[Played]:
     """Decide each call. Results are observed after a stop too, so that later calls see what was recorded."""
     agent = recording.agent if recording.agent and isinstance(recording.agent, str) else AGENT
-    session = guard.session(agent, recording.cwd, door="replay", local=False)
+    session = guard.session(agent, recording.cwd, context=recording.context, door="replay", local=False)
     played = []
     earlier = dict(guard.definitions)
     try:

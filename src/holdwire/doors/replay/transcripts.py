@@ -34,6 +34,7 @@ class Recording(Struct):
     cwd: str | None = None
     agent: Any = None
     tools: Any = None  # definitions, as MCP lists them
+    context: dict[str, Any] | None = None
 
 
 def is_entry(value: Json) -> bool:

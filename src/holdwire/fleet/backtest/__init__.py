@@ -6,21 +6,22 @@ The answer is that of deciding every call again, in order. It is reached with fa
 2. Calls that the candidate cannot tell apart are one case, decided once (`reach.py`). Where it reads only the
    kind or the hosts, a roll-up has the cases. Otherwise they are grouped from the calls (`candidates.py`).
 3. Calls that a stateful rule can stop are played session by session (`judge.py`).
+4. Calls that the candidate would analyse differently are taken from the ledger again (`again.py`).
 """
 
 import time
 from functools import partial
 
 from holdwire import policy
-from holdwire.fleet.backtest import candidates
+from holdwire.fleet.backtest import again, candidates
 from holdwire.fleet.backtest.baseline import ANY_CALL, Baseline, baselines
 from holdwire.fleet.backtest.candidates import CallKind, Total
-from holdwire.fleet.backtest.judge import UNREAD, Replay, Sample
+from holdwire.fleet.backtest.judge import OUTDATED, UNREAD, Replay, Sample
 from holdwire.fleet.backtest.reach import HOSTS, NOTHING, Reach, targets
 from holdwire.fleet.backtest.report import Backtest, ChangeCounts, Example, example
 from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store, receipts
-from holdwire.model import Progress
+from holdwire.model import Decided, Progress
 from holdwire.policy import Policy
 from holdwire.policy.patterns import takes_all
 
@@ -37,6 +38,7 @@ def backtest(store: Store, text: str, name: str = "policy") -> Backtest:
         run = _Run(store, candidate, baselines(store.home, candidate, {total.policy for total in analysed}))
         run.tally.unjudged[UNREAD] = sum(total.calls for total in totals if not total.policy)
         run.judge(analysed)
+        run.judge_outdated()
         events, synthetic = sum(t.calls for t in totals), sum(t.synthetic for t in totals)
         return run.tally.report(candidate.version, events, synthetic, made, started)
 
@@ -67,6 +69,21 @@ class _Run:
         rest = candidates.filtered(self._store, whole, self._partly.values(), hosts, list(self._words))
         for id, calls, sample in rest.cases():
             self._count(self._kinds[id], calls, sample)
+
+    def judge_outdated(self) -> None:
+        def is_outdated(call: Decided) -> bool:
+            baseline, is_contained = self._baselines.get(call.policy), call.source == "containment"
+            return bool(baseline and baseline.is_outdated(call)) and not (
+                is_contained and call.verdict == "deny"
+            )
+
+        if agents := self.tally.outdated:
+            for call, ruling in again.rulings(self._store.home, self._candidate, agents, is_outdated):
+                if self.tally.unjudged[OUTDATED]:  # the ledger may be ahead of the store
+                    self.tally.unjudged[OUTDATED] -= 1
+                    case = Sample(call, self._baselines[call.policy], NOTHING)
+                    case.doubt = ""
+                    self.tally.add(case, case.changed_by(ruling), 1, None)
 
     def _is_wanted(self, total: Total) -> bool:
         """Whether a tool's kinds are needed. A scope on hosts finds its calls in another roll-up."""

@@ -14,6 +14,7 @@ from holdwire.fleet import releases
 from holdwire.fleet.backtest.reach import NOTHING, Outlines, Reach
 from holdwire.model import Decided, State
 from holdwire.policy import Policy
+from holdwire.policy.bindings import Bindings
 from holdwire.policy.compare import PolicyDiff
 from holdwire.policy.compile import BuiltIn, Layer, built_in, shipped
 from holdwire.policy.matching import Matcher
@@ -79,6 +80,12 @@ class Baseline:
             scopes = [(scope, ANY_CALL if prefilter.words else prefilter) for scope, prefilter in scopes]
         self.scopes = Outlines(scopes)
         self.hosts = {host for _, prefilter in scopes for host in prefilter.hosts}
+        before, after = (old or policy.default()).document.bindings, candidate.document.bindings
+        self._rebound = [
+            Bindings(agent, entry)
+            for agent, entry in (*before.items(), *after.items())
+            if before.get(agent) != after.get(agent)
+        ]
         self._rules = {"default", "containment.heightened", *GRAPH_RULES}
         if old:
             self._rules.update(rule.spec.id for rule in old.rules)
@@ -93,16 +100,30 @@ class Baseline:
             suspect = self.restated and stopped
         return suspect or self.is_outdated(call)
 
-    def is_redeclared(self, tool: str) -> bool:
+    def is_redeclared(self, tool: str, agent: str | None = None) -> bool:
+        if self._is_rebound(tool, agent):
+            return True
         if self._old is None:
             return False
         before, after = self._old.declaration(tool), self._candidate.declaration(tool)
         return replace(before, sanitize=after.sanitize) != after
 
+    def _is_rebound(self, tool: str, agent: str | None = None) -> bool:
+        """Whether a changed binding or keyed cap bears on a tool. Neither can be judged from facts alone."""
+        return any(
+            (entry.closed or entry.of_tool(tool)) and (agent is None or agent in entry.agents)
+            for entry in self._rebound
+        ) or any(
+            (cap.matcher.tools is None or cap.matcher.tools.has_tool(tool, broad=True))
+            and (agent is None or cap.matcher.names(agent, tool))
+            for cap in self._candidate.keyed
+            if self.restated and cap.looks_beyond
+        )
+
     def is_outdated(self, call: Decided) -> bool:
         """Whether the candidate would have analysed the call into other facts."""
-        if self._old:
-            return self.is_redeclared(call.facts.tool)
+        if (is_redeclared := self.is_redeclared(call.facts.tool, call.facts.agent)) or self._old:
+            return is_redeclared
         declared = self._candidate.declaration(call.facts.tool).effect
         return declared is not None and all(effect.kind != declared for effect in call.facts.effects)
 

@@ -121,7 +121,7 @@ class Calls:
         self._case = f"multiIf({''.join(branches)}kind)" if branches else "kind"
 
     def _read(self, reads: Reads) -> str:
-        columns = ["facts"] if reads.values else ["route"] if reads.hosts else []
+        columns = ["facts"] if reads.values or reads.context else ["route"] if reads.hosts else []
         if reads.cwd:
             columns.append("cwd")
         if EVERY_ARGUMENT in reads.arguments:

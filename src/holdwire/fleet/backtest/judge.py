@@ -15,14 +15,14 @@ from holdwire.policy.selection import UNREVIEWED
 START = Progress()
 
 UNREAD = "refused before they were analysed"
-OUTDATED = "their tool is declared differently, so their recorded facts may be out of date"
+OUTDATED = "the verdict turns on prompts or results, which only observe mode keeps"
 CUT = "a rule reads what was too long to record"
 REDACTED = "a rule reads what was redacted"
 
 _MARKER = "[redacted "
 
 
-def _doubt(stored: StoredCall, call: Decided, baseline: Baseline, reads: Reads) -> str:
+def _doubt(stored: StoredCall | Decided, call: Decided, baseline: Baseline, reads: Reads) -> str:
     facts = call.facts
     if baseline.is_outdated(call):
         return OUTDATED
@@ -35,7 +35,7 @@ def _doubt(stored: StoredCall, call: Decided, baseline: Baseline, reads: Reads) 
             or any(len(value) >= plain.KEPT_CHARACTERS for value in values)
         ):
             return CUT
-    if reads.arguments and _MARKER in stored.args:
+    if reads.arguments and isinstance(stored, StoredCall) and _MARKER in stored.args:
         whole = EVERY_ARGUMENT in reads.arguments
         read = facts.args if whole else [facts.args.get(name) for name in reads.arguments]
         values.append(msgspec.json.encode(read).decode())
@@ -47,9 +47,9 @@ class Sample:
 
     __slots__ = ("before", "call", "doubt", "floor", "synthetic")
 
-    def __init__(self, stored: StoredCall, baseline: Baseline, reads: Reads) -> None:
-        self.call = call = stored.decided()
-        self.synthetic = stored.synthetic
+    def __init__(self, stored: StoredCall | Decided, baseline: Baseline, reads: Reads) -> None:
+        self.call = call = stored.decided() if isinstance(stored, StoredCall) else stored
+        self.synthetic = isinstance(stored, StoredCall) and stored.synthetic
         # The policy allowed a call that waited for its review. The answer that it got is in the ledger.
         self.before: Verdict = "allow" if call.rule == UNREVIEWED.rule else call.would or call.verdict
         contained = call.source == "containment" and self.before == "deny"
@@ -63,9 +63,9 @@ class Sample:
 
     def change(self, policy: Policy, progress: Progress = START) -> Ruling | None:
         """The candidate's ruling, if it is known and its verdict is not the recorded one."""
-        if self.doubt:
-            return None
-        ruling = self.ruling(policy, progress)
+        return None if self.doubt else self.changed_by(self.ruling(policy, progress))
+
+    def changed_by(self, ruling: Ruling) -> Ruling | None:
         return None if ruling.verdict == self.before or STRICTNESS[ruling.verdict] < self.floor else ruling
 
 

@@ -26,14 +26,15 @@ class Reads(NamedTuple):
     values: bool = False  # of targets, and with them all of the column `facts`
     arguments: frozenset[str] = frozenset()
     cwd: bool = False
+    context: bool = False
 
 
 NOTHING, HOSTS = Reads(), Reads(hosts=True)
 
 
 def joined(parts: Iterable[Reads]) -> Reads:
-    hosts, values, arguments, cwd = zip(NOTHING, *parts, strict=True)
-    return Reads(any(hosts), any(values), frozenset().union(*arguments), any(cwd))
+    hosts, values, arguments, cwd, context = zip(NOTHING, *parts, strict=True)
+    return Reads(any(hosts), any(values), frozenset().union(*arguments), any(cwd), any(context))
 
 
 def targets(facts: Facts) -> list[Target]:
@@ -46,7 +47,9 @@ def _of_condition(condition: Condition | None) -> Reads:
         return NOTHING
     arguments = [EVERY_ARGUMENT] if condition.all_arguments else condition.arguments
     names = condition.variables
-    return Reads("hosts" in names, "targets" in names, frozenset(arguments), "cwd" in names)
+    return Reads(
+        "hosts" in names, "targets" in names, frozenset(arguments), "cwd" in names, "context" in names
+    )
 
 
 def _of_matcher(matcher: Matcher) -> Reads:
@@ -107,7 +110,9 @@ def _policy_reads(policy: Policy) -> Iterator[tuple[Matchers, Reads]]:
             amount = (
                 Condition(part.spec.sum) if isinstance(part, stateful.CapRule) and part.spec.sum else None
             )
-            yield part.spec, joined([_of_matcher(part.matcher), _of_condition(amount)])
+            is_keyed = isinstance(part, stateful.CapRule) and part.per
+            key = Reads(arguments=frozenset([EVERY_ARGUMENT]), context=True) if is_keyed else NOTHING
+            yield part.spec, joined([_of_matcher(part.matcher), _of_condition(amount), key])
 
 
 def _roles(policy: Policy) -> Iterator[tuple[Matchers, bool]]:
@@ -136,4 +141,5 @@ class Reach:
             reads.values and bool(aimed),
             reads.arguments,
             reads.cwd,
+            reads.context,
         )

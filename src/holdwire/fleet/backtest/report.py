@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 from msgspec import Struct
 
-from holdwire.fleet.backtest.judge import Sample
+from holdwire.fleet.backtest.judge import OUTDATED, Sample
 from holdwire.fleet.store import QueryReceipt
 from holdwire.model import STRICTNESS, Ruling, Verdict
 
@@ -74,6 +74,7 @@ def example(case: Sample, ruling: Ruling) -> Example:
 class ChangeCounts:
     def __init__(self) -> None:
         self.unjudged: Counter[str] = Counter()
+        self.outdated: set[str] = set()  # agents with real calls that must be analysed again
         self._changes: Counter[tuple[str, Verdict, Verdict, str, str, bool]] = Counter()
         self._examples: dict[tuple[bool, str, str, str], list[Callable[[], Example]]] = {}
 
@@ -83,6 +84,8 @@ class ChangeCounts:
         """Count calls. `shown` finds a real one of them, if the case itself is not."""
         if case.doubt:
             self.unjudged[case.doubt] += calls
+            if case.doubt == OUTDATED and not case.synthetic:
+                self.outdated.add(case.call.facts.agent)
         elif change:
             facts, what = case.call.facts, (_blamed(case, change), case.before, change.verdict)
             self._changes[*what, facts.agent, facts.tool, case.synthetic] += calls

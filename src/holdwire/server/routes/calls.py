@@ -21,6 +21,9 @@ _NOT_TAINT = frozenset({None, "", "user", "system"})
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Short = Annotated[str, Meta(max_length=MAX_NAME)]
+Context = Annotated[
+    dict[str, Any] | None, Meta(description="What the application vouches for, such as the user and tenant.")
+]
 Folder = Annotated[str, Meta(max_length=4096)]
 
 
@@ -34,6 +37,7 @@ class PromptRequest(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="`untrusted` for a ticket or a mail. The others vouch for every address in `text`."),
     ] = "user"
     cwd: Folder | None = None
+    context: Context = None
 
 
 class CheckRequest(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +51,7 @@ class CheckRequest(Struct, frozen=True, forbid_unknown_fields=True):
         Short | None, Meta(description="What the agent has read but cannot report. It only adds taint.")
     ] = None
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT, description="Seconds to wait for a hold's answer.")] = 0
+    context: Context = None
 
 
 class ObserveRequest(Struct, frozen=True):
@@ -99,6 +104,8 @@ def _decide(session: Session, data: CheckRequest) -> Decision:
     try:
         if data.cwd:
             session.begin_at(data.cwd)
+        if data.context:
+            session.vouch(data.context)
         if data.source not in _NOT_TAINT:
             session.note_unreported()
     except Exception as error:
@@ -115,7 +122,10 @@ async def check_call(server: Server, token: Token, data: CheckRequest, request: 
 @post("/v1/prompt", roles=ASK)
 async def note_prompt(server: Server, token: Token, data: PromptRequest) -> Noted:
     """Report what the user or the system said."""
-    _session(server, token, data.agent, data.session, data.cwd).prompt(data.text, data.role)
+    session = _session(server, token, data.agent, data.session, data.cwd)
+    if data.context:
+        session.vouch(data.context)
+    session.prompt(data.text, data.role)
     return Noted(True)
 
 

@@ -61,6 +61,11 @@ export async function show(place, path, body) {
 
 Object.assign(commands, {
   review: () => show($("#outcome"), "/console/review", draft()),
+  async learn() {
+    text.value = await (await post("/console/learn", draft())).json();
+    text.dispatchEvent(new Event("input"));
+    await commands.review();
+  },
   backtest: () => show($("#outcome"), "/console/backtest", draft()),
   copilot: () => show($("#outcome"), "/console/copilot", { request: $("#request").value }),
   async apply() {
