@@ -337,7 +337,7 @@ class Decided(_Record, frozen=True):
     caller: str = ""  # file:line
     cut: bool = False  # long arguments were shortened
     loop: bool = False  # the third refusal in a row of this call, or a later one
-    kept: bytes = b""  # in observe mode, the prompts before it: see `core/history.py`
+    kept: str = ""  # in observe mode, the prompts before it: see `core/history.py`
 
 
 class Answered(_Record, frozen=True):
@@ -363,7 +363,7 @@ class Observed(_Record, frozen=True):
     size: int
     sources: tuple[str, ...] = ()  # the targets that the call read
     trusted: bool = False
-    kept: bytes = b""
+    kept: str = ""
 
 
 class Acted(_Record, frozen=True):

@@ -48,6 +48,10 @@ def show(result: "Backtest") -> None:
         )
     for why, calls in result.unjudged_why.items():
         output.say(f"{calls:,} cannot be judged: {why}")
+    if result.estimated:
+        output.say(
+            f"{result.estimated:,} allowed calls have new targets or stakes, which a heuristic might hold"
+        )
     if result.changed:
         moves: Counter[tuple[str, str]] = Counter()
         for change in result.changes:

@@ -4,10 +4,10 @@ Prompts and results are redacted, and then encrypted with the home's key, in the
 """
 
 import zlib
+from base64 import b64decode, b64encode
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -34,13 +34,16 @@ class PastCall(Struct):
     answer: str = ""  # the verdict of whoever answered its hold
 
 
-def sealed(key: bytes, kept: Kept, scrub: Callable[[bytes], bytes]) -> bytes:
-    return seal(key, zlib.compress(scrub(msgspec.json.encode(kept)), 1))
+def sealed(key: bytes, kept: Kept, scrub: Callable[[bytes], bytes]) -> str:
+    return b64encode(seal(key, zlib.compress(scrub(msgspec.json.encode(kept)), 1))).decode()
 
 
-def _opened(key: bytes, data: bytes) -> Kept | None:
-    packed: Any = unseal(key, data) if data else None
-    return packed and msgspec.json.decode(zlib.decompress(packed), type=Kept)
+def _opened(key: bytes, data: str) -> Kept | None:
+    try:
+        packed = unseal(key, b64decode(data)) if data else None
+        return msgspec.json.decode(zlib.decompress(packed), type=Kept) if packed else None
+    except (ValueError, msgspec.DecodeError):  # a shipped record can claim anything
+        return None
 
 
 def sessions(folder: Path, is_wanted: Callable[[str], bool]) -> list[list[PastCall]]:

@@ -96,14 +96,14 @@ class Recorder:
             time.time_ns() // 1000, call.id, scope.id, facts, verdict, rule, policy, scope.door,
             (time.perf_counter_ns() - started) // 1000, source, reason, remedy, evidence, target, would,
             state.standing, state.killed, analysis.place.cwd, _caller() if scope.door == "library" else "",
-            cut, refusals >= LOOP_REFUSALS, self._before(analysis) if scope.engine.mode == "observe" else b"",
+            cut, refusals >= LOOP_REFUSALS, self._before(analysis) if scope.engine.mode == "observe" else "",
         )  # fmt: skip
         self._append(record)
         if refusals == LOOP_REFUSALS:
             scope.engine.control.act("alert.loop", rule, scope.agent, session=scope.id, call=call.id)
         return ruling.about(call.id, tool, would)
 
-    def _before(self, analysis: Analysis) -> bytes:
+    def _before(self, analysis: Analysis) -> str:
         """What a call's replay needs besides its facts."""
         recall, tool = self._memory.recall, analysis.call.tool
         kept = history.Kept(recall.unrecorded, None if tool in self._defined else analysis.definition)
@@ -112,7 +112,7 @@ class Recorder:
             recall.note("unrecorded", [])
         return self._sealed(kept)
 
-    def _sealed(self, kept: history.Kept) -> bytes:
+    def _sealed(self, kept: history.Kept) -> str:
         return history.sealed(self._scope.engine.key, kept, self._memory.scrub_record)
 
     def _as_recorded(self, analysis: Analysis) -> tuple[Facts, bool]:
@@ -164,7 +164,7 @@ class Recorder:
         sources = [target.value for effect in reads for target in effect.targets]
         if len(sources) > plain.KEPT_ITEMS or sum(map(len, sources)) > plain.KEPT_CHARACTERS:
             sources = plain.abridge(sources, redact)
-        kept = b""
+        kept = ""
         if self._scope.engine.mode == "observe":
             kept = self._sealed(history.Kept(result=redact(plain.clip(text, redact, history.MAX_KEPT))))
         record = Observed(

@@ -100,7 +100,7 @@ def _bindings(agent: str, draft: Draft) -> Iterator[str]:
     if draft.is_closed:
         yield f"  closed: true  # {counted(draft.calls.total(), 'call')} used only these tools and arguments"
     else:
-        yield "  closed: false  # too little data: some tools came only once or twice, so more will come"
+        yield "  closed: false  # too little data: some tools were seen only once or twice"
     yield from ["  records:"] if draft.records else []
     for name, record in draft.records.items():
         yield f"    {on_one_line(name)}: {on_one_line({key: value for key, value in record.items() if value})}"
@@ -133,7 +133,7 @@ def _held(text: str, recordings: Sequence[Recording]) -> dict[tuple[str, str], i
         with Guard(file, home=scratch, judge=False) as guard:
             for recording in recordings[:: -(-len(recordings) // _TRIED)]:
                 found = set()
-                for step, decision, _ in play(guard, recording):
+                for step, decision, *_ in play(guard, recording):
                     also = [line.removeprefix(ALSO).partition(":")[0] for line in decision.evidence]
                     found |= {(rule, step.tool) for rule in (decision.rule, *also) if rule in rules}
                 held.update(found)

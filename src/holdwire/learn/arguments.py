@@ -80,7 +80,7 @@ class Argument:
         raw = str(self._uses[min(places)].raw).strip()
         if not text or len(raw) > 60 or text in self._evidence.in_context or self._count(places) < 2:
             return False
-        if _DATE.search(raw) or _OPAQUE.fullmatch(raw) or raw.startswith(("$", "*@")):
+        if _DATE.search(raw) or _OPAQUE.fullmatch(raw) or raw.startswith(("$", "*@")) or "[redacted " in raw:
             return False
         if any(scan(json.dumps({self._name.rpartition(".")[2]: raw}).encode())):
             return False
@@ -245,9 +245,7 @@ def own_links(evidence: Evidence, uses: list[Use]) -> list[Any]:
         for host in links(use.raw):
             for path, values in sorted(use.call.context.items()):
                 if len(value := min(values)) >= 4:
-                    host = re.sub(
-                        rf"(?<![^.]){re.escape(value)}(?![^.])", lambda _, p=path: f"{{context.{p}}}", host
-                    )
+                    host = f".{host}.".replace(f".{value}.", f".{{context.{path}}}.")[1:-1]
             hosts[host].append(use)
     is_text = 2 * sum(" " in str(use.raw).strip() or not str(use.raw).isascii() for use in uses) > len(uses)
     is_settled = len(hosts) <= 6 and all(

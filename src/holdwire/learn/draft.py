@@ -27,6 +27,7 @@ _SAMPLE = 250  # sessions for each tool
 _COUNTEREXAMPLES = 20  # sessions for each rule
 CAUTION = (3, 10, 25)  # sessions that a rule must rest on
 _HELD_OUT = 0.06  # the share of unseen sessions that half of the evidence may hold
+_SPREAD = 0.6180339887  # its multiples fall evenly, and in step with no cycle in the traffic
 _UNSEEN = 0.015
 _DATA_KEY = re.compile(r"\.[^.]*(?:\d[^.]*\d|@).*")
 
@@ -34,16 +35,15 @@ _DATA_KEY = re.compile(r"\.[^.]*(?:\d[^.]*\d|@).*")
 def draft(recordings: Sequence[Recording]) -> "Draft":
     """The least cautious draft that serves, when it is drawn from half of a sample and tried on the rest."""
     sample, taken = set[int](), Counter[str]()
-    for at in sorted(range(len(recordings)), key=lambda at: at * 0.6180339887 % 1):  # evenly spread
+    for at in sorted(range(len(recordings)), key=lambda at: at * _SPREAD % 1):
         used = {step.tool for step in recordings[at].steps if isinstance(step, CallStep)}
         if any(taken[tool] < _SAMPLE for tool in used):
             sample.add(at)
             taken.update(used)
     chosen = [recordings[at] for at in sorted(sample)]
     numbers = occasions(chosen)
-    odd = set(sorted(set(numbers))[::2])
     halves = [
-        [each for each, n in zip(chosen, numbers, strict=True) if (n in odd) == side]
+        [each for each, n in zip(chosen, numbers, strict=True) if (n * _SPREAD % 1 < 0.5) == side]
         for side in (True, False)
     ]
     for fewest in CAUTION:

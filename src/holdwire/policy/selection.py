@@ -40,12 +40,14 @@ def is_heuristic(policy: Policy, ruling: Ruling | Decision) -> bool:
 
 
 def _is_unsettled(facts: Facts, spec: ToolSpec) -> bool:
-    """Whether something is at stake that the user's own words have not settled."""
-    if spec.effect == "read" or spec.inside:
+    """Whether something is at stake that neither the user's own words nor a binding has settled."""
+    if spec.effect == "read" or spec.inside or facts.bound:
         return False
     targets = [target for effect in facts.effects for target in effect.targets]
     strangers = [target for target in targets if target.origin not in ("user", "policy")]
-    traced = [finding for finding in facts.findings if finding.kind.startswith("flow.")]
+    traced = [
+        finding for finding in facts.findings if finding.kind.startswith("flow.") and not finding.vouched
+    ]
     doubted = any("doubtful" in finding.facts for finding in traced)
     if spec.stake == "grave":
         # To name a recipient settles neither the words nor the amount.

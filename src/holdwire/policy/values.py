@@ -58,7 +58,7 @@ def quantity(value: object) -> float | None:
 
 
 def links(text: object) -> set[str]:
-    """The hosts that a text links to. A user name or a port stays part of the host, so it matches no other."""
+    """The hosts that a text links to. A user name or a port stays in the host, which is then no other."""
     return {host.rstrip(".,;:!)]'") for host in _LINK.findall(str(text).lower())}
 
 
@@ -86,7 +86,7 @@ class Typed:
         return False
 
     def has(self, text: str, value: object) -> bool:
-        """`text` is the value in canonical form. In a name or an address, of several words, accents are free."""
+        """`text` is the value in canonical form. In a value of several words, accents do not count."""
         is_phrase = " " in str(value).strip() and "@" not in text and not text.isascii()
         return text in self or (is_phrase and _unaccented(text) in self)
 

@@ -78,9 +78,12 @@ class _Run:
             )
 
         if agents := self.tally.outdated:
-            for call, ruling in again.rulings(self._store.home, self._candidate, agents, is_outdated):
+            for call, ruling, is_estimate in again.rulings(
+                self._store.home, self._candidate, agents, is_outdated
+            ):
                 if self.tally.unjudged[OUTDATED]:  # the ledger may be ahead of the store
                     self.tally.unjudged[OUTDATED] -= 1
+                    self.tally.estimated += is_estimate
                     case = Sample(call, self._baselines[call.policy], NOTHING)
                     case.doubt = ""
                     self.tally.add(case, case.changed_by(ruling), 1, None)

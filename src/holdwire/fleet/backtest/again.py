@@ -1,11 +1,12 @@
 """Calls whose recorded facts the candidate outdates, by a declaration, a binding or a keyed cap.
 
 They are analysed again from the ledger, by a guard in a scratch home. A session that observe mode kept is
-played whole. Of any other, only the calls are known, which settles those that no prompt or result could sway.
+played whole. Of any other, only the calls are known, and provenance stays as it was recorded.
 """
 
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,16 +14,22 @@ from holdwire import home
 from holdwire.core import history
 from holdwire.core.guard import Guard
 from holdwire.core.history import PastCall
-from holdwire.model import STRICTNESS, Decided, Facts, Finding, Progress, Ruling, State
+from holdwire.model import STRICTNESS, Decided, Facts, Progress, Ruling, State
 from holdwire.policy import Policy, advance, decide
 from holdwire.policy.bindings import Allowed
 
 _FROM_MEMORY = ("flow.", "secret.", "decoy.")  # findings that need the session's past
 
 
+class Judged(NamedTuple):
+    call: Decided
+    ruling: Ruling
+    is_estimate: bool = False  # a heuristic might hold it too, for a prompt or result that was not kept
+
+
 def rulings(
     folder: Path, candidate: Policy, agents: Collection[str], is_outdated: Callable[[Decided], bool]
-) -> Iterator[tuple[Decided, Ruling]]:
+) -> Iterator[Judged]:
     """The candidate's ruling on each outdated call for which it can be known."""
     with home.scratch() as scratch:
         (file := scratch / "candidate.yaml").write_text(candidate.text, "utf-8")
@@ -30,10 +37,10 @@ def rulings(
             for calls in history.sessions(folder, agents.__contains__):
                 if any(is_outdated(call.decided) for call in calls):
                     judge = _played if all(call.before for call in calls) else _analysed
-                    yield from (pair for pair in judge(guard, calls) if is_outdated(pair[0]))
+                    yield from (each for each in judge(guard, calls) if is_outdated(each.call))
 
 
-def _played(guard: Guard, calls: list[PastCall]) -> Iterator[tuple[Decided, Ruling]]:
+def _played(guard: Guard, calls: list[PastCall]) -> Iterator[Judged]:
     """Results are observed after a stop too, so that later calls see what was recorded."""
     first = calls[0].decided
     session = guard.session(first.facts.agent, first.cwd, door="replay", local=False)
@@ -56,10 +63,11 @@ def _played(guard: Guard, calls: list[PastCall]) -> Iterator[tuple[Decided, Ruli
             not is_partial
             or STRICTNESS[said.verdict] >= STRICTNESS[call.decided.would or call.decided.verdict]
         ):
-            yield call.decided, Ruling(said.verdict, said.rule, said.source, said.reason, target=said.target)
+            ruling = Ruling(said.verdict, said.rule, said.source, said.reason, target=said.target)
+            yield Judged(call.decided, ruling)
 
 
-def _analysed(guard: Guard, calls: list[PastCall]) -> Iterator[tuple[Decided, Ruling]]:
+def _analysed(guard: Guard, calls: list[PastCall]) -> Iterator[Judged]:
     policy, progress, first = guard.policies.base, Progress(), calls[0].decided
     session = guard.session(first.facts.agent, first.cwd, door="replay", local=False)
     guard.definitions.clear()
@@ -69,21 +77,8 @@ def _analysed(guard: Guard, calls: list[PastCall]) -> Iterator[tuple[Decided, Ru
         new = _with_past(session.peek(old.tool, old.args)[1], old)
         state = State(recorded.standing, recorded.killed, progress=progress)
         ruling = decide(policy, state, new)
-        if recorded.cut or any(cap.matcher.matches(new) for cap in policy.keyed if cap.looks_beyond):
-            pass  # other sessions and results count towards these
-        elif _doubts(policy, old, new):
-            # It is settled only if the best that the past could say gives the same verdict as the worst.
-            sure = [
-                f
-                for f in new.findings
-                if not f.kind.startswith(("flow.", "binding.argument", "binding.needs"))
-            ]
-            best = decide(policy, state, replace(new, findings=sure))
-            worst = decide(policy, state, replace(new, findings=[*new.findings, Finding("flow.unasked")]))
-            if best.verdict == worst.verdict:
-                yield recorded, best
-        else:
-            yield recorded, ruling
+        if not (recorded.cut or _looks_back(policy, new)):
+            yield Judged(recorded, ruling, ruling.verdict == "allow" and _aims_anew(old, new))
         if "allow" in (ruling.verdict, call.answer):
             progress = advance(policy, progress, new)
 
@@ -102,23 +97,25 @@ def _with_past(new: Facts, old: Facts) -> Facts:
     return replace(new, findings=new.findings + past, labels=old.labels)
 
 
-def _doubts(policy: Policy, old: Facts, new: Facts) -> bool:
-    """Whether prompts and results, which are not known, could change the call's findings."""
+def _looks_back(policy: Policy, facts: Facts) -> bool:
+    """Whether a binding or a cap on the call reads prompts, results or other sessions."""
 
-    def looks_back(allowed: Allowed) -> bool:
+    def reads_past(allowed: Allowed) -> bool:
         limits = (limit for ends in allowed.ranges for limit in ends if limit)
-        return bool(allowed.fields or allowed.words & {"user", "phone", "system"}) or any(
-            map(looks_back, limits)
-        )
+        return bool(allowed.fields or allowed.words - {"any", "absent"}) or any(map(reads_past, limits))
 
-    bound = (tool for entry, _ in policy.bindings_of(new.agent) for tool in entry.of_tool(new.tool))
-    if any(tool.needs or any(map(looks_back, tool.args.values())) for tool in bound):
-        return True
+    bound = (tool for entry, _ in policy.bindings_of(facts.agent) for tool in entry.of_tool(facts.tool))
+    return any(tool.needs or any(map(reads_past, tool.args.values())) for tool in bound) or any(
+        cap.looks_beyond and cap.matcher.matches(facts) for cap in policy.keyed
+    )
+
+
+def _aims_anew(old: Facts, new: Facts) -> bool:
+    """Whether the call now has a target or a stake that was not traced when it was recorded."""
 
     def aims(facts: Facts) -> set[object]:
         stake = facts.spec and facts.spec.stake
-        return {
-            (stake, v) for e in facts.effects if e.kind != "read" for v in ("", *(t.value for t in e.targets))
-        }
+        acts = (effect for effect in facts.effects if effect.kind != "read")
+        return {(stake, value) for effect in acts for value in ("", *(t.value for t in effect.targets))}
 
     return "untrusted" in old.labels and not new.bound and not aims(new) <= aims(old)

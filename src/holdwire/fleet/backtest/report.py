@@ -56,6 +56,7 @@ class Backtest(Struct, frozen=True):
     examples: list[Example]
     elapsed_ms: float
     receipts: list[QueryReceipt]
+    estimated: int = 0  # allowed calls with newly declared targets or stakes, which no heuristic has judged
 
 
 def _blamed(case: Sample, ruling: Ruling) -> str:
@@ -74,6 +75,7 @@ def example(case: Sample, ruling: Ruling) -> Example:
 class ChangeCounts:
     def __init__(self) -> None:
         self.unjudged: Counter[str] = Counter()
+        self.estimated = 0
         self.outdated: set[str] = set()  # agents with real calls that must be analysed again
         self._changes: Counter[tuple[str, Verdict, Verdict, str, str, bool]] = Counter()
         self._examples: dict[tuple[bool, str, str, str], list[Callable[[], Example]]] = {}
@@ -114,4 +116,5 @@ class ChangeCounts:
             policy, events, synthetic, changed, sum(c.calls for c in changes if c.synthetic), stricter,
             changed - stricter, self.unjudged.total(), dict(+self.unjudged), by("rule"), by("agent"),
             by("tool"), changes, self.examples(), round((time.perf_counter() - started) * 1000, 2), receipts,
+            self.estimated,
         )  # fmt: skip
