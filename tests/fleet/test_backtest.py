@@ -134,7 +134,7 @@ def test_what_was_not_stored_is_counted_and_not_guessed(guard, fleet):
     session.refuse("save_note", "the request could not be read")
     rule = "{id: no, tool: save_note, when: \"args.text.endsWith('end')\", verdict: deny}"
     result = fleet.run(backtest, f"version: 1\nrules: [{rule}]\ntools: {{frobnicate: {{effect: pay}}}}")
-    assert result.unjudged_why == {judge.CUT: 1, judge.REDACTED: 1, judge.OUTDATED: 1, judge.UNREAD: 1}
+    assert result.unjudged_why == {judge.CUT: 1, judge.REDACTED: 1, judge.UNREAD: 1}
     assert (result.events, result.changed) == (5, 1)
     result = fleet.run(backtest, "version: 1\nrules: [{id: no, tool: save_note, verdict: deny}]")
     assert (result.changed, result.unjudged) == (3, 1)

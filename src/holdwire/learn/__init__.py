@@ -103,7 +103,8 @@ def _bindings(agent: str, draft: Draft) -> Iterator[str]:
         yield "  closed: false  # too little data: some tools were seen only once or twice"
     yield from ["  records:"] if draft.records else []
     for name, record in draft.records.items():
-        yield f"    {on_one_line(name)}: {on_one_line({key: value for key, value in record.items() if value})}"
+        given = {key: value for key, value in record.items() if value}
+        yield f"    {on_one_line(name)}: {on_one_line(given)}"
     yield "  tools:" if draft.tools else "  tools: {}"
     for tool, said in draft.tools.items():
         is_empty = not (said["needs"] or said["args"])

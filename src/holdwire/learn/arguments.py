@@ -248,6 +248,7 @@ def own_links(evidence: Evidence, uses: list[Use]) -> list[Any]:
                     host = f".{host}.".replace(f".{value}.", f".{{context.{path}}}.")[1:-1]
             hosts[host].append(use)
     is_text = 2 * sum(" " in str(use.raw).strip() or not str(use.raw).isascii() for use in uses) > len(uses)
+    is_text &= not any(str(use.raw).startswith("[redacted ") for use in uses)
     is_settled = len(hosts) <= 6 and all(
         sessions(each) >= 3 and "@" not in host for host, each in hosts.items()
     )

@@ -93,7 +93,13 @@ class Found:
     def _join_arguments(self, own: str) -> None:
         shared = set(self._uses[0].given).intersection(*(use.given for use in self._uses)) - {own}
         texts = {name: [use.given[name][0] for use in self._uses] for name in shared}
-        for name in sorted(shared, key=lambda name: (_is_amount(self._uses, name), _luck(texts[name]), name)):
+        asked = {text for row in self._hits[0] for path, (text, _) in row.items() if path.startswith("args.")}
+        given = self._evidence.in_context
+        ranks = {
+            name: (_is_amount(self._uses, name), each[0] in given, each[0] not in asked, _luck(each), name)
+            for name, each in texts.items()
+        }
+        for name in sorted(shared, key=ranks.__getitem__):
             luck = _luck(texts[name])
             paths = [
                 p for p in self._paths(texts[name][:1]) if self._holds(_equals(p, [{t} for t in texts[name]]))

@@ -77,7 +77,7 @@ def _analysed(guard: Guard, calls: list[PastCall]) -> Iterator[Judged]:
         new = _with_past(session.peek(old.tool, old.args)[1], old)
         state = State(recorded.standing, recorded.killed, progress=progress)
         ruling = decide(policy, state, new)
-        if not (recorded.cut or _looks_back(policy, new)):
+        if not (recorded.cut or "[redacted " in str(old.args) or _looks_back(policy, new)):
             yield Judged(recorded, ruling, ruling.verdict == "allow" and _aims_anew(old, new))
         if "allow" in (ruling.verdict, call.answer):
             progress = advance(policy, progress, new)
