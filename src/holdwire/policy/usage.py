@@ -55,11 +55,11 @@ def mentions(document: Document) -> Iterator[Mention]:
         yield Mention(("tools", name, "command"), "argument", filter(None, [said.command]), (name,))
         for argument in said.targets or ():
             yield Mention(("tools", name, "targets", argument), "argument", [argument], (name,), on_key=True)
-    for agent, entry in document.bindings.items():
+    for agent, bound in document.bindings.items():
         at: Key = ("bindings", agent)
         yield Mention(at, "agent", [agent], on_key=True)
-        yield from (Mention((*at, "records", n, "from"), "tool", [r.tool]) for n, r in entry.records.items())
-        for name, tool in entry.tools.items():
+        yield from (Mention((*at, "records", n, "from"), "tool", [r.tool]) for n, r in bound.records.items())
+        for name, tool in bound.tools.items():
             yield Mention((*at, "tools", name), "tool", [name], on_key=True)
             for path in tool.args:
                 key = (*at, "tools", name, "args", path)
