@@ -40,7 +40,7 @@ def test_another_policy_file(cli, tmp_path, home):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        ([], "no package was named"),
+        ([], "no host or package was named"),
         (["flask"], "names no ecosystem"),
         (["--pypi", "*"], "is no pypi package"),
     ],

@@ -136,3 +136,12 @@ def test_the_log_by_time_by_session_and_in_sum(cli, project):
         {"calls": 3, "outcome": "held", "rule": "no-launch"}
     ]
     assert "`yesterday` is no length of time" in cli("log", "--since", "yesterday").stderr
+
+
+def test_a_denial_that_a_pause_lets_through_can_be_undone(cli, home, project):
+    (home / "policy.yaml").write_text("version: 1\nrules:\n  - {id: no-rm, via: rm, verdict: deny}\n")
+    (project / "notes.txt").write_text("unsaved")
+    cli("pause", cwd=project)
+    with Guard() as guard:
+        assert guard.session("coder", str(project)).check("Bash", {"command": "rm notes.txt"}).would == "deny"
+    assert "rm notes.txt" in cli("undo", cwd=project).stdout

@@ -24,7 +24,7 @@ def secure(scope: Scope, analysis: Analysis, policy: Policy, state: State, rulin
 
     A held call's work is saved too, since a client's own prompt can let it run without asking again.
     """
-    if ruling.verdict == "deny" and scope.engine.mode != "observe":
+    if ruling.verdict == "deny" and scope.mode(ruling, analysis.facts) != "observe":
         return ruling
     try:
         note = WOULD_SAVE if not analysis.place.live else SAVED if _save(scope, analysis) else ""
