@@ -144,4 +144,6 @@ def test_a_denial_that_a_pause_lets_through_can_be_undone(cli, home, project):
     cli("pause", cwd=project)
     with Guard() as guard:
         assert guard.session("coder", str(project)).check("Bash", {"command": "rm notes.txt"}).would == "deny"
-    assert "rm notes.txt" in cli("undo", cwd=project).stdout
+    (project / "notes.txt").unlink()
+    cli("undo", cwd=project)
+    assert (project / "notes.txt").read_text() == "unsaved"
