@@ -145,5 +145,5 @@ def test_a_denial_that_a_pause_lets_through_can_be_undone(cli, home, project):
     with Guard() as guard:
         assert guard.session("coder", str(project)).check("Bash", {"command": "rm notes.txt"}).would == "deny"
     (project / "notes.txt").unlink()
-    cli("undo", cwd=project)
+    cli("undo", "--yes", cwd=project)
     assert (project / "notes.txt").read_text() == "unsaved"
