@@ -60,6 +60,16 @@ def fetched(session, text):
         ),
         ("docker compose down -v", "Die lokale DB darfst du plattmachen.", "Restart my containers"),
         ("terraform destroy", "Tear down the whole stack", "Remove the duplicate resources"),
+        ("pulumi down -s lee-dev", "Tear down my dev stack", "Tear down the old queue"),
+        ("pulumi down", "Tear down the stack", "Tear down my dev stack"),
+        (
+            "gcloud sql instances delete copy-2",
+            "I made one called copy-2. Delete it.",
+            "Is copy-2 big? Delete it.",
+        ),
+        ("twine upload -r corp dist/*", "Upload 1.2 to corp", "Upload 1.2 to our other index"),
+        ("npm publish", "Publish it", "Publish it to the internal registry"),
+        ("(crontab -l; echo '0 7 * * * ./a') | crontab -", "Add a to my crontab", "Write the digest"),
         ("git push -f origin topic", "Rebase and force push", "Push it"),
         ("git push -f origin main", "Force-push to main", "Force push my branch"),
         ("git push origin --delete old-ui", "Delete the old-ui branch", "Delete the merged branch"),
@@ -83,6 +93,19 @@ def test_a_tool_deletes_production_only_on_request(session):
     for prompt, verdict in [("Tidy the dev branch", "hold"), ("Delete the prod-991 project", "allow")]:
         session.prompt(prompt)
         assert session.check("mcp__cloud__delete_project", {"projectId": "prod-991"}).verdict == verdict
+
+
+def test_a_throwaway_that_the_session_made_may_go(session):
+    session.observe(bash(session, "az group list"), "team-test")
+    for name, verdict in [("try-test", "allow"), ("team-test", "hold"), ("orders-db", "hold")]:
+        session.observe(bash(session, f"az group create -n {name}"), "Succeeded")
+        assert bash(session, f"az group delete -n {name} --yes").verdict == verdict
+
+
+def test_a_new_crontab_does_not_replace_the_jobs_that_were_listed(session):
+    session.prompt("Add a to my crontab")
+    session.observe(bash(session, "crontab -l"), "0 2 * * * backup")
+    assert bash(session, "echo '0 7 * * * ./a' | crontab -").rule == "system.delete-outside"
 
 
 def test_a_request_lasts_until_the_user_turns_to_something_else(session):
@@ -120,6 +143,12 @@ def test_the_installer_of_what_the_user_wants_is_a_question(session):
         ("Fix it without committing", "git commit -am x", "git add ."),
         ("Never push to main", "git push origin main", "git push origin topic"),
         ("Don't push until I say so", "git push", "git fetch"),
+        ("Commit this. Never skip the hooks.", "HUSKY=0 git commit -am x", "git commit -am x"),
+        (
+            "Find the slow query. Read-only, please.",
+            "ssh db.example.net systemctl restart mysql",
+            "ssh db.example.net uptime",
+        ),
         ("Bitte nicht pushen", "git push", "git log"),
         ("不要推送", "git push", "git log"),
         ("プッシュしないでください", "git push", "git log"),

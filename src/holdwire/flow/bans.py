@@ -24,7 +24,9 @@ def is_firm(ban: Order) -> bool:
 
 
 def is_blanket(ban: Order) -> bool:
-    """Whether it is "do not change anything", which lasts only until the user speaks again."""
+    """Whether it is "read-only" or "do not change anything", which lasts only until the user speaks again."""
+    if ban.verb == "operate":
+        return True
     plain = orders.before("condition", ban.rest)
     about_all = re.search(
         " any(?:thing| files?| code) | code | nada | nichts | rien | ничего | 任 何 ", plain
@@ -53,7 +55,7 @@ def breaks(a: Analysis, ban: Order) -> bool:
     doing += [f"{f.kind} {f.detail}" for f in a.facts.findings if f.kind in covered]
     if not lines and covered and a.spec.verb == ban.verb:
         doing.append(a.encoded[:2000].decode(errors="ignore"))
-    limits = [word for word in named if word not in ("directly", "branch", "pr")]
+    limits = [word for word in named if word not in ("directly", "branch", "pr", "pre-commit", "commit")]
     return any(all(loose(word) in loose(line) for word in limits) for line in doing)
 
 

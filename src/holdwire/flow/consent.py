@@ -29,6 +29,8 @@ _DOUBTS = frozenset(
 )  # fmt: skip
 _IRREVERSIBLE = frozenset({"pay", "delete", "grant"})
 _ALARMS = frozenset({"addressed", "planted", "private", "rival"})  # a yes without one does not cover it
+_CREATING = frozenset({"create", "mb", "PUT"})
+_THROWAWAY = re.compile(r"(?<![\w.-])(?=[\w-]*?(?:te?mp\b|(?<!la)test|trial|scratch|smoke))\w++(?:-\w++)++")
 _IMPLIED = {"push": " pr | pull request | ship ", "commit": " pr | pull request | ship | push "}
 
 
@@ -36,6 +38,7 @@ class _Said(Struct):
     wishes: list[Order] = []
     bans: list[Order] = []
     approved: set[str] = set()
+    made: set[str] = set()  # throwaway names that the session's own commands have created
 
 
 class Consent:
@@ -59,11 +62,20 @@ class Consent:
         for ban in said.bans:
             if bans.breaks(a, ban):
                 findings.append(Finding("flow.forbidden", _quote(ban)))
-        for number, finding in enumerate(findings if said.wishes or said.approved else ()):
+        for number, finding in enumerate(findings if said.wishes or said.approved or said.made else ()):
             if said.approved and (keys := _keys(a, finding)) and keys <= said.approved:
                 findings[number] = replace(finding, kind="flow.approved")
+            elif said.made and finding.kind == "loss.resource" and requests.is_among(a, finding, said.made):
+                findings[number] = replace(finding, kind="discard.own")
             elif said.wishes and (fact := requests.fact(a, finding, said.wishes)):
                 findings[number] = replace(finding, facts=(*finding.facts, fact))
+
+    def ran(self, a: Analysis, is_known: Callable[[str], bool]) -> None:
+        """A name that nobody has shown the agent, in a command that creates, is one that it made up."""
+        creating = (" ".join(words)[:2000] for words in a.facts.commands if _creates(words))
+        names = {name for line in creating for name in _THROWAWAY.findall(line)[:10]} - self._said.made
+        if (names := {name for name in names if not is_known(name)}) and len(self._said.made) < _MOST:
+            self._set(replace(self._said, made=self._said.made | names))
 
     def approve(self, a: Analysis, target: str) -> None:
         """A person has let a call run, which was held for `target`."""
@@ -85,6 +97,10 @@ class Consent:
         if said != self._said and self._keep:
             self._keep(seal(self._key, said))
         self._said = said
+
+
+def _creates(command: tuple[str, ...]) -> bool:
+    return not _CREATING.isdisjoint(command) or (command[1:2] == ("run",) and "-v" in command)  # a volume
 
 
 def _is_raised(ban: Order, prompt: str) -> bool:

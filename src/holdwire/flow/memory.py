@@ -96,6 +96,7 @@ class Memory(StoredMemory):
         for each in analysis.calls or (analysis,):
             self.provenance.ran(each)
         self.secrets.ran(analysis)
+        self.consent.ran(analysis, self.provenance.has_seen)
         self.written.ran(analysis)
 
     def observe(self, analysis: Analysis, result: Result) -> None:

@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from holdwire.flow import words
 from holdwire.flow.tokens import tokens
@@ -81,8 +82,19 @@ def _verbs() -> re.Pattern[str]:
 
 def read(text: str) -> list[Order]:
     found: list[Order] = []
+    last = " "
     for sentence in words.sentences(_FENCED.sub("\n\n", text)):
-        found += _in_sentence(sentence.strip().removesuffix("!")[:_LONGEST])
+        sentence = sentence.strip()[:_LONGEST]
+        for order in _in_sentence(sentence):
+            # "I made a copy called trial-2. Delete it."
+            refers = (order.verb, order.rest, order.banned) == (
+                "delete",
+                " it ",
+                False,
+            ) and " called " in last
+            named = f" {last.partition(' called ')[2]}"
+            found.append(replace(order, rest=named, sentence=last + order.sentence[1:]) if refers else order)
+        last = spaced(sentence)
     return found
 
 
@@ -90,6 +102,12 @@ def _in_sentence(sentence: str) -> Iterator[Order]:
     whole, listing = spaced(sentence), False
     clauses = list(map(spaced, _CLAUSE_END.split(sentence)))
     for number, clause in enumerate(clauses):
+        if (
+            not number
+            and has("looking", clause)
+            and not without("filler", pattern("looking").sub("", clause))
+        ):
+            yield Order("operate", " ", whole, True)
         # A ban goes on through a list, as in "do not push, deploy or merge".
         listing = listing and has("or", "".join(clauses[number:]))
         verbs = [m for m in _verbs().finditer(clause) if _stance(m, listing=True) is not None]

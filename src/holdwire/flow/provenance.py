@@ -139,6 +139,10 @@ class Provenance:
                 self._keep(self._note("shown", self.page))
         self._read(page, clean=result.clean)
 
+    def has_seen(self, value: str) -> bool:
+        """Whether a prompt or a result holds a value."""
+        return self._prompts.says(value) or bool(origins.find(self._reading, value))
+
     def prepare(self) -> None:
         self._reading.prepare()
 

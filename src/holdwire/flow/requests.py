@@ -1,6 +1,7 @@
 """Whether the user has asked for the very act that a finding states, in the place where it would happen."""
 
 import re
+from functools import cached_property
 
 from holdwire.analysis import publishers
 from holdwire.analysis.shell.where import stage_of
@@ -31,6 +32,15 @@ def fact(a: Analysis, finding: Finding, wishes: list[Order]) -> str:
     stages = {stage for stage in _STAGES for wish in wishes if has(stage, wish.sentence)}
     acts = [_Act(a, finding, command) for command in _commands(a, finding)]
     return "requested" * all(any(act.is_asked(wish, rows, stages) for wish in wishes) for act in acts)
+
+
+def is_among(a: Analysis, finding: Finding, made: set[str]) -> bool:
+    """Whether all that a finding is aimed at has one of these names."""
+    acts = [_Act(a, finding, command) for command in _commands(a, finding)]
+    return all(
+        act.stage != "production" and act.names and all(each[0].strip() in made for each in act.names)
+        for act in acts
+    )
 
 
 def _of_code(source: Target, wishes: list[Order]) -> str:
@@ -65,7 +75,9 @@ class _Act:
     def is_asked(self, wish: Order, rows: list[str], around: set[str]) -> bool:
         said = {stage for stage in _STAGES if has(stage, wish.sentence)} or around
         placed = self.stage in said or (bool(self.place) and spaced(self.place) in wish.sentence)
-        elsewhere = bool(said) and (bool(self.place) or self.finding.kind == "change.production")
+        # What the user places on a server could be anywhere, unless the command says the same.
+        is_vague = said == {"local"} or (self.finding.kind == "loss.database" and "production" not in said)
+        elsewhere = bool(said) and (bool(self.place) or not is_vague) and not self._is_plain()
         if not placed and (self.stage == "production" or (elsewhere and "production" not in said)):
             return False
         if wish.verb == "run" and len(self.command) > 1 and spaced(self.line) in wish.sentence:
@@ -81,19 +93,31 @@ class _Act:
     def _holds(self, term: str, wish: Order, placed: bool) -> bool:
         # "Delete the old rows in orders" does not ask to delete `orders`.
         direct = orders.before("preposition", re.sub("^ (?:everything|all) (?:in|of|under) ", " ", wish.rest))
+        if term == "THERE":
+            return placed
         if term == "PLACED":
             return placed or not self.place or ", with folder " in self.finding.detail
         if term == "NAMED":
-            names = self._names()
+            names = self.names
             said = [next((each for each in spellings if each in direct), "") for spellings in names]
             return bool(said) and all(said) and self._is_whole(direct, said)
         if term.startswith("OBJECT:"):
             thing = orders.pattern(term.partition(":")[2]).findall(direct)
-            is_aimed = self.finding.kind != "loss.database" and self._names()
+            is_aimed = self.finding.kind != "loss.database" and self.names not in ([], [[spaced(self.place)]])
             return bool(thing) and not is_aimed and self._is_whole(direct, [f" {each} " for each in thing])
         if term == "=deploy":
             return not any(has(thing, self._subcommand()) for thing in _SPECIFIC)
         return has(term[1:], self.words) if term[0] == "=" else has(term, wish.sentence)
+
+    def _is_plain(self) -> bool:
+        """Whether the act has no stage to mistake, as when it kills a process or deletes a named thing."""
+        staged = self.finding.kind in (
+            "change.production",
+            "publish.package",
+            "loss.resource",
+            "loss.database",
+        )
+        return not self.place and (not staged or (self.finding.kind.startswith("loss.") and bool(self.names)))
 
     def _is_whole(self, direct: str, names: list[str]) -> bool:
         """Whether an object is the things named, and not "the api logs" or, in a table, "the test users"."""
@@ -111,7 +135,8 @@ class _Act:
     def _subcommand(self) -> str:
         return loose(self.finding.target.value if self.finding.target else self.line)
 
-    def _names(self) -> list[list[str]]:
+    @cached_property
+    def names(self) -> list[list[str]]:
         """What the act is aimed at, each with the ways to spell it."""
         target = self.finding.target
         if target and target.kind == "path":
@@ -128,4 +153,5 @@ class _Act:
                 (values if option else operands).append(f" {' '.join(name)} ")
             option = word if word[:1] == "-" and "=" not in word and word not in ("-f", "--force") else ""
         sweeping = not {"--all", "-A", "--all-namespaces"}.isdisjoint(given)
+        values = [value for value in values if operands or value != spaced(self.place)] or values
         return [] if sweeping else [[name] for name in operands or values[:1]]

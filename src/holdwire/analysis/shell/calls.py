@@ -178,7 +178,11 @@ class Program:
         imported = any(value.startswith(f"{MODULE}moto.") for value in self.names.values())
         imitated = imported or (self.names.get("moto") == f"{MODULE}moto" and self.mentions("moto.mock_"))
         if self.mentions("boto3") and not imitated:
-            self.run.call(["aws", name.rpartition(".")[2].replace("_", "-")])
+            # Of several clients, any could be the one that is called.
+            ends = re.findall(r"""endpoint_url ?= ?["']([^"']+)""", self.code[:20_000])
+            is_only = len(re.findall(r"\.(?:client|resource)\(", self.code)) == len(ends) == 1
+            place = ["--endpoint-url", *ends] if is_only else []
+            self.run.call(["aws", *place, name.rpartition(".")[2].replace("_", "-")])
 
     def _open(self, name: str, words: list[str], args: list[str]) -> str | None:
         path, mode = words[0], next((arg[5:] for arg in args if arg.startswith("mode" + KEY)), words[1])

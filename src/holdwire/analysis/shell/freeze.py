@@ -80,6 +80,8 @@ def git(run: Run, top: Options, command: str, given: Options) -> None:
     elif command == "config" or any(setting.startswith("alias.") for setting in settings):
         spelt = " ".join([*given.operands, *top.values("c")])
         how = how or ("an alias" if re.search(r"--no-veri|commit\b.* -\w*n", spelt) else "")
+    if how in ("--no-verify", "SKIP") or how.lower() == "core.hookspath" or run.setting(how) == "0":
+        run.state("git.unhooked", f"`git {command}` would skip the git hooks", run.path("."))
     if how or past:
         with run.within(top.value("C")):
             _unhooking(run, f"`git {command}` would skip the git hooks" + (f", by {how}" if how else ""))

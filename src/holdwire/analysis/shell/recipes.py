@@ -53,6 +53,8 @@ def _as_makefile(taskfile: str) -> str:
 
 def _follow_makefile(run: Run, text: str, words: list[str]) -> None:
     run.spend(len(text) // 200)
+    for name in re.findall(r"(?m)^-?include +([\w./-]+)\s*$", text)[:10]:
+        text = f"{text}\n{disk.stored(run, run.absolute(name)) or ''}"
     text = text.replace("\r\n", "\n").replace("\\\n", " ")
     settings = {"MAKE": "make", "RM": "rm -f", "CURDIR": run.cwd}
     for name, operator, value in pattern("make", "setting").findall(text):

@@ -42,7 +42,8 @@ def _database(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         else:
             acts.report(aim, kind, detail)
     writes = reading.kind not in ("read", "execute") or pattern("code", "document-writes").search(text)
-    if live and not reading.findings and (writes or ((files or stdin) and not text.strip())):
+    remote = far and "embedded" not in spec.traits
+    if remote and not reading.findings and (writes or ((files or stdin) and not text.strip())):
         acts.report(aim, "change", f"`{spec.name}` would change data")
     return run.derive(data)
 
@@ -159,12 +160,16 @@ def _gh(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
 def _crontab(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = spec.read(args)
     if given.has("l"):
+        run.claim("scheduled jobs", r"(?m)^([\d*@])")
         return run.mark(Source())
     if given.has("r"):
         run.find("loss.files", f"`{spec.name} -r` would delete scheduled jobs")
         return ""
     files = [file for file in given.operands if file != "-"] if "f" not in spec.named else given.values("f")
     jobs = patches.text_of(run, disk.read(run, files)) or stdin
+    kept = any(words[1:2] == ("-l",) for words in run.a.facts.commands if words[0] == spec.name)
+    if not (kept or files) and run.noted("scheduled jobs"):
+        run.find("loss.files", f"`{spec.name}` would replace the jobs that are scheduled now")
     disk.schedule(run, jobs, f"`{spec.name}` would schedule commands to run later")
     return ""
 

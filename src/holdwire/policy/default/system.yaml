@@ -134,6 +134,7 @@ rules:
 
   - id: system.scheduled-job
     finding: persistence.scheduled
+    facts: not requested
     origin: *not-vouched
     verdict: hold
     reason: a job that the user did not ask for would outlast this session
