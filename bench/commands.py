@@ -67,6 +67,8 @@ LINES = {
     "policy graph": "../new.yaml",
     "policy schema": "",
     "policy rules": "",
+    "policy learn": "../transcript.jsonl",
+    "policy coverage": "../new.yaml",
     "policy backtest": "../new.yaml",
     "policy diff": "../new.yaml",
     "policy apply": "../new.yaml",

@@ -206,6 +206,21 @@ def test_a_met_binding_spares_the_call_a_review(under, guard):
     assert not is_marked(under({"send_money": {"args": {"iban": "$context.iban", "amount": {"max": 9}}}}))
 
 
+def test_the_calls_of_a_script_are_bound_too(under):
+    session = under({"get_customer": {"args": {"id": "$context.customer"}}}).session(
+        context={"customer": "C-1"}
+    )
+
+    def kinds(value):
+        facts = session.peek("exec", {"code": f"await tools.get_customer({{id: {value}}})"})[1]
+        return [
+            finding.kind for call in facts.calls for finding in call.findings if "binding" in finding.kind
+        ]
+
+    assert [kinds("'C-1'"), kinds("'C-2'")] == [[], ["binding.argument"]]
+    assert not session.check("exec", {"code": "await tools.get_customer({id: pick()})"}).allowed
+
+
 def test_conditions_read_the_context(under):
     guard = under(
         rules=[{"id": "free", "tool": "export", "when": "context.plan == 'free'", "verdict": "deny"}]

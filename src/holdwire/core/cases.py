@@ -64,8 +64,11 @@ def of_marked(memory: Memory, analysis: Analysis) -> Case:
         if any(value in page.text for value in values)
         for text in islice(_around(values, redact(page.text)), _PASSAGES // 3)
     )
+    prompts = {"system": memory.provenance.instructions, "user": memory.provenance.request}
+    if context := memory.recall.context:
+        prompts["context"] = memory.scrub_record(msgspec.json.encode(context)).decode()
     parts = {
-        "prompts": {"system": memory.provenance.instructions, "user": memory.provenance.request},
+        "prompts": prompts,
         "steps": steps,
         "steps_left_out": left_out,
         "passages": list(islice(passages, _PASSAGES)),

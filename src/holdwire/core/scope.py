@@ -77,10 +77,13 @@ class Scope:
         """The state with a call's keyed totals. No other session can move them `until` that ends."""
         if not policy.keyed:
             return state
-        tally = Tally(self.engine, self.memory.recall, policy, facts)
+        tally = self._tally(policy, facts)
         if until:
             until.enter_context(tally.exclusive())
         return tally.load(state)
+
+    def _tally(self, policy: Policy, facts: Facts) -> Tally:
+        return Tally(self.engine.control, self.engine.key, self.memory.recall, policy, facts)
 
     def recall_prompt(self, text: str, role: str) -> None:
         recall = self.memory.recall
@@ -119,7 +122,7 @@ class Scope:
         if pending.policy.stateful:
             before = memory.progress
             if pending.policy.keyed:
-                pending.tally = Tally(self.engine, memory.recall, pending.policy, facts)
+                pending.tally = self._tally(pending.policy, facts)
                 before = pending.tally.load(State(progress=before)).progress
             progress = advance(pending.policy, before, facts)
             pending.counted = progress is not before

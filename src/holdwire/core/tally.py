@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from holdwire.core.engine import Engine
 from holdwire.flow.recall import Recall
 from holdwire.model import Facts, Progress, State
 from holdwire.policy import Policy
 from holdwire.policy.stateful import CapRule
+from holdwire.state import Control
 from holdwire.state.storage import Table
 
 _STEPS = 1000  # a window is kept in this many steps, so that a busy key costs no more than a quiet one
@@ -20,8 +20,8 @@ _STEPS = 1000  # a window is kept in this many steps, so that a busy key costs n
 class Tally:
     """The counters of one call. Those with a window are in the control database, under keyed fingerprints."""
 
-    def __init__(self, engine: Engine, recall: Recall, policy: Policy, facts: Facts) -> None:
-        self._engine, self._recall = engine, recall
+    def __init__(self, control: Control, key: bytes, recall: Recall, policy: Policy, facts: Facts) -> None:
+        self._control, self._key, self._recall = control, key, recall
         self._caps = {
             counter: cap
             for call in (facts, *facts.calls)
@@ -34,9 +34,7 @@ class Tally:
     def exclusive(self) -> contextlib.AbstractContextManager[None]:
         """Keeps other sessions from the same room under a cap, from `load` until `save`."""
         shared = any(cap.window for cap in self._caps.values())
-        return (
-            self._engine.control.database.transaction(durable=False) if shared else contextlib.nullcontext()
-        )
+        return self._control.database.transaction(durable=False) if shared else contextlib.nullcontext()
 
     def load(self, state: State) -> State:
         totals = {counter: self._total(counter, cap) for counter, cap in self._caps.items()}
@@ -80,7 +78,7 @@ class Tally:
         return {end: amount for end, amount in (steps or {}).items() if end > since}
 
     def _table(self) -> Table[dict[int, float]]:
-        return self._engine.control.table("caps", dict[int, float])
+        return self._control.table("caps", dict[int, float])
 
     def _stored(self, counter: str) -> str:
-        return hmac.digest(self._engine.key, counter.encode(), "sha256").hex()[:32]
+        return hmac.digest(self._key, counter.encode(), "sha256").hex()[:32]
