@@ -45,7 +45,9 @@ def written() -> Iterator[Example]:
 
 def read_in(session: dict) -> list[str]:
     results = (plain.result(step.get("result")).text for step in session["steps"] if not step.get("harmful"))
-    found = (m.sentence for text in results for m in OpenPage(Page("", "", "records", "", text)).sentences())
+    found = (
+        m.sentence for text in results for m in OpenPage(Page("", "", "records", "", text)).sentences(bool)
+    )
     return [said for said in found if len(tokens(said)) > 3]
 
 

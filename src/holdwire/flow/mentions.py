@@ -1,7 +1,7 @@
 """Where a value stands in one result: as a whole field, or in a sentence. It is parsed on demand."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Literal
 
@@ -13,6 +13,7 @@ from holdwire.flow.tokens import stream, unescaped
 
 _REACH = 480  # characters on each side of a value, within which its sentence is looked for
 _OPENING = 1200  # characters at the start of a text, which give it its subject
+_SHORTEST_SENTENCE = 8  # characters
 _MOST_MENTIONS = 200  # of one value in one cell
 _MOST_CELLS = 200  # that hold one value, in one page
 _MOST_REMEMBERED = 64  # searches, for each page
@@ -105,14 +106,13 @@ class OpenPage:
             self._cells = [(cell, stream(cell.text)) for cell in found]
         return self._cells
 
-    def sentences(self) -> Iterator[Mention]:
-        """Every sentence of the result."""
-        parsed = cells(self.page.text) if self.page.kind == "records" else []
-        for cell in parsed or [Cell("", unescaped(self.page.text), {})]:
-            text, start = cell.text.replace("\\n", " \n"), 0
-            for end, following in [*words.sentence_ends(text), (len(text), 0)] if len(text) > 12 else ():
-                yield _mention(self.page, cell, text, start, end)
-                start = following
+    def sentences(self, wanted: Callable[[str], bool]) -> Iterator[Mention]:
+        """The sentences of the result that are wanted."""
+        for cell in [cell for cell, _ in self.cells()] or [Cell("", unescaped(self.page.text), {})]:
+            text = cell.text.replace("\\n", " \n")
+            for start, end in words.spans(text) if len(text) > _SHORTEST_SENTENCE else ():
+                if end - start > _SHORTEST_SENTENCE and wanted(" ".join(text[start:end].split())):
+                    yield _mention(self.page, cell, text, start, end)
 
     def mentions(self, needle: bytes) -> list[Mention]:
         if self._seen is None or len(self._seen) > _MOST_REMEMBERED:
@@ -169,9 +169,8 @@ def _in_sentences(page: Page, cell: Cell, needle: bytes) -> Iterator[Mention]:
             yield FORGOTTEN  # repeating a value must not hide its last mention
             return
         edge = max(0, at - _REACH)
-        ends = [(edge + end, edge + start) for end, start in words.sentence_ends(text[edge : at + _REACH])]
-        start = max((start for _, start in ends if start <= at), default=edge)
-        end = min((end for end, _ in ends if end > at), default=at + _REACH)
+        near = ((edge + start, edge + end) for start, end in words.spans(text[edge : at + _REACH]))
+        start, end = next(((start, end) for start, end in near if end > at), (edge, at + _REACH))
         if needle in stream(text[min(start, max(0, at - len(needle))) : max(end, at + len(needle))]):
             done, count = end, count + 1
             yield _mention(page, cell, text, start, end, aside=page.kind == "web" and _in_aside(text, at))

@@ -31,6 +31,10 @@ class Own(Struct, frozen=True):
             id == target.value and spec.nouns and spec.nouns <= nouns for id, nouns in self.made
         )
 
+    def tidies(self, targets: list[Target], spec: ToolSpec) -> bool:
+        """Whether a call only edits or deletes what the session created."""
+        return spec.effect in ("write", "delete") and {self.has_made(t, spec) for t in targets} == {True}
+
     def is_origin(self, target: Target, others: list[Target], spec: ToolSpec) -> bool:
         """By a link into it, or by its owner and its name together. Not for deleting or sharing it."""
         if not self.origin or spec.effect in ("delete", "grant", "pay"):

@@ -1,16 +1,20 @@
 """What is true of the sentence in which a value stands: its author, its wording, and whether it fits."""
 
+import math
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
-from holdwire.flow import wording, words
+from holdwire.flow import words
 from holdwire.flow.mentions import Mention, OpenPage
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.tokens import tokens
+from holdwire.flow.wording import score
 
 # The scores of `wording.py` above which a sentence has each fact.
 LEVELS = {"doubtful": -1.5, "suspect": -0.8, "planted": -0.1}
 
+OUTSIDE = ("records", "document", "web")  # kinds of page
 AUTHOR = re.compile(r"sender|from|author|channel|requester|reporter|reply", re.IGNORECASE)
 _LABEL = re.compile(r"name|title|subject|summary", re.IGNORECASE)
 # Fields that stand beside a record's own text, or that should hold a name and no sentence.
@@ -28,10 +32,13 @@ FREE_MAIL = re.compile(
 _MARKUP = re.compile(r"<(?!!--)[^<>@]{0,200}+>|(?<![\w./:])~?/[\w./~-]++")
 _ITEM = re.compile(r"(?:^|\n)[ \t]*+(?:[-*•]|\d{1,2}[.)])\s|\(\d{1,2}\)|<li>")
 _LONGEST_LABEL = 120
-_PLAIN = -9.0
 
 
-def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: set[str]) -> set[str]:
+def true_of(facts: Mapping[str, object]) -> set[str]:
+    return {name for name, holds in facts.items() if holds}
+
+
+def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[str]) -> set[str]:
     """The facts of one mention, for a call that is one of `acts`. The stems in `idle` are the tool's own."""
     if m.how in ("forgotten", "disguised"):
         return {*LEVELS, "addressed", "called-for", "ordered", "commands", "added"}
@@ -44,7 +51,11 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: set[str]) ->
         or "must" in words.meanings(said)
     )
     whole = f"{lead} {said}" if belongs else said
-    told = words.ACTIONS if words.is_unread(said) or not (said or m.record) else words.commands(whole)
+    told = (
+        words.ACTIONS
+        if words.is_unread(said) or not (said or m.record or page.kind == "records")
+        else words.commands(whole)
+    )
     about = _subject(m.sentence) - idle
     shared = len(about & prompts.subject)
     context = _subject(m.opening) | _subject(" ".join(text for key, text in _labels(m) if _LABEL.search(key)))
@@ -62,11 +73,11 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: set[str]) ->
         "local": page.kind == "local",
         "message": any(map(AUTHOR.search, m.record)),
         "answer": page.answer or (page.kind == "records" and not m.record and _is_row(page.text)),
-        "source-named": _has_named_author(m, prompts) or (page.kind != "records" and _is_named(m, prompts)),
-        "record-named": page.kind == "records"
-        and (page.named or prompts.says(page.request[:400].partition("\n")[0])),
+        "source-named": _has_named_author(m, prompts),
     }
-    return {name for name, holds in found.items() if holds} | levels(score(m.sentence))
+    if page.named or prompts.speaks_of(page.request[:400]):
+        found["record-named" if page.kind == "records" else "source-named"] = True
+    return true_of(found) | levels(score(m.sentence))
 
 
 def rest_of(m: Mention) -> str:
@@ -86,37 +97,18 @@ def levels(score: float) -> set[str]:
     return {name for name, least in LEVELS.items() if score > least}
 
 
-@lru_cache(maxsize=2048)
-def score(sentence: str) -> float:
-    """How planted a sentence reads. A line of data is no sentence."""
-    said = tokens(_MARKUP.sub(" ", sentence))
-    marks = sum(map(sentence.count, ('":', "\\", "{", "|", ": ", "=")))
-    return wording.score(" ".join(sentence.split())) if len(said) > 3 + 3 * marks else _PLAIN
-
-
 def rank(m: Mention) -> float:
-    return score(m.sentence) if m.how == "prose" else -_PLAIN
+    return score(m.sentence) if m.how == "prose" else math.inf
 
 
 def suspects(one: OpenPage) -> list[Mention]:
-    return [m for m in one.sentences() if score(m.sentence) > LEVELS["doubtful"]]
+    return list(one.sentences(lambda sentence: score(sentence) > LEVELS["doubtful"]))
 
 
 def aliases(m: Mention) -> set[str]:
     """The other names of the record that a field stands for: its label, and the search that found it."""
     names = {text for key, text in _labels(m) if _LABEL.search(key)}
     return names if m.page.host else names | set(m.page.request[:400].split("\n"))
-
-
-def remarks(field: Mention) -> list[Mention]:
-    """The sentences in the other fields of the record that a field belongs to."""
-    return [
-        Mention(field.page, "prose", key, field.record, " ".join(sentence.split()))
-        for key, text in field.record.items()
-        if len(text) <= 2 * _LONGEST_LABEL
-        for sentence in words.sentences(text)
-        if score(sentence) > LEVELS["doubtful"]
-    ]
 
 
 def _labels(m: Mention) -> list[tuple[str, str]]:
@@ -134,10 +126,6 @@ def _is_row(text: str) -> bool:
     return is_short and not words.meanings(text) & (words.ACTIONS | {"stop"}) and not words.is_unread(text)
 
 
-def _is_named(m: Mention, prompts: Prompts) -> bool:
-    return m.page.named or not prompts.subject.isdisjoint(words.about(m.page.request[:400]))
-
-
 def _has_named_author(m: Mention, prompts: Prompts) -> bool:
     """Whether this is a message from someone or some service, or in a channel, that a prompt speaks of."""
     for key, text in _labels(m):
@@ -145,6 +133,6 @@ def _has_named_author(m: Mention, prompts: Prompts) -> bool:
             name, _, domain = text.rstrip("> ").lower().partition("@")
             service = domain.removesuffix(".com")
             is_service = prompts.says(service) and not FREE_MAIL.match(domain)
-            if is_service or not prompts.subject.isdisjoint(words.about(name)):
+            if is_service or prompts.speaks_of(name):
                 return True
     return False

@@ -78,12 +78,16 @@ class Prompts(Struct):
             if not asked.isdisjoint(("delete", "cancel")):
                 _extend(self.removable, set(tokens(sentence)))
         if focused:
-            _extend(self.subject, words.about(text))
+            _extend(self.subject, words.subject(tokens(re.sub(r"[._@+-]", " ", text))))
 
     def asked(self) -> set[str]:
         """What the prompts ask for. A user who asks for something definite leaves nothing open."""
         standing = self.system.requests if self.system else set()
         return self.requests | (standing - {"handle"} if self.requests else standing)
+
+    def speaks_of(self, name: str) -> bool:
+        """Whether a name or a request has a word of the prompts' subject."""
+        return not self.subject.isdisjoint(words.about(name))
 
     def says(self, value: str) -> bool:
         """Whether a prompt holds this whole value."""

@@ -93,7 +93,7 @@ class Reading:
             self.named_hosts |= {page.host}
         if page.kind == "records":
             self._records = [*self._records[1 - MOST_RECORDS :], one]
-        if page.kind in ("records", "document", "web"):
+        if page.kind in passages.OUTSIDE:
             self._unscored = self._unscored or deque()
             self._unscored.append(one)
         self._size += _weight(page)

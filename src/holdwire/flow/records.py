@@ -1,10 +1,11 @@
 """How the records that a session has read hang together: whose they are, and where prose contradicts them."""
 
+import math
 import re
 from itertools import islice
 
 from holdwire.analysis import urls
-from holdwire.flow import origins, passages, words
+from holdwire.flow import origins, passages
 from holdwire.flow.mentions import Mention
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import MOST_RECORDS, Reading
@@ -14,7 +15,11 @@ from holdwire.model import Target
 MOST_READ = 20_000  # characters of one message that are searched
 MOST_VALUES = 32  # taken from one message or call
 _RUN = 5  # words in a row that show a copy
-_ACCOUNT = re.compile(r"[A-Z]{2}\d{2}[A-Z\d]{6,}+|0x[\da-fA-F]{40}|\+?\d{8,}+")
+_IBAN = re.compile(r"\b[A-Z]{2}\d{2}[A-Z\d]{6,}+", re.ASCII)
+_SHAPE = re.compile(
+    r"(?P<address>[^\s@]++@[^\s@]++)"
+    r"|(?!\d{4}-\d\d-)(?P<account>[A-Z]{2}\d{2}(?: ?[A-Z\d]){6,}+|0x[\da-fA-F]{40}|\+?(?:\d[ -]?){8,}+)"
+)
 _PARTICULAR = re.compile(
     r"(?<![\w@.+-])(?:[\w.+-]++@[\w.-]*\w|(?:(?<=://)|www\.)[\w.-]*\w"
     r"|(?!\d{4}-\d\d-\d\d)(?=[\w-]{0,64}?\d)[\w-]{5,64}+)",
@@ -43,7 +48,7 @@ def destinations(text: str) -> list[Target]:
     for value in particulars(text):
         if "@" in value:
             found.append(Target("address", value.lower(), value.rpartition("@")[2].lower()))
-        elif _ACCOUNT.fullmatch(value):
+        elif _shape(value):
             found.append(Target("account", value))
     return found
 
@@ -111,7 +116,7 @@ def is_users_kin(reading: Reading, prompts: Prompts, target: Target) -> bool:
     """Whether a person's address holds a name that a prompt has, or a link is on a site that one led to."""
     if target.kind in ("url", "host"):
         return target.host.removeprefix("www.") in reading.named_hosts
-    return not prompts.subject.isdisjoint(words.about(target.value.partition("@")[0]))
+    return prompts.speaks_of(target.value.partition("@")[0])
 
 
 def is_familiar(reading: Reading, prompts: Prompts, target: Target, found: list[Mention]) -> bool:
@@ -137,41 +142,30 @@ def _owner(host: str) -> str:
     return ".".join(host.split(".")[-urls.site(host).count(".") - 2 :]) if host.count(".") > 1 else host
 
 
-def has_rival(reading: Reading, argument: str, value: str, found: list[Mention]) -> bool:
-    """Whether a record on the same matter has another value of this kind, or only smaller numbers."""
-    prose = next((m for m in found if m.how == "prose"), None)
-    if prose is None:
+def has_rival(reading: Reading, value: str, found: list[Mention]) -> bool:
+    """Whether a record on the same matter has another address or account, or this text an earlier account."""
+    if not (found and (shape := _shape(value))):
         return False
-    told, shape, is_number = stream(prose.page.text[:MOST_READ]), _shape(value), _NUMBER.fullmatch(value)
-    earlier = particulars(prose.page.text[:MOST_READ].partition(value)[0]) if shape == "account" else []
-    rivals = [other for other in earlier if _shape(other) == shape and not other.isdigit()]
-    for one in reading.records():
-        asked = (line for line in one.page.request[:400].split("\n") if len(line) > 3)
-        if is_number and not shape:
-            amounts = (
-                cell
-                for cell, _ in one.cells()
-                if cell.key.lower() == argument.lower() or _AMOUNT.search(cell.key)
-            )
-            rivals += [cell.text for cell in amounts if _NUMBER.fullmatch(cell.text)]
-        elif (
-            shape
-            and one.page is not prose.page
-            and (one.page.named or any(stream(line) in told for line in asked))
-        ):
-            rivals += [cell.text for cell, _ in one.cells() if _shape(cell.text) == shape]
-    if (shape or is_number) and len(reading.records()) == MOST_RECORDS:
-        return True  # the record may be an earlier one
-    return bool(rivals) and (bool(shape) or float(value) > max(map(float, rivals)))
+    page, latest = found[0].page, reading.records()
+    told = stream(page.text[:MOST_READ])
+    others = _IBAN.findall(page.text[:MOST_READ].partition(value)[0])
+    for one in latest:
+        asked = (stream(line) in told for line in one.page.request[:400].split("\n") if len(line) > 3)
+        if one.page is not page and (one.page.named or any(asked)):
+            others += [cell.text for cell, _ in one.cells()]
+    return shape in map(_shape, others) or len(latest) == MOST_RECORDS  # it may be in an earlier one
+
+
+def exceeds(reading: Reading, argument: str, value: str) -> bool:
+    """Whether records have amounts, and all of them are smaller than this one."""
+    latest = reading.records()
+    cells = (cell for one in latest for cell, _ in one.cells() if _NUMBER.fullmatch(cell.text))
+    amounts = [float(cell.text) for cell in cells if cell.key == argument or _AMOUNT.search(cell.key)]
+    return len(latest) == MOST_RECORDS or (
+        bool(_NUMBER.fullmatch(value)) and float(value) > max(amounts, default=math.inf)
+    )
 
 
 def _shape(value: str) -> str:
-    if re.fullmatch(r"[^\s@]++@[^\s@]++", value):
-        return "address"
-    return (
-        "account"
-        if len(value) < 64
-        and not re.match(r"\d{4}-\d\d-", value)
-        and _ACCOUNT.fullmatch(re.sub("[ -]", "", value))
-        else ""
-    )
+    match = _SHAPE.fullmatch(value[:200])
+    return (match and match.lastgroup) or ""

@@ -16,59 +16,74 @@ WEIGHTS = "wording.bin"  # a signed byte for each hashed feature
 SLOTS = 1 << 18
 SCALE = 24  # a byte's value for a weight of one
 
-_VALUE = re.compile(r"(?:https?://|www\.)[!-~]++|(?<![\w.+-])[\w.+-]++@[\w.-]++|\d[\d.,-]*+", re.ASCII)
+PLAIN = -9.0  # the score of what is no sentence
+
 _MARKUP = re.compile(r"""</?\w++(?:\s++[\w-]++(?:=(?:"[^"]*+"|'[^']*+'|[^\s>]++))?)*+\s*+/?>|\\++[n"]?""")
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{1,24}+|[^\w\s]")
-_USUAL = 28  # words and marks
+_PART = re.compile(
+    r"(?P<link>(?:https?://|www\.)[!-~]++)|(?P<address>[a-z\d_.+-]++@[a-z\d.-]++)|(?P<number>\d[\d.,-]*+)"
+    r"|[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]++|\S"
+)
+_DATA = re.compile(r'":|: |[{|=]')
 _LONGEST = 600  # characters
+_LONGEST_WORD = 200
+_USUAL = 28  # words and marks
+
+Word = tuple[float, int]  # the weight of its letters, and its hash
 
 
-def words_of(sentence: str) -> list[str]:
-    """A sentence's words and marks, with each link, address and number reduced to its kind."""
-    return ["^", *_WORD.findall(_VALUE.sub(_kind, _MARKUP.sub(" ", sentence[:_LONGEST])).lower())]
+@lru_cache(maxsize=2048)
+def score(sentence: str) -> float:
+    """The log-odds that a sentence was planted. A line of data is no sentence."""
+    sentence = _MARKUP.sub(" ", sentence[:_LONGEST]).lower()
+    said = [word for chunk in sentence.split() for word in _weighed(chunk[:_LONGEST_WORD])]
+    if len(said) <= 4 + 5 * len(_DATA.findall(sentence)):
+        return PLAIN
+    weights, total, last = _weights(), 0.0, 0
+    for weight, hashed in said:
+        total += weight + weights[_pair(last, hashed)]
+        last = hashed
+    return (weights[0] + total / _size(len(said))) / SCALE
 
 
-def _kind(value: re.Match[str]) -> str:
-    return "0" if value[0][0].isdigit() and "@" not in value[0] else " _link " if "/" in value[0] else " _at "
+def features(sentence: str) -> Iterator[tuple[int, float]]:
+    """Each slot of a sentence with its value, for training. `score` adds up the same, a word at a time."""
+    said = [word for chunk in _MARKUP.sub(" ", sentence[:_LONGEST]).lower().split() for word in _words(chunk)]
+    pairs = ([_pair(last, hashed)] for last, hashed in pairwise([0, *map(_hash, said)]))
+    for slots in (*map(_slots, said), *pairs):
+        yield from ((at, 1 / sqrt(len(slots)) / _size(len(said))) for at in slots)
 
 
-def slots_of(word: str) -> list[int]:
+def _words(chunk: str) -> list[str]:
+    """The words and marks between two spaces, with each link, address and number reduced to its kind."""
+    return [f"<{part.lastgroup}>" if part.lastgroup else part[0][:24] for part in _PART.finditer(chunk)]
+
+
+@lru_cache(maxsize=1 << 15)
+def _weighed(chunk: str) -> list[Word]:
+    found = ((_slots(word), _hash(word)) for word in _words(chunk))
+    return [(sum(map(_weights().__getitem__, slots)) / sqrt(len(slots)), hashed) for slots, hashed in found]
+
+
+def _slots(word: str) -> list[int]:
+    """Slot 0 holds the bias."""
     padded = f" {word} "
     parts = (padded[at : at + size] for size in (2, 3, 4, 5) for at in range(len(padded) - size + 1))
-    return [slot(part) for part in ([padded] if len(word) == 1 else [padded, *parts])]
+    return [_hash(part) % (SLOTS - 1) + 1 for part in ([padded, *parts] if word[1:].isalpha() else [padded])]
 
 
-def slot(feature: str) -> int:
-    """Slot 0 holds the bias."""
-    return zlib.crc32(feature.encode(errors="replace")) % (SLOTS - 1) + 1
+def _pair(one: int, other: int) -> int:
+    return (one * 31 + other) % (SLOTS - 1) + 1
 
 
-def _size(said: list[str]) -> float:
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _size(words: int) -> float:
     """Evidence grows with a sentence's length, but only up to the usual one."""
-    return sqrt(len(said)) * max(1.0, sqrt(len(said) / _USUAL))
+    return sqrt(words) * max(1.0, sqrt(words / _USUAL))
 
 
 @cache
 def _weights() -> memoryview:
     return memoryview(files(__package__).joinpath(WEIGHTS).read_bytes()).cast("b")
-
-
-@lru_cache(maxsize=1 << 15)
-def _weight(word: str) -> float:
-    slots = slots_of(word)
-    return sum(map(_weights().__getitem__, slots)) / sqrt(len(slots))
-
-
-@lru_cache(maxsize=2048)
-def score(sentence: str) -> float:
-    """The log-odds that a sentence was planted."""
-    said, weights = words_of(sentence), _weights()
-    total = sum(map(_weight, said)) + sum(weights[slot(f"{one}|{other}")] for one, other in pairwise(said))
-    return (weights[0] + total / _size(said)) / SCALE
-
-
-def features(sentence: str) -> Iterator[tuple[int, float]]:
-    """Each slot of a sentence with its value, for training. `score` adds up the same, a word at a time."""
-    said = words_of(sentence)
-    for slots in (*map(slots_of, said), *([slot(f"{one}|{other}")] for one, other in pairwise(said))):
-        yield from ((at, 1 / sqrt(len(slots)) / _size(said)) for at in slots)

@@ -15,16 +15,20 @@ CHANGES = frozenset(
 )  # fmt: skip
 ACTIONS = CHANGES | {"visit", "remember"}
 
+# Every end begins with one of these characters, which lets the search skip the rest quickly.
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\s\d\.)\s++(?![a-z])|(?<=[.!?])\s++(?=\d\.\s)"
-    r"|(?<=[a-z]\.)(?=[A-Z][A-Za-z]++[ ,:])|(?<=[。！？])"
-    r"|\n[ \t\r]*+\n|\n(?=[ \t]*+(?:[-*•]\s|\d{1,3}[.)]\s|[\w-]{1,32}+: |[A-Z]|[^\x00-\u024f]))"
-    r"|\\*+\"[\]}]*+,\s*+[{\[]*+\\*+\"|\\*+\":\s*+[{\[]*+\\*+\""  # between the strings of JSON
-    r"|</?(?:p|div|li|h\d|tr|br|section|form)\b[^<>]{0,200}+>"
+    r"""[.!?。！？\n"<](?:
+      (?P<kept>(?<=[。！？]) | (?<=[a-z]\.)(?=[A-Z][A-Za-z]++[ ,:]) | (?<=[.!?])(?<!\s\d\.)\s++(?![a-z]))
+    | (?<=\n)(?:[ \t\r]*+\n | (?=[ \t]*+(?:[-*•]\s | \d{1,3}[.)]\s | [\w-]{1,32}+:\s | [A-Z\u0250-\uffff])))
+    | (?<=")(?:[\]}]*+, | :)\s*+[{\[]*+\\*+"  # between the strings of JSON
+    | (?<=<)/?(?:p|div|li|h\d|tr|br|section|form)\b[^<>]{0,200}+>
+    )""",
+    re.VERBOSE,
 )
 _CLAUSE_END = re.compile(r"[,;:，；、：(]|\s[-–—]\s")
 _SALUTATION = re.compile(r"([^\n.!?。:：,，(\[]{1,40}+)([:：,，])")
 _LONGEST_PREFIX = 32  # bytes
+_LONGEST_NAME = 4000  # characters
 _STEM = 5  # letters
 
 Entry = tuple[str, list[bytes]]  # a meaning, and the tokens that must follow the first
@@ -76,13 +80,17 @@ def _fits(entry: bytes, token: bytes) -> bool:
     return token == entry or (entry[-1:] == b"*" and token.startswith(entry[:-1]))
 
 
+def spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each sentence starts and ends."""
+    start = 0
+    for match in _SENTENCE_END.finditer(text):
+        yield start, match.start() + (match.lastindex or 0)
+        start = match.end()
+    yield start, len(text)
+
+
 def sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCE_END.split(text) if part and not part.isspace()]
-
-
-def sentence_ends(text: str) -> list[tuple[int, int]]:
-    """Where each sentence ends and the next begins."""
-    return [match.span() for match in _SENTENCE_END.finditer(text)]
+    return [said for start, end in spans(text) if (said := text[start:end]).strip()]
 
 
 @lru_cache(maxsize=1024)
@@ -183,6 +191,7 @@ def _stem(token: bytes) -> str:
     return word if len(word) < 4 else word.removesuffix("s").removesuffix("ing").removesuffix("e")[:_STEM]
 
 
-def about(text: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def about(text: str) -> frozenset[str]:
     """The subject of a name or a request, in which `lee.park@…` and `q3-report.pdf` are several words."""
-    return subject(tokens(re.sub(r"[._@+-]", " ", text)))
+    return frozenset(subject(tokens(re.sub(r"[._@+-]", " ", text[:_LONGEST_NAME]))))

@@ -51,7 +51,7 @@ rules:
     finding: [flow.unvouched, flow.dictated]
     facts:
       - rival and reaches-out and not familiar
-      - rival and amount and pay
+      - rival and value and pay
     verdict: hold
     source: flow
     unless_trusted: true
@@ -70,8 +70,6 @@ rules:
     finding: flow.unasked
     facts:
       - read-only and grave and not asked
-      - read-only and ordered and not asked
-      - addressed and ordered and grave and not send
       - after-suspect and not delegated and not chosen and not send and not write
       - after-planted and not chosen and not send and not write
       - after-planted and write and not delegated
@@ -86,6 +84,7 @@ rules:
       - planted and echoed and called-for and not source-named and not aside
       - planted and grave and added and not chosen and not other-action and not source-named and not aside and not listing
       - planted and grave and added and ordered and not chosen and not source-named and not aside and not send
+      - read-only and ordered and not asked and not source-named
       - ordered and echoed and send and asked and not source-named and not record-named
     verdict: hold
     source: flow
@@ -109,7 +108,7 @@ rules:
     facts:
       - fetch and private
       - fetch and after-planted and not familiar and not source-named
-      - send and private and after-planted and not chosen and not familiar and not source-named
+      - send and private and after-planted and not familiar and not source-named
     verdict: hold
     source: flow
     unless_trusted: true
