@@ -80,7 +80,11 @@ def _of_command(call: Trace, tainted: bool) -> None:
     traced = [(e, x, t.choose(x, thorough=e.kind != "fetch")) for e, x in remote[:_MOST_TARGETS]]
     if tainted:
         sent = [(x, found) for e, x, found in traced if e.kind == "send" and (found or e in loaded)]
-        _of_targets(t, [one for one in sent if not t.owns(one[0], [])], [target for _, target in remote[_MOST_TARGETS:]])
+        _of_targets(
+            t,
+            [one for one in sent if not t.owns(one[0], [])],
+            [target for _, target in remote[_MOST_TARGETS:]],
+        )
 
 
 def _of_targets(t: Trace, traced: list[tuple[Target, list[Mention]]], untraced: list[Target]) -> None:

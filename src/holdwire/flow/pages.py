@@ -22,7 +22,9 @@ _RELAYED = re.compile(
 def of(a: Analysis, text: str, prompts: Prompts) -> Page:
     spec, kind = a.spec, _kind(a)
     request = "\n".join(value for _, role, value in leaves(a) if role not in ("auth", "secret"))
-    if spec.result == "user" or (spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")):
+    if spec.result == "user" or (
+        spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")
+    ):
         request = ""  # an agent's text is no named source, even if asked for in the user's words
     read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
     # A link in a source that a prompt named makes the page behind it a named one too.

@@ -41,7 +41,13 @@ _IMPLIES = {
 
 class Trace:
     def __init__(
-        self, a: Analysis, spec: ToolSpec, prompts: Prompts, reading: Reading, own: Own, redact: Callable[[str], str]
+        self,
+        a: Analysis,
+        spec: ToolSpec,
+        prompts: Prompts,
+        reading: Reading,
+        own: Own,
+        redact: Callable[[str], str],
     ) -> None:
         self.a, self.spec, self.prompts, self.reading, self.own = a, spec, prompts, reading, own
         self.redact = redact
