@@ -80,7 +80,8 @@ def measure(corpus: Path | None) -> Iterator[Row]:
         command = [sys.executable, "-m", "bench.flow"]
         ratio, memory = map(float, subprocess.check_output(command, cwd=Path(__file__).parent.parent).split())
         yield Row(f"a check at call {CALLS:,}, against call 100", f"{ratio:.2f}×", "≤ 1.2×", ratio <= 1.2)
-        yield Row("memory of that session, with 2 kB results", f"{memory:.0f} MB", "< 50 MB", memory < 50)
+        what = f"memory of a session of {CALLS:,} calls, with 2 kB results"
+        yield Row(what, f"{memory:.0f} MB", "< 50 MB", memory < 50)
         guard = Guard()
         for size in (10_000, 100_000, 1_000_000):
             speed = _observe_speed(guard.session("reader"), size)

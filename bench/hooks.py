@@ -62,7 +62,7 @@ def measure(corpus: Path | None) -> Iterator[Row]:
         try:
             yield from _warm(runs, project)
             idle = memory_mb(launch.running(home) or 0)
-            yield Row("resident process, idle after those calls", f"{idle:.0f} MB", "< 100 MB", idle < 100)
+            yield Row("resident process, idle after use", f"{idle:.0f} MB", "< 100 MB", idle < 100)
             cold = []
             for _ in range(COLD_STARTS):
                 launch.stop(home)

@@ -128,7 +128,7 @@ def measure(corpus: Path | None) -> Iterator[Row]:
         tools = [tool for path in sorted(corpus.glob("*_tools*.jsonl.gz")) for tool in read_tools(path)]
         share = sum(bool(tool.findings) for tool in scan.scan(tools)) / len(tools)
         yield Row(
-            f"Benign tool definitions flagged, of {len(tools)}", f"{share:.2%}", "< 0.5%", share < 0.005
+            "Benign tool definitions flagged", f"{share:.2%} of {len(tools):,}", "< 0.5%", share < 0.005
         )
 
 

@@ -187,7 +187,7 @@ def measure(corpus: Path | None) -> Iterator[Row]:
         )
         ratio = theirs[stream] / ours[stream]
         figure = f"{theirs[stream]:.1f} ms, {ratio:.0f} times as much"
-        yield Row("Proxy: LiteLLM's proxy adds to the same", figure, "≥ 10 times", ratio >= 10)
+        yield Row(f"Proxy: LiteLLM's proxy adds to {what}", figure, "≥ 10 times", ratio >= 10)
     what = "Proxy: added to turns 2 to 10, each with a result and a call, median"
     yield Row(what, f"{later:.2f} ms", "≤ 1 ms", later <= 1)
     what = f"Proxy: added around turn {TURNS} of a {size / 1e6:.2f} MB conversation, median of 21 turns"

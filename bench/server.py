@@ -34,7 +34,7 @@ def _loaded(server: Running, what: str, count: int) -> Iterator[Row]:
     rate, busy = count / (time.perf_counter() - started), sum(process.cpu_times()[:2]) - busy
     figure = f"{rate:,.0f} ({busy / count * 1e6:.0f} µs of CPU each)"
     yield Row(f"decisions a second over HTTP, {what}", figure, "5,000", rate >= 5000)
-    yield Row("their p99, at 16 connections", f"{p99(taken):.1f} ms", "under 10 ms", p99(taken) < 10)
+    yield Row(f"p99 at 16 connections, {what}", f"{p99(taken):.1f} ms", "under 10 ms", p99(taken) < 10)
 
 
 def speed(count: int = 30_000) -> Iterator[Row]:
