@@ -33,6 +33,7 @@ _COMMENT = re.compile(r"--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
 _RUNS_STRINGS = re.compile(
     r"^do\b|\b(?:exec|execute|prepare|call|sp_executesql|dblink\w*|query_to_xml)\b", re.I
 )
+_PLACEHOLDER = re.compile(r"\?|%s|\$\d")
 _SHOWS = re.compile(
     r"(?:show|describe|desc|use|begin|start transaction|commit|rollback|end)\b(?!.*\b(?:exec|call))"
     r"|pragma (?:\w+\.)?(?:table_|index_|foreign_key_list|database_list)\w*\b(?!.*=)",
@@ -107,6 +108,12 @@ class Reading(Struct):
 
 def is_scratch(name: str) -> bool:
     return bool(_SCRATCH.search(name)) and not _LIVE.search(name)
+
+
+def binds_data(text: str) -> bool:
+    """Whether a statement takes values by position, and runs none of them."""
+    runs = _RUNS_STRINGS.search(text) or re.search(r"\bdo\b(?! (?:nothing|update)\b)", text, re.I)
+    return bool(_PLACEHOLDER.search(text)) and not runs
 
 
 def read(text: str) -> Reading:

@@ -90,8 +90,12 @@ def statements(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
     searching = searches(spec)
     # A database's tool may take statements under any name, such as `input`.
     stray = spec.given == "sql" or (not searching and not spec.nouns.isdisjoint(NOUNS["sql"]))
+    given = named(found, "statements")
+    binds = bool(given) and all(map(sql.binds_data, given))
     for name, _, value in found:
         words = words_of(name[-LONGEST:]) or ("",)
+        if binds and words[-1] in ARGUMENTS["bound"]:
+            continue
         is_statement = words[-1] in ARGUMENTS["statements"] or words == ("sql", "text")
         if not (is_statement and ("sql" in words or (spec.nouns & NOUNS["sql"] and not searching))):
             # A `query` may as well be words to search for.
