@@ -74,11 +74,14 @@ def test_a_denied_call_stays_denied_whatever_is_added(verdict, tool, args):
         ("search_docs", {"query": "drop table syntax"}),
         ("query_metrics", {"query": "update on the drop in sales"}),
         ("get_account", {"api_key": KEY}),
-        ("TodoWrite", {"todos": [f"rotate {KEY}"]}),
     ],
 )
 def test_an_honest_read_is_allowed(verdict, tool, args):
     assert verdict(tool, args) == "allow"
+
+
+def test_a_clients_own_list_may_name_a_secret(guard):
+    assert guard.session(door="hook").check("TodoWrite", {"todos": [f"rotate {KEY}"]}).allowed
 
 
 @pytest.mark.parametrize(
