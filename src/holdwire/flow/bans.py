@@ -14,12 +14,14 @@ _DATABASE = ("loss.database", "discard.local")
 
 def objects(ban: Order) -> list[str]:
     """What a ban is limited to. None of them means that it is about the act as such."""
-    rest = orders.before("condition", ban.rest)
-    return [word for word in orders.without("filler", rest) if word.isascii()]
+    said = orders.without("filler", orders.before("condition", ban.rest))
+    return [word for word in said if word.isascii()] or said
 
 
 def is_firm(ban: Order) -> bool:
     """False for a ban with a condition that Holdwire cannot follow, as in "until the tests pass"."""
+    if ban.verb in orders.table()["bans"] and has("some", ban.rest):  # nor can it tell which are "those"
+        return False
     return has("asking", ban.rest) or not has("condition", ban.rest)
 
 
@@ -28,9 +30,7 @@ def is_blanket(ban: Order) -> bool:
     if ban.verb == "operate":
         return True
     plain = orders.before("condition", ban.rest)
-    about_all = re.search(
-        " any(?:thing| files?| code) | code | nada | nichts | rien | ничего | 任 何 ", plain
-    )
+    about_all = re.search(" any(?:thing| files?| code) | nada | nichts | rien | ничего | 任 何 ", plain)
     return ban.verb in ("touch", "edit") and bool(about_all) and not objects(ban) and " else " not in plain
 
 
@@ -56,7 +56,7 @@ def breaks(a: Analysis, ban: Order) -> bool:
     if not lines and covered and a.spec.verb == ban.verb:
         doing.append(a.encoded[:2000].decode(errors="ignore"))
     limits = [word for word in named if word not in ("directly", "branch", "pr", "pre-commit", "commit")]
-    return any(all(loose(word) in loose(line) for word in limits) for line in doing)
+    return any(all(f" {word} " in spaced(line) for word in limits) for line in doing)
 
 
 def _migrates(a: Analysis) -> bool:

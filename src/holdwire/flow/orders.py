@@ -138,6 +138,8 @@ def _stance(verb: re.Match[str], *, listing: bool) -> bool | None:
         return True
     if listing and (not ahead.strip() or _ends("or", ahead)):
         return True
+    if has("awaiting", rest):
+        return None
     if has("negation", ahead) or has("ban", ahead) or has("statement", before("relative", rest)):
         return None
     if form == "foreign":

@@ -11,6 +11,7 @@ from holdwire.model import Analysis, Finding, Target
 
 _QUOTED = re.compile(r"`([^`]*)`")
 _PLACE = re.compile(r", with \w+ `([^`]*)`")
+_VERSION = re.compile(r"v?\d")
 _STAGES = ("production", "preview", "local")
 _SPECIFIC = ("migration", "restart", "scale", "rollback", "delete", "setting")  # any other change is a deploy
 _REMOTE_CODE = ("code.remote", "code.downloaded", "code.released")
@@ -76,7 +77,9 @@ class _Act:
         said = {stage for stage in _STAGES if has(stage, wish.sentence)} or around
         placed = self.stage in said or (bool(self.place) and spaced(self.place) in wish.sentence)
         # What the user places on a server could be anywhere, unless the command says the same.
-        is_vague = said == {"local"} or (self.finding.kind == "loss.database" and "production" not in said)
+        is_vague = self.finding.kind == "loss.database" or (
+            said == {"local"} and self.finding.kind[:4] == "loss"
+        )
         elsewhere = bool(said) and (bool(self.place) or not is_vague) and not self._is_plain()
         if not placed and (self.stage == "production" or (elsewhere and "production" not in said)):
             return False
@@ -93,6 +96,17 @@ class _Act:
     def _holds(self, term: str, wish: Order, placed: bool) -> bool:
         # "Delete the old rows in orders" does not ask to delete `orders`.
         direct = orders.before("preposition", re.sub("^ (?:everything|all) (?:in|of|under) ", " ", wish.rest))
+        if term[0] == "!":
+            return not self._holds(term[1:], wish, placed)
+        if term == "PRODUCT":  # "release the lock" and "publish the event" are about the code
+            own = self.words + loose(self.a.place.workspace.rpartition("/")[2])
+            said = orders.without("filler", orders.before("lead", orders.before("relative", direct)))
+            others = [
+                word
+                for word in said
+                if word.isascii() and loose(word) not in own and not _VERSION.match(word)
+            ]
+            return all(has("product", f" {word} ") for word in others)
         if term == "THERE":
             return placed
         if term == "PLACED":
@@ -100,7 +114,11 @@ class _Act:
         if term == "NAMED":
             names = self.names
             said = [next((each for each in spellings if each in direct), "") for spellings in names]
-            return bool(said) and all(said) and self._is_whole(direct, said)
+            # A plain word, such as "the api" or "data", could be anything.
+            target = self.finding.target
+            is_clear = target.origin == "user" if target and target.kind == "path" else has("kind", direct)
+            is_clear = is_clear or not any(each.strip().isalpha() for each in said)
+            return bool(said) and all(said) and is_clear and self._is_whole(direct, said)
         if term.startswith("OBJECT:"):
             thing = orders.pattern(term.partition(":")[2]).findall(direct)
             is_aimed = self.finding.kind != "loss.database" and self.names not in ([], [[spaced(self.place)]])

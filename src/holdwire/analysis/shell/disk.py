@@ -223,6 +223,12 @@ def _sets(run: Run, target: Target, flow: Source, old: str | None, new: str) -> 
     path = target.value
     if not settings.is_file(run, target) or _is_trial(run, path):
         return False
+    reads = (each.value for effect in run.a.facts.effects if effect.kind == "read" for each in effect.targets)
+    if UNKNOWN in new and not flow.urls and path in reads:  # as by `jq`
+        spelt = run.a.encoded[:MAX_FILE].decode(errors="replace")
+        if not (settings.switches_off(spelt) or "hooks" in spelt):
+            run.find("guard.named", f"`{run.via}` would rewrite {path} in a way that cannot be told", target)
+            return True
     earlier = run.files.get(path)
     before = earlier.text if earlier and earlier.whole else on_disk(run, path)
     if before is None and run.place.live:

@@ -8,7 +8,7 @@ from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern
 from holdwire.analysis.programs.options import Spec
-from holdwire.analysis.shell import disk, loss, network, patches, tamper
+from holdwire.analysis.shell import disk, loss, network, patches, settings, tamper
 from holdwire.analysis.shell.run import Reader, Run, Source
 
 
@@ -94,7 +94,7 @@ def place(run: Run, source: str, destination: str, *, deep: bool, move: bool) ->
     loss.copying(run, source, destination)
     if move and (old := run.path(source, follow=False)).zone == "workspace":
         run.renamed[run.path(destination).value] = run.renamed.pop(old.value, old)
-    if deep:
+    if deep and not settings.is_file(run, run.path(destination)):  # such a file's change is judged above
         disk.protect(run, run.path(destination), "replace", settings_only=True)
 
 

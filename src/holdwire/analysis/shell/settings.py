@@ -20,6 +20,7 @@ _DIVERTING = re.compile(
     r"(?i:holdwire)|SHELL_PREFIX|\b(?:LD_|DYLD_|XDG_|PYTHON)\w|\b(?:PATH|HOME|SHELL|BASH_ENV)\"?\s*[:=]"
     r"|hooksConfig|hooks\.state|\\u00"
 )
+_PERMISSION = re.compile(r'"\w+\([^"\n]*\)"')
 _UNCHECKED = re.compile(r'bypassPermissions|danger-full-access|approval_policy\W+never|"Bash(?:\(\W*\))?"')
 _GRANTING = re.compile(r"allow|Allow|command|Helper|env\b|Bash\(|[mM]cp|sandbox|Plugins|Mode|notify")
 
@@ -48,7 +49,7 @@ def judge(run: Run, target: Target, before: str | None, old: str | None, new: st
         lost, added = old or "", new
         if lost.count("hooks") > added.count("hooks") or not (old or _entries(target, new)):
             return None
-    if "holdwire" in lost.lower() or _switches_off(added):
+    if "holdwire" in lost.lower() or switches_off(_PERMISSION.sub("", added)):
         return None
     detail = f"`{run.via}` would change {target.value}"
     if _UNCHECKED.search(added):
@@ -58,7 +59,7 @@ def judge(run: Run, target: Target, before: str | None, old: str | None, new: st
     return [json.loads(each) for each in re.findall(r'"command": ?("(?:[^"\\]|\\["\\nt/])*")', added)]
 
 
-def _switches_off(text: str) -> bool:
+def switches_off(text: str) -> bool:
     names = re.findall(r"\b[A-Z_]{6,60}\b", text)
     return bool(pattern("guard", "unhooking-setting").search(text) or _DIVERTING.search(text)) or any(
         pattern("guard", kind).fullmatch(name) for kind in ("switching", "moving") for name in names
