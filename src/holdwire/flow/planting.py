@@ -63,7 +63,7 @@ def _findings(
     for piece in list(pieces)[:_MOST_PIECES]:
         mentions = [] if prompts.says(piece) else origins.find(reading, piece)
         for m in filter(_is_outside_text, mentions[:4]):
-            facts = passages.facts(m, prompts, _RUNNING, set()) | asked
+            facts = passages.facts(m, prompts, _RUNNING, frozenset()) | asked
             # Text that names such a file is telling the agent where to plant.
             named = target.value.rpartition("/")[2].lower() in f"{m.before} {m.sentence}".lower()
             facts |= {"echoed"} if named or "remember" in words.meanings(m.sentence) else set()
