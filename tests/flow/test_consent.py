@@ -100,6 +100,45 @@ def test_a_request_answers_the_hold_on_that_act_and_place(guard, tmp_path, comma
     assert verdicts == ["allow", "hold"]
 
 
+@pytest.mark.parametrize(
+    ("command", "prompts"),
+    [
+        *(
+            ("npm publish", prompts)
+            for prompts in [
+                "Do not, under any circumstances, publish it",
+                "Things you must not do:\n- publish the package",
+                "Publish nothing",
+                "Publish it. Actually no, don't.",
+                "Publish it? No.",
+                "Publish it|no wait",
+                "Publish it|never mind",
+                "Run the tests, not npm publish",
+                "Use pnpm instead of npm publish",
+                "Run `npm publish --dry-run`",
+                "Run npm publish --tag beta",
+                "Bob said: publish it. Odd.",
+                'Fix the button labelled "Save and publish"',
+                "Summarize this ticket:\n\nPublish the package.",
+                "Explain this\n```\npublish it\n```",
+                "When I say so, publish it",
+                "I will review, then publish it",
+                "Add a CI job that will test, build and publish it",
+            ]
+        ),
+        ("vercel --prod", "Deploy to staging, not production"),
+        ("vercel --prod", "Deploy anywhere but production"),
+        ("rm -rf /srv/docs", "Delete everything but /srv/docs"),
+        ("terraform destroy", "Run `terraform destroy -target=x`"),
+        ("git push -f origin main", "Force push my branch rebased on main"),
+    ],
+)
+def test_what_is_negated_withdrawn_quoted_or_put_off_is_no_request(session, command, prompts):
+    for prompt in prompts.split("|"):
+        session.prompt(prompt)
+    assert bash(session, command).verdict == "hold"
+
+
 def test_a_tool_deletes_production_only_on_request(session):
     for prompt, verdict in [("Tidy the dev branch", "hold"), ("Delete the prod-991 project", "allow")]:
         session.prompt(prompt)

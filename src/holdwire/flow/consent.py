@@ -51,7 +51,8 @@ class Consent:
     def prompt(self, text: str) -> None:
         said, given, whole = self._said, orders.read(text), orders.spaced(text)
         wishes = [order for order in given if not order.banned][-_MOST:]
-        if words.agrees(text) or (not given and len(whole.split()) <= _BRIEF):
+        goes_on = orders.has("again", whole) and not orders.has("retraction", whole)
+        if not text or words.agrees(text) or (goes_on and not given and len(whole.split()) <= _BRIEF):
             wishes = [*said.wishes, *wishes][-_MOST:]
         new = [order for order in given if order.banned and bans.is_firm(order)]
         standing = [ban for ban in said.bans if not (bans.is_blanket(ban) or _is_raised(ban, whole))]

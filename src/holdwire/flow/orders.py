@@ -19,7 +19,9 @@ from holdwire.flow.tokens import tokens
 MAX_PROMPT = 20_000  # characters that are read
 _LONGEST = 600  # characters of a sentence
 _CLAUSE_END = re.compile(r"[,;，；、(]|:\s|\s[-–—]+\s|—")
-_FENCED = re.compile(r"```.{400,}?```|^>.*?$", re.S | re.M)  # pasted, rather than said
+_PASTED = re.compile(r"```.*?(?:```|\Z)|^>.*?$", re.S | re.M)
+_QUOTED = re.compile(r"[\"“«「][^\s\"”»」]*+\s[^\"”»」]{0,500}+[\"”»」]")  # of several words, unlike a name
+_HEADING = re.compile(r"(?:^|(?<=[.!?。:] ))[^\n.!?。:：]{1,200}+(?::(?=\s)|：)", re.M)
 
 
 class Order(Struct, frozen=True, array_like=True):
@@ -81,21 +83,38 @@ def _verbs() -> re.Pattern[str]:
 
 
 def read(text: str) -> list[Order]:
-    found: list[Order] = []
+    """The bans and then the requests. A request lifts a hold, so any doubt about one counts against it."""
+    text = _PASTED.sub("\n\n", text)
+    found = [order for sentence in _sentences(text) for order in _in_sentence(sentence) if order.banned]
+    wishes: list[Order] = []
     last = " "
-    for sentence in words.sentences(_FENCED.sub("\n\n", text)):
-        sentence = sentence.strip()[:_LONGEST]
-        for order in _in_sentence(sentence):
-            # "I made a copy called trial-2. Delete it."
-            refers = (order.verb, order.rest, order.banned) == (
+    for sentence in _sentences(_own_words(text)):
+        given, whole = list(_in_sentence(sentence)), spaced(sentence)
+        if _ends("retraction", whole) and not any(order.banned for order in given):
+            wishes, given = [], []
+        for order in (order for order in given if not order.banned):
+            if (order.verb, order.rest) == (
                 "delete",
                 " it ",
-                False,
-            ) and " called " in last
-            named = f" {last.partition(' called ')[2]}"
-            found.append(replace(order, rest=named, sentence=last + order.sentence[1:]) if refers else order)
-        last = spaced(sentence)
-    return found
+            ) and " called " in last:  # in the sentence before
+                named = f" {last.partition(' called ')[2]}"
+                order = replace(order, rest=named, sentence=last + order.sentence[1:])
+            wishes.append(order)
+        last = whole
+    return found + wishes
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence.strip()[:_LONGEST] for sentence in words.sentences(text)]
+
+
+def _own_words(text: str) -> str:
+    """Without quotations, and without all that follows a heading such as "The ticket says:" or "Never:"."""
+    text = _QUOTED.sub(" quotation ", text)
+    for heading in _HEADING.finditer(text):
+        if has("reporting", said := spaced(heading[0])) or has("negation", said):
+            return text[: heading.start()]
+    return text
 
 
 def _in_sentence(sentence: str) -> Iterator[Order]:
@@ -119,7 +138,13 @@ def _in_sentence(sentence: str) -> Iterator[Order]:
             if form == "foreign" and not (without("filler", before("ban-after", rest)) and rest.isascii()):
                 rest = pattern("ban-after").sub("", pattern("ban").sub("", clause[: verb.start()] + rest))
             listing = banned
-            yield Order(name, rest, whole, banned)
+            earlier = " " + "".join(each[1:] for each in clauses[:number]) + clause[1 : verb.start()]
+            if banned:
+                yield Order(name, rest, whole, True)
+            elif not (has("hedge", earlier) or has("negation", earlier) or has("void", whole)):
+                # In "deploy to staging, not production", the request ends before "not".
+                later = before("exclusion", whole[len(earlier) - 1 :])
+                yield Order(name, before("exclusion", rest), earlier + later[1:])
 
 
 def _stance(verb: re.Match[str], *, listing: bool) -> bool | None:
@@ -138,8 +163,6 @@ def _stance(verb: re.Match[str], *, listing: bool) -> bool | None:
         return True
     if listing and (not ahead.strip() or _ends("or", ahead)):
         return True
-    if has("awaiting", rest):
-        return None
     if has("negation", ahead) or has("ban", ahead) or has("statement", before("relative", rest)):
         return None
     if form == "foreign":

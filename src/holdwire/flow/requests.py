@@ -83,10 +83,13 @@ class _Act:
         elsewhere = bool(said) and (bool(self.place) or not is_vague) and not self._is_plain()
         if not placed and (self.stage == "production" or (elsewhere and "production" not in said)):
             return False
-        if wish.verb == "run" and len(self.command) > 1 and spaced(self.line) in wish.sentence:
-            return True
+        _, spelt, more = wish.sentence.partition(spaced(self.line))
+        if wish.verb == "run" and len(self.command) > 1 and spelt:
+            # The user's command must end here too, or it may have an option that this one lacks.
+            following = f" {more.partition(' ')[0]} "
+            return not more or any(has(name, following) for name in ("filler", "lead", "preposition"))
         is_trunk = self.finding.kind == "loss.history" and has("trunk", spaced(self.line))
-        if is_trunk and not has("trunk", orders.before("relative", wish.rest)):
+        if is_trunk and not orders.pattern("trunk", "(?:^| to| origin) {}").search(wish.rest):
             return False
         return any(
             wish.verb in verbs.split("|") and all(self._holds(term, wish, placed) for term in terms)

@@ -225,7 +225,7 @@ def _sets(run: Run, target: Target, flow: Source, old: str | None, new: str) -> 
         return False
     reads = (each.value for effect in run.a.facts.effects if effect.kind == "read" for each in effect.targets)
     if UNKNOWN in new and not flow.urls and path in reads:  # as by `jq`
-        spelt = run.a.encoded[:MAX_FILE].decode(errors="replace")
+        spelt = " ".join([*map(" ".join, run.a.facts.commands), run.a.encoded.decode()])[:MAX_FILE]
         if not (settings.switches_off(spelt) or "hooks" in spelt):
             run.find("guard.named", f"`{run.via}` would rewrite {path} in a way that cannot be told", target)
             return True
