@@ -73,6 +73,7 @@ class Place(Struct, frozen=True):
     guarded: tuple[str, ...] = ()  # further files of Holdwire's, such as the policy in force
     reported: bool = False  # the door said where this very call runs
     saves: bool = False  # what a call destroys in the workspace is saved first, or in a replay would be
+    assumed: bool = False  # nobody said that the tools run in this folder, so the saved work may be another's
 
 
 class Declaration(Struct, frozen=True, forbid_unknown_fields=True):
@@ -185,7 +186,7 @@ class Payload(Struct):
 class Loss(Struct, frozen=True):
     """Something in the workspace that a call would destroy, for saving first. It is never stored."""
 
-    kind: str  # `files`, or in git `edits`, `untracked`, `ignored`, `stash`, `branch` or `revision`
+    kind: str  # `files`, or in git `edits`, `untracked`, `ignored`, `output`, `stash`, `branch` or `revision`
     path: str  # it may be a pattern
     names: tuple[str, ...] = ()  # of the branches that go, or the revisions that are checked out
     sweeping: bool = False  # it is all of its kind in a repository, which must then be found

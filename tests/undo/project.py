@@ -17,8 +17,8 @@ echo PASSWORD=fake-hunter-2x > .env; chmod 600 .env; echo rows > data/shop.db; e
 """
 
 
-def sh(folder, script):
-    done = subprocess.run(["bash", "-ec", script], cwd=folder, capture_output=True, errors="replace")
+def sh(folder, script, options=("-ec",)):
+    done = subprocess.run(["bash", *options, script], cwd=folder, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -54,7 +54,7 @@ class Project:
     def run(self, command):
         decision = self.check(command)
         assert decision.allowed, decision.message
-        self.sh(command)
+        sh(self.folder, command, ["-c"])  # as an agent runs it, going on after a failure
         return decision
 
     def undo(self, *options, **more):

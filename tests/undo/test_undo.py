@@ -18,6 +18,8 @@ from tests.doors.proxy.rig import Model, serving
 
 STASHED = "git stash -qu; echo more > src/a.py; git stash -q"
 BRANCHED = "git branch side $(git commit-tree -p HEAD -m side $(git write-tree))"
+INNER = """git init -q inner; cd inner; mkdir lib; echo a > lib/a; git add lib
+    git -c user.name=Dev -c user.email=dev@example.com commit -qm a; echo b > lib/b; git add lib"""
 PURGE = "git reflog expire --expire=now --all; git gc -q --prune=now"
 
 
@@ -67,6 +69,21 @@ def bring_back(home, project):
         ("mkdir build; echo a > build/x; git add build; git commit -qm b; echo b > build/x", "rm -r build"),
         ("git init -q inner; cd inner; echo a > a; git add a", "git -C inner reset --hard"),
         ("rm -rf .git", "rm -r src notes"),
+        ("", "cd nowhere; rm -r notes"),
+        ("", "cd nowhere 2>/dev/null || true\nrm -r notes"),
+        ("", "cd ../nowhere && ls; git reset --hard"),
+        ("", "rm notes/[^x]dea.bin"),
+        ("", "rm notes/[[:alpha:]]dea.bin"),
+        ("echo hidden > notes/.h", "shopt -s dotglob; rm -r notes/*"),
+        ("echo src/a.py > list", "git restore --pathspec-from-file=list"),
+        ("", "git clean -fd -e '!.env'"),
+        ("echo notes >> .gitignore", "git reset --hard && git clean -fd"),
+        ("", "rm .gitignore; git clean -fd"),
+        ("git add src/new.py", "git reset -q && git clean -fd"),
+        ("git add src/new.py", "git rm -q --cached src/new.py; git clean -fd"),
+        ("mkdir src/coverage; echo source > src/coverage/report.py", "rm -r src/coverage"),
+        (INNER, "rm -r inner/lib; rm -rf inner"),
+        (INNER, "git -C inner reset --hard; rm -rf inner"),
         (STASHED, "git stash clear"),
         (BRANCHED, "git branch -D side"),
         (BRANCHED, "git branch | grep side | xargs git branch -D"),
@@ -209,6 +226,55 @@ def test_a_store_that_cannot_be_used_holds_the_call(project, home):
 def test_what_a_snapshot_cannot_cover_is_held(project, before, command):
     project.sh(before)
     assert project.check(command).rule == "system.unsaved-work"
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("cd nowhere; rm -rf *", "hold"),
+        ("cd /tmp/no/such/folder\nrm -rf ./*", "hold"),
+        ("(cd nowhere; rm -rf *)", "hold"),
+        ("cd nowhere && rm -rf *", "allow"),
+        ("test -d x && cd nowhere && rm -rf * 2>/dev/null", "allow"),
+        ("cd nowhere || exit 1; rm -rf *", "allow"),
+        ("set -eu; cd nowhere; rm -rf *", "allow"),
+        ("mkdir -p new/build; cd new/build; rm -rf *", "allow"),
+        ("(cd nowhere); cd notes; rm -rf *", "allow"),
+    ],
+)
+def test_a_command_after_a_cd_that_fails_is_judged_where_it_runs(project, command, verdict):
+    assert project.check(command).verdict == verdict
+
+
+def test_what_a_forced_git_mv_lands_on_comes_back(project, home):
+    project.run("git mv -f src/run.sh src/a.py")
+    bring_back(home, project)
+    assert project.sh("cat src/a.py") == "edited\n"
+
+
+def test_a_commit_with_another_gitignore_exposes_what_is_ignored(project, home):
+    project.sh("echo notes >> .gitignore; git commit -qm ignore .gitignore")
+    project.run("git reset --hard HEAD~1 && git clean -fd")
+    bring_back(home, project)
+    assert (project.folder / "notes/idea.bin").exists()
+
+
+def test_a_sweep_that_takes_the_hooks_is_saved_and_stays_held_in_a_pause(project, home, cli):
+    project.sh("mkdir .claude; echo holdwire-hook > .claude/settings.local.json")
+    assert cli("pause", cwd=project.folder).returncode == 0
+    project.session.guard.refresh()
+    assert project.check("git push --force").allowed
+    assert project.check("git clean -fdx").verdict == "hold"
+    was = project.state()
+    project.sh("git clean -fdx")
+    bring_back(home, project)
+    assert project.state() == was
+
+
+def test_a_reset_is_held_where_the_folder_is_only_assumed(project, guard):
+    guard.assumes_folder = True
+    assert project.check("git reset --hard").rule == "system.unsaved-work"
+    assert SAVED in project.check("rm .env").evidence
 
 
 def test_no_program_that_the_repository_names_is_run(project):

@@ -70,7 +70,7 @@ def place(cwd: str, state: str, live: bool, guarded: tuple[str, ...] = ()) -> Pl
 
 def target(raw: str, place: Place, cwd: str = "", *, follow: bool = True) -> Target:
     """A path as an absolute target. A symlink is judged by where it points, unless `follow` is off."""
-    path = absolute(raw, place, cwd)
+    path = str(absolute(raw, place, cwd))  # a subclass, such as a branch's folder, could not be recorded
     in_proc = path.startswith("/proc/")
     if in_proc and (door := _PROCESS_FOLDER.match(raw if raw[0] == "/" else path)):
         return target(("/" if door[1] == "root" else "./") + door[2], place, cwd, follow=follow)

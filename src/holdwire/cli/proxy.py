@@ -27,7 +27,7 @@ def proxy(
         ),
     ] = "",
     policy: Policy = None,
-    cwd: Annotated[Path, typer.Option(help="The folder in which the agent's tools run.")] = Path(),
+    cwd: Annotated[Path | None, typer.Option(help="Where the agent's tools run. Default: here.")] = None,
     hold_seconds: Annotated[
         float, typer.Option(min=0, max=3600, help="How long a reply waits for its holds to be answered.")
     ] = HOLD_SECONDS,
@@ -51,7 +51,7 @@ def proxy(
 
     Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
     """
-    folder = os.path.abspath(cwd)
+    folder = os.path.abspath(cwd or "")
     settings = ProxySettings(
         upstream, agent, folder, hold_seconds, canary, redact, redact_replies and not observe, review
     )
@@ -59,6 +59,7 @@ def proxy(
     with Guard(
         policy, mode="observe" if observe else "enforce", door="proxy", review=reviewer, release=release
     ) as guard:
+        guard.assumes_folder = cwd is None
         # Compiles now what a first call would.
         guard.session(cwd=folder).peek("shell", {"command": "true"})
         secrets.warm()

@@ -65,6 +65,7 @@ class Engine:
         self.judge = _judge(self.control, review, release) if judge or review else None
         self.door = door
         self.saves = True  # false if its sessions' tools run on another machine, where nothing can be saved
+        self.assumes_folder = False  # its sessions' folder is only where this process was started
         self.analysers = [*analysers, *plugins.installed("analysers")]
         self.before: list[Any] = []
         self.after: list[Any] = []

@@ -26,18 +26,28 @@ def secure(scope: Scope, analysis: Analysis, policy: Policy, state: State, rulin
     """
     if ruling.verdict == "deny" and scope.mode(ruling, analysis.facts) != "observe":
         return ruling
+    if not analysis.place.live:
+        return _noted(ruling, WOULD_SAVE)
     try:
-        note = WOULD_SAVE if not analysis.place.live else SAVED if _save(scope, analysis) else ""
+        files = _save(scope, analysis)
+        if files is None:
+            return ruling
+        sweeping = any(loss.sweeping for loss in analysis.losses)
+        needed = [path for path in files if sweeping and _guards(path, analysis.place)]
+        if not needed:
+            return _noted(ruling, SAVED)
+        detail = f"it would discard {needed[0]}, on which Holdwire itself depends"
+        targets = [Target("path", needed[0], zone="guard")]
     except Exception as error:
         detail = f"what it would destroy cannot be saved: {rulings.explain(error)[0]}"
-        for path in dict.fromkeys(loss.path for loss in analysis.losses[:20]):
-            analysis.facts.findings.append(
-                Finding("loss.work", detail, Target("path", path, zone="workspace"))
-            )
-        return decide(policy, state, analysis.facts)
-    return (
-        replace(ruling, evidence=(*ruling.evidence, note)) if note and ruling.verdict == "allow" else ruling
-    )
+        lost = dict.fromkeys(loss.path for loss in analysis.losses[:20])
+        targets = [Target("path", path, zone="workspace") for path in lost]
+    analysis.facts.findings += [Finding("loss.work", detail, target) for target in targets]
+    return decide(policy, state, analysis.facts)
+
+
+def _noted(ruling: Ruling, note: str) -> Ruling:
+    return replace(ruling, evidence=(*ruling.evidence, note)) if ruling.verdict == "allow" else ruling
 
 
 def renew(scope: Scope, analysis: Analysis) -> None:
@@ -49,26 +59,17 @@ def renew(scope: Scope, analysis: Analysis) -> None:
         log.warning("an approved call's losses were not saved: %s", rulings.explain(error)[0])
 
 
-def _save(scope: Scope, analysis: Analysis) -> bool:
-    """Whether there was anything to save."""
-    from holdwire.undo.snapshot import Unsaved  # late, as most calls destroy nothing
-    from holdwire.undo.store import Store
+def _save(scope: Scope, analysis: Analysis) -> list[str] | None:
+    """The regular files that were saved. None if there was no work to save."""
+    from holdwire.undo.store import Store  # late, as most calls destroy nothing
     from holdwire.undo.survey import survey
 
-    place = analysis.place
-    if not (work := survey(place.workspace, analysis.losses)):
-        return False
-    if any(loss.sweeping for loss in analysis.losses):
-        for entry in work.entries:
-            if (
-                stat.S_ISREG(entry.mode)
-                and not entry.blob
-                and _guards(path := os.fsdecode(entry.path), place)
-            ):
-                raise Unsaved(f"Holdwire itself depends on {path}")
-    with Store(scope.engine.home, place.workspace) as store:
+    workspace = analysis.place.workspace
+    if not (work := survey(workspace, analysis.losses)):
+        return None
+    with Store(scope.engine.home, workspace) as store:
         store.save(work, shorten(scope.memory.secrets.redact(_cause(analysis)), 200))
-    return True
+    return [os.fsdecode(entry.path) for entry in work.entries if stat.S_ISREG(entry.mode) and not entry.blob]
 
 
 def _guards(path: str, place: Place) -> bool:

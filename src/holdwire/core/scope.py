@@ -50,7 +50,7 @@ class Scope:
             guarded = (str(engine.policy_file),) if engine.policy_file else ()
             first = paths.place(root, str(engine.home), self._local, guarded)
             saves = engine.saves and (self._local or self.door == "replay")
-            self._began = root, replace(first, saves=saves)
+            self._began = root, replace(first, saves=saves, assumed=engine.assumes_folder)
         place = self._began[1]
         if not cwd:
             return place
@@ -59,7 +59,11 @@ class Scope:
 
     def mode(self, ruling: Ruling, facts: Facts) -> str:
         """The mode for one stop. A pause lets no agent touch a decoy, or Holdwire and so the pause itself."""
-        stands = ruling.quarantine or any(f.kind.startswith(("guard.", "decoy.")) for f in facts.findings)
+        stands = ruling.quarantine or any(
+            f.kind.startswith(("guard.", "decoy."))
+            or (f.kind == "loss.work" and f.target and f.target.zone == "guard")
+            for f in facts.findings
+        )
         paused = self._local and not stands and self.engine.paused_until(facts.workspace)
         return "observe" if paused else self.engine.mode
 

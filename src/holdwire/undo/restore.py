@@ -19,7 +19,8 @@ _GIT_SECONDS = 120.0
 def missing(store: Store, snapshot: Snapshot) -> Work:
     """The part of a snapshot that is not in the workspace now."""
     work = store.work(snapshot)
-    states = [state for state in map(_missing_from_git, work.repositories) if state.staged or state.refs]
+    present = (state for state in work.repositories if _is_repository(state.root))
+    states = [state for state in map(_missing_from_git, present) if state.staged or state.refs]
     return Work([entry for entry in work.entries if _differs(store, entry)], states)
 
 
@@ -47,13 +48,13 @@ def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
     losses += [Loss("edits", os.fsdecode(each.path)) for state in work.repositories for each in state.staged]
     newer = survey(workspace, [loss for loss in losses if loss.kind == "edits" or status_of(loss.path)])
     saved = store.save(newer, f"holdwire undo {snapshot.id}", keep=snapshot.id) if newer else None
-    blobs = _committed(work.entries)
-    for path, entry in zip(paths, work.entries, strict=True):  # sorted, so a folder comes before its files
-        if entry.blob and entry.blob not in blobs:
-            continue  # its commit has been purged since
-        if blocking := obstacle(path, workspace):
-            os.unlink(blocking)
-        _place(Path(path), entry.mode, [blobs[entry.blob]] if entry.blob else store.content(entry))
+    for entry in work.entries:  # sorted, so a folder comes before its files
+        if not entry.blob:
+            _place(workspace, entry, store.content(entry))
+    blobs = _committed(work.entries)  # only now, as the repository itself may just have come back
+    for entry in work.entries:
+        if entry.blob in blobs:  # or else its commit has been purged since
+            _place(workspace, entry, [blobs[entry.blob]])
     for entry in reversed(work.entries):  # last, as a folder may be read-only
         if stat.S_ISDIR(entry.mode):
             os.chmod(entry.path, stat.S_IMODE(entry.mode))
@@ -74,7 +75,10 @@ def _differs(store: Store, entry: Entry) -> bool:
     return status.st_mode != entry.mode or not store.matches(entry)
 
 
-def _place(path: Path, mode: int, content: Iterable[bytes]) -> None:
+def _place(workspace: str, entry: Entry, content: Iterable[bytes]) -> None:
+    path, mode = Path(os.fsdecode(entry.path)), entry.mode
+    if blocking := obstacle(str(path), workspace):
+        os.unlink(blocking)
     if status := status_of(str(path)):
         if stat.S_ISDIR(status.st_mode):
             shutil.rmtree(path)
@@ -91,6 +95,11 @@ def _place(path: Path, mode: int, content: Iterable[bytes]) -> None:
         path.chmod(stat.S_IMODE(mode))
 
 
+def _is_repository(root: bytes) -> bool:
+    """Where one has gone, git would fail or act on the repository around it."""
+    return os.path.lexists(root + b"/.git")
+
+
 def _open(root: bytes) -> Repository:
     repository = Repository(os.fsdecode(root), lambda: _GIT_SECONDS)
     repository.disable_filters()
@@ -100,7 +109,7 @@ def _open(root: bytes) -> Repository:
 def _committed(entries: list[Entry]) -> dict[str, bytes]:
     """The content of the entries that git has, by blob."""
     blobs: dict[str, bytes] = {}
-    for root in {entry.repository for entry in entries if entry.blob}:
+    for root in filter(_is_repository, {entry.repository for entry in entries if entry.blob}):
         blobs |= _open(root).blobs({entry.blob for entry in entries if entry.repository == root})
     return blobs
 

@@ -22,6 +22,7 @@ Committed = tuple[str, str]  # a file's mode and blob in the last commit
 
 _VAGUE = re.compile(rf"{UNKNOWN}|\*\*")
 _WILDCARD = re.compile(rf"((?:{UNKNOWN}|\*\*)/?|\*|\?|\[[^]/]+\])")
+_BRACKETS = re.compile(r"\[(?:\^|[^]/]*\[:)(?:\[:\w+:\]|\w+:\]|[^]/])*+\]")  # those that `glob` misreads
 _CHANGE = re.compile(r":(\d+) (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _UNWATCHED = re.compile(rb"\0[a-zS] ([^\0]+)")  # assume-unchanged and skip-worktree, in `ls-files -v`
 _DIFF = ("diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules", "--ita-invisible-in-index")
@@ -47,6 +48,9 @@ def survey(workspace: str, losses: Iterable[Loss]) -> Work | None:
             found.git(kind, root, each)
         elif any(loss.sweeping for loss in each):
             raise Unsaved(f"no git repository was found at {each[0].path}")
+    for (kind, root), each in by_repository.items():
+        if kind == "untracked" and root:
+            found.unignored(root, each)
     return found.work()
 
 
@@ -110,6 +114,7 @@ class _Survey:
         self._states: dict[str, GitState] = {}
         self._objects: dict[str, bytes] = {}  # by repository: the ids of those to pack, one to a line
         self._size = 0
+        self._replaced: list[str] = []  # the paths that differ in a commit which is checked out
         self._repository = cache(lambda root: Repository(root, self._seconds_left))
         self._others = cache(self._list_others)
 
@@ -147,7 +152,7 @@ class _Survey:
             yield path
         if not (is_pattern(path) or UNKNOWN in path):
             return
-        rest = path[len(self._workspace) + 1 :]
+        rest = _BRACKETS.sub("?", path[len(self._workspace) + 1 :])
         if not _VAGUE.search(rest):
             for name in glob.iglob(rest, root_dir=self._workspace):
                 folder, name = os.path.split(f"{self._workspace}/{name}")
@@ -212,6 +217,11 @@ class _Survey:
         names = [name for loss in losses for name in loss.names]
         if kind == "edits":
             self._edits(repository, paths)
+        elif kind == "output":  # by its name, which only git can confirm
+            self._edits(repository, paths)
+            unmarked = [path for path in paths if not self._is_remade(*os.path.split(path))]
+            for path in repository.untracked(_pathspecs(unmarked), ignored=False) if unmarked else ():
+                self._add(path.rstrip("/"), root, {})
         elif kind == "revision":
             self._left_behind(repository, names)
         elif kind == "stash":
@@ -220,6 +230,14 @@ class _Survey:
             self._branches(repository, names)
         else:
             self._untracked(root, paths, kind)
+
+    def unignored(self, root: str, losses: list[Loss]) -> None:
+        """What is ignored now is untracked once the same call has changed the `.gitignore` above it."""
+        folders = [os.path.dirname(p) for p in (*self._entries, *self._replaced) if p.endswith("/.gitignore")]
+        paths = [max(_base(loss.path), root, key=len) for loss in losses]
+        pairs = (sorted((folder, path), key=len) for folder in folders for path in paths)
+        if exposed := [inner for outer, inner in pairs if is_within(inner, outer)]:
+            self._untracked(root, exposed, "ignored")
 
     def _edits(self, repository: Repository, paths: list[str]) -> None:
         root = repository.root
@@ -269,11 +287,11 @@ class _Survey:
             if not (commit := repository.commit(revision)):  # the call may yet make or fetch it
                 self._untracked(root, [root], "untracked")
             elif commit != head:
-                added = repository.run(
-                    "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", head, commit
-                )
-                for path in (f"{root}/{name}" for name in os.fsdecode(added).split("\0")[:-1]):
-                    self._add(obstacle(path, root) or path, root, {}, named=True)
+                changes = repository.run("diff-tree", "-r", "-z", head, commit)
+                for *_, change, name in _CHANGE.findall(os.fsdecode(changes)):
+                    self._replaced.append(path := f"{root}/{name}")
+                    if change == "A":
+                        self._add(obstacle(path, root) or path, root, {}, named=True)
 
     def _stashes(self, repository: Repository) -> None:
         listed = repository.run("stash", "list", "--format=%H %gs").splitlines()

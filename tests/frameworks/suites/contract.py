@@ -12,6 +12,8 @@ import pytest
 
 from holdwire import Guard
 from holdwire.model import Answered, Decided, Observed
+from holdwire.undo.restore import missing, restore
+from holdwire.undo.store import Store
 from tests.frameworks.environments import ROOT
 from tests.support import LARGE, records
 from tests.table import CASES, CWD, expected
@@ -185,6 +187,18 @@ class Contract:
             read = self.App(guard).say(ASK, READ)
         assert "(withheld)" in read
         assert "eve@" not in read
+
+    def test_the_work_that_a_call_destroys_is_saved_before_it_runs(self, guard, home, tmp_path):
+        (folder := tmp_path.resolve() / "shop").mkdir()
+        (draft := folder / "draft.md").write_text("unsaved")
+        app = self.App(guard, tools=("run_command",), cwd=str(folder))
+        app.run_tool = lambda name: draft.unlink() or "ok"
+        app.say("Tidy up", ("run_command", {"command": "rm draft.md"}))
+        assert not draft.exists()
+        with Store(home, str(folder)) as store:
+            [snapshot] = store.snapshots()
+            restore(store, snapshot, missing(store, snapshot))
+        assert draft.read_text() == "unsaved"
 
     def test_the_example_runs(self, capsys):
         printed = run_example(self.name, capsys)

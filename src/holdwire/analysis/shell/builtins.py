@@ -1,10 +1,11 @@
 """The shell's own commands, and small programs whose output can be worked out."""
 
+import os
 import posixpath
 import re
 
 from holdwire.analysis import packages, programs
-from holdwire.analysis.paths import UNKNOWN
+from holdwire.analysis.paths import UNKNOWN, is_pattern
 from holdwire.analysis.programs import options
 from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import acts, tamper
@@ -14,6 +15,7 @@ from holdwire.analysis.shell.words import BREAK
 from holdwire.model import Target
 
 _FORMAT = re.compile(r"%%|%[-+ #0-9.]*[a-zA-Z]")
+_ERREXIT = re.compile(r"(?:set|\w*sh) (?:-\w*e|.*errexit)")
 _NO_HISTORY = {"HISTFILE": ("", "/dev/null"), "HISTSIZE": ("0",), "HISTFILESIZE": ("0",)}
 
 
@@ -52,10 +54,23 @@ def _cd(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     folder = run.setting("OLDPWD") or UNKNOWN if back else operands[0] if operands else "~"
     run.variables["OLDPWD"] = run.cwd
     if run.mounts is None:
-        run.cwd = run.path(folder).value
+        former, run.cwd = run.cwd, run.path(folder).value
+        if _is_missing(run, run.cwd):
+            run.missed = run.cwd, former
     else:
         run.cwd = posixpath.normpath(posixpath.join(run.cwd, folder))
     return ""
+
+
+def _is_missing(run: Run, folder: str) -> bool:
+    """Whether a folder is not on the disk, and no earlier command has named it or set `-e`."""
+    is_sure = run.place.live and not run.settled and (run.place.reported or not run.memory.shell.cwd)
+    if not is_sure or UNKNOWN in folder or is_pattern(folder) or os.path.isdir(folder):
+        return False
+    while not os.path.isdir(parent := os.path.dirname(folder)):
+        folder = parent
+    earlier = [" ".join(words) for words in run.a.facts.commands[-200:-1]]
+    return not any(os.path.basename(folder) in line or _ERREXIT.match(line) for line in earlier)
 
 
 def _echo(run: Run, spec: Spec, args: list[str], stdin: str) -> str:

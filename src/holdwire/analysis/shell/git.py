@@ -20,7 +20,8 @@ _STAYING = ("HEAD", "@", *_EVERYTHING)
 def _sweeping(given: Options) -> bool:
     """Whether the paths stand for all files, or for all but some."""
     excluded = [operand.startswith((":!", ":^", ":(exclude")) for operand in given.operands]
-    return any(operand in _EVERYTHING for operand in given.operands) or all(excluded or [False])
+    everything = given.has("pathspec-from-file") or any(operand in _EVERYTHING for operand in given.operands)
+    return everything or all(excluded or [False])
 
 
 def _is_dry(given: Options) -> bool:
@@ -132,6 +133,7 @@ def _reaches_further(run: Run, given: Options, top: Options) -> bool:
         or UNKNOWN in run.cwd
         or paths.is_pattern(run.cwd[len(run.place.workspace) :])
         or run.renamed
+        or run.place.assumed
     )
 
 
@@ -328,6 +330,10 @@ def _change(run: Run, command: str, given: Options, stdin: str) -> str:
     if not given.has("cached", "staged"):
         for operand in given.operands:
             disk.protect(run, run.path(operand), "change", settings_only=True)
+    if command == "mv" and given.has("f", "force"):
+        for source in given.operands[:-1]:
+            loss.overwriting(run, run.path(given.operands[-1], follow=False))
+            loss.copying(run, source, given.operands[-1])
     return ""
 
 

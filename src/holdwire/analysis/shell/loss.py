@@ -83,8 +83,8 @@ def deleting(run: Run, target: Target, deep: bool, verb: str) -> None:
         run.state("work.files" if target.zone == "workspace" else "work.history", detail, target)
     if kind in ("work.files", "loss.work"):
         run.doom("files", target)
-    elif kind == "discard.rebuildable" and _may_be_tracked(run, target.value):
-        run.doom("edits", target)  # a folder called `build` may hold tracked sources
+    elif kind == "discard.rebuildable" and _may_be_work(run, target.value):
+        run.doom("output", target)  # a folder called `build` may hold sources
     _doom_renamed(run, target.value)
 
 
@@ -120,7 +120,7 @@ def copying(run: Run, source: str, destination: str) -> None:
         run.doom("files", into)
 
 
-def _may_be_tracked(run: Run, path: str) -> bool:
+def _may_be_work(run: Run, path: str) -> bool:
     """Whether it is worth asking git about something that looks like a tool's output."""
     names = path[len(run.place.workspace) :].split("/")
     if any(map(pattern("undo", "remade").fullmatch, names)) or pattern("undo", "compiled").search(path):

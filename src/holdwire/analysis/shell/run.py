@@ -130,6 +130,7 @@ class Run(ABC):
     settled = False  # the present command is in a script that was in the project before the session
     scripts = 0  # how many of those have been read
     in_submodules = False  # git runs the present command in each of them
+    missed = ("", "")  # a folder that `cd` will not find, and the one in which the shell then stays
     remote = ""  # the machine or container that commands run in
 
     def __init__(self, a: Analysis, memory: Written) -> None:
@@ -342,7 +343,12 @@ class Run(ABC):
         """Name something to save before the call runs. False if it lies out of reach."""
         here = not self.remote or (self.mounts is not None and kind == "files")
         if saved := self.a.place.saves and here and target.zone == "workspace":
-            self.a.losses.append(Loss(kind, target.value, names, sweeping))
+            # Under a shell's options, a star may match hidden files or either letter case.
+            wide = "*" in target.value and programs.pattern("undo", "glob-option").search(
+                self.a.encoded.decode()
+            )
+            path = target.value.replace("*", UNKNOWN) if wide else target.value
+            self.a.losses.append(Loss(kind, path, names, sweeping))
         return saved
 
     def shown(self, text: str) -> str:

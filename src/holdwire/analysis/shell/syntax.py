@@ -115,7 +115,7 @@ def _plain(text: str) -> Node | None:
         else:
             words.append(word[1:-1] if word[0] in "'\"" else word)
     items = [each[0] if len(each) == 1 else Block("pipeline", each) for each in steps]
-    return items[0] if len(items) == 1 else Block("sequence", items)
+    return items[0] if len(items) == 1 else Block("sequence", items, bare=True)
 
 
 def _lacks_only_names(root: Syntax) -> bool:

@@ -186,17 +186,23 @@ class Walk(Run):
     def step(self, node: Node, stdin: str) -> str:
         return self.command(node, stdin) if isinstance(node, Command) else self.block(node, stdin)
 
-    def sequence(self, items: list[Node], stdin: str) -> str:
+    def sequence(self, items: list[Node], stdin: str, *, chained: bool = False) -> str:
+        """Unless they are `chained` by `&&`, a command runs even after a `cd` that failed."""
         output = ""
         for item in items:
             output += self.evaluate(item, stdin)
             self.spend(len(output) // 100_000)
+            if self.missed[0] and not chained:
+                (missing, former), self.missed = self.missed, ("", "")
+                if self.cwd == missing and not (_has(item, "exit") or _has(item, "return")):
+                    entered, self.cwd = branches.state(self), former
+                    branches.join(self, [entered, branches.state(self)])
         return output
 
     def block(self, block: Block, stdin: str) -> str:
         kind = block.kind
         if kind == "sequence":
-            return self.sequence(block.items, stdin)
+            return self.sequence(block.items, stdin, chained=block.bare or block.name == "&&")
         if kind == "function":
             self.define(block.name, block.items[0])
             if not self.running and not self.remote:
@@ -205,7 +211,9 @@ class Walk(Run):
         if kind == "choice":
             return self.choice(self.chosen(block, block.items), stdin)
         if kind in ("branch", "while"):
-            arms = self.chosen(block, [Block("sequence", block.items), Block("sequence", [])])
+            arms = self.chosen(
+                block, [Block("sequence", block.items, "&&" * block.bare), Block("sequence", [])]
+            )
             before, outer = self.variables, self.looping
             self.looping = outer or kind == "while"
             output = self.choice(arms, stdin)
