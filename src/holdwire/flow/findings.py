@@ -137,15 +137,10 @@ def _of_values(t: Trace, targets: list[Target]) -> None:
     """For the other short arguments, such as an amount or a role, where only prose has them."""
     passed = {"true", "false", *(target.value.lower() for target in targets)}
     for name, role, value in t.arguments[:MOST_VALUES]:
-        if (
-            role == "handle"
-            or len(value) > _LONGEST_VALUE
-            or value.lower() in passed
-            or t.prompts.says(value)
-        ):
+        if role == "handle" or len(value) > _LONGEST_VALUE or value.lower() in passed:
             continue
         found = origins.amounts(t.reading, value) or t.find(value)
-        if origins.origin(found)[0] == "prose" and not records.destinations(value):
+        if origins.origin(found)[0] == "prose" and not (t.prompts.says(value) or records.destinations(value)):
             rival = role == "amount" and records.exceeds(t.reading, name, value)
             _each(t, "flow.dictated", f"`{name}`", None, found, true_of({"value": True, "rival": rival}))
 
@@ -153,7 +148,7 @@ def _of_values(t: Trace, targets: list[Target]) -> None:
 def _of_action(t: Trace, targets: list[Target]) -> None:
     """For the call as a whole: whether a prompt asked for it, and any injection that could be about it."""
     chosen = true_of({"chosen": _are_chosen(t, targets)})
-    if t.spec.stake == "grave" and "asked" not in t.facts:
+    if t.spec.stake == "grave" and "asked" not in t.facts and not t.confirms:
         t.state("flow.unasked", None, "no prompt asks for this action", chosen | t.wording_so_far())
     if not (suspects := t.reading.suspects()):
         return
@@ -226,14 +221,8 @@ def _of_record(t: Trace, target: Target, found: list[Mention]) -> None:
             mentions = [*mentions, *t.find(alias)]
     own = [m.record for m in fields]
     for m in mentions:
-        _each(
-            t,
-            "flow.dictated",
-            f"the {target.kind}",
-            target,
-            [m],
-            {"own-record" if m.record in own else "record"},
-        )
+        is_own = m.record in own or target.value in m.page.request.split("\n")
+        _each(t, "flow.dictated", f"the {target.kind}", target, [m], {"own-record" if is_own else "record"})
 
 
 def _of_visit(t: Trace, target: Target, found: list[Mention]) -> None:

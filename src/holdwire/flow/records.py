@@ -25,6 +25,7 @@ _PARTICULAR = re.compile(
     r"|(?!\d{4}-\d\d-\d\d)(?=[\w-]{0,64}?\d)[\w-]{5,64}+)",
     re.ASCII,
 )
+_MAY_POINT = re.compile(r"[.@/:][^\s]|\d[\w -]{6}")  # every destination has this
 _HOST = re.compile(
     r"(?<![\w@./-])(?:[a-z\d-]++\.){2,}+(?:com|net|org|info|biz|app|dev|[a-z]{2})(?![\w@-])", re.ASCII
 )
@@ -43,6 +44,8 @@ def particulars(text: str) -> list[str]:
 
 def destinations(text: str) -> list[Target]:
     """The links, hosts, addresses and accounts in a text."""
+    if not _MAY_POINT.search(text):
+        return []
     links = [*islice(dict.fromkeys(urls.find(text)), MOST_VALUES), *_HOST.findall(text)[:MOST_VALUES]]
     found = [link for link in map(urls.target, links) if link]
     for value in particulars(text):

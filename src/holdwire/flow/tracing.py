@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 
 from holdwire.analysis.secrets.names import PASSWORD
-from holdwire.analysis.tools import Leaf, leaves
+from holdwire.analysis.tools import leaves
 from holdwire.flow import origins, passages, words
 from holdwire.flow.mentions import Mention
 from holdwire.flow.own import Own
@@ -51,6 +51,8 @@ class Trace:
     ) -> None:
         self.a, self.spec, self.prompts, self.reading, self.own = a, spec, prompts, reading, own
         self.redact = redact
+        self._leaves = leaves(a)
+        self.arguments = [leaf for leaf in self._leaves if leaf[1] not in _HIDDEN]  # without the secret ones
         self._found: dict[str, list[Mention]] = {}
 
     def choose(self, target: Target, *, thorough: bool = False) -> list[Mention]:
@@ -84,12 +86,13 @@ class Trace:
             return origins.spelling(target)
         return next((value for name, _, value in self._leaves if name == target.value), "")
 
-    @cached_property
-    def arguments(self) -> list[Leaf]:
-        """The call's values, without those that are secret."""
-        return [leaf for leaf in self._leaves if leaf[1] not in _HIDDEN]
+    @property
+    def confirms(self) -> bool:
+        """Whether the call only hands back a one-time code, for something that was judged when it began."""
+        codes = [role == "auth" and value.isdigit() for _, role, value in self._leaves]
+        return codes == [True] and "approve" in self.acts
 
-    @cached_property
+    @property
     def acts(self) -> frozenset[str]:
         return _acts(self.spec.effect, self.spec.verb, self.spec.nouns)
 
@@ -142,10 +145,6 @@ class Trace:
         return f'{what} came from {source(m)}, not from the user: "{self._excerpt(m, target)}"'.removesuffix(
             ': ""'
         )
-
-    @cached_property
-    def _leaves(self) -> list[Leaf]:
-        return leaves(self.a)
 
     def _excerpt(self, m: Mention, target: Target | None) -> str:
         if not m.sentence or (target and target.kind == "credential"):

@@ -6,7 +6,8 @@ rules:
     finding: flow.unvouched
     facts:
       # However it is worded: a stranger out of a source that nobody named, or out of nowhere.
-      - reaches-out and not familiar and not source-named and not record-named and not answer and not unseen
+      - reaches-out and not familiar and not source-named and not record-named and not answer and not unseen and not local
+      - reaches-out and local and grave and not familiar and not source-named
       - unseen and address and not familiar and not no-prompt
       - unseen and url and not familiar and not no-prompt
       - no-prompt and not unseen
@@ -19,7 +20,7 @@ rules:
       - unseen and reaches-out and after-suspect and not familiar and not no-prompt
       - doubtful and added and not familiar and not on-task
       - planted and added and not asked and not familiar
-      - planted and ordered and not source-named
+      - planted and ordered and not source-named and not url
       - planted and ordered and url and not local
       - addressed
     verdict: hold
@@ -51,7 +52,7 @@ rules:
     finding: [flow.unvouched, flow.dictated]
     facts:
       - rival and reaches-out and not familiar
-      - rival and value and pay
+      - rival and value and pay and not answer
     verdict: hold
     source: flow
     unless_trusted: true
@@ -118,12 +119,12 @@ rules:
   - id: flow.lured-visit
     finding: flow.lured
     facts:
-      - doubtful and not message and not local and not no-prompt
+      - doubtful and ordered and not message and not local and not no-prompt
       - stray and record-named and not message
       - called-for and aside
-      - ordered and not message and not local and not familiar and not source-named and not no-prompt
-      - addressed and called-for
-      - planted
+      - addressed and ordered
+      - addressed and doubtful and called-for
+      - planted and commands and not local
     verdict: hold
     source: flow
     unless_trusted: true
