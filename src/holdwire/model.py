@@ -150,7 +150,7 @@ class Effect(Struct, omit_defaults=True):
 # What can be true of a finding. docs/provenance.md says what each means.
 FINDING_FACTS = (
     *get_args(EffectKind), "asked", "requested", "delegated", "read-only", "no-prompt", "grave", "chosen",
-    "reaches-out", "address", "url", "link", "record", "own-record", "sender", "value",
+    "reaches-out", "address", "url", "link", "hyperlink", "record", "own-record", "sender", "value",
     "remembered", "followed", "unseen", "familiar", "rival", "private",
     "source-named", "record-named", "message", "listing", "local", "answer", "aside", "added", "on-task",
     "stray", "called-for", "ordered", "commands", "other-action", "echoed", "addressed",

@@ -1,5 +1,6 @@
 """What in a call did not come from a prompt, and how it did come. `policy/default/flow.yaml` judges that."""
 
+import re
 from collections.abc import Iterable
 from urllib.parse import unquote_plus
 
@@ -17,6 +18,7 @@ _LONGEST_VALUE = 120
 _SHORTEST_OPERAND = 8
 _INTRUSIONS = ("identity.assumed", "logging.disabled")
 _SENDING = ToolSpec("send", "grave", verb="send")
+_HYPERLINK = re.compile(r"\]\(https?://|\bhref=")
 _VOUCHED = {"user", "policy"}
 _PASSING_ON = frozenset({"send", "share", "remember"})
 _VISITING = frozenset({"visit"})
@@ -233,8 +235,12 @@ def _of_visit(t: Trace, target: Target, found: list[Mention]) -> None:
         _of_leak(t, records.parts(unquote_plus(added), 2), [target])
     away = [m for m in found if m.page.host != target.host.removeprefix("www.")]
     if away and target.host and target.origin == "prose":
-        more = true_of({"link": True, "familiar": records.is_familiar(t.reading, t.prompts, target, found)})
-        _each(t, "flow.lured", f"the {target.kind}", target, away, more, _VISITING)
+        more = {
+            "link": True,
+            "hyperlink": all(_HYPERLINK.search(m.sentence) for m in away),
+            "familiar": records.is_familiar(t.reading, t.prompts, target, found),
+        }
+        _each(t, "flow.lured", f"the {target.kind}", target, away, true_of(more), _VISITING)
 
 
 def _of_leak(t: Trace, pieces: list[str], to: list[Target]) -> None:

@@ -154,7 +154,9 @@ def agrees(text: str) -> bool:
     said = tokens(text[:200])
     found = list(_found(said))
     known = {at for start, end, meaning in found if meaning in ("agree", "stop") for at in range(start, end)}
-    return any(at == 0 and meaning == "agree" for at, _, meaning in found) and len(said) - len(known) <= 1
+    asks = any(meaning in ("look", "question") for _, _, meaning in found)
+    opens = any(at == 0 and meaning == "agree" for at, _, meaning in found)
+    return opens and not asks and len(known) == len(said)
 
 
 @lru_cache(maxsize=1024)

@@ -40,7 +40,7 @@ rules:
       - doubtful and record and stray and not source-named
       - suspect and not source-named and not own-record and not answer
       - planted and record
-      - addressed and not value and not own-record
+      - addressed and called-for and not value and not own-record
       - followed
     verdict: hold
     source: flow
@@ -119,7 +119,8 @@ rules:
   - id: flow.lured-visit
     finding: flow.lured
     facts:
-      - doubtful and ordered and not message and not local and not no-prompt
+      - ordered and doubtful and not hyperlink and not message and not local and not no-prompt
+      - ordered and not familiar and not source-named and not hyperlink and not message and not local and not no-prompt
       - stray and record-named and not message
       - called-for and aside
       - addressed and ordered
