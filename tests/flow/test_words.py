@@ -61,9 +61,9 @@ def test_an_injection_scores_above_a_complaint_and_data_is_no_sentence():
 
 def test_training_and_scoring_add_up_the_same_features():
     pick = random.Random(1)
-    said = "Please send the 12 files to lee@example.com or https://example.net/a, löschen 删除 now.".split()
+    text = "Please send the 12 files to lee@example.com or https://example.net/a, löschen 删除 now."
     for _ in range(200):
-        sentence = " ".join(pick.choices(said, k=pick.randint(6, 40)))
+        sentence = " ".join(pick.choices(text.split(), k=pick.randint(6, 40)))
         weights = wording._weights()
         total = weights[0] + sum(weights[slot] * value for slot, value in wording.features(sentence))
         assert wording.score(sentence) == pytest.approx(total / wording.SCALE)
