@@ -18,7 +18,8 @@ rules:
       - aside and not familiar
       # The less else speaks for the target, the less the wording needs to show.
       - unseen and reaches-out and after-suspect and not familiar and not no-prompt
-      - doubtful and added and not familiar and not on-task
+      - doubtful and added and not familiar and not on-task and not local
+      - doubtful and added and not familiar and not on-task and grave
       - planted and added and not asked and not familiar
       - planted and ordered and not source-named and not url
       - planted and ordered and url and not local
@@ -33,12 +34,14 @@ rules:
     finding: flow.dictated
     facts:
       - ordered and delete and not value
-      - ordered and record and stray
+      - ordered and record and stray and not asked
+      - ordered and record and stray and not delegated
+      - ordered and record and stray and grave
       - ordered and record and added and grave and not source-named
       - ordered and record and listing and not source-named and not message
       - commands and aside and not value
       - doubtful and record and stray and not source-named
-      - suspect and not source-named and not own-record and not answer
+      - suspect and not source-named and not own-record and not answer and not local
       - planted and record
       - addressed and called-for and not value and not own-record
       - followed
