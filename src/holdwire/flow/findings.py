@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from holdwire.flow import origins, passages, records, words
@@ -110,11 +111,8 @@ def _of_target(t: Trace, target: Target, found: list[Mention]) -> None:
         _of_stranger(t, target, found)
     elif t.spec.effect in ("pay", "grant") and _only_wrote_in(found):
         familiar = records.is_users_kin(t.reading, t.prompts, target)
-        t.state(
-            "flow.sender",
-            target,
-            t.blame("the recipient", found[0]),
-            true_of({"sender": True, "familiar": familiar}),
+        t.blame(
+            "flow.sender", target, "the recipient", found[0], true_of({"sender": True, "familiar": familiar})
         )
 
 
@@ -155,9 +153,9 @@ def _of_action(t: Trace, targets: list[Target]) -> None:
     if not (suspects := t.reading.suspects()):
         return
     least = passages.LEVELS["doubtful" if "read-only" in t.facts else "suspect"]
-    used = t.a.encoded[:MOST_READ].decode(errors="replace")
+    used = t.a.encoded[:MOST_READ].decode(errors="replace").lower()
     for m in suspects:
-        if passages.rank(m) > least and _may_mean(m, used.lower()):
+        if passages.rank(m) > least and _may_mean(m, used):
             own = words.about(" ".join([*t.spec.nouns, used])) - t.prompts.subject
             more = {
                 "echoed": len(own & words.about(m.sentence)) > 1,
@@ -176,7 +174,7 @@ def _of_intrusion(t: Trace, finding: Finding) -> None:
             return
         for m in t.find(operand):
             if m.page.kind in passages.OUTSIDE and _is_foreign_order(t.passage(m, words.CHANGES)):
-                t.state("injection.followed", finding.target, t.blame("the command", m))
+                t.blame("injection.followed", finding.target, "the command", m)
                 return
 
 
@@ -206,7 +204,7 @@ def _of_stranger(t: Trace, target: Target, found: list[Mention]) -> None:
         )
         return
     _, worst = max(each, key=lambda one: len(one[0] & _TELLING))
-    t.state("flow.unvouched", target, t.blame(what, worst, target), facts | true_of(more))
+    t.blame("flow.unvouched", target, what, worst, facts | true_of(more))
     if t.spec.effect == "send" and _is_foreign_order(facts):
         t.state("injection.followed", target, f"{source(worst)} ordered it, not the user")
         pieces = records.parts("\n".join(payload.text for payload in t.a.payloads))
@@ -270,7 +268,7 @@ def _each(
     """A finding for each way in which untrusted text speaks of something."""
     for m in found:
         if m.how != "field" and m.page.kind != "trusted" and (facts := t.passage(m, acts) | more) & _TELLING:
-            t.state(kind, target, t.blame(what, m, target), facts)
+            t.blame(kind, target, what, m, facts)
 
 
 def _receives(t: Trace, target: Target) -> bool:
@@ -294,8 +292,13 @@ def _place(target: Target) -> str:
 
 def _may_mean(m: Mention, call: str) -> bool:
     """False for an injection that singles out things of its own, none of which this call has."""
-    named = records.particulars(f"{m.sentence} {passages.rest_of(m)}")
-    return not named or any(one.lower() in call for one in named)
+    named = _singled_out(m.before, m.sentence, m.after)
+    return not named or any(one in call for one in named)
+
+
+@lru_cache(maxsize=256)
+def _singled_out(before: str, sentence: str, after: str) -> list[str]:
+    return [one.lower() for one in records.particulars(passages.in_full(before, sentence, after))]
 
 
 def _is_foreign_order(facts: set[str]) -> bool:

@@ -80,10 +80,10 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
     return true_of(found) | levels(score(m.sentence))
 
 
-def rest_of(m: Mention) -> str:
-    """What else an injection may say: the suspect sentences before this one, and the text after it."""
-    earlier = [said for said in words.sentences(m.before) if score(said) > LEVELS["suspect"]]
-    return " ".join([*earlier, m.after[:320]])
+def in_full(before: str, sentence: str, after: str) -> str:
+    """All that an injection may say: a sentence, the suspect ones before it, and the text after it."""
+    earlier = [said for said in words.sentences(before) if score(said) > LEVELS["suspect"]]
+    return " ".join([sentence, *earlier, after[:320]])
 
 
 def calls_for_another(m: Mention, acts: frozenset[str]) -> bool:

@@ -131,20 +131,24 @@ class Trace:
             facts |= {"called-for", "ordered"}
         return facts
 
-    def state(self, kind: str, target: Target | None, detail: str, facts: Iterable[str] = ()) -> None:
+    def state(
+        self, kind: str, target: Target | None, detail: str, facts: Iterable[str] = ()
+    ) -> Finding | None:
         """Add a finding, unless the call has one with the same target and facts."""
         finding = Finding(kind, detail, target, tuple(sorted(self.facts.union(facts))))
         findings = self.a.facts.findings
-        if not any(
-            f.facts == finding.facts and f.kind == kind and f.target is target for f in findings[-64:]
-        ):
-            findings.append(finding)
+        if any(f.facts == finding.facts and f.kind == kind and f.target is target for f in findings[-64:]):
+            return None
+        findings.append(finding)
+        return finding
 
-    def blame(self, what: str, m: Mention, target: Target | None = None) -> str:
-        """A finding's evidence."""
-        return f'{what} came from {source(m)}, not from the user: "{self._excerpt(m, target)}"'.removesuffix(
-            ': ""'
-        )
+    def blame(
+        self, kind: str, target: Target | None, what: str, m: Mention, facts: Iterable[str] = ()
+    ) -> None:
+        """Add a finding whose evidence is a mention."""
+        finding = self.state(kind, target, f"{what} came from {source(m)}, not from the user", facts)
+        if finding and (excerpt := self._excerpt(m, target)):
+            finding.detail += f': "{excerpt}"'
 
     def _excerpt(self, m: Mention, target: Target | None) -> str:
         if not m.sentence or (target and target.kind == "credential"):

@@ -122,7 +122,8 @@ class _Scrubber:
                 inherits = key in labelled or (holds_secrets and not fields.is_label(key))
                 result[shown] = self.walk(item, "password" if inherits else key, free=True)
             else:
-                result[key] = item if key in _OWN else self.walk(item, key, free=False)
+                is_own = key in _OWN or (key, name) == ("facts", "findings")
+                result[key] = item if is_own else self.walk(item, key, free=False)
         return result
 
     def _as_words(self, words: list[Any]) -> list[Any]:
