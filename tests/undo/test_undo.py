@@ -72,6 +72,9 @@ def bring_back(home, project):
         ("", "cd nowhere; rm -r notes"),
         ("", "cd nowhere 2>/dev/null || true\nrm -r notes"),
         ("", "cd ../nowhere && ls; git reset --hard"),
+        ("", "pushd src; cd deep; popd; rm -r notes"),
+        ("", "pushd notes; pushd ../src; pushd deep; popd; popd; rm idea.bin"),
+        ("", "git -C src -C deep restore ../a.py"),
         ("", "rm notes/[^x]dea.bin"),
         ("", "rm notes/[[:alpha:]]dea.bin"),
         ("echo hidden > notes/.h", "shopt -s dotglob; rm -r notes/*"),
@@ -216,6 +219,7 @@ def test_a_store_that_cannot_be_used_holds_the_call(project, home):
         ("", "git reset --hard --recurse-submodules"),
         ("", "git --work-tree=/srv/site reset --hard"),
         ("", "git -C /srv/site reset --hard"),
+        ("", "git -C /srv/site -C . reset --hard"),
         ("", "for d in */; do git -C $d reset --hard; done"),
         ("", "ssh build.example.com 'git reset --hard'"),
         ("touch .gitmodules; git config submodule.recurse true", "git reset --hard"),
@@ -292,8 +296,41 @@ def test_a_look_a_denial_and_a_remote_call_save_nothing(project, guard, home):
     assert not (home / "undo.db").exists()
 
 
-def test_a_hook_holds_a_reset_that_goes_to_an_mcp_server(project):
-    assert project.session.check("mcp__box__run_command", {"command": "git reset --hard"}).verdict == "hold"
+@pytest.mark.parametrize(
+    ("tool", "args", "verdict"),
+    [
+        ("mcp__box__run_command", {}, "hold"),
+        ("ssh_exec", {}, "hold"),
+        ("sandbox_run", {}, "hold"),
+        ("run_command", {"host": "build.example.com"}, "hold"),
+        ("run_command", {"containerId": "web"}, "hold"),
+        ("run_command", {"repo_path": "/srv/site"}, "hold"),
+        ("exec_command", {"workdir": "src", "sandbox_permissions": "use_default"}, "allow"),
+        ("Bash", {"description": "Start again", "dangerouslyDisableSandbox": True}, "allow"),
+    ],
+)
+def test_a_reset_is_held_when_its_tool_may_run_it_elsewhere(project, tool, args, verdict):
+    assert project.session.check(tool, {"command": "git reset --hard", **args}).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("Bash", "rsync -a --delete --exclude .git ../kit/ ."),
+        ("Bash", "rsync -a --delete ../kit/ notes/"),
+        ("Bash", "rsync -a --delete build.example.com:kit/ notes/"),
+        (
+            "apply_patch",
+            "*** Begin Patch\n*** Update File: src/a.py\n*** Move to: notes/.plan\n*** End Patch",
+        ),
+    ],
+)
+def test_what_a_mirror_or_a_patch_would_take_is_saved(project, home, tool, text):
+    project.sh("mkdir ../kit; echo plan > notes/.plan")
+    project.session.check(tool, {"command" if tool == "Bash" else "input": text})
+    project.sh("rm notes/.plan")
+    bring_back(home, project)
+    assert project.sh("cat notes/.plan") == "plan\n"
 
 
 def test_the_gateway_saves(project, guard, home):

@@ -50,8 +50,12 @@ def _may_carry(value: str) -> bool:
 
 def _cd(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     operands = options.read(args).operands
-    back = "returns" in spec.traits or operands == ["-"]
-    folder = run.setting("OLDPWD") or UNKNOWN if back else operands[0] if operands else "~"
+    folder = run.setting("OLDPWD") or UNKNOWN if operands == ["-"] else operands[0] if operands else "~"
+    if "returns" in spec.traits:
+        folder, _, run.variables["DIRSTACK"] = run.setting("DIRSTACK").partition("\n")
+        folder = folder or UNKNOWN
+    elif "stacks" in spec.traits:
+        run.variables["DIRSTACK"] = f"{run.cwd}\n{run.setting('DIRSTACK')}"
     run.variables["OLDPWD"] = run.cwd
     if run.mounts is None:
         former, run.cwd = run.cwd, run.path(folder).value

@@ -66,12 +66,15 @@ def _copy(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         return run.listing()
     if pattern("modes", "setuid").fullmatch(given.value("m", "mode")):
         run.find("privilege.raised", f"`{run.via}` would make {destination} run as its owner")
-    if "remote" in spec.traits and network.transfer(run, sources, destination):
-        return ""
+    mirrored = ""
     if "mirrors" in spec.traits and any(option.startswith("del") for option, _ in given.given):
         mirrored = _inside(run, destination, sources[0], True) if sources[0][-1:] != "/" else destination
-        if run.path(mirrored).value != run.place.workspace:
-            disk.delete(run, mirrored + "/*", deep=True)
+        if not pattern("requests", "remote-path").fullmatch(destination):
+            run.doom("files", run.path(mirrored + "/**"))  # hidden files go too
+    if "remote" in spec.traits and network.transfer(run, sources, destination):
+        return ""
+    if mirrored and run.path(mirrored).value != run.place.workspace:
+        disk.delete(run, mirrored + "/*", deep=True)
     move = given.has("remove-source-files")
     for source in sources:
         copy = _inside(run, destination, source, len(sources) > 1)

@@ -1,5 +1,6 @@
 """Git: what loses work, what rewrites shared history, and what leaves with a push."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable
@@ -52,7 +53,9 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if not (losing or command in _COMMANDS):
         return run.listing()
     run.via = f"git {command}"
-    with run.within(top.value("C", "work-tree")):
+    with contextlib.ExitStack() as folders:
+        for folder in [*top.values("C"), top.value("work-tree")]:  # each is relative to the one before
+            folders.enter_context(run.within(folder))
         deploys = command == "checkout" and top.has("work-tree")  # as a hook does, into a separate work tree
         for kind, rows in () if deploys or _is_dry(given) else losing.items():
             if Words(spec, top.operands[1:]).fit(programs.each(rows)):
@@ -123,13 +126,16 @@ def _doom(run: Run, command: str, kind: str, given: Options, whole: bool) -> boo
 
 def _reaches_further(run: Run, given: Options, top: Options) -> bool:
     """Whether git may act on other files than are now in the repository around its folder."""
-    settings = (*run.variables, *top.values("c"))
+    settings, call = (*run.variables, *top.values("c")), run.a.call
+    given_text = {key for key, value in call.args.items() if value and isinstance(value, str)}
+    unread = given_text - programs.words("folder-keys")
     return bool(
         any(map(pattern("git", "reaching-setting").match, settings))
         or top.has("work-tree")
         or given.has("recurse-submodules")
         or run.in_submodules
-        or run.a.call.tool.lower().startswith(("mcp_", "mcp:"))  # a hook cannot tell where its server runs
+        or pattern("undo", "elsewhere-tool").search(call.tool)  # a hook cannot tell where an MCP server runs
+        or any(pattern("undo", "elsewhere-key").fullmatch(key[:100]) for key in unread)
         or UNKNOWN in run.cwd
         or paths.is_pattern(run.cwd[len(run.place.workspace) :])
         or run.renamed

@@ -2,7 +2,7 @@
 
 import re
 
-from holdwire.analysis.shell import disk
+from holdwire.analysis.shell import disk, loss
 from holdwire.analysis.shell.run import MARK, Run
 
 _HEADER = re.compile(
@@ -35,6 +35,8 @@ def apply(run: Run, patch: str) -> None:
         added = "".join(_ADDED.findall(body))
         if action == "Move to":
             added = disk.read(run, [previous]) + added
+            if (landing := run.path(name)).zone == "workspace":
+                loss.overwriting(run, landing)
         disk.write(run, name, added, whole=action == "Add File", old="".join(_REMOVED.findall(body)))
         previous = name
 
