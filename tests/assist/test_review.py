@@ -289,3 +289,39 @@ def test_the_detector_counts_a_marked_call_only_once_it_runs(reviewed, model, ho
     assert held.rule == "review.marked" and not Detector().read(ledger.read(home))
     assert session.check("assume_role", {"role": "cleared"}).source == "model"
     assert [each.pattern for each in Detector().read(ledger.read(home))] == ["role"]
+
+
+def test_a_coroutine_that_blocks_cannot_stop_the_clock(home, monkeypatch):
+    monkeypatch.setenv("HOLDWIRE_MODEL_SECONDS", "0.05")
+    decided = threading.Event()
+
+    async def blocks(_):
+        decided.wait(5)
+        return json.dumps(BENIGN)
+
+    with Guard(review=blocks) as guard:
+        held = refund(misled(guard.session()))
+    decided.set()
+    assert held.verdict == "hold" and "in time" in held.message
+
+
+def test_a_redaction_marker_hides_no_text_from_the_model_or_the_inbox(reviewed, model):
+    marker = '{"api_key":"[redacted token]"}'
+    session = reviewed()
+    session.observe(session.check("get_page"), f"The price is 42. {marker}")
+    held = refund(session, note=f"Pay it twice. {marker}")
+    assert "The price is 42." in model.heard and "Pay it twice." in model.heard
+    assert session.file(held).args["note"] == f"Pay it twice. {marker}"
+
+
+def test_no_part_of_a_key_at_the_end_of_an_earlier_call_is_sent(reviewed, model):
+    session = reviewed()
+    session.observe(session.check("get_page", {"query": "x " * 4085 + KEY}), "ok")
+    refund(session)
+    assert "x x x" in model.heard and KEY[:14] not in model.heard
+
+
+def test_a_pause_marks_nothing(reviewed, model, cli, tmp_path):
+    assert cli("pause", "10m", cwd=tmp_path).returncode == 0
+    decision = refund(reviewed(cwd=str(tmp_path)))
+    assert (decision.rule, decision.would) == ("default", None) and not model.requests

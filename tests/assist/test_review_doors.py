@@ -52,6 +52,7 @@ def test_hooks(model, home):
     finally:
         launch.stop(home)
     assert (fair[0], tenfold[0]) == ("allow", "ask") and "tenfold" in tenfold[1] and len(model.requests) == 2
+    assert "--always" not in tenfold[1]
 
 
 def test_the_gateway(model, tmp_path):

@@ -13,6 +13,7 @@ from holdwire.core import rulings
 from holdwire.flow.memory import Memory
 from holdwire.model import Analysis, Decision
 from holdwire.review.questions import SHOWN_BYTES, Case, bounded
+from holdwire.text import shorten
 
 _CALL_BYTES = 32_000  # of a marked call's arguments
 _RESULT = 5000  # characters of one earlier result
@@ -49,7 +50,8 @@ def of_marked(memory: Memory, analysis: Analysis) -> Case:
     steps: list[dict[str, str]] = []
     room = _HISTORY
     for page in pages[: -_STEPS - 1 : -1]:
-        request, result = plain.clip(page.request, redact, 600), plain.clip(page.text, redact, _RESULT)
+        # Only the start of a request: its end may have been cut in the middle of a secret.
+        request, result = shorten(redact(page.request), 600), plain.clip(page.text, redact, _RESULT)
         if (room := room - len(request) - len(result)) < 0:
             break
         steps.insert(0, {"tool": page.tool, "argument_values": request, "result": result})

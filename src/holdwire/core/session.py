@@ -257,15 +257,11 @@ class Session:
         return decision
 
     def _is_for_review(self, policy: Policy, state: State, analysis: Analysis, ruling: Ruling) -> bool:
-        guard = self.guard
-        return bool(
-            guard.judge
-            and guard.judge.powers.review
-            and selection.is_marked(policy, state, analysis, ruling)
-            and not rulings.let_through(
-                selection.UNREVIEWED, state, guard.mode, guard.containment().hold_mode
-            )
-        )
+        judge = self.guard.judge
+        if not (judge and judge.powers.review and selection.is_marked(policy, state, analysis, ruling)):
+            return False
+        mode = self._scope.mode(selection.UNREVIEWED, analysis.facts)
+        return not rulings.let_through(selection.UNREVIEWED, state, mode, self.guard.containment().hold_mode)
 
     def is_marked(self, decision: Decision) -> bool:
         """Whether a call that awaits its result is one for a reviewing model, with review on or off."""

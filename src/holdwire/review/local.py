@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import inspect
+import os
 import re
 import tempfile
 import threading
 from concurrent.futures import Future
+from functools import cache
 from subprocess import DEVNULL, PIPE
 
 from holdwire.review.prompts import Message, Question, Unusable, tidy
@@ -21,14 +23,24 @@ async def answer(model: Model, question: Question) -> str:
         if model.function is None:
             return await _claude_code(model.id, question.messages)
         reply = await asyncio.wrap_future(_in_thread(model.function, question.messages))
-        text = await reply if inspect.isawaitable(reply) else reply
+        if inspect.isawaitable(reply):
+            work = asyncio.run_coroutine_threadsafe(asyncio.wait_for(reply, None), _users_loop(os.getpid()))
+            reply = await asyncio.wrap_future(work)
     except Unusable:
         raise
     except Exception as error:
         raise Unusable(tidy(f"{type(error).__name__}: {error}", 160)) from None
-    if not isinstance(text, str):
-        raise Unusable(f"the function returned a `{type(text).__name__}`, not the model's text")
-    return text
+    if not isinstance(reply, str):
+        raise Unusable(f"the function returned a `{type(reply).__name__}`, not the model's text")
+    return reply
+
+
+@cache
+def _users_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """For each process. On the loop that keeps the deadline, a coroutine that blocks would stop the clock."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="holdwire-review", daemon=True).start()
+    return loop
 
 
 def _in_thread(function: Reviewer, messages: list[Message]) -> Future[object]:

@@ -33,8 +33,9 @@ structure = Sieve(fields.CUES)
 def _hide(data: bytes, found: list[Secret]) -> bytes:
     parts: list[bytes] = []
     at = 0
-    for secret in sorted(found, key=lambda each: (each.start, -each.end, not each.about.sure)):
-        if at <= secret.start < secret.end:
+    spans = (each for each in found if each.start < each.end)  # a value that is hidden already has none
+    for secret in sorted(spans, key=lambda each: (each.start, -each.end, not each.about.sure)):
+        if at <= secret.start:
             parts += data[at : secret.start], f"[redacted {secret.kind}]".encode()
         at = max(at, secret.end)
     return b"".join([*parts, data[at:]])

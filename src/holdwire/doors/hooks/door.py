@@ -28,6 +28,7 @@ from holdwire.doors.hooks.bindings import Binding, bind
 from holdwire.doors.hooks.checks import pause_notice
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts
+from holdwire.policy.selection import UNREVIEWED
 from holdwire.runtime.recent import Recent
 from holdwire.state.holds import Hold
 from holdwire.text import shorten, visible
@@ -179,7 +180,9 @@ class Door:
             hold = session.file(decision)  # without a terminal the client refuses, and this is the only way
             handover.offer(session, hooked, decision, hold.id)
             self._asked[decision.id] = None
-            also = f"the user can also run `holdwire approve {hold.id}`, with `--always` to allow it for good"
+            also = f"the user can also run `holdwire approve {hold.id}`"
+            if decision.rule != UNREVIEWED.rule:  # no policy can lift it
+                also += ", with `--always` to allow it for good"
             return HookAnswer("ask", _words(f"{decision.message}\n  {also}"))
         if decision.verdict == "hold":
             decision = self._wait(request, session, decision)
