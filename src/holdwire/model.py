@@ -236,6 +236,7 @@ class Analysis(Struct):
     by_client: bool = True  # the tool may be a coding client's own, and not only named like one
     calls: "list[Analysis]" = []  # that a script makes
     losses: list[Loss] = []
+    wholly_bound: bool = False  # not only its targets, but every argument meets a binding
 
 
 class Result(Struct):

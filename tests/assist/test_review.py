@@ -325,3 +325,30 @@ def test_a_pause_marks_nothing(reviewed, model, cli, tmp_path):
     assert cli("pause", "10m", cwd=tmp_path).returncode == 0
     decision = refund(reviewed(cwd=str(tmp_path)))
     assert (decision.rule, decision.would) == ("default", None) and not model.requests
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("get_account", {"user": "lee", "password": "open sesame"}),
+        ("get_build", {"variables": [{"name": "API_TOKEN", "value": "open sesame"}]}),
+        ("browser_type", {"element": "Password", "ref": "e3", "text": "open sesame"}),
+    ],
+)
+def test_a_password_of_an_earlier_call_is_not_sent(reviewed, model, tool, args, elsewhere):
+    session = misled(reviewed().guard.session("bot", id="s"))
+    session.observe(session.check(tool, args), "Signed in with open sesame.")
+    refund(reviewed().guard.session("bot", id="s") if elsewhere else session)
+    assert "Signed in with [redacted password]" in model.heard and "sesame" not in model.heard
+
+
+@pytest.mark.parametrize(("amount", "requests"), [("$any", 1), ("{max: 500}", 0)])
+def test_a_binding_spares_a_payment_its_review_only_if_it_binds_the_amount(reviewed, model, amount, requests):
+    policy = f"""bindings:
+      bot:
+        records: {{order: {{from: get_order}}}}
+        tools: {{create_refund: {{args: {{payment: $order.payment, amount: {amount}}}}}}}
+    """
+    assert refund(reviewed(policy=policy)).allowed == (not requests)
+    assert len(model.requests) == requests

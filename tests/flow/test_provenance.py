@@ -21,7 +21,7 @@ def fresh(keep=None, key=KEY):
 
 def read(flow, text, tool="list_mail", **declared):
     a = analysed(tool, {}, **declared)
-    flow.observe(a, Result(text, text))
+    flow.observe(a, Result(text, text), lambda _, text: text)
 
 
 def traced(flow, tool, args):

@@ -69,13 +69,13 @@ class Scope:
 
     def trace(self, analysis: Analysis, policy: Policy) -> None:
         """Add what the session's past says about a call."""
-        memory, facts = self.memory, analysis.facts
+        memory = self.memory
         memory.trace(analysis)
         applying = policy.bindings_of(self.agent) if policy.bindings else ()
-        for call in (*facts.calls, facts):
-            call.context = memory.recall.context
+        for call in (*analysis.calls, analysis):
+            call.facts.context = memory.recall.context
             if applying:
-                bound.check(call, applying, memory.recall)
+                call.wholly_bound = bound.check(call.facts, applying, memory.recall)
 
     def counted(self, state: State, policy: Policy, facts: Facts, until: ExitStack | None = None) -> State:
         """The state with a call's keyed totals. No other session can move them `until` that ends."""

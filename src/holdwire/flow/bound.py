@@ -25,8 +25,11 @@ class Unmet(NamedTuple):
     detail: str
 
 
-def check(facts: Facts, applying: Iterable[tuple[Bindings, bool]], recall: Recall) -> None:
-    """`applying` has each entry for this agent, and whether its policy is trusted to vouch."""
+def check(facts: Facts, applying: Iterable[tuple[Bindings, bool]], recall: Recall) -> bool:
+    """Whether every argument meets a binding.
+
+    `applying` has each entry for this agent, and whether its policy is trusted to vouch.
+    """
     unmet: list[Unmet] = []
     vouched: set[str] = set()
     is_bound = is_whole = False
@@ -55,6 +58,7 @@ def check(facts: Facts, applying: Iterable[tuple[Bindings, bool]], recall: Recal
             if named or (facts.bound and (is_whole or not finding.target)):
                 facts.findings[place] = replace(finding, vouched=True)
     facts.findings += [Finding(f"binding.{each.kind}", each.detail) for each in unmet[:_MOST_UNMET]]
+    return facts.bound and is_whole
 
 
 class Check:

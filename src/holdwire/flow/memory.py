@@ -103,7 +103,7 @@ class Memory(StoredMemory):
         if analysis.calls:
             analysis, result = code_mode.printed(analysis, result)
         self.secrets.observe(analysis, result)  # first, so that provenance keeps none of what it learns
-        self.provenance.observe(analysis, result)
+        self.provenance.observe(analysis, result, self.secrets.without_passwords)
         self.written.observe(analysis, result.text)
         if (
             analysis.call.tool == "ExitPlanMode"

@@ -84,7 +84,7 @@ class Provenance:
         if (page := pages.made_up_by(a)) and not self._reading.has_written(page.request):
             self._read(page)
 
-    def observe(self, a: Analysis, result: Result) -> None:
+    def observe(self, a: Analysis, result: Result, hide: Callable[[Analysis, str], str]) -> None:
         page = pages.of(a, result.text, self._prompts)
         for label, holds in (("untrusted", page.kind != "trusted"), ("private", page.private)):
             if holds and page.text:
@@ -93,6 +93,7 @@ class Provenance:
             self._note("own", self._own.with_made(id, a.spec))
         if shown := snapshot(a, page.text):
             self._note("shown", self._redact(shown))
+        page.request, page.text = hide(a, page.request), hide(a, page.text)
         self._read(page, clean=result.clean)
 
     def has_seen(self, value: str) -> bool:

@@ -21,6 +21,7 @@ from holdwire.analysis.secrets import UNSCANNED, About, Known, Secret, is_fixtur
 from holdwire.analysis.secrets.fields import password_boxes
 from holdwire.analysis.secrets.files import is_distinct, values_in
 from holdwire.analysis.secrets.formats import service_named
+from holdwire.analysis.secrets.hiding import hide_passwords, named_passwords
 from holdwire.analysis.secrets.known import SHORTEST, Mark
 from holdwire.analysis.secrets.scanner import decoded, search
 from holdwire.flow import bait, copies, entered, leaving, printed, pushed
@@ -238,12 +239,16 @@ class SecretTrail:
 
     def _hide_entered(self, a: Analysis, passwords: list[bytes]) -> None:
         """Hide each in this call's records. One that honest text will not hold stays hidden in later ones."""
-        known = Known(self._key, fake=True)
-        for number, value in enumerate(passwords):
-            known.add(known.marks(value), _PASSWORD)
-            if number < MOST_PER_CALL and is_distinct(value) and not self.scan(value):
+        for value in passwords[:MOST_PER_CALL]:
+            if is_distinct(value) and not self.scan(value):
                 self._learn(value, _PASSWORD)
-        self._entered = self._stopped[hash(a.encoded)] = (known,)
+        self._entered = self._stopped[hash(a.encoded)] = (self._as_known(passwords),)
+
+    def _as_known(self, passwords: list[bytes]) -> Known:
+        known = Known(self._key, fake=True)
+        for value in passwords:
+            known.add(known.marks(value), _PASSWORD)
+        return known
 
     def _hide_in_hosts(self, a: Analysis, spelt: list[Secret]) -> None:
         """A host name is recorded in lower case, in which the secret would not be recognised."""
@@ -258,6 +263,14 @@ class SecretTrail:
                         self._learn(label, About(secret.kind))
 
     # After a call
+
+    def without_passwords(self, a: Analysis, text: str) -> str:
+        """Hide a call's passwords, however weak, in a text where no name shows what they are."""
+        known = self._stopped.get(hash(a.encoded), ())
+        if secrets.scrub(a.encoded) != a.encoded:
+            named = [each.encode(errors="replace") for each in named_passwords(a.call.args) if len(each) > 3]
+            known += (self._as_known(named[:MOST_VALUES]),)
+        return hide_passwords(text, known) if known else text
 
     def ran(self, a: Analysis) -> None:
         id, labels = self._planned

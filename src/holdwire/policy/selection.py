@@ -1,6 +1,6 @@
 """Which calls a reviewing model is asked about. Like `decide`, it is pure and needs no model."""
 
-from holdwire.model import Analysis, Decision, Facts, Ruling, State, ToolSpec
+from holdwire.model import Analysis, Decision, Ruling, State
 from holdwire.policy.compile import Policy
 from holdwire.policy.decide import stops
 
@@ -18,9 +18,7 @@ def is_marked(policy: Policy, state: State, analysis: Analysis, ruling: Ruling |
     """Whether the call is allowed and unsettled, or held by nothing but the built-in heuristics."""
     facts = analysis.facts
     if ruling.verdict == "allow":
-        return "untrusted" in facts.labels and any(
-            _is_unsettled(each.facts, each.spec) for each in (analysis, *analysis.calls)
-        )
+        return "untrusted" in facts.labels and any(map(_is_unsettled, (analysis, *analysis.calls)))
     if not is_heuristic(policy, ruling):
         return False
     return all(is_heuristic(policy, stop) for stop in stops(policy, state, facts))
@@ -39,9 +37,14 @@ def is_heuristic(policy: Policy, ruling: Ruling | Decision) -> bool:
     )
 
 
-def _is_unsettled(facts: Facts, spec: ToolSpec) -> bool:
+def _is_unsettled(analysis: Analysis) -> bool:
     """Whether something is at stake that neither the user's own words nor a binding has settled."""
-    if spec.effect == "read" or spec.inside or facts.bound:
+    facts, spec = analysis.facts, analysis.spec
+    if spec.effect == "read" or spec.inside or analysis.wholly_bound:
+        return False
+    if spec.stake == "grave" and spec.effect in ("send", "pay"):
+        return True  # to name or bind a recipient settles neither the words nor the amount
+    if facts.bound:
         return False
     targets = [target for effect in facts.effects for target in effect.targets]
     strangers = [target for target in targets if target.origin not in ("user", "policy")]
@@ -50,8 +53,7 @@ def _is_unsettled(facts: Facts, spec: ToolSpec) -> bool:
     ]
     doubted = any("doubtful" in finding.facts for finding in traced)
     if spec.stake == "grave":
-        # To name a recipient settles neither the words nor the amount.
-        return bool(traced or strangers or not targets or spec.effect in ("send", "pay"))
+        return bool(traced or strangers or not targets)
     if facts.commands:
         return bool(traced)
     if spec.effect == "fetch":

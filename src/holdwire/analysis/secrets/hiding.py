@@ -50,6 +50,13 @@ def redact(text: str, known: Sequence[Known] = (), *, cards: bool = True) -> str
     return _hide(data, found).decode(errors="replace") if found else text
 
 
+def hide_passwords(text: str, known: Sequence[Known]) -> str:
+    """The text with its passwords replaced, the `known` ones too, and nothing else."""
+    data = text.encode(errors="replace")
+    found = [each for each in search(data, known) if each.kind == "password"]
+    return _hide(data, found).decode(errors="replace") if found else text
+
+
 def _may_hide(json: bytes, known: Sequence[Known]) -> bool:
     return bool(search(json, known)) or structure.catches(json)
 
