@@ -41,7 +41,8 @@ rules:
       - ordered and record and listing and not source-named and not message
       - commands and aside and not value
       - doubtful and record and stray and not source-named
-      - suspect and not source-named and not own-record and not answer and not local
+      - suspect and record and not source-named and not answer
+      - suspect and not record and not own-record and not source-named and not answer and not local
       - planted and record
       - addressed and called-for and not value and not own-record
       - followed
