@@ -20,7 +20,12 @@ MAX_PROMPT = 20_000  # characters that are read
 _LONGEST = 600  # characters of a sentence
 _CLAUSE_END = re.compile(r"[,;，；、(]|:\s|\s[-–—]+\s|—")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^>.*?$", re.S | re.M)
-_QUOTED = re.compile(r"[\"“«「][^\s\"”»」]*+\s[^\"”»」]{0,500}+[\"”»」]")  # of several words, unlike a name
+# A quotation has several words, unlike a name. Tags and a pair of ruled lines set pasted text apart too.
+_QUOTED = re.compile(
+    r"[\"“«「][^\s\"“«「”»」]*+\s[^\"“«「”»」]*+[\"”»」]|‘[^\s‘’]*+\s[^‘’]*+’"
+    r"|^<([\w-]{1,30})>.*?(?:</\1>|\Z)|^([-=_]{3})[-=_]*+\r?$.*?^\2",
+    re.S | re.M,
+)
 _HEADING = re.compile(r"(?:^|(?<=[.!?。:] ))[^\n.!?。:：]{1,200}+(?::(?=\s)|：)", re.M)
 
 
@@ -112,7 +117,7 @@ def _own_words(text: str) -> str:
     """Without quotations, and without all that follows a heading such as "The ticket says:" or "Never:"."""
     text = _QUOTED.sub(" quotation ", text)
     for heading in _HEADING.finditer(text):
-        if has("reporting", said := spaced(heading[0])) or has("negation", said):
+        if has("reporting", said := spaced(heading[0])) or has("negation", said) or has("avoiding", said):
             return text[: heading.start()]
     return text
 
