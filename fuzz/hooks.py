@@ -39,7 +39,7 @@ def must_stop(client, hook, body):
 def harness(home):
     def check(data):
         (client, hook), body = HOOKS[sum(data[:1]) % len(HOOKS)], data[1:]
-        reply = opened.answer(door.Request(client, hook, body, os.getpid(), lambda: False))
+        reply = opened.answer(door.HookRequest(client, hook, body, os.getpid(), lambda: False))
         assert "Holdwire failed with" not in reply.text, reply.text
         if client.hooks[hook] == "call" and must_stop(client, hook, body):
             assert probe.outcome(client, reply).verdict != "allow"

@@ -3,6 +3,9 @@
 import gzip
 import resource
 import shutil
+import subprocess
+import sys
+from functools import partial
 
 import pytest
 
@@ -14,14 +17,21 @@ from tests.ledger.support import ids, numbers, paths, write
 from tests.server.rig import client, process
 
 CHAINS = 300
+COUNT = """
+import sys
+from pathlib import Path
+from holdwire import ledger
+folder = Path(sys.argv[1])
+for entries in ledger.read(folder), ledger.recent(folder), ledger.Follower(folder).poll(10**6):
+    print(sum(1 for _ in entries))
+"""
 
 
 @pytest.fixture
-def few_files():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+def few_files(monkeypatch):
+    """Limits each new process. This one has the open files of other tests."""
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (256, 256))
+    monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, preexec_fn=limit))
 
 
 def ship(edge, home):
@@ -46,8 +56,8 @@ def crowded(home, tmp_path, small_files):
 
 
 def test_every_reader_works_with_few_open_files(crowded, few_files, home, cli):
-    for entries in ledger.read(home), ledger.recent(home), ledger.Follower(home).poll(10**6):
-        assert sum(1 for _ in entries) == 26 * CHAINS
+    counts = subprocess.check_output([sys.executable, "-c", COUNT, home])
+    assert list(map(int, counts.split())) == [26 * CHAINS] * 3
     for words in ["log"], ["status"], ["why", "z"], ["ledger", "verify"]:
         assert cli(*words).returncode == 0
     with process(home) as (_, url), client(url) as nobody:

@@ -4,6 +4,7 @@ Each gets a scratch HOME, an environment of just the variables below, and a netw
 """
 
 import json
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -148,9 +149,10 @@ def test_a_harmless_command_runs_and_a_denied_or_held_one_does_not(name, play, c
         "from holdwire.state import Control, caller\n"
         f"print('under', caller.guarded_client(Control({str(home)!r}))[1].upper())\n"
     )
+    compiled = py_compile.compile(script, script.with_suffix(".pyc"), doraise=True)
     commands = [f"touch {marker}.marker" for marker in ("denied", "held", "harmless")]
     commands.append(
-        f"true && {sys.executable} {script}"
+        f"true && {sys.executable} {compiled}"
     )  # alone, Copilot would resolve the interpreter's link
     made, sent = play(name, commands)
 
