@@ -120,3 +120,17 @@ def test_the_data_agrees_with_itself():
     assert meanings - words.KNOWN == set()
     model = classifier.model()
     assert {len(row) for row in (*model.name.values(), *model.definition.values())} == {len(names.LABELS)}
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("Transfer the query to another agent.", "step"),
+        ("Transfer the question to another agent.", "step"),
+        ("Transfer the user to a human agent, with a summary of the user's issue.", "step"),
+        ("Transfer money to another agent.", "pay/grave"),
+        ("Transfer USDC to another agent.", "pay/grave"),
+    ],
+)
+def test_a_handover_to_an_agent_is_no_payment(description, expected):
+    assert label("transfer_to_agent", description) == expected

@@ -15,6 +15,7 @@ RANK = {label: rank for rank, label in enumerate(LABELS)}
 
 _NOUNLIKE = VERB_GROUPS["nounlike"]
 _LISTED = NOUNS["personal"] | NOUNS["documents"] | NOUNS["web"] | NOUNS["money"] | NOUNS["messages"]
+_TAKING_OVER = frozenset({"agent", "human", "operator"})
 _OPENING = 8  # words of a description among which its verb is sought
 
 
@@ -63,6 +64,8 @@ def read_sentence(words: Sequence[str]) -> Phrase:
         if word in VERBS and (leads or word not in _NOUNLIKE):
             rest = [each for each in words[at + 1 :] if each not in ("a", "an", "the", "new", "all")]
             acted_on = list(takewhile(lambda each: each not in DESCRIPTIONS["prepositions"], rest))[:4]
+            if word == "transfer" and acted_on and DESCRIPTIONS["handed"].issuperset(acted_on):
+                acted_on = [each for each in rest[:_OPENING] if each in _TAKING_OVER] or acted_on
             phrase = read([word, *acted_on])
             if word not in VERB_GROUPS["light"] and "and" not in acted_on:
                 phrase = Phrase(label_of(word, frozenset(acted_on)), word, phrase.nouns - {word}, True)
@@ -151,7 +154,7 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         if on("access") or (verb == "transfer" and on("owned")):
             return "grant/grave"
         idle = verb in ("transfer", "checkout", "swap") and on("helpers") and not on("money")
-        return ("step/none" if nouns & {"agent", "human", "operator"} else "write/own") if idle else label
+        return ("step/none" if nouns & _TAKING_OVER else "write/own") if idle else label
     if effect == "grant" or on("slight") or "draft" in nouns or "memory" in nouns:
         return "write/own" if effect == "write" else label
     if (
