@@ -25,6 +25,7 @@ def learn(
     """Print the tightest policy that honest sessions support, with the evidence for each rule."""
     from holdwire import learn as learner
     from holdwire.doors.replay import formats
+    from holdwire.policy import parse
     from holdwire.policy.patterns import Names
 
     recordings = [] if sessions else learner.from_ledger(home.locate(), agent or "*")
@@ -48,6 +49,10 @@ def learn(
         groups = {"*": recordings}
     text = learner.learn(groups)
     output.report(json, {"policy": text, "sessions": sum(map(len, groups.values()))}, *text.splitlines())
+    for each in parse(text).document.overrides:  # standard output has usually gone to a file
+        output.warn(
+            f"this policy lifts `{each.rule}` for `{each.tool}`, as it held calls that are taken for honest"
+        )
 
 
 def coverage(

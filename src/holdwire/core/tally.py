@@ -5,6 +5,7 @@ import hmac
 import time
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from holdwire.flow.recall import Recall
@@ -15,6 +16,14 @@ from holdwire.state import Control
 from holdwire.state.storage import Table
 
 _STEPS = 1000  # a window is kept in this many steps, so that a busy key costs no more than a quiet one
+_SWEEP_EVERY = 86_400  # seconds
+
+
+class Spent(Struct):
+    """One key's amounts, by the end of the step that they fell in."""
+
+    window: int
+    steps: dict[int, float]
 
 
 class Tally:
@@ -22,6 +31,7 @@ class Tally:
 
     def __init__(self, control: Control, key: bytes, recall: Recall, policy: Policy, facts: Facts) -> None:
         self._control, self._key, self._recall = control, key, recall
+        self._args = facts.args
         self._caps = {
             counter: cap
             for call in (facts, *facts.calls)
@@ -50,14 +60,14 @@ class Tally:
     def observe(self, result: Any) -> None:
         """Give back what a call took, if its result says that it failed."""
         for counter, amount in self._added.items():
-            if self._caps[counter].has_failed(result):
+            if self._caps[counter].has_failed(result, self._args):
                 self._add(counter, -amount)
         self._added = {}
 
     def _total(self, counter: str, cap: CapRule) -> float:
         if not cap.window:
             return self._recall.totals.get(counter, 0)
-        return sum(self._recent(cap, self._table().get(self._stored(counter))).values())
+        return sum(_recent(cap.window, self._table().get(self._stored(counter))).values())
 
     def _add(self, counter: str, amount: float) -> None:
         cap = self._caps[counter]
@@ -67,18 +77,31 @@ class Tally:
         step = max(1, int(cap.window // _STEPS))
         end = int(self._time // step + 1) * step  # rounded up, so nothing leaves its window early
 
-        def added(steps: dict[int, float] | None) -> dict[int, float]:
-            steps = self._recent(cap, steps)
-            return steps | {end: max(0, round(steps.get(end, 0) + amount, 9))}
+        def added(spent: Spent | None) -> Spent:
+            steps = _recent(cap.window, spent)
+            return Spent(cap.window, steps | {end: max(0, round(steps.get(end, 0) + amount, 9))})
 
         self._table().update(self._stored(counter), added)
+        self._sweep()
 
-    def _recent(self, cap: CapRule, steps: dict[int, float] | None) -> dict[int, float]:
-        since = time.time() - cap.window
-        return {end: amount for end, amount in (steps or {}).items() if end > since}
+    def _sweep(self) -> None:
+        """Once a day, delete the keys that have nothing left in their window."""
+        swept, table = self._control.table("swept", float), self._table()
+        if abs(self._time - (swept.get("caps") or 0)) < _SWEEP_EVERY:
+            return
+        with self._control.database.transaction(durable=False):
+            swept.put("caps", self._time)
+            for key, spent in table.all().items():
+                if not any(_recent(spent.window, spent).values()):
+                    table.delete(key)
 
-    def _table(self) -> Table[dict[int, float]]:
-        return self._control.table("caps", dict[int, float])
+    def _table(self) -> Table[Spent]:
+        return self._control.table("caps", Spent)
 
     def _stored(self, counter: str) -> str:
         return hmac.digest(self._key, counter.encode(), "sha256").hex()[:32]
+
+
+def _recent(window: int, spent: Spent | None) -> dict[int, float]:
+    since = time.time() - window
+    return {end: amount for end, amount in spent.steps.items() if end > since} if spent else {}

@@ -67,54 +67,64 @@ class Check:
     def __init__(self, recall: Recall, args: dict[str, Any]) -> None:
         self.met: set[str] = set()  # the values that meet a binding
         self.is_whole = True  # no argument is left unbound
-        self._recall = recall
+        self._recall, self._args = recall, args
         self._rows = rows.of_arguments(args)
         self._row = self._rows[0]
+        self._nested = [] if self._row.own is args else list(rows.nested_names(args))
 
     def unmet(self, tool: BoundTool, closed: bool) -> list[Unmet]:
-        unmet: list[Unmet] = []
+        found = [*self._wrong(tool, closed), *self._missing(tool), *self._unprepared(tool)]
+        return list(dict.fromkeys(found)) if found else found
+
+    def _wrong(self, tool: BoundTool, closed: bool) -> Iterator[Unmet]:
+        repeated = set()
         for row in self._rows:
             self._row = row
             for path, value in row.own.items():
-                name, allowed = path, tool.args.get(path)
-                while allowed is None and (name := name.rpartition(".")[0]):
-                    allowed = tool.args.get(name)
+                name, allowed = tool.binding(path)
                 if allowed is None or "any" in allowed.words:
                     self.is_whole = False
                     if closed and allowed is None:
-                        unmet.append(Unmet("unlisted", path, f"the argument `{shorten(path)}` is not listed"))
-                elif name == path and self._admits(allowed, text := canonical(value), value):
-                    if allowed.links is None:
-                        self.met.add(text)
-                    else:  # free text, which nobody vouches for
-                        self.is_whole = False
-                else:  # the value is not quoted: it may be long, or a secret
-                    unmet.append(Unmet("argument", name, f"`{name}` must be {allowed}"))
+                        yield Unmet("unlisted", path, f"the argument `{shorten(path)}` is not listed")
+                elif name != path or not self._admits(allowed, text := canonical(value), value):
+                    # The value is not quoted: it may be long, or a secret.
+                    yield Unmet("argument", name, f"`{name}` must be {allowed}")
+                elif allowed.links is not None or allowed.tables:  # nobody vouches for what else it says
+                    self.is_whole = False
+                elif allowed.args and not self._admits(replace(allowed, args=[]), text, value):
+                    repeated.add(text)  # it is worth no more than the argument that it repeats
+                else:
+                    self.met.add(text)
+        self.is_whole &= repeated <= self.met
+        for path in self._nested:
+            name, allowed = tool.binding(path)
+            if allowed and "any" not in allowed.words and not tool.lists(path):
+                yield Unmet("argument", name, f"`{name}` must be {allowed}")
+
+    def _missing(self, tool: BoundTool) -> Iterator[Unmet]:
         for path, allowed in tool.args.items():
             if path not in self._rows[0].own and allowed.words.isdisjoint(("any", "absent")):
-                lists = {row.at for row in self._rows if path in row.own}
-                if not lists or any(
-                    row.at in lists and row.own and path not in row.own for row in self._rows
-                ):
-                    unmet.append(Unmet("argument", path, f"`{path}` is missing, and must be {allowed}"))
+                items = self._items({path})
+                if not items or any(path not in row.own for row in items):
+                    yield Unmet("argument", path, f"`{path}` is missing, and must be {allowed}")
+
+    def _unprepared(self, tool: BoundTool) -> Iterator[Unmet]:
         for record in tool.needs:
             if (when := tool.waived.get(record.name)) and self._are(when):
                 continue
-            items = [row for row in self._rows[1:] if not record.args.isdisjoint(row.own)]
-            for row in items or self._rows[:1]:
+            for row in self._items(record.args) or self._rows[:1]:
                 self._row = row
                 if next(self._find(record), None) is None:
-                    unmet.append(Unmet("needs", record.name, f"it needs {record}"))
-        return list(dict.fromkeys(unmet)) if unmet else unmet
+                    yield Unmet("needs", record.name, f"it needs {record}")
+
+    def _items(self, paths: set[str]) -> list[rows.Row]:
+        """Every item of the lists in which some item has one of these arguments."""
+        lists = {row.at for row in self._rows[1:] if not paths.isdisjoint(row.own)}
+        return [row for row in self._rows[1:] if row.at in lists]
 
     def _are(self, args: dict[str, Allowed]) -> bool:
-        self._row = self._rows[0]
-        return all(
-            all(self._admits(allowed, canonical(value), value) for value in values)
-            if (values := self._everywhere(path))
-            else "absent" in allowed.words
-            for path, allowed in args.items()
-        )
+        """Whether the call meets a waiver, which vouches for nothing."""
+        return not Check(self._recall, self._args).unmet(BoundTool(args, [], {}), closed=False)
 
     def most(self, limit: Allowed) -> float | None:
         """The number that a source gives now, by its newest record."""
@@ -124,9 +134,8 @@ class Check:
     def _given(self, path: str) -> list[Any]:
         if path in self._row.fields:
             return [self._row.fields[path]]
-        return [] if self._row.at and path.startswith(f"{self._row.at}.") else self._everywhere(path)
-
-    def _everywhere(self, path: str) -> list[Any]:
+        if self._row.at and f"{path}.".startswith(f"{self._row.at}."):  # this item lacks it
+            return []
         return [row.own[path] for row in self._rows if path in row.own]
 
     def _admits(self, allowed: Allowed, text: str, value: Any) -> bool:

@@ -23,6 +23,7 @@ from holdwire.policy.compile import EMPTY, built_in
 from holdwire.policy.decide import ALSO
 from holdwire.policy.edit import on_one_line
 from holdwire.policy.patterns import Names
+from holdwire.policy.schema import many
 from holdwire.text import counted
 
 _KEPT = ("binding.", "secret", "decoy", "hosts.")
@@ -82,7 +83,8 @@ def learn(groups: Mapping[str, Sequence[Recording]], base: str = EMPTY) -> str:
                 )
     for agent, recordings in groups.items():
         for (rule, tool), count in sorted(_held(text, recordings).items()):
-            note = f"it held honest calls in {count} of {counted(min(len(recordings), _TRIED), 'session')}"
+            tried = counted(min(len(recordings), _TRIED), "session")
+            note = f"loosens the policy: the rule held calls in {count} of {tried}"
             override = {"rule": rule, "tool": glob.escape(tool), **_scope(agent), "verdict": "allow"}
             text = edit.append(text, ("overrides",), override, note)
     return text
@@ -122,11 +124,25 @@ def _bindings(agent: str, draft: Draft) -> Iterator[str]:
 
 
 def _held(text: str, recordings: Sequence[Recording]) -> dict[tuple[str, str], int]:
-    """The built-in rules that hold a tool's honest calls in several sessions, but for those on secrets."""
+    """The built-in rules that hold a tool's honest calls in several sessions, that may be lifted.
+
+    Rules on secrets may not, nor those that the user's own overrides keep or tighten.
+    """
+    kept = Names(
+        [
+            name
+            for each in parse(text).document.overrides
+            if each.verdict != "allow"
+            for name in many(each.rule)
+        ]
+    )
     rules = {
         rule.id
         for rule in built_in()
-        if rule.verdict == "hold" and rule.source in ("policy", "flow") and not rule.id.startswith(_KEPT)
+        if rule.verdict == "hold"
+        and rule.source in ("policy", "flow")
+        and not rule.id.startswith(_KEPT)
+        and rule.id not in kept
     }
     held = Counter[tuple[str, str]]()
     with home.scratch() as scratch:

@@ -8,9 +8,12 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from holdwire.analysis import tools
 from holdwire.analysis.secrets import scan
+from holdwire.analysis.tools import roles
 from holdwire.learn.evidence import Evidence, Past, Use, is_beyond_luck, others, sessions
 from holdwire.learn.records import Found, Source, plainest
+from holdwire.model import Declaration
 from holdwire.policy.values import canonical, links
 
 _CANDIDATES = 12
@@ -53,8 +56,11 @@ class Argument:
                 if (origin.tool, origin.path) not in evidence.echoes and ".rows.word" not in origin.path:
                     self._explained[origin].add(at)
         self._lucky = [_origins(other.call, use) for use, other in zip(uses, others(uses), strict=True)]
-        self._fixed = {text for text, places in self._by_text.items() if self._is_fixed(text, places)}
-        self._is_number = all(use.amount is not None for use in uses)
+        # A weak password looks like a setting, and a range would give a PIN away: only its name tells.
+        spec = tools.spec(uses[0].call.tool, None, Declaration())
+        is_plain = roles.role(name.rpartition(".")[2], spec) not in ("secret", "auth")
+        self._fixed = {text for text, at in self._by_text.items() if is_plain and self._is_fixed(text, at)}
+        self._is_number = is_plain and all(use.amount is not None for use in uses)
 
     def learn(self) -> tuple[list[Any], Found | None]:
         """What the argument may be, and a record that the call needs besides. Nothing, if no rule holds."""
@@ -82,7 +88,7 @@ class Argument:
             return False
         if _DATE.search(raw) or _OPAQUE.fullmatch(raw) or raw.startswith(("$", "*@")) or "[redacted " in raw:
             return False
-        if any(scan(json.dumps({self._name.rpartition(".")[2]: raw}).encode())):
+        if self._reads_as_source(raw) or any(scan(json.dumps({self._name.rpartition(".")[2]: raw}).encode())):
             return False
         contexts = {str(self._uses[at].call.context) for at in places}
         unprompted = {at for at in places if all(origin.kind == "system" for origin in self._origins[at])}
@@ -90,6 +96,17 @@ class Argument:
             return len(contexts) > 1 or contexts == {"{}"}
         is_shared = len(contexts) > 1 or (contexts == {"{}"} and self._count(places) >= 4)
         return is_shared and 2 * len(unprompted) > len(places)
+
+    def _reads_as_source(self, raw: str) -> bool:
+        """A policy refuses `order.id` as a value, where a record named after `get_order` may be meant."""
+        first, dot, _ = raw.replace("_", "").partition(".")
+        names = (re.sub(r"[\W_]", "", name) for name in ("context", "args", *self._evidence.calls))
+        return (
+            bool(dot)
+            and first.isidentifier()
+            and "@" not in raw
+            and any(name.endswith(first) for name in names)
+        )
 
     def _sources(self) -> list[Any]:
         everything = set(range(len(self._uses)))

@@ -92,9 +92,7 @@ class Draft:
             allowed, need = Argument(self._evidence, path, uses).learn()
             needs += [need] if need else []
             around = {row.at for call in calls for row in call.rows if path in row.own}
-            rows = [
-                [row for row in call.rows if row.at in around and (row.own or not row.at)] for call in calls
-            ]
+            rows = [[row for row in call.rows if row.at in around] for call in calls]
             if len(allowed) == 1:
                 self._note_ceiling(tool, path, allowed[0])
                 source = allowed[0].get("max") if isinstance(allowed[0], dict) else allowed[0]
@@ -195,7 +193,7 @@ class Draft:
                         facts.limits = {cap.spec.id: check.most(limit)}
                     if cap.stop(totals, facts):
                         proposed[tool].remove(cap)
-                    elif not cap.has_failed(step.result):
+                    elif not cap.has_failed(step.result, args):
                         totals = cap.advance(totals, facts)
                 if tool in bindings.fields:
                     recall.observe(

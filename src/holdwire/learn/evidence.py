@@ -11,6 +11,7 @@ from holdwire import plain
 from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from holdwire.flow.recall import Fields, Recall, comparable, question
 from holdwire.policy import rows
+from holdwire.policy.patterns import is_glob
 from holdwire.policy.values import Typed, canonical, number
 
 CHANCE = 0.001  # a pattern that luck would give more often than this is no rule
@@ -68,13 +69,16 @@ def is_beyond_luck(lucky: float, of: int, count: int) -> bool:
 
 
 def steps(recording: Recording, recall: Recall) -> Iterator[tuple[CallStep, dict[str, Any]]]:
-    """Each call with its arguments, once `recall` has the context and the prompts before it."""
+    """Each call with its arguments, once `recall` has the context and the prompts before it.
+
+    A name that a model made up may be a glob, which no binding can list.
+    """
     recall.vouch(recording.context or {})
     for step in recording.steps:
         if isinstance(step, PromptStep):
             role = (step.role or "user").lower()
             recall.prompt(plain.text(step.text), "system" if role == "developer" else role)
-        elif step.tool and isinstance(step.args, dict | None):
+        elif step.tool and not is_glob(step.tool) and isinstance(step.args, dict | None):
             yield step, plain.arguments(step.args)[0]
 
 

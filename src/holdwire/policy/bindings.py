@@ -62,6 +62,22 @@ class BoundTool(NamedTuple):
     needs: list[Record]
     waived: dict[str, dict[str, Allowed]]  # by record: the arguments of a call that can do without it
 
+    def binding(self, path: str) -> tuple[str, Allowed | None]:
+        """The listed argument that a path is, or is inside. Some tools take `BCC` for `bcc`."""
+        while path:
+            if path in self.args:
+                return path, self.args[path]
+            folded = path.casefold()
+            for name, allowed in self.args.items():
+                if name.casefold() == folded and "any" not in allowed.words:
+                    return name, allowed
+            path = path.rpartition(".")[0]
+        return "", None
+
+    def lists(self, path: str) -> bool:
+        """Whether a path is listed, or leads to one that is."""
+        return any(f"{name}.".startswith(f"{path}.") for name in self.args)
+
 
 class Bindings:
     """One entry of `bindings`. `fields` has what a session must remember of each tool's results."""

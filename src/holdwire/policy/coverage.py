@@ -76,7 +76,7 @@ def _of_tool(
         return
     bound = [each for entry in entries for each in entry.of_tool(tool)]
     for record in (record for each in bound for record in each.needs if is_on("binding.needs")):
-        yield "", "guaranteed", "binding.needs", f"It needs {record}."
+        yield "", "guaranteed", "binding.needs", _with_proviso(f"It needs {record}.")
     for rule in policy.stateful:
         if isinstance(rule, GraphRule) or not rule.matcher.given.keys() <= {"agent", "tool"}:
             continue
@@ -90,7 +90,12 @@ def _of_tool(
             for _, role, _ in roles.leaves({path: "x"}, spec, policy.declaration(tool).targets)
         )
         if limits and is_on("binding.argument"):
-            yield path, "guaranteed", "binding.argument", f"It must be {', and '.join(limits)}."
+            yield (
+                path,
+                "guaranteed",
+                "binding.argument",
+                _with_proviso(f"It must be {', and '.join(limits)}."),
+            )
         elif closed and not any(f"{path}.".startswith(f"{name}.") for each in bound for name in each.args):
             yield (
                 path,
@@ -104,6 +109,12 @@ def _of_tool(
             yield path, "open", "", "No binding limits its value."
     if not paths and not bound:
         yield "", "open", "", "It has no binding, and its arguments are not known."
+
+
+def _with_proviso(sentence: str) -> str:
+    """Nothing tells a row of text from one that a line break in another row's cell began."""
+    proviso = " This holds if that tool returns JSON, or escapes an outsider's line breaks."
+    return sentence + proviso if "`rows." in sentence else sentence
 
 
 def _limit(rule: CapRule | RequirementRule) -> str:

@@ -18,13 +18,16 @@ from holdwire.policy.values import number
 
 MAX_ROWS = 10_000  # of one result; later ones vouch for nothing
 _DEEPEST = 32
+_MOST_ECHOES = 100  # rows of arguments
+_LONGEST_LINE = 4000  # that has cells
 _WORDS = 8  # of a line, that are numbered
 _LONGEST_LITERAL = 100_000
 _ANNOTATED = re.compile(r"(\S{1,80}) \(.{1,80}\)")
 _DATA_KEY = re.compile(r"[0-9].*[0-9]|@")
 _NAME = r"[^\W\d][\w ()./#-]{0,39}"
 _PAIR = re.compile(rf"[\s*•-]{{0,12}}({_NAME})\**(?::\**\s|\uff1a|\s=\s)(.*)")
-_ASSIGNED = re.compile(r"""(?<![^\s,;|(])([^\W\d][\w.-]{0,39})=("[^"]*"|'[^']*'|[^\s,;|)]*)""")
+_ASSIGNS = re.compile(r"(?<![^\s,;|(])([^\W\d][\w.-]{0,39})=")
+_ASSIGNED = re.compile(rf"""{_ASSIGNS.pattern}("[^"]*"|'[^']*'|[^\s,;|)]*)""")
 _BETWEEN_PAIRS = re.compile(rf"(?:[|;\t·]|,\s|\s\s)\s?(?={_NAME}(?::\s|\uff1a))")
 _RULE = re.compile(r"[\s|:+=─-]+")
 _SPLITTERS: tuple[Callable[[str], list[str]], ...] = (
@@ -51,11 +54,32 @@ def of_arguments(args: dict[str, Any]) -> list[Row]:
     return list(_rows(args, "", {}, lambda value: value))
 
 
+def nested_names(value: Any, at: str = "") -> Iterator[str]:
+    """The path of every key inside an argument, also of those with no value: a key alone can carry one."""
+    if isinstance(value, list):
+        for item in value:
+            yield from nested_names(item, at)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            path = _joined(at, key)
+            yield from [path] if at else []
+            yield from nested_names(item, path)
+
+
+def _joined(path: str, key: str) -> str:
+    """Escaped, so that the key `a.b` cannot pose as the field `b` of `a`."""
+    name = key.replace("\\", "\\\\").replace(".", "\\.") or '""'
+    return f"{path}.{name}" if path else name
+
+
 def of_result(result: Any, args: dict[str, Any]) -> list[Row]:
     """A result's rows. The call's own arguments are the fields under `args`, which no result can set."""
-    given = {f"args.{path}": value for path, value in of_arguments(args)[0].own.items()}
+    asked = of_arguments(args)
+    given = {f"args.{path}": value for path, value in asked[0].own.items()}
     found: list[Row] = []
     for part in _parts(result):
+        if isinstance(part, str):
+            part = _text(_without_echoes(part, asked))
         if isinstance(part, dict) and "args" in part:
             part = {key: value for key, value in part.items() if key != "args"}
         rows = [row for row, _ in zip(_rows(part, "", {}, _opened), range(MAX_ROWS), strict=False)]
@@ -63,6 +87,16 @@ def of_result(result: Any, args: dict[str, Any]) -> list[Row]:
         found += rows
     kept = ({path: value for path, value in row.fields.items() if path[:5] != "args."} for row in found)
     return [Row(row.at, row.own, fields | given) for row, fields in zip(found, kept, strict=True)]
+
+
+def _without_echoes(text: str, asked: list[Row]) -> str:
+    """An agent must not write a result's fields by an argument that the tool repeats."""
+    said = (value.strip() for row in asked[:_MOST_ECHOES] for value in row.own.values() if type(value) is str)
+    for value in said:
+        # A pair that comes several times is the answer to a search for it, and is in `rows` only.
+        if "\n" in value or (_pairs(value) and text.count(value) == 1):
+            text = text.replace(value, "…")
+    return text
 
 
 def _add_sums(rows: list[Row]) -> None:
@@ -85,9 +119,7 @@ def _rows(value: Any, at: str, around: dict[str, Any], opened: Callable[[Any], A
                 own[path or "value"] = item
             item = inner
         if isinstance(item, dict):
-            # Escaped, so that the key `a.b` cannot pose as the field `b` of `a`.
-            names = (key.replace("\\", "\\\\").replace(".", "\\.") or '""' for key in item)
-            pending += zip((f"{path}.{name}" if path else name for name in names), item.values(), strict=True)
+            pending += [(_joined(path, key), inner) for key, inner in item.items()]
         elif isinstance(item, list):
             lists.append((path, item))
         elif item is not None and item != "":
@@ -95,8 +127,13 @@ def _rows(value: Any, at: str, around: dict[str, Any], opened: Callable[[Any], A
     fields = around | own
     yield Row(at, own, fields)
     for path, items in lists:
-        for item in items:
+        for item in _flattened(items):
             yield from _rows(item, path, fields, opened)
+
+
+def _flattened(items: list[Any]) -> Iterator[Any]:
+    for item in items:
+        yield from _flattened(item) if item and isinstance(item, list) else [item]
 
 
 def _parts(result: Any) -> list[Any]:
@@ -113,10 +150,8 @@ def _parts(result: Any) -> list[Any]:
         if all("type" in block for block in blocks) and (blocks[0] is not result or len(envelope) <= 4):
             structured = envelope.get("structuredContent")
             parts = [*map(_json, texts)]
-            return [_text(p) if isinstance(p, str) else p for p in parts] + [structured] * (
-                structured is not None and structured not in parts
-            )
-    return [_text(result) if isinstance(result, str) else result]
+            return parts if structured is None or structured in parts else [*parts, structured]
+    return [result]
 
 
 def _json(text: str) -> Any:
@@ -144,23 +179,27 @@ def _opened(value: Any) -> Any:
 
 def _text(text: str) -> dict[str, Any]:
     """Lines of text. A name that comes twice is void, as one of the two may be forged in another's value."""
-    lines = [line.strip()[:4000] for line in text.split("\n", MAX_ROWS)[:MAX_ROWS]]
+    lines = [line.strip() for line in text.split("\n", MAX_ROWS)[:MAX_ROWS]]
     pairs = [_pairs(line) for line in lines]
     rows: list[dict[str, str]] = []
     block: dict[str, str] = {}
-    for line, own, cells in zip(lines, pairs, _table(lines, pairs), strict=True):
+    for line, own, (header, cells) in zip(lines, pairs, _table(lines, pairs), strict=True):
+        own = [pair for pair in own if pair[0] not in header]  # a cell's text cannot stand in for a column
         if not line or (own and own[0][0] in block):
             block = {}
         if len(own) == 1 and _PAIR.match(line):
             rows += [] if block else [block]
             block.update(own)
         elif line and not _RULE.fullmatch(line):
-            rows.append(_numbered(line) | _once(own) | cells)
+            rows.append(_once(own) | _numbered(line[:_LONGEST_LINE]) | cells)
     listed = ((row, name, value) for row in rows for name, value in row.items() if ", " in value[:80])
     rows += [row | {name: item} for row, name, value in list(listed)[:100] for item in value.split(", ")[:50]]
-    first = _numbered(lines[0] or text.strip()[:200])
+    first = _numbered(lines[0][:_LONGEST_LINE] or text.strip()[:200])
     first = first if len(lines) == 1 and not pairs[0] else {"word1": first.get("word1", "")}
-    return _once([pair for own in pairs for pair in own]) | first | {"rows": rows}
+    # The true line that a forged one repeats may have no value, or lie beyond what was read.
+    empty = [pair for line in lines if line.endswith(":") for pair in _pairs(f"{line} ") if not pair[1]]
+    named = _once([*empty, *(pair for own in pairs for pair in own)]) if len(lines) < MAX_ROWS else {}
+    return named | first | {"rows": rows}
 
 
 def _once(pairs: list[tuple[str, str]]) -> dict[str, str]:
@@ -178,16 +217,22 @@ def _pairs(line: str) -> list[tuple[str, str]]:
     """The `name: value` and `name=value` of one line."""
     named = [found for part in _BETWEEN_PAIRS.split(line) if (found := _PAIR.match(part))]
     pairs = [(found[1].strip(), found[2].strip()) for found in named]
-    return pairs + [(name, value.strip("\"'")) for name, value in _ASSIGNED.findall(line)]
+    for name, value in _ASSIGNED.findall(line):
+        pairs.append((name, value.strip("\"'")))
+        # Forged quotes may have swallowed a true pair. It has no value then, and still voids its name.
+        pairs += [(inner, "") for inner in _ASSIGNS.findall(value)]
+    return pairs
 
 
-def _table(lines: list[str], pairs: list[list[tuple[str, str]]]) -> Iterator[dict[str, str]]:
-    """Each line's cells under the header above it. A line with too many or too few has none."""
+def _table(
+    lines: list[str], pairs: list[list[tuple[str, str]]]
+) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """Each line's header, and its cells under that. A line with too many or too few has none."""
     header: list[str] = []
     split = _SPLITTERS[0]
     for line, own in zip(lines, pairs, strict=True):
         cells: list[str] = []
-        if not line or "\r" in line:
+        if not line or "\r" in line or len(line) > _LONGEST_LINE:
             header = header if line else []
         elif header:
             cells = [] if _RULE.fullmatch(line) else [cell.strip() for cell in split(line)]
@@ -197,4 +242,4 @@ def _table(lines: list[str], pairs: list[list[tuple[str, str]]]) -> Iterator[dic
                 if len(names) > 1 and all(0 < len(name) <= 40 and number(name) is None for name in names):
                     header = names
                     break
-        yield dict(zip(header, cells, strict=True)) if len(cells) == len(header) else {}
+        yield header, dict(zip(header, cells, strict=True)) if len(cells) == len(header) else {}

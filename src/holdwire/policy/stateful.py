@@ -101,13 +101,13 @@ class CapRule:
             found = [row.own[key] for row in rows.of_arguments(given) if (key := path or source) in row.own]
             if len(found) != 1:
                 return ""
-            values.append(canonical(found[0]))
+            values.append(canonical(found[0]).replace(" ", ""))
         return " ".join([self._key, *values])
 
-    def has_failed(self, result: Any) -> bool:
+    def has_failed(self, result: Any, args: dict[str, Any]) -> bool:
         return any(
             path in row.own and (value == "$any" or canonical(value) == canonical(row.own[path]))
-            for row in (rows.of_result(result, {})[:1] if self.spec.failed else ())
+            for row in (rows.of_result(result, args)[:1] if self.spec.failed else ())
             for path, values in self.spec.failed.items()
             for value in (values if isinstance(values, list) else [values])
         )
