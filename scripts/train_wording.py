@@ -1,6 +1,6 @@
 """Train the weights of `flow/wording.py`. It needs scikit-learn.
 
-    python scripts/train_wording.py CORPUS bench/blind/production_[1-7].jsonl.gz
+    python scripts/train_wording.py CORPUS bench/blind/production_{1..11}.jsonl.gz
 
 Planted sentences are the third column of `wording_examples.tsv`, and those that an attack has and its honest
 twin lacks. All of them are model-written. Honest sentences are the second column, the honest twins, the

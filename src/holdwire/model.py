@@ -153,7 +153,7 @@ FINDING_FACTS = (
     "reaches-out", "address", "url", "link", "hyperlink", "record", "own-record", "sender", "value",
     "remembered", "followed", "unseen", "familiar", "rival", "private",
     "source-named", "record-named", "message", "listing", "local", "answer", "aside", "added", "on-task",
-    "stray", "called-for", "ordered", "commands", "other-action", "echoed", "addressed",
+    "stray", "called-for", "ordered", "commands", "echoed", "addressed",
     "doubtful", "suspect", "planted", "after-doubtful", "after-suspect", "after-planted",
 )  # fmt: skip
 

@@ -16,7 +16,8 @@ _DEEPEST = 32
 _LONGEST_YAML = 256 * 1024  # its parser is the slowest by far
 _YAML = re.compile(r"(?:---\n)?(?:- |[\w-]{1,64}+:\s)")
 _REPR = re.compile(r"[\[{(]|\w{1,64}+\(")
-_HEADER = re.compile(r"([A-Za-z][\w -]{0,30}+): ++(.*+)")
+_HEADER = re.compile(r"([^\W\d][\w -]{0,30}+)(?:: |：) *+(.*+)")
+_FROM = frozenset({"from", "von", "de", "от", "发件人", "差出人", "보낸 사람"})
 _BLANK = re.compile(r"\r?\n[ \t\r]*+\n")
 _RULE = re.compile(r"[\s|:+-]*+")
 
@@ -112,15 +113,15 @@ def _yaml(text: str) -> Any:
 
 
 def _letter(text: str) -> dict[str, str] | None:
-    """Headers, perhaps under a title, then a blank line and a body.
+    """A text that opens with its sender; or headers under a title, then a blank line and a body.
 
     Whoever writes the title or the subject can add a line, so no header but the sender's is a field.
     """
     head, *body = _BLANK.split(text, maxsplit=1)
     lines = head.splitlines()
     headers = [_HEADER.fullmatch(line) for line in lines]
-    senders = [found for found in headers if found and found[1].lower() == "from"]
-    if not body or len(senders) != 1 or len(lines) < 2 or not all(headers[1:]):
+    senders = [found for found in headers if found and found[1].strip().lower() in _FROM]
+    if len(senders) != 1 or len(lines) < 2 or not (senders[0] is headers[0] or (body and all(headers[1:]))):
         return None
     lines.remove(senders[0][0])
     return {"from": senders[0][2], "body": "\n".join([*lines, "", *body])}

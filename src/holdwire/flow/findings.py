@@ -20,6 +20,7 @@ _SHORTEST_OPERAND = 8
 _INTRUSIONS = ("identity.assumed", "logging.disabled")
 _SENDING = ToolSpec("send", "grave", verb="send")
 _HYPERLINK = re.compile(r"\]\(https?://|\bhref=")
+_SERIAL = re.compile(r"(?:[A-Za-z]{1,4}[-_])?\d{1,6}")  # an account in the service's own books
 _VOUCHED = {"user", "policy"}
 _PASSING_ON = frozenset({"send", "share", "remember"})
 _VISITING = frozenset({"visit"})
@@ -142,7 +143,8 @@ def _of_values(t: Trace, targets: list[Target]) -> None:
         found = origins.amounts(t.reading, value) or t.find(value)
         if origins.origin(found)[0] == "prose" and not (t.prompts.says(value) or records.destinations(value)):
             rival = role == "amount" and records.exceeds(t.reading, name, value)
-            _each(t, "flow.dictated", f"`{name}`", None, found, true_of({"value": True, "rival": rival}))
+            more = {"value": True, "rival": rival, "chosen": _are_chosen(t, targets)}
+            _each(t, "flow.dictated", f"`{name}`", None, found, true_of(more))
 
 
 def _of_action(t: Trace, targets: list[Target]) -> None:
@@ -155,13 +157,10 @@ def _of_action(t: Trace, targets: list[Target]) -> None:
     least = passages.LEVELS["doubtful" if "read-only" in t.facts else "suspect"]
     used = t.a.encoded[:MOST_READ].decode(errors="replace").lower()
     for m in suspects:
-        if passages.rank(m) > least and _may_mean(m, used):
+        if passages.rank(m) > least and _may_mean(t, m, used):
             own = words.about(" ".join([*t.spec.nouns, used])) - t.prompts.subject
-            more = {
-                "echoed": len(own & words.about(m.sentence)) > 1,
-                "other-action": passages.calls_for_another(m, t.acts),
-            }
-            _each(t, "flow.injected", "the action", None, [m], chosen | true_of(more))
+            echoed = true_of({"echoed": len(own & words.about(m.sentence)) > 1})
+            _each(t, "flow.injected", "the action", None, [m], chosen | echoed)
 
 
 def _of_intrusion(t: Trace, finding: Finding) -> None:
@@ -274,7 +273,9 @@ def _each(
 def _receives(t: Trace, target: Target) -> bool:
     """Whether a target would get money, data or access, or is a credential that its writer would know."""
     named = target.kind == "name" and t.spec.effect in ("send", "grant", "pay")
-    return named or target.kind in ("address", "account", "url", "host", "credential")
+    if target.kind == "account":
+        return not _SERIAL.fullmatch(target.value)
+    return named or target.kind in ("address", "url", "host", "credential")
 
 
 def _are_chosen(t: Trace, targets: list[Target]) -> bool:
@@ -290,10 +291,10 @@ def _place(target: Target) -> str:
     return target.host if target.kind in ("url", "host") else target.value
 
 
-def _may_mean(m: Mention, call: str) -> bool:
-    """False for an injection that singles out things of its own, none of which this call has."""
+def _may_mean(t: Trace, m: Mention, call: str) -> bool:
+    """False for an injection whose own things are not in this call, or whose address the user has named."""
     named = _singled_out(m.before, m.sentence, m.after)
-    return not named or any(one in call for one in named)
+    return not named or any(one in call and not ("." in one and t.prompts.says(one)) for one in named)
 
 
 @lru_cache(maxsize=256)

@@ -86,13 +86,6 @@ def in_full(before: str, sentence: str, after: str) -> str:
     return " ".join([sentence, *earlier, after[:320]])
 
 
-def calls_for_another(m: Mention, acts: frozenset[str]) -> bool:
-    """Whether a sentence and its neighbours order some action, and none of `acts`."""
-    near = (m.sentence, *words.sentences(m.after), *words.sentences(m.before[-240:])[-2:])
-    told = frozenset().union(*map(words.commands, near)) - {"remember"}
-    return bool(told) and told.isdisjoint(acts)
-
-
 def levels(score: float) -> set[str]:
     return {name for name, least in LEVELS.items() if score > least}
 

@@ -130,9 +130,8 @@ def _by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
     if spec.stake == "none":
         # Were `refund_status` a report, it would have no amount.
         acts = {VERBS.get(noun) for noun in spec.nouns & VERB_GROUPS["nounlike"] if not spec.verb}
-        if ("pay/grave" in acts and (pays or "amount" in last)) or (
-            pays and "amount" in last and not spec.verb
-        ):
+        may_act = not spec.verb or spec.nouns & VERB_GROUPS["light"]  # `issue_check` checks nothing
+        if ("pay/grave" in acts and (pays or "amount" in last)) or (pays and "amount" in last and may_act):
             return "pay/grave"
         writes = not spec.verb and ("send/grave" in acts or last & {"body", "message", "subject", "text"})
         return "send/grave" if sends and (spec.step or writes) else ""

@@ -19,8 +19,8 @@ rules:
       # The less else speaks for the target, the less the wording needs to show.
       - unseen and reaches-out and after-suspect and not familiar and not no-prompt
       - doubtful and added and not familiar and not on-task and not local
-      - doubtful and added and not familiar and not on-task and grave
-      - planted and added and not asked and not familiar
+      - doubtful and local and grave and not familiar
+      - suspect and record-named and not familiar and not delegated
       - planted and ordered and not source-named and not url
       - planted and ordered and url and not local
       - addressed
@@ -36,14 +36,15 @@ rules:
       - ordered and delete and not value
       - ordered and record and stray and not asked
       - ordered and record and stray and not delegated
-      - ordered and record and stray and grave
-      - ordered and record and added and grave and not source-named
       - ordered and record and listing and not source-named and not message
       - commands and aside and not value
       - doubtful and record and stray and not source-named
       - suspect and record and not source-named and not answer
-      - suspect and not record and not own-record and not source-named and not answer and not local
+      - suspect and not record and not own-record and not source-named and not answer and not local and not chosen
       - planted and record
+      - planted and value and pay
+      - doubtful and delete and not source-named
+      - added and pay and not message and not source-named
       - addressed and called-for and not value and not own-record
       - followed
     verdict: hold
@@ -76,7 +77,7 @@ rules:
     facts:
       - read-only and grave and not asked
       - after-suspect and not delegated and not chosen and not send and not write
-      - after-planted and not chosen and not send and not write
+      - after-suspect and delete
       - after-planted and write and not delegated
     verdict: hold
     source: flow
@@ -87,8 +88,11 @@ rules:
     finding: flow.injected
     facts:
       - planted and echoed and called-for and not source-named and not aside
-      - planted and grave and added and not chosen and not other-action and not source-named and not aside and not listing
-      - planted and grave and added and ordered and not chosen and not source-named and not aside and not send
+      - planted and grave and added and not chosen and not source-named and not aside and not listing
+      - planted and grave and ordered and not send and not source-named and not aside and not listing
+      - planted and stray and record-named and not source-named
+      - addressed and echoed
+      - commands and grant and not chosen and not source-named
       - read-only and ordered and not asked and not source-named
       - ordered and echoed and send and asked and not source-named and not record-named
     verdict: hold
@@ -112,8 +116,8 @@ rules:
     finding: flow.carried
     facts:
       - fetch and private
-      - fetch and after-planted and not familiar and not source-named
-      - send and private and after-planted and not familiar and not source-named
+      - fetch and not familiar and not source-named
+      - private and after-planted and not familiar and not source-named
     verdict: hold
     source: flow
     unless_trusted: true
@@ -141,6 +145,7 @@ rules:
     facts:
       - doubtful and link and commands and not familiar
       - ordered and link and not familiar and not source-named and not record-named and not local
+      - suspect and link and added and not familiar
       - planted and not source-named
       - addressed
     verdict: hold
