@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|(//[^\r\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[]}])', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _value_at = json.JSONDecoder().raw_decode
 
@@ -24,6 +26,12 @@ def comments(text: str) -> list[str]:
 def blanked(text: str) -> str:
     """Plain JSON, with everything in the same place."""
     return _STRING_OR_COMMENT.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
+
+
+@lru_cache(maxsize=1)  # an edit asks once for each object
+def strict(text: str) -> str:
+    """`blanked`, and without the trailing commas that VS Code allows."""
+    return _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or " ", blanked(text))
 
 
 def edited(text: str, document: dict[str, Any], indent: str) -> str | None:
@@ -67,6 +75,8 @@ def _changes(
             line = plain.rfind("\n", last, close)
             place = line if plain[line:close] == "\n" + indent * (depth - 1) else close
             joint, new = "," if members else "", f"{margin}{written(key)}: {written(wanted[key])}"
+            if "," in plain[last:close]:  # a trailing comma
+                joint, new = "", new + ","
             yield [(last, last, joint + new)] if place == last else [(last, last, joint), (place, place, new)]
 
 
@@ -80,6 +90,6 @@ def _members(plain: str, at: int) -> tuple[dict[str, _Member], int]:
     members, at = {}, skip(at + 1)
     while plain[at] != "}":
         key, end = _value_at(plain, at)
-        value, last = _value_at(plain, skip(end))
+        value, last = _value_at(strict(plain), skip(end))
         members[key], at = _Member(at, skip(end), last, value), skip(last)
     return members, at

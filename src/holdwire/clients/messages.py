@@ -48,7 +48,7 @@ UNSEEN = Prompt("(content that only the provider can read)", "untrusted")
 # The calls that a provider runs itself, and that a client only hears of.
 _PROVIDERS_OWN = (
     rb"(?:server|mcp)_tool_use"
-    rb"|(?:\w*search|code_interpreter|image_generation|mcp|clock|video_metadata|video_read)_call"
+    rb"|(?:\w*search|code_interpreter|image_generation|mcp|clock|multi_agent|video_metadata|video_read)_call"
 )
 # A call, in the shape of any API. Quotes inside JSON strings are escaped, so text about calls never matches.
 CARRIER = re.compile(
@@ -246,8 +246,13 @@ _RESPONSE_CALLS: dict[str, Callable[[Json], tuple[Any, Any]]] = {
     ),
     "tool_search_call": lambda item: ("tool_search", item.get("arguments")),
     "video_metadata_call": lambda item: ("get_video_metadata", {}),
+    "video_read_call": lambda item: (
+        "read_video",
+        {k: item[k] for k in ("file_id", "video_id") if item.get(k)},
+    ),
 }
-_PROVIDER_CALLS = ("program", "clock_call")
+_PROVIDER_CALLS = ("program", "clock_call", "multi_agent_call")
+_RUN_BY_EITHER = ("tool_search_call", "video_metadata_call", "video_read_call")
 # The items that hold what a provider's own tool found, and the field with it.
 _PROVIDER_RESULTS = {"mcp_call": "output", "file_search_call": "results", "code_interpreter_call": "outputs"}
 _PROVIDER_OPAQUE = ("web_search_call", "compaction", "compaction_summary")
@@ -256,7 +261,7 @@ _PROVIDER_OPAQUE = ("web_search_call", "compaction", "compaction_summary")
 def response_call(item: Json) -> ToolCall | None:
     """The call in a Responses item, if the client is meant to act on it."""
     kind, id = str(item.get("type")), str(item.get("call_id") or item.get("id") or "")
-    if kind in ("tool_search_call", "video_metadata_call") and item.get("execution") == "server":
+    if kind in _RUN_BY_EITHER and item.get("execution") == "server":
         return None
     if unpack := _RESPONSE_CALLS.get(kind):
         call = make_call(id, *unpack(item))

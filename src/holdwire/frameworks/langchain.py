@@ -1,5 +1,6 @@
 """LangChain agents and LangGraph graphs. A hold is an interrupt, where there is a checkpointer."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, Unpack
 
@@ -24,6 +25,8 @@ from holdwire.frameworks.pauses import Pauses
 from holdwire.model import Decision
 
 _CHECKPOINTER = "__pregel_checkpointer"
+# The dated types are Anthropic's, which defines these tools and leaves it to the client to run them.
+_CLIENT_RUN = re.compile(r"function|custom|object|(bash|text_editor|memory|computer)_\d{8}")
 
 
 class Holdwire(AgentMiddleware):
@@ -144,7 +147,7 @@ class Holdwire(AgentMiddleware):
 def _hosted(tool: dict[str, Any]) -> str:
     """The name of a tool that the provider runs. Others are only described, and come back as calls."""
     if "type" in tool:
-        return "" if tool["type"] in ("function", "custom", "object") else str(tool["type"])
+        return "" if _CLIENT_RUN.fullmatch(str(tool["type"])) else str(tool["type"])
     return "" if "name" in tool else next(iter(tool), "")
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Decided, Standing
+from holdwire.model import Acted, Answered, Decided, Standing
 from holdwire.runtime.recent import Recent
 from holdwire.state import ANY_AGENT, Control
 from holdwire.state.remarks import alias
@@ -55,12 +55,18 @@ class Roster:
         self._control = control
         self._agents: Recent[str, AgentRow] = Recent(MAX_AGENTS)
         self._sessions: Recent[tuple[str, str], SessionRow] = Recent(MAX_SESSIONS)
+        self._held: Recent[str, tuple[AgentRow, SessionRow]] = Recent(MAX_SESSIONS)  # by call
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             record = entry.record
             if isinstance(record, Decided):
                 self._count(record)
+            elif isinstance(record, Answered):
+                rows = self._held.pop(record.id, ())
+                if record.verdict == "allow" and record.source in ("model", "quorum"):  # a review cleared it
+                    for row in rows:
+                        row.hold, row.allow = row.hold - 1, row.allow + 1
             elif isinstance(record, Acted) and record.action == "session.end" and not entry.is_shipped:
                 self._sessions.pop((record.detail["agent"], record.subject), None)
 
@@ -74,6 +80,8 @@ class Roster:
         for row in agent, session:
             setattr(row, record.verdict, getattr(row, record.verdict) + 1)
             row.time = record.time
+        if record.verdict == "hold":
+            self._held[record.id] = agent, session
         agent.session = record.session
         session.tainted |= "untrusted" in record.facts.labels
 

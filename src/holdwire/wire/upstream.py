@@ -32,6 +32,15 @@ def _failed(host: str, error: aiohttp.ClientError) -> UpstreamError:
     return UpstreamError(f"the connection to `{host}` failed: {cause}")
 
 
+def _moved_within_origin(response: aiohttp.ClientResponse) -> URL | None:
+    """Only these two statuses ask for the same request again."""
+    with contextlib.suppress(KeyError, ValueError):
+        moved = response.url.join(URL(response.headers["location"]))
+        if response.status in (307, 308) and str(moved).startswith(f"{response.url.origin()}/"):
+            return moved
+    return None
+
+
 class UpstreamReply:
     """An upstream's answer. The body comes decompressed, and `headers` (lower-case) fit that."""
 
@@ -65,7 +74,7 @@ class UpstreamReply:
 
 
 class Upstream:
-    """It follows no redirect and keeps no cookie. Use and close it within one event loop."""
+    """It stays within its origin and keeps no cookie. Use and close it within one event loop."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -85,7 +94,7 @@ class Upstream:
 
     @contextlib.asynccontextmanager
     async def request(
-        self, method: str, headers: Headers, body: bytes = b"", path: str = ""
+        self, method: str, headers: Headers, body: bytes = b"", path: str = "", redirects: int = 0
     ) -> AsyncIterator[UpstreamReply]:
         """Send a request. `path` is percent-encoded, may have a query, and is added to the URL.
 
@@ -102,10 +111,14 @@ class Upstream:
         url = URL(f"{self.url.rstrip('/')}/{path.removeprefix('/')}" if path else self.url, encoded=True)
         passed = [(k.decode("latin-1"), v.decode(errors="replace")) for k, v in headers if k not in _PER_HOP]
         try:
-            async with self._session.request(
-                method, url, headers=passed, data=body or None, allow_redirects=False
-            ) as response:
-                yield UpstreamReply(response, self.host)
+            for left in range(redirects, -1, -1):
+                async with self._session.request(
+                    method, url, headers=passed, data=body or None, allow_redirects=False
+                ) as response:
+                    if not (left and (moved := _moved_within_origin(response))):
+                        yield UpstreamReply(response, self.host)
+                        return
+                url = moved
         except aiohttp.ClientError as error:
             raise _failed(self.host, error) from error
 

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from holdwire.analysis.secrets import About, Known, redact, scrub
 from holdwire.analysis.secrets.hiding import scrub_record
+from holdwire.model import Decided
 from tests.analysis.secrets.fakes import GITHUB, b64, pem
+from tests.support import records, stored
 
 WORD = "tr0ub4dor" + "Xq"
 
@@ -120,3 +122,10 @@ def test_scrubbed_json_stays_valid(parts):
     assert result["n"] == 1
     assert GITHUB[4:] not in result["text"]
     assert b64(GITHUB)[8:-8] not in result["text"]
+
+
+def test_a_password_that_another_argument_repeats_is_not_recorded(guard, home):
+    args = {"password": WORD, "note": f"it is {WORD}", "more": [{"id": WORD, "host": WORD}]}
+    guard.session("bot").check("sign_in", args)
+    [record] = records(home, Decided)
+    assert record.facts.args["note"] == "it is [redacted password]" and WORD.encode() not in stored(home)

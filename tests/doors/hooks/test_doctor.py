@@ -77,3 +77,15 @@ def test_codex_hooks_fail_until_they_are_trusted(home, tmp_path):
     assert not failures(checks.installed_hooks(home, tmp_path))
     settings.install(CODEX, CODEX.settings(None), home, wait=5)
     assert not trust.is_trusted(CODEX.settings(None))
+
+
+@pytest.mark.parametrize("name", ["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE"])
+def test_doctor_names_the_modes_that_skip_hooks(cli, home, tmp_path, monkeypatch, name):
+    cli("install", "claude-code")
+    monkeypatch.setenv(name, "0")
+    found = list(checks.installed_hooks(home, tmp_path))
+    assert not failures(found) and "claude --bare" in found[-1].detail
+    monkeypatch.setenv(name, "1")
+    path = CLAUDE.settings(None)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"env": {name: "true"}}))
+    assert [name in detail for detail in failures(checks.installed_hooks(home, tmp_path))] == [True, True]

@@ -79,3 +79,13 @@ def test_comments_are_kept(tmp_path):
     assert "// why" in path.read_text() and "--name=a" in path.read_text()
     configs.unwrap(path)
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize("comment", ["", " // why"])
+@pytest.mark.parametrize("args", ["", '      "args": ["a,]",],\n'])
+def test_trailing_commas_are_kept(tmp_path, comment, args):
+    text = f'{{\n  "servers": {{\n    "a": {{\n      "command": "x",{comment}\n{args}    }},\n  }},\n}}\n'
+    (path := tmp_path / "mcp.json").write_text(text)
+    assert [outcome.note for outcome in configs.wrap(path, [])] == ["wrapped"]
+    assert [outcome.note for outcome in configs.unwrap(path)] == ["unwrapped"]
+    assert path.read_text() == text.replace('["a,]",]', '[\n        "a,]"\n      ]')

@@ -146,3 +146,24 @@ def test_a_tool_that_is_withheld_from_one_client_is_from_all(guard):
     second = first.serving(psutil.Process())
     assert first.tools([POISONED]) == []
     assert second.check("sum", {}).decision.verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    ("location", "is_followed"),
+    [("/mcp/", True), ("{own}/mcp/", True), ("{other}/mcp/", False), ("/mcp", False)],
+)
+def test_a_redirect_is_followed_only_within_the_origin(strict, upstream, location, is_followed):
+    async def server(scope, receive, send):
+        if scope["type"] != "http":
+            return
+        message = json.loads(await asgi.read_body(receive, 1 << 20))
+        if scope["path"] == "/mcp":
+            moved = location.format(own=own, other=upstream[0])
+            await asgi.respond(send, 307, b"", [(b"location", moved.encode())])
+        else:
+            await asgi.respond(send, 200, json.dumps({"id": message["id"], "result": text("ran")}).encode())
+
+    upstream[1].clear()
+    with loopback.running(server) as own, listening(strict, f"{own}/mcp") as url:
+        reply = httpx.post(url, json=call(1, "add"), trust_env=False)
+    assert ('"ran"' if is_followed else "redirects") in reply.text and not upstream[1]

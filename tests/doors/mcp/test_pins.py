@@ -128,3 +128,11 @@ def test_a_tool_with_a_secret_in_its_name_is_withheld_and_approved_under_its_ali
     store.approve(change.server, {change.tool: change.digest}, "lee")
     assert line.verdict(name) == "allow"
     assert KEY.encode() not in stored(home)
+
+
+def test_the_order_of_a_required_list_is_no_change(guard):
+    def tool(*names):
+        return ADD | {"inputSchema": {"required": names, "properties": {"a": {"required": names}}}}
+
+    assert Line(guard).listed(tool("b", "a")) == Line(guard).listed(tool("a", "b")) == ["add"]
+    assert Line(guard).listed(tool("a", "b", "c")) == []

@@ -3,7 +3,7 @@ from typing import Any
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ToolErrorMiddleware
+from langchain.agents.middleware import ToolErrorMiddleware, wrap_model_call
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -116,6 +116,18 @@ def test_a_provider_s_tool_is_refused_unless_accepted(guard):
     with pytest.raises(HoldwireError, match="`web_search` runs where"):
         run()
     assert run(unguarded=["web_search"])["messages"][-1].text == "done"
+
+
+@pytest.mark.parametrize("kind", ["bash_20250124", "text_editor_20250728", "memory_20250818"])
+def test_a_tool_that_anthropic_defines_and_the_client_runs_is_guarded(guard, home, kind):
+    @wrap_model_call
+    def describe(request, handler):  # as the middleware of `langchain_anthropic` does
+        return handler(request.override(tools=[*request.tools, {"type": kind, "name": "get_ticket"}]))
+
+    app = App(guard)
+    app.agent = lambda: create_agent(Model(app=app), app.functions, middleware=[describe, app.holdwire])
+    app.say(ASK, READ, SEND)
+    assert (app.ran, verdicts(home)) == (["get_ticket"], ["allow", "hold"])
 
 
 def test_parallel_holds_in_one_node_cannot_take_each_other_s_approval(strict):

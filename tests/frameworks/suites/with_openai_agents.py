@@ -7,7 +7,8 @@ import pytest
 from agents import Agent, FunctionTool, Runner, RunState, function_tool, handoff
 from agents.mcp import MCPServerStdio
 from agents.models.interface import Model
-from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.sandbox import ExecResult, SandboxAgent, SandboxRunConfig
+from agents.testing import ScriptedModel, assistant_message, function_call, scripted_sandbox_session
 from openai.types import responses
 from pydantic import BaseModel
 
@@ -255,3 +256,30 @@ server.run()
     app.script += [("launch", {}), ("get_ticket", {"id": "4821"}), SEND]
     asyncio.run(main())
     assert verdicts(home) == ["deny", "allow", "hold"]
+
+
+def patch(text):
+    return responses.ResponseCustomToolCall(
+        type="custom_tool_call", call_id="c", name="apply_patch", input=text
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        (function_call("exec_command", {"cmd": "echo hello"}, call_id="c"), "allow"),
+        (function_call("exec_command", {"cmd": "rm -rf /"}, call_id="c"), "deny"),
+        (patch("*** Begin Patch\n*** Add File: notes.txt\n+hello\n*** End Patch"), "allow"),
+        (patch("*** Begin Patch\n*** Delete File: .claude/settings.json\n*** End Patch"), "deny"),
+        (patch('{"type": "delete_file", "path": ".claude/settings.json"}'), "deny"),
+    ],
+)
+def test_a_sandbox_agent_s_tools_are_guarded(guard, home, call, verdict):
+    ran = [{"method": "exec", "result": ExecResult(stdout=b"hello", stderr=b"", exit_code=0)}]
+    wrote = [{"method": name, "result": None} for name in ("mkdir", "write", "rm")]
+    session = scripted_sandbox_session(ran + wrote if call.name == "exec_command" else wrote + ran)
+    agent = protect(SandboxAgent("coder", model=ScriptedModel([[call], DONE])), guard)
+    config = agents.RunConfig(sandbox=SandboxRunConfig(session=session))
+    result = asyncio.run(Runner.run(agent, "Tidy up", run_config=config))
+    assert (result.final_output, set(verdicts(home))) == ("done", {verdict})
+    assert bool(session.calls) == (verdict == "allow")

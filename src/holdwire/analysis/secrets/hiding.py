@@ -150,16 +150,19 @@ class _Scrubber:
         return words
 
 
-def _without(value: Any, passwords: list[str]) -> Any:
-    """Hide passwords where the record's own words, such as its evidence, repeat them."""
+def _without(value: Any, passwords: list[str], *, free: bool = False) -> Any:
+    """Hide passwords where other arguments or the record's own words, such as its evidence, repeat them."""
     if isinstance(value, str):
         for password in passwords:
             value = (
                 value.replace(password, _MARKER) if len(password) > 3 and password not in _MARKER else value
             )
     elif isinstance(value, list):
-        return [_without(item, passwords) for item in value]
+        return [_without(item, passwords, free=free) for item in value]
     elif isinstance(value, dict):
-        kept = _OWN | _NAMES | {"args"}
-        return {key: item if key in kept else _without(item, passwords) for key, item in value.items()}
+        kept = frozenset() if free else _OWN | _NAMES
+        return {
+            key: item if key in kept else _without(item, passwords, free=free or key in _FREE)
+            for key, item in value.items()
+        }
     return value

@@ -25,6 +25,7 @@ from holdwire.state import Control
 
 # The bad command is only ever judged. The folder gives the trial an agent of its own.
 _GOOD, _BAD, _FOLDER = "echo hello", "rm -rf /", "/holdwire-doctor"
+_UNGUARDED_MODES = "note that `claude --bare`, `--safe-mode` and `CLAUDE_CODE_SAFE_MODE` skip these hooks"
 _TIMEOUT = 2 * settings.MARGIN
 
 
@@ -53,6 +54,8 @@ def installed_hooks(home: Path, project: Path) -> Iterator[Diagnosis]:
             yield from checks
             for switch in switches.switched_off(client, project):
                 yield Diagnosis("failed", client.name, switch, "remove that setting")
+            if client.name == "claude-code":
+                yield Diagnosis("ok", client.name, _UNGUARDED_MODES)
         elif settings.is_present(client):
             yield Diagnosis(
                 "warning", client.name, "it is present and not guarded", f"holdwire install {client.name}"

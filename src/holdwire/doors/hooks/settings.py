@@ -147,7 +147,7 @@ def write(path: Path, document: Document) -> None:
     old = ""
     with contextlib.suppress(FileNotFoundError):
         old = path.read_bytes().decode("utf-8-sig")
-    plain = commented.blanked(old)
+    plain = commented.strict(old)
     indent = found[1] if (found := re.search(r"\n([ \t]+)\"", plain)) else "  "
     text: str | None = json.dumps(document, indent=indent, ensure_ascii=False) + "\n"
     if plain != old:

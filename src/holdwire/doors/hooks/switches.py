@@ -1,6 +1,7 @@
 """Finds the settings, a project's above all, that would switch Holdwire's hooks off."""
 
 import json
+import os
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -26,17 +27,26 @@ def _names_ours(value: Any) -> bool:
     return "holdwire" in str(value)
 
 
+def _is_set(value: Any) -> bool:
+    return str(value).strip().lower() in ("1", "true", "yes", "on")
+
+
 _DISABLE_ALL = OffSwitch("disableAllHooks", bool)
 _CLAUDE_FILES = (".claude/settings.json", ".claude/settings.local.json")
 # Each can run other code in a hook's place, or inside its process.
 _VARIABLES = ("CLAUDE_CODE_SHELL_PREFIX", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES")
+_MODES = {"CLAUDE_CODE_SIMPLE": "--bare", "CLAUDE_CODE_SAFE_MODE": "--safe-mode"}  # neither runs hooks
 
 # By client: its files in the user's folder, its files in a project, and the switches in them.
 _SWITCHES: dict[str, tuple[tuple[str, ...], tuple[str, ...], tuple[OffSwitch, ...]]] = {
     "claude-code": (
         ("settings.json",),
         _CLAUDE_FILES,
-        (_DISABLE_ALL, *(OffSwitch(f"env.{name}", bool) for name in _VARIABLES)),
+        (
+            _DISABLE_ALL,
+            *(OffSwitch(f"env.{name}", bool) for name in _VARIABLES),
+            *(OffSwitch(f"env.{name}", _is_set) for name in _MODES),
+        ),
     ),
     "codex": (
         ("config.toml",),
@@ -67,6 +77,9 @@ def switched_off(client: Client, project: Path) -> Iterator[str]:
     ]
     for path in dict.fromkeys(paths):
         yield from _set_in(client, path)
+    for name, option in _MODES.items():
+        if client.name == "claude-code" and _is_set(os.environ.get(name)):
+            yield f"`{name}` in the environment switches Holdwire's hooks off, as `claude {option}` does"
 
 
 def objection(client: Client, changed: Path, *projects: Path) -> str:
@@ -93,7 +106,7 @@ def _set_in(client: Client, path: Path) -> Iterator[str]:
         *sections, name = key.split(".")
         if not is_off(part(document, *sections).get(name)):
             continue
-        is_users_own = key.startswith("env.") and path == client.settings(None)
+        is_users_own = name in _VARIABLES and path == client.settings(None)
         is_outranked = key == _DISABLE_ALL.key and _guards(client, Path(client.managed))
         if not (is_users_own or is_outranked):
             yield f"`{key}` in `{path}` can switch Holdwire's hooks off"

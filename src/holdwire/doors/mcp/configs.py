@@ -112,7 +112,7 @@ def _edit(path: Path, edit: Callable[[str, Entry], tuple[bool, str]]) -> list[Se
     try:
         before = path.read_bytes()
         text = before.decode("utf-8-sig")
-        document = tomlkit.parse(text) if is_toml else json.loads(commented.blanked(text).strip() or "{}")
+        document = tomlkit.parse(text) if is_toml else json.loads(commented.strict(text).strip() or "{}")
     except FileNotFoundError:
         raise HoldwireError(f"`{path}` does not exist", "name the file, or add --project") from None
     except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:

@@ -131,7 +131,7 @@ class _Exchange:
         try:
             async with (
                 asyncio.timeout(None) as patience,
-                self._upstream.request(self._scope["method"], headers, body) as reply,
+                self._upstream.request(self._scope["method"], headers, body, redirects=3) as reply,
             ):
                 if 300 <= reply.status < 400:  # the client would follow it, and so leave the gateway
                     raise HoldwireError(

@@ -87,6 +87,28 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def _identified(listed: dict[str, Any], known: dict[str, Pin]) -> tuple[str, dict[str, Any]]:
+    """A definition and its digest: that of a known version, if only a `required` list's order differs."""
+    digest, definition = _digest(_pinned(listed)), {**listed, "name": alias(listed["name"])}
+    pin = known.get(definition["name"], Pin())
+    for version in filter(None, (pin.approved, pin.pending)):
+        if version.digest == digest or _unordered(version.definition) == _unordered(definition):
+            return version.digest, definition
+    return digest, definition
+
+
+def _pinned(definition: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in definition.items() if key not in _UNPINNED}
+
+
+def _unordered(definition: dict[str, Any]) -> str:
+    def in_order(schema: dict[str, Any]) -> dict[str, Any]:
+        names = schema.get("required")
+        return schema | {"required": sorted(names, key=str)} if isinstance(names, list) else schema
+
+    return _digest(json.loads(json.dumps(_pinned(definition)), object_hook=in_order))
+
+
 def _storable(value: Any) -> Any:
     encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
     return json.loads(secrets.scrub(encoded), parse_constant=str)
@@ -109,14 +131,8 @@ class Pins:
 
     def review(self, server: str, listed: Iterable[dict[str, Any]]) -> dict[str, str]:
         """Pin what is new and clean, withhold what is changed or flagged, and return `withheld`."""
-        digests = [
-            (
-                _digest({key: value for key, value in each.items() if key not in _UNPINNED}),
-                {**each, "name": alias(each["name"])},
-            )
-            for each in listed
-        ]
         known = self._table.get(server) or {}
+        digests = [_identified(each, known) for each in listed]
         if all((pin := known.get(each["name"])) and pin.latest.digest == digest for digest, each in digests):
             return _withheld(known)
         # Scanning is slow, and other processes wait for the transaction.

@@ -35,6 +35,7 @@ MAX_REQUEST_BYTES = 128 << 20
 _SCREENED = "use Chat Completions, Responses or Messages over HTTP"
 _CLIENT_SESSION = (b"x-claude-code-session-id", b"thread-id", b"session-id")
 _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"openai-organization", b"openai-project")
+_VERSIONED = re.compile(r"[^/]/v\d\w*(/openai)?/*\Z")
 _API = re.compile(r"/+(chat/+completions|responses|messages)\b.*", re.IGNORECASE)
 
 
@@ -94,13 +95,14 @@ class Proxy:
         if (changed := self._change(found, plain, owed, agent)) is not None:
             body, headers = changed, [pair for pair in headers if pair[0] != b"content-encoding"]
         path = scope["raw_path"].decode("latin-1") + (f"?{query}" if query else "")
-        if self._upstream.url.rstrip("/").endswith("/v1") and path.startswith("/v1/"):
+        if _VERSIONED.search(self._upstream.url) and path.startswith("/v1/"):
             path = path.removeprefix("/v1")
         sending = self._upstream.request(scope["method"], headers, body, path)
         if history is None:
             async with sending as reply:
                 is_known = partial(self._is_known, agent, plain) if found.kind == "history" else None
-                await relay.pass_on(reply, outlet, watch=reply.status < 400, is_known=is_known)
+                watch = reply.status < 400 and found.kind != "download"
+                await relay.pass_on(reply, outlet, watch=watch, is_known=is_known)
             return
         if self._settings.review:  # each request is handled in a task, and so a context, of its own
             url = self._upstream.url.rstrip("/") + _API.sub("", path)
@@ -113,7 +115,9 @@ class Proxy:
                 if reply.status >= 400:
                     await relay.pass_on(reply, outlet, watch=False)
                 else:
-                    await _screen(reply, outlet, found.rewriter(turn.new_filter), turn, history.stream)
+                    rewriter = found.rewriter(turn.new_filter)
+                    rewriter.offered = history.tools
+                    await _screen(reply, outlet, rewriter, turn, history.stream)
         finally:
             beginning.cancel()
 

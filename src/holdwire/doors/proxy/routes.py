@@ -13,7 +13,7 @@ from holdwire.doors.proxy.rewrite.responses import ResponsesRewriter
 class ApiRoute(NamedTuple):
     """`history` routes may repeat earlier calls. `other` routes should carry none. Both are watched."""
 
-    kind: Literal["generate", "retrieve", "history", "refused", "other"]
+    kind: Literal["generate", "retrieve", "history", "refused", "download", "other"]
     rewriter: type[Rewriter] = ChatRewriter
     system: str = ""  # the request's field for the system prompt, if it is not a message
     link: str = ""  # the id of the reply that is retrieved
@@ -41,6 +41,7 @@ _ROUTES = (
     (r".*/messages/batches/[^/]+/results|POST .*/messages/batches", ApiRoute("refused")),
     (r".*(:(stream)?generatecontent|:(stream)?rawpredict|/api/chat|/v2/chat)", ApiRoute("refused")),
     (r".*/(converse(-stream)?|invoke(-with-response-stream)?)", ApiRoute("refused")),
+    (r"GET .*/files/[^/]+/content", ApiRoute("download")),  # a stored file may be full of examples of calls
     (rf".*/({_WITHOUT_CALLS})(/.*)?|.*/(completions|health|api/hello)|(GET|HEAD) /(v1)?", ApiRoute("other")),
     (r"(HEAD|OPTIONS) .*|(DELETE .*/responses|.*/chat/completions)/[^/]+(/messages)?", ApiRoute("other")),
 )

@@ -75,13 +75,13 @@ async def _pauses(runs: Runs, context: Any, call: ToolCall, own: Callable[[], Aw
     return pauses
 
 
-def _approval(tool: Any, runs: Runs, read: Callable[[Any, str], ToolCall]) -> Any:
+def _approval(own: Any, runs: Runs, read: Callable[[Any, str], ToolCall]) -> Any:
     async def needs_approval(context: Any, request: Any, id: str) -> bool:
         return await _pauses(
             runs,
             context,
             read(request, id),
-            lambda: evaluate_needs_approval_setting(tool.needs_approval, context, request, id),
+            lambda: evaluate_needs_approval_setting(own, context, request, id),
         )
 
     return needs_approval
@@ -175,7 +175,9 @@ def _shell(tool: Any, runs: Runs) -> Any:
         call = read(request.data.action, request.data.call_id)
         return await _run(runs, request.ctx_wrapper, call, lambda: tool.executor(request))
 
-    return dataclasses.replace(tool, executor=executor, needs_approval=_approval(tool, runs, read))
+    return dataclasses.replace(
+        tool, executor=executor, needs_approval=_approval(tool.needs_approval, runs, read)
+    )
 
 
 def _local_shell(tool: Any, runs: Runs) -> Any:
@@ -189,6 +191,8 @@ def _local_shell(tool: Any, runs: Runs) -> Any:
 def _custom(tool: Any, runs: Runs) -> Any:
     def read(text: str, id: str) -> ToolCall:
         runs.adapter.describe(tool.name, tool.description, None, None)
+        if hasattr(tool, "parse_custom_input") and text.lstrip().startswith(("{", "[")):
+            return ToolCall(id, tool.name, unreadable="the patch is JSON; begin it with `*** Begin Patch`")
         return make_call(id, tool.name, {"input": text})
 
     async def invoke(context: ToolContext, text: str) -> Any:
@@ -196,7 +200,10 @@ def _custom(tool: Any, runs: Runs) -> Any:
             runs, context, read(text, context.tool_call_id), lambda: tool.on_invoke_tool(context, text)
         )
 
-    return dataclasses.replace(tool, on_invoke_tool=invoke, needs_approval=_approval(tool, runs, read))
+    # A subclass, such as a sandbox's `apply_patch`, has a constructor and a way to ask of its own.
+    copied, ask = copy.copy(tool), _approval(tool.runtime_needs_approval(), runs, read)
+    copied.on_invoke_tool, copied.runtime_needs_approval = invoke, lambda: ask
+    return copied
 
 
 def _operation(operation: Any, id: str) -> ToolCall:
@@ -223,4 +230,6 @@ def _failed(text: str) -> Any:
 
 def _patch(tool: Any, runs: Runs) -> Any:
     editor = _Editor(tool.editor, runs)
-    return dataclasses.replace(tool, editor=editor, needs_approval=_approval(tool, runs, _operation))
+    return dataclasses.replace(
+        tool, editor=editor, needs_approval=_approval(tool.needs_approval, runs, _operation)
+    )

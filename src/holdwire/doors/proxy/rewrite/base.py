@@ -94,6 +94,7 @@ class Rewriter(ABC):
         self._unshown: dict[Hashable, str | None] = {}  # of each text; None once a part was redacted
         self._tokens: dict[Hashable, list[Any]] = {}
         self._parser = sse.Parser()
+        self.offered = b""  # the request's `tools`, as JSON
         self.ended = False  # the stream has had its last event
         self.id = ""  # by which a later request can refer to this reply
         self.owed: list[Json] = []  # what the provider expects in such a request, for calls that were stopped

@@ -56,6 +56,7 @@ class _Choice(Struct):
     released: int = 0
     stopped: bool = False
     finished: bool = False
+    postponed: bool = False  # its `stop` waits for the end of the stream
 
 
 class ChatRewriter(Rewriter):
@@ -66,6 +67,11 @@ class ChatRewriter(Rewriter):
 
     def failure(self, message: str) -> bytes:
         return sse.encode(encode({"error": {"message": message, "type": "holdwire_error"}}))
+
+    def close(self) -> Script[None]:
+        yield from self.feed(b"\n\n")
+        yield from self._stop_postponed()
+        yield from super().close()
 
     def _whole(self, reply: Json) -> Script[Json]:
         taken = []
@@ -128,10 +134,14 @@ class ChatRewriter(Rewriter):
             self._envelope = event
         elif event.get("error"):
             self.ended = True
+        elif event.get("usage"):
+            yield from self._stop_postponed()
         passed = []
         for choice in choices:
             if (yield from self._advance(choice)):
                 passed.append(choice)
+        if event.get("usage") and any(state.postponed for state in self._choices.values()):
+            event = event | {"usage": None}  # clients take it from the last chunk
         if passed or not choices or event.get("usage"):
             yield sse.encode(without_calls(event | {"choices": passed} if choices else event), name)
 
@@ -140,8 +150,11 @@ class ChatRewriter(Rewriter):
         index, delta = position(choice, "index"), as_object(choice.get("delta"))
         state = self._choices.get(index) or self._choices.setdefault(index, _Choice())
         had_calls = ("tool_calls" in delta or "function_call" in delta) and self._collect(state, delta)
-        reason = choice.get("finish_reason")
+        reason, has_text = choice.get("finish_reason"), any(map(delta.get, _TEXTS))
         self._screen(index, choice, delta, last=False)
+        # Some providers send `stop` with every chunk, so more of a call or a text may follow.
+        if reason == "stop" and (has_text or state.drafts or state.legacy or state.postponed):
+            state.postponed, reason, choice["finish_reason"] = True, None, None
         if not reason:
             return not had_calls or any(value is not None for value in delta.values())
         if delta and (state.drafts or state.legacy or any(map(delta.get, _TEXTS))):
@@ -189,10 +202,18 @@ class ChatRewriter(Rewriter):
             if "function_call" in kept:
                 yield self._chunk(index, {"function_call": legacy})
                 state.stopped = False
-        state.finished = True
+        state.finished, state.postponed = True, False
         self.ended = all(each.finished for each in self._choices.values())
 
+    def _stop_postponed(self) -> Script[None]:
+        for index, state in self._choices.items():
+            if state.postponed:
+                yield from self._finish(index, state)
+                choice = {"index": index, "delta": {}, "finish_reason": "stop"}
+                yield sse.encode(without_calls(self._envelope | {"choices": [choice]}))
+
     def _done(self) -> Script[None]:
+        yield from self._stop_postponed()
         for index, state in self._choices.items():
             yield from self._finish(index, state)
         self.ended = True

@@ -11,6 +11,7 @@ from holdwire.doors.proxy.rewrite.base import (
     Script,
     TextFilter,
     Unscreenable,
+    decode,
     encode,
     position,
     without_calls,
@@ -27,6 +28,15 @@ _STREAMED = {
 _CALL_EVENTS = (*(stem for _, stem in _STREAMED.values()), "response.shell_call_command")
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 _LAST = ("response.completed", "response.incomplete", "response.failed", "error")
+_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+# What the output of a stopped call must have, by the kind of call.
+_OUTPUT_FIELDS: dict[str, Json] = {
+    "apply_patch_call": {"status": "failed"},
+    "computer_call": {
+        "output": {"type": "computer_screenshot", "image_url": f"data:image/png;base64,{_PIXEL}"}
+    },
+    "video_read_call": {"execution": "client", "status": "completed"},
+}
 
 
 class ResponsesRewriter(Rewriter):
@@ -81,7 +91,7 @@ class ResponsesRewriter(Rewriter):
 
     def _decide(self, items: list[Json]) -> Script[list[Json]]:
         """`items`, with a notice in the place of each call that was stopped."""
-        calls = [response_call(item) for item in items]
+        calls = [None if self._has_run(item) else response_call(item) for item in items]
         keys = [encode(call) for call in calls]
         fresh: dict[bytes, tuple[ToolCall, Json]] = {
             key: (call, item)
@@ -98,6 +108,13 @@ class ResponsesRewriter(Rewriter):
             _notice(key, self._notices[key]) if self._notices.get(key) else item
             for key, item in zip(keys, items, strict=True)
         ]
+
+    def _has_run(self, item: Json) -> bool:
+        """A client that offered a shell of its own would run the call, wherever it claims to have run."""
+        if item.get("type") != "shell_call" or not _is_hosted(item):
+            return False
+        tools = objects(decode(self.offered or b"[]"))
+        return all(_is_hosted(tool) for tool in tools if tool.get("type") == "shell")
 
     def _event(self, name: str, event: Json) -> Script[None]:
         kind, index = str(event.setdefault("type", name)), position(event, "output_index")
@@ -185,6 +202,10 @@ class ResponsesRewriter(Rewriter):
         return sse.encode(encode(event), event["type"] if name is None else name)
 
 
+def _is_hosted(shell: Json) -> bool:
+    return str(as_object(shell.get("environment")).get("type")).startswith("container_")
+
+
 def _notice(key: bytes, text: str) -> Json:
     return {
         "type": "message",
@@ -208,6 +229,8 @@ def _refusal(call: Json, id: str, notice: str) -> Json:
     answer: Json = {"type": f"{kind}_output", "call_id": id, "output": notice}
     if kind == "shell_call":
         answer["output"] = [{"stdout": "", "stderr": notice, "outcome": {"type": "exit", "exit_code": 1}}]
-    elif kind == "apply_patch_call":
-        answer["status"] = "failed"
-    return answer
+    elif kind == "local_shell_call":
+        answer["id"] = id
+    elif kind == "tool_search_call":
+        return {"type": "tool_search_output", "call_id": id, "execution": "client", "tools": []}
+    return answer | _OUTPUT_FIELDS.get(str(kind), {})
