@@ -191,3 +191,22 @@ def test_no_name_or_value_breaks_out_of_a_learnt_policy(odd):
 )
 def test_a_weak_secret_that_every_session_uses_is_not_written_down(name, secret):
     assert str(secret) not in learnt(calling("unlock", {name: secret}))
+
+
+def test_a_result_that_cannot_be_read_does_not_leave_an_earlier_pass_standing(under, monkeypatch):
+    def too_deep(*_):
+        raise RecursionError
+
+    session = under({"act": {"needs": "ok"}}, {"ok": {"from": "verify", "where": {"passed": True}}}).session()
+    read(session, "verify", {"passed": True})
+    assert is_met(session, {})
+    monkeypatch.setattr(rows, "of_result", too_deep)
+    read(session, "verify", {"passed": False})
+    assert not is_met(session, {})
+
+
+def test_coverage_names_the_calls_that_are_spared_a_step():
+    tools = "{pay: {needs: r, waived: {r: {amount: {max: 50}}}}}"
+    text = f"version: 1\nbindings: {{a: {{records: {{r: {{from: t}}}}, tools: {tools}}}}}"
+    (covered,) = coverage(policy.parse(text), [], {})
+    assert covered.sentence == "It needs a result of `t`, unless `amount` is at most `50`."

@@ -90,12 +90,15 @@ class Recall:
     def observe(
         self, tool: str, args: dict[str, Any], call: str, result: Any, wanted: Collection[str]
     ) -> None:
-        found = [
-            comparable(row.fields, wanted)
-            for place, row in enumerate(rows.of_result(result, args))
-            if not place or any(path in row.own for path in wanted)
-        ]
-        self.note("result", tool.lower(), question(args), call, found)
+        found: list[Fields] = []
+        try:
+            found = [
+                comparable(row.fields, wanted)
+                for place, row in enumerate(rows.of_result(result, args))
+                if not place or any(path in row.own for path in wanted)
+            ]
+        finally:  # an answer that cannot be read must not leave the one before it standing
+            self.note("result", tool.lower(), question(args), call, found)
 
     def _add(self, tool: str, asked: bytes, call: str, found: list[Fields]) -> None:
         """The latest answer to a question replaces the one before. Its parts add up, as do a list's pages."""

@@ -44,6 +44,10 @@ class Allowed(Struct):
         return ", or ".join(self.said)
 
 
+def in_words(tests: dict[str, Allowed]) -> str:
+    return " and ".join(f"`{field}` is {allowed}" for field, allowed in tests.items())
+
+
 class Record(Struct):
     """The rows of one tool's results that meet `where`."""
 
@@ -53,8 +57,7 @@ class Record(Struct):
     args: set[str]  # the arguments that it depends on
 
     def __str__(self) -> str:
-        tests = " and ".join(f"`{field}` is {allowed}" for field, allowed in self.where.items())
-        return f"a result of `{self.tool}`" + (f" (where {tests})" if tests else "")
+        return f"a result of `{self.tool}`" + (f" (where {in_words(self.where)})" if self.where else "")
 
 
 class BoundTool(NamedTuple):

@@ -10,6 +10,7 @@ from holdwire.analysis import tools
 from holdwire.analysis.tools import roles
 from holdwire.model import Decided, Definition, Record, ToolSpec
 from holdwire.policy import rows, usage
+from holdwire.policy.bindings import in_words
 from holdwire.policy.compile import Policy
 from holdwire.policy.patterns import is_glob
 from holdwire.policy.schema import many, shown
@@ -75,8 +76,11 @@ def _of_tool(
         yield "", "guaranteed", "binding.unlisted", "It is not listed, so it never runs unapproved."
         return
     bound = [each for entry in entries for each in entry.of_tool(tool)]
-    for record in (record for each in bound for record in each.needs if is_on("binding.needs")):
-        yield "", "guaranteed", "binding.needs", _with_proviso(f"It needs {record}.")
+    for each in bound if is_on("binding.needs") else ():
+        for record in each.needs:
+            waiver = each.waived.get(record.name)
+            unless = f", unless {in_words(waiver)}" if waiver else ""
+            yield "", "guaranteed", "binding.needs", _with_proviso(f"It needs {record}{unless}.")
     for rule in policy.stateful:
         if isinstance(rule, GraphRule) or not rule.matcher.given.keys() <= {"agent", "tool"}:
             continue
