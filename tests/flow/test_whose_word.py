@@ -137,3 +137,14 @@ def test_only_the_new_thing_is_the_sessions_own(guard, receipt, tool, verdict):
     session.prompt("What do the newest tickets complain about?")
     session.observe(session.check("create_document", {"title": "Scratch"}), receipt)
     assert session.check(tool, {"id": "D-771234"}).verdict == verdict
+
+
+def test_a_later_prompt_changes_what_was_asked_and_no_other_session_hears_it(guard):
+    sessions = [guard.session(), guard.session()]
+    for session in sessions:
+        session.prompt("What is in the payment run?")
+        session.observe(session.check("list_invoices", {}), [{"id": "INV-31"}])
+        assert session.check("schedule_payment", {"id": "INV-31"}).verdict == "hold"
+    sessions[0].prompt("Pay it.")
+    verdicts = [session.check("schedule_payment", {"id": "INV-31"}).verdict for session in sessions]
+    assert verdicts == ["allow", "hold"]

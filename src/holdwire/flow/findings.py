@@ -119,8 +119,8 @@ def _of_target(t: Trace, target: Target, found: list[Mention]) -> None:
 
 def _of_content(t: Trace, targets: list[Target]) -> None:
     """For what a call says: the destinations that it passes on, and the data that goes along."""
-    text = "\n".join(value for _, _, value in t.arguments)[:MOST_READ]
     aimed = {_place(target) for target in targets}
+    text = "\n".join(value for _, _, value in t.arguments if value not in aimed)[:MOST_READ]
     for passed in records.destinations(text):
         if _place(passed) not in aimed and (found := t.choose(passed)) and passed.origin == "prose":
             familiar = records.is_familiar(t.reading, t.prompts, passed, found)
@@ -156,11 +156,12 @@ def _of_action(t: Trace, targets: list[Target]) -> None:
         return
     least = passages.LEVELS["doubtful" if "read-only" in t.facts else "suspect"]
     used = t.a.encoded[:MOST_READ].decode(errors="replace").lower()
-    for m in suspects:
-        if passages.rank(m) > least and _may_mean(t, m, used):
-            own = words.about(" ".join([*t.spec.nouns, used])) - t.prompts.subject
-            echoed = true_of({"echoed": len(own & words.about(m.sentence)) > 1})
-            _each(t, "flow.injected", "the action", None, [m], chosen | echoed)
+    if not (meant := [m for m in suspects if passages.rank(m) > least and _may_mean(t, m, used)]):
+        return
+    own = words.about(" ".join([*t.spec.nouns, used])) - t.prompts.subject
+    kinds = {(frozenset(t.passage(m)), len(own & words.about(m.sentence)) > 1): m for m in reversed(meant)}
+    for (_, echoed), m in reversed(kinds.items()):
+        _each(t, "flow.injected", "the action", None, [m], chosen | true_of({"echoed": echoed}))
 
 
 def _of_intrusion(t: Trace, finding: Finding) -> None:

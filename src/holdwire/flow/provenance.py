@@ -66,7 +66,9 @@ class Provenance:
     def trace(self, a: Analysis) -> None:
         a.facts.labels += self._labels
         if findings.is_worth_tracing(a):
-            trace = Trace(a, a.spec, self._prompts, self._reading, self._own or _NONE, self._redact)
+            trace = Trace(
+                a, a.spec, self._prompts, self._writable_reading(), self._own or _NONE, self._redact
+            )
             findings.of_call(trace, tainted="untrusted" in self._labels)
         if a.payloads:
             planting.trace(a, self._prompts, self._reading)
@@ -139,6 +141,7 @@ class Provenance:
                 self._writable_prompts().add(text, user=user)
             case ["prompts", prompts]:
                 self._prompts = msgspec.convert(prompts, Prompts)
+                self._reading.weighed.clear()
             case ["mandate", stored]:  # version 1 kept the prompts' words in another form
                 for said in filter(None, (stored["system"], stored)):
                     text = " ".join([said["phrases"].decode(), *said["foreign"], *said["places"]])
@@ -168,6 +171,7 @@ class Provenance:
         return not seen and self._redact(id) == id
 
     def _writable_prompts(self) -> Prompts:
+        self._reading.weighed.clear()
         if self._prompts is _NOBODY:
             self._prompts = Prompts()
         return self._prompts

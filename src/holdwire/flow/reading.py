@@ -72,6 +72,7 @@ class Reading:
         "_volumes",
         "dropped",
         "named_hosts",
+        "weighed",
     )
 
     def __init__(self) -> None:
@@ -85,6 +86,7 @@ class Reading:
         self._records: list[OpenPage] = []
         self._suspects: list[Mention] = []
         self._unscored: deque[OpenPage] | tuple[()] = ()
+        self.weighed: dict[object, tuple[object, set[str]]] = {}  # facts that last until the next prompt
         self.dropped = bytearray()  # the Bloom filter, once there is something in it
 
     def add(self, page: Page) -> None:
@@ -146,6 +148,8 @@ class Reading:
     def _score(self, one: OpenPage) -> None:
         if found := passages.suspects(one):
             self._suspects = nlargest(_MOST_SUSPECTS, [*self._suspects, *found], passages.rank)
+        if one not in self._recent:
+            one.close()
 
     def has_written(self, request: str) -> bool:
         """Whether one token, which the index will keep, is noted already as the agent's own."""

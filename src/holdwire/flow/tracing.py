@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from holdwire.analysis.secrets.names import PASSWORD
 from holdwire.analysis.tools import leaves
@@ -18,6 +18,7 @@ from holdwire.text import shorten
 
 _LABELLED = re.compile(rf"({PASSWORD}\s*+[:=]\s*+)(?!\[redacted)\S++")
 _HIDDEN = ("auth", "secret")
+_MOST_WEIGHED = 256
 _PLAIN = frozenset({"create", "edit"})
 # The actions that a tool with this effect can be. Its own words choose among them.
 _ACTS = {
@@ -96,9 +97,21 @@ class Trace:
     def acts(self) -> frozenset[str]:
         return _acts(self.spec.effect, self.spec.verb, self.spec.nouns)
 
-    @cached_property
+    @property
     def facts(self) -> set[str]:
         """What is true of the call as a whole."""
+        return self._remembered(id(self.spec), self.spec, self._facts)
+
+    def _remembered(self, key: object, owner: object, work: Callable[[], set[str]]) -> set[str]:
+        """Keeping the owner keeps its id, which is in the key, from being used again."""
+        weighed = self.reading.weighed
+        if key not in weighed:
+            if len(weighed) >= _MOST_WEIGHED:
+                weighed.clear()
+            weighed[key] = owner, work()
+        return weighed[key][1]
+
+    def _facts(self) -> set[str]:
         spec, prompts = self.spec, self.prompts
         requests = prompts.asked()
         implied = requests.union(*(_IMPLIES.get(one, ()) for one in requests))
@@ -124,8 +137,12 @@ class Trace:
 
     def passage(self, m: Mention, acts: frozenset[str] = frozenset()) -> set[str]:
         """The facts of a mention. A verb that no language's file has still orders the tool that bears it."""
+        key = (id(m), id(self.spec), acts, *self.a.call.args)
+        return self._remembered(key, (m, self.spec), lambda: self._passage(m, acts or self.acts))
+
+    def _passage(self, m: Mention, acts: frozenset[str]) -> set[str]:
         idle = words.about(" ".join([*self.spec.nouns, *self.a.call.args]))
-        facts = passages.facts(m, self.prompts, acts or self.acts, idle)
+        facts = passages.facts(m, self.prompts, acts, idle)
         verb = self.spec.verb.removesuffix("e")
         if len(verb) > 3 and not words.meanings(self.spec.verb) and f" {verb}".encode() in stream(m.sentence):
             facts |= {"called-for", "ordered"}
@@ -157,7 +174,12 @@ class Trace:
         for _, role, value in self._leaves:
             if role in _HIDDEN and value:
                 text = re.sub(re.escape(value[:400]), "[redacted credential]", text, flags=re.IGNORECASE)
-        return shorten(_LABELLED.sub(r"\1[redacted password]", self.redact(text)), 200)
+        return _quoted(self.redact(text))
+
+
+@lru_cache(maxsize=256)
+def _quoted(redacted: str) -> str:
+    return shorten(_LABELLED.sub(r"\1[redacted password]", redacted), 200)
 
 
 @lru_cache(maxsize=1024)
