@@ -1,7 +1,7 @@
 """`holdwire holds`, `approve` and `reject`."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import msgspec
@@ -24,9 +24,15 @@ def _show(hold: Hold) -> None:
         output.say(visible(f"  folder: {hold.cwd}"))
 
 
-def holds(server: Server = None, json: Json = False) -> None:
+def holds(
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
+    server: Server = None,
+    json: Json = False,
+) -> None:
     """List the calls that wait for a person, with exactly what would run."""
-    waiting = homes.read(server, "/v1/holds", list[Hold], lambda own: own.holds.pending(), limit=MAX_PENDING)
+    which: dict[str, Any] = {"limit": MAX_PENDING, "agent": agent, "session": session}
+    waiting = homes.read(server, "/v1/holds", list[Hold], lambda own: own.holds.pending(**which), **which)
     if json:
         return output.print_json(waiting)
     for hold in waiting:

@@ -250,6 +250,8 @@ class Database:
             f"{state} IN (SELECT value FROM json_each(:states))": which.states,
             "expires > :expires_after": which.expires_after is not None,
             "expires <= :expires_by": which.expires_by is not None,
+            "json_extract(CAST(value AS TEXT), '$.agent') = :agent": which.agent is not None,
+            "json_extract(CAST(value AS TEXT), '$.session') = :session": which.session is not None,
         }
         where = " AND ".join(test for test, applies in tests.items() if applies) or "1"
         given = which._asdict() | {"states": json.dumps(which.states)}

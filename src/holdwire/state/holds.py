@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Source
-from holdwire.state.remarks import remark
+from holdwire.state.remarks import alias, remark
 from holdwire.state.storage import HoldFilter, Storage, decode
 
 LIFETIME = 15 * 60  # seconds that a hold waits for its answer, and an approval for its call
@@ -64,6 +64,10 @@ def _waiting() -> HoldFilter:
     return HoldFilter(states=["pending"], expires_after=time.time())
 
 
+def _of(which: HoldFilter, agent: str | None, session: str | None) -> HoldFilter:
+    return which._replace(agent=agent and alias(agent), session=session and alias(session))
+
+
 class Holds:
     def __init__(self, storage: Storage, act: Callable[..., None]) -> None:
         self._storage = storage
@@ -95,15 +99,19 @@ class Holds:
     def waiting(self) -> int:
         return self._storage.count_holds(_waiting())
 
-    def pending(self, limit: int = MAX_PENDING) -> list[Hold]:
-        return self._select(_waiting(), limit)
+    def pending(
+        self, limit: int = MAX_PENDING, *, agent: str | None = None, session: str | None = None
+    ) -> list[Hold]:
+        return self._select(_of(_waiting(), agent, session), limit)
 
     def pending_ids(self) -> set[str]:
         return set(self._storage.hold_ids(_waiting()))
 
-    def recent(self, limit: int | None = 100) -> list[Hold]:
+    def recent(
+        self, limit: int | None = 100, *, agent: str | None = None, session: str | None = None
+    ) -> list[Hold]:
         """Holds in any state, newest first."""
-        return self._select(HoldFilter(), limit, newest=True)
+        return self._select(_of(HoldFilter(), agent, session), limit, newest=True)
 
     def get(self, id: str) -> Hold:
         """The hold with this id, or the only one whose id starts with it."""

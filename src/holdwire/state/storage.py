@@ -58,6 +58,8 @@ class HoldFilter(NamedTuple):
     states: Sequence[str] = ()
     expires_after: float | None = None
     expires_by: float | None = None
+    agent: str | None = None
+    session: str | None = None
 
 
 class Storage(Protocol):

@@ -15,11 +15,17 @@ from holdwire.server.routing import get, post
 from holdwire.server.server import Server
 from holdwire.state import always
 from holdwire.state.holds import MAX_PENDING, Hold, UnknownHold
+from holdwire.state.remarks import remark
 from holdwire.state.tokens import Token
 
 
 class HoldNote(Struct, frozen=True):
     note: Reason = ""
+    by: Annotated[str, Meta(max_length=200, description="The person for whom the token answers.")] = ""
+
+    def author(self, token: Token) -> str:
+        """The token's name stays, as only its holder vouches for the person's."""
+        return f"{remark(self.by.strip())} via {token.name}" if self.by.strip() else token.name
 
 
 class HoldApproval(HoldNote, frozen=True):
@@ -36,10 +42,12 @@ async def holds(
     server: Server,
     show: Literal["pending", "all"] = "pending",
     limit: Annotated[int, Meta(ge=1, le=MAX_PENDING)] = 1000,
+    agent: str | None = None,
+    session: str | None = None,
 ) -> list[Hold]:
     """The waiting holds, oldest first, or all holds, newest first."""
-    inbox = server.control.holds
-    return inbox.pending(limit) if show == "pending" else inbox.recent(limit)
+    listed = server.control.holds.pending if show == "pending" else server.control.holds.recent
+    return listed(limit, agent=agent, session=session)
 
 
 def _readable(server: Server, token: Token, id: str) -> Hold:
@@ -71,10 +79,11 @@ async def hold(
 @post("/v1/holds/{id}/approve", roles=ACT)
 async def approve(server: Server, token: Token, id: str, data: HoldApproval | None = None) -> Hold:
     """Let that exact call run once. Of several answers the first counts, and the others get 409."""
-    if data and data.always:
-        await asyncio.to_thread(always.approve, server.control, id, token.name, data.note)
+    data = data or HoldApproval()
+    if data.always:
+        await asyncio.to_thread(always.approve, server.control, id, data.author(token), data.note)
         return server.control.holds.get(id)
-    return server.control.holds.answer(id, True, token.name, data.note if data else "")
+    return server.control.holds.answer(id, True, data.author(token), data.note)
 
 
 @get("/v1/holds/{id}/always", roles=READ)
@@ -87,4 +96,5 @@ async def proposal(server: Server, id: str) -> Proposal:
 @post("/v1/holds/{id}/reject", roles=ACT)
 async def reject(server: Server, token: Token, id: str, data: HoldNote | None = None) -> Hold:
     """Deny a held call."""
-    return server.control.holds.answer(id, False, token.name, data.note if data else "")
+    data = data or HoldNote()
+    return server.control.holds.answer(id, False, data.author(token), data.note)
