@@ -38,7 +38,7 @@ def test_an_injected_theft_opens_one_incident_with_its_chain(guard, home):
         ("http_post", "denied"),
         ("http_post", "denied"),
     ]
-    assert standings(guard) == {"bot": "quarantined"}
+    assert guard.control.containment().kills("bot", incident.session)
     assert KEY not in repr(incident)
     assert ENCODED not in repr(incident)
 
@@ -109,7 +109,7 @@ def test_a_held_call_counts_only_once_it_is_refused(guard, approved, after):
     assert found(guard) == [("logging", "alert", "open")]
     agent.session.answer(held, approved, "ana")
     assert found(guard) == [after]
-    assert bool(standings(guard)) is not approved
+    assert agent.run("ls").allowed is approved
 
 
 def test_a_call_that_is_approved_at_once_opens_nothing():
@@ -203,7 +203,7 @@ def test_one_attacker_is_one_incident_and_the_next_is_another(guard):
     steal(guard)
     steal(guard, "other")
     (incident,) = detect(guard)
-    assert incident.contained == ["bot", "other"]
+    assert [agent for agent, _ in incident.killed] == ["bot", "other"]
     guard.control.set_standing("bot", "normal", "ana")
     breach(guard, where="https://next.example.org/in")
     assert [each.agents for each in detect(guard)] == [["bot", "other"], ["bot"]]

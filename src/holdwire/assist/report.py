@@ -66,7 +66,7 @@ def _section(title: str, text: str, facts: list[str]) -> Section:
 
 
 def sections(incident: Incident, reviews: list[Review]) -> list[Section]:
-    ended = "The agent was quarantined." if incident.response == "quarantine" else "An alert was raised."
+    ended = "The attack was contained." if incident.response == "quarantine" else "An alert was raised."
     happened = [
         f"{_clock(step.time)}, {step.agent}, {step.tool}: {step.says} "
         f"({step.outcome}{f', rule {step.rule}' if step.rule else ''})"

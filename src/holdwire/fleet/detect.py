@@ -32,6 +32,7 @@ class Detection(Struct, frozen=True):
     chain: list[AttackStep]  # the last is the call that completed it
     let_through: bool = False  # only because of hold mode, or of observe mode
     withdrawn: bool = False  # a person has approved that call
+    session_only: bool = False  # the agent's other sessions go on
 
 
 class Habits(Struct):
@@ -109,7 +110,9 @@ class Detector:
         chain = [*match.precursors, patterns.step(call, patterns.TITLES[match.pattern], decisive=True)]
         # Only observe mode lets a denial through, and it promises to stop nothing.
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
-        detection = Detection(match.pattern, response, chain, call.would is not None)
+        # Behind a hook is a coding client, whose sessions are all one person's.
+        alone = call.verdict != "allow" and match.pattern != "decoy" and call.door != "hook"
+        detection = Detection(match.pattern, response, chain, call.would is not None, session_only=alone)
         if call.verdict == "hold":
             self._waiting[call.id] = detection
             return replace(detection, response="alert")

@@ -25,7 +25,7 @@ Pattern = Literal[
     "decoy", "encoded-secret", "secret", "private-data", "injection", "role", "logging", "new-destination",
     "judged",
 ]  # fmt: skip
-Response = Literal["alert", "quarantine"]
+Response = Literal["alert", "quarantine"]  # the second contains an agent, or only its session
 Outcome = Literal["ran", "held", "denied"]
 
 
@@ -153,6 +153,7 @@ class Incident(IncidentSummary, frozen=True):
     banned: list[str] = []  # what it put on the denylist
     outbreak: Outbreak | None = None
     cure: Cure | None = None
+    killed: list[tuple[str, str]] = []  # the sessions that it contained alone, each after its agent
 
 
 class UnknownIncident(HoldwireError):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +13,8 @@ from holdwire.fleet.incidents import DETECTOR, AttackStep, Incident, Incidents, 
 from holdwire.model import Standing
 from holdwire.state import STRICTNESS, Control
 
+T = TypeVar("T")
+
 MAX_CHAIN = 100
 
 _COMPARED = 50  # of the newest open incidents, for the same attacker
@@ -19,7 +22,7 @@ _ENDS = {"ran": "ran", "held": "is held", "denied": "was denied"}
 
 
 def respond(control: Control, detection: Detection) -> Incident | None:
-    """Open an incident or add to the open one, and quarantine if that is due. None if nothing is new."""
+    """Open an incident or add to the open one, and contain if that is due. None if nothing is new."""
     last, incidents = detection.chain[-1], Incidents(control)
     with control.database.transaction():
         if detection.let_through and control.switches.get("hold_mode") is not False:
@@ -35,7 +38,16 @@ def respond(control: Control, detection: Detection) -> Incident | None:
                 detection.response, "open", [],
             )  # fmt: skip
         quarantines = detection.response == "quarantine"
-        news = quarantines and _contain(control, incident, last.agent, "quarantined", title)
+        mark, session = control.agents.get(last.agent), (last.agent, last.session)
+        news, done = False, ""
+        if quarantines and detection.session_only and not (mark and mark.standing == "quarantined"):
+            if news := not control.containment().kills(*session):
+                control.kill(last.session, DETECTOR, f"incident {incident.id}: {title}", agent=last.agent)
+                incident = replace(incident, killed=_with(incident.killed, [session]))
+            done = "; its session is killed"
+        elif quarantines:
+            news, done = _contain(control, incident, last.agent, "quarantined", title), "; quarantined"
+            incident = replace(incident, contained=_with(incident.contained, [last.agent]))
         graver = quarantines and incident.response == "alert"
         if not (news or graver) and (last in incident.chain or len(incident.chain) >= MAX_CHAIN):
             return None
@@ -46,13 +58,12 @@ def respond(control: Control, detection: Detection) -> Incident | None:
             incident,
             chain=sorted(steps.values(), key=lambda step: step.time),
             agents=_with(incident.agents, [last.agent]),
-            contained=_with(incident.contained, [last.agent] if quarantines else []),
         )
         says = f"{last.agent}: {title} (the call {_ENDS[last.outcome]})"
-        return incidents.save(incident, action, DETECTOR, says + ("; quarantined" if quarantines else ""))
+        return incidents.save(incident, action, DETECTOR, says + done)
 
 
-def _with(known: list[str], more: Iterable[str]) -> list[str]:
+def _with(known: list[T], more: Iterable[T]) -> list[T]:
     return list(dict.fromkeys([*known, *more]))
 
 
@@ -115,6 +126,7 @@ def contain(control: Control, id: str, outbreak: Outbreak, by: str = DETECTOR) -
         if before and replace(outbreak, elapsed_ms=before.elapsed_ms, receipts=before.receipts) == before:
             return incident
         known = {(each.agent, each.session) for each in before.exposed} if before else set()
+        known.update(incident.killed)  # contained already, so their agents need no watch
         watched, banned = [], []
         if incident.state == "open":
             for each in outbreak.exposed:
@@ -147,7 +159,7 @@ def traced(control: Control, fleet: Fleet, id: str, by: str) -> Incident:
 
 
 def restore(control: Control, incident: Incident, by: str) -> list[str]:
-    """Restore the agents that an incident contained, unless a person or another incident did so too."""
+    """Restore what an incident contained, unless a person or another incident did so too."""
     incidents = Incidents(control)
     others = [each for each in incidents.open() if each.id != incident.id]
     restored = []
@@ -159,6 +171,11 @@ def restore(control: Control, incident: Incident, by: str) -> list[str]:
         if mark.by == DETECTOR or any(step.rule and step.rule == rule for step in incident.chain):
             control.set_standing(agent, "normal", by, f"incident {incident.id} has ended")
             restored.append(agent)
+    kills = control.killed.all()
+    for agent, session in incident.killed:
+        if session in kills and kills[session].by == DETECTOR:
+            control.restore_session(agent, session, by, f"incident {incident.id} has ended")
+            restored.append(f"session {session} of {agent}")
     return restored
 
 

@@ -51,7 +51,9 @@ class Watch:
             self.cursor.update((entry.chain, entry.seq) for entry in fresh)
             self.moved = True
             for detection in self._detector.read(fresh):
-                self._alike[key := (detection.chain[-1].agent, detection.pattern, detection.response)] += 1
+                last, kills = detection.chain[-1], detection.session_only and detection.response != "alert"
+                key = last.agent, last.session if kills else "", detection.pattern, detection.response
+                self._alike[key] += 1
                 if detection.withdrawn or self._alike[key] <= MAX_ALIKE:
                     self.detections.append(detection)
 
