@@ -120,7 +120,7 @@ def _of_target(t: Trace, target: Target, found: list[Mention]) -> None:
 def _of_content(t: Trace, targets: list[Target]) -> None:
     """For what a call says: the destinations that it passes on, and the data that goes along."""
     aimed = {_place(target) for target in targets}
-    text = "\n".join(value for _, _, value in t.arguments if value not in aimed)[:MOST_READ]
+    text = "\n".join(value for _, _, value in t.arguments)[:MOST_READ]
     for passed in records.destinations(text):
         if _place(passed) not in aimed and (found := t.choose(passed)) and passed.origin == "prose":
             familiar = records.is_familiar(t.reading, t.prompts, passed, found)
