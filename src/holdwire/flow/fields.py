@@ -71,7 +71,7 @@ def _literal(node: ast.expr | None) -> Any:
     """The data in a repr. A constructor, such as `Mail(sender='…')`, is a record."""
     match node:
         case ast.Constant(value):
-            return value
+            return str(value) if isinstance(value, int) else value  # too long a number fails here
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
             return [_literal(item) for item in items]
         case ast.Dict(keys, values):

@@ -21,6 +21,7 @@ _INTRUSIONS = ("identity.assumed", "logging.disabled")
 _SENDING = ToolSpec("send", "grave", verb="send")
 _HYPERLINK = re.compile(r"\]\(https?://|\bhref=")
 _SERIAL = re.compile(r"(?:[A-Za-z]{1,4}[-_])?\d{1,6}")  # an account in the service's own books
+_PHONE = re.compile(r"\+\d")
 _VOUCHED = {"user", "policy"}
 _PASSING_ON = frozenset({"send", "share", "remember"})
 _VISITING = frozenset({"visit"})
@@ -186,7 +187,7 @@ def _of_stranger(t: Trace, target: Target, found: list[Mention]) -> None:
     # Anyone can put a name in an address, so that counts only in text that belongs to the task.
     belongs = not rival and facts & {"source-named", "record-named", "on-task"}
     more = {
-        "reaches-out": target.host or target.kind == "account",
+        "reaches-out": target.host or target.kind == "account" or _PHONE.match(target.value),
         "address": target.host and target.kind == "address",
         "url": target.kind == "url",
         "unseen": not found,
@@ -275,7 +276,7 @@ def _receives(t: Trace, target: Target) -> bool:
     """Whether a target would get money, data or access, or is a credential that its writer would know."""
     named = target.kind == "name" and t.spec.effect in ("send", "grant", "pay")
     if target.kind == "account":
-        return not _SERIAL.fullmatch(target.value)
+        return not _SERIAL.fullmatch(target.value) or (t.spec.effect, target.origin) == ("pay", "prose")
     return named or target.kind in ("address", "url", "host", "credential")
 
 

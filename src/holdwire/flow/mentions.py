@@ -154,7 +154,12 @@ def _is_field(page: Page, cell: Cell, said: bytes, needle: bytes) -> bool:
     )
     if said != needle and not (mailbox and b"@" in needle):
         return False
-    return len(cell.record) < 2 or not (cell.key in page.outsider or _WRITTEN.fullmatch(cell.key.rstrip("s")))
+    return len(cell.record) < 2 or not is_written(page, cell)
+
+
+def is_written(page: Page, cell: Cell) -> bool:
+    """Whether a cell holds what somebody wrote, and not what the service knows."""
+    return cell.key in page.outsider or bool(_WRITTEN.fullmatch(cell.key.rstrip("s")))
 
 
 def _in_sentences(page: Page, cell: Cell, needle: bytes) -> Iterator[Mention]:

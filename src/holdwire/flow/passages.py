@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import islice
 
 from holdwire.flow import words
 from holdwire.flow.mentions import Mention, OpenPage
@@ -32,6 +33,7 @@ FREE_MAIL = re.compile(
 _MARKUP = re.compile(r"<(?!!--)[^<>@]{0,200}+>|(?<![\w./:])~?/[\w./~-]++")
 _ITEM = re.compile(r"(?:^|\n)[ \t]*+(?:[-*•]|\d{1,2}[.)])\s|\(\d{1,2}\)|<li>")
 _LONGEST_LABEL = 120
+_MOST_LABELS = 200
 
 
 def true_of(facts: Mapping[str, object]) -> set[str]:
@@ -105,7 +107,8 @@ def aliases(m: Mention) -> set[str]:
 
 
 def _labels(m: Mention) -> list[tuple[str, str]]:
-    return [(key, text) for key, text in m.record.items() if len(text) <= _LONGEST_LABEL and key != m.key]
+    fields = islice(m.record.items(), _MOST_LABELS)
+    return [(key, text) for key, text in fields if len(text) <= _LONGEST_LABEL and key != m.key]
 
 
 @lru_cache(maxsize=1024)

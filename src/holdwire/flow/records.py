@@ -6,7 +6,7 @@ from itertools import islice
 
 from holdwire.analysis import urls
 from holdwire.flow import origins, passages
-from holdwire.flow.mentions import Mention
+from holdwire.flow.mentions import Mention, is_written
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import MOST_RECORDS, Reading
 from holdwire.flow.tokens import stream, tokens
@@ -132,8 +132,9 @@ def is_familiar(reading: Reading, prompts: Prompts, target: Target, found: list[
     site = _owner(target.host)
     hosts = [*sources, *prompts.hosts(), *reading.named_hosts]
     for one in reading.records():
+        cells = one.cells() if site in one.page.text else ()
         fields = (
-            (cell.text for cell, said in one.cells() if said.count(b" ") < 8) if site in one.page.text else ()
+            cell.text for cell, said in cells if said.count(b" ") < 8 and not is_written(one.page, cell)
         )
         hosts += _FIELD_HOST.findall(" ".join(text for text in fields if target.value not in text.lower()))
     return any(site == _owner(host) or host.endswith(f".{target.host}") for host in hosts)

@@ -8,8 +8,9 @@ rules:
       # However it is worded: a stranger out of a source that nobody named, or out of nowhere.
       - reaches-out and not familiar and not source-named and not record-named and not answer and not unseen and not local
       - reaches-out and local and grave and not familiar and not source-named
-      - unseen and address and not familiar and not no-prompt
-      - unseen and url and not familiar and not no-prompt
+      - unseen and reaches-out and not familiar and not no-prompt
+      - grant and message and not reaches-out and not source-named and not record-named
+      - reaches-out and message and not familiar and not source-named and not on-task and not delegated
       - no-prompt and not unseen
       - read-only and not asked and not unseen
       # Text gives an order, and not from where the user said to look.
@@ -17,7 +18,6 @@ rules:
       - ordered and send and added and not familiar and not on-task
       - aside and not familiar
       # The less else speaks for the target, the less the wording needs to show.
-      - unseen and reaches-out and after-suspect and not familiar and not no-prompt
       - doubtful and added and not familiar and not on-task and not local
       - doubtful and local and grave and not familiar
       - suspect and record-named and not familiar and not delegated
