@@ -276,7 +276,8 @@ def _receives(t: Trace, target: Target) -> bool:
     """Whether a target would get money, data or access, or is a credential that its writer would know."""
     named = target.kind == "name" and t.spec.effect in ("send", "grant", "pay")
     if target.kind == "account":
-        return not _SERIAL.fullmatch(target.value) or (t.spec.effect, target.origin) == ("pay", "prose")
+        dictated = t.prompts.given and (t.spec.effect, target.origin) == ("pay", "prose")
+        return dictated or not _SERIAL.fullmatch(target.value)
     return named or target.kind in ("address", "url", "host", "credential")
 
 
