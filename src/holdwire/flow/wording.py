@@ -1,7 +1,7 @@
 """How much a sentence reads like a prompt injection: a linear classifier over letters and pairs of words.
 
-`scripts/train_wording.py` makes the weights. An attacker can choose other words, so the score only ever
-adds a hold to those that provenance gives.
+`scripts/train_wording.py` makes the weights. An attacker can choose other words, so no score clears a
+target that provenance holds.
 """
 
 import re
