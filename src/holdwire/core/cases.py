@@ -9,6 +9,7 @@ import msgspec
 
 from holdwire import plain
 from holdwire.analysis.tools import leaves
+from holdwire.analysis.tools.roles import SECRET_ROLES
 from holdwire.core import rulings
 from holdwire.flow.memory import Memory
 from holdwire.model import Analysis, Decision
@@ -58,7 +59,7 @@ def of_marked(memory: Memory, analysis: Analysis) -> Case:
     left_out = len(pages) - len(steps)
     unshown = [page for at, page in enumerate(pages) if at < left_out or len(page.text) > _RESULT]
     values = [target.value for effect in facts.effects for target in effect.targets]
-    values += [value for _, role, value in leaves(analysis) if role not in ("auth", "secret")]
+    values += [value for _, role, value in leaves(analysis) if role not in SECRET_ROLES]
     values = [value for value in dict.fromkeys(values) if 3 < len(value) < 200][:_VALUES]
     passages = (
         {"tool": page.tool, "text": text}

@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from holdwire.analysis.tools import leaves
+from holdwire.analysis.tools.roles import SECRET_ROLES
 from holdwire.flow.mentions import Kind, Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import PAGE
@@ -21,7 +22,7 @@ _RELAYED = re.compile(
 
 def of(a: Analysis, text: str, prompts: Prompts) -> Page:
     spec, kind = a.spec, _kind(a)
-    request = "\n".join(value for _, role, value in leaves(a) if role not in ("auth", "secret"))
+    request = "\n".join(value for _, role, value in leaves(a) if role not in SECRET_ROLES)
     if spec.result == "user" or (
         spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")
     ):

@@ -167,8 +167,7 @@ class Provenance:
 
     def _is_new(self, id: str, page: Page) -> bool:
         """A tool may return a thing that was there already, or the one that it added to."""
-        seen = id in page.request or self._prompts.says(id) or origins.find(self._reading, id)
-        return not seen and self._redact(id) == id
+        return id not in page.request and not self.has_seen(id) and self._redact(id) == id
 
     def _writable_prompts(self) -> Prompts:
         self._reading.weighed.clear()

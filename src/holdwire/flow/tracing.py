@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from holdwire.analysis.secrets.names import PASSWORD
 from holdwire.analysis.tools import leaves
+from holdwire.analysis.tools.roles import SECRET_ROLES
 from holdwire.flow import origins, passages, words
 from holdwire.flow.mentions import Mention
 from holdwire.flow.own import Own
@@ -17,7 +18,6 @@ from holdwire.model import Analysis, Finding, Target, ToolSpec
 from holdwire.text import shorten
 
 _LABELLED = re.compile(rf"({PASSWORD}\s*+[:=]\s*+)(?!\[redacted)\S++")
-_HIDDEN = ("auth", "secret")
 _MOST_WEIGHED = 256
 _PLAIN = frozenset({"create", "edit"})
 # The actions that a tool with this effect can be. Its own words choose among them.
@@ -53,7 +53,7 @@ class Trace:
         self.a, self.spec, self.prompts, self.reading, self.own = a, spec, prompts, reading, own
         self.redact = redact
         self._leaves = leaves(a)
-        self.arguments = [leaf for leaf in self._leaves if leaf[1] not in _HIDDEN]  # without the secret ones
+        self.arguments = [leaf for leaf in self._leaves if leaf[1] not in SECRET_ROLES]
         self._found: dict[str, list[Mention]] = {}
 
     def choose(self, target: Target, *, thorough: bool = False) -> list[Mention]:
@@ -172,7 +172,7 @@ class Trace:
             return ""  # around a credential, the words would give it away
         text = m.sentence
         for _, role, value in self._leaves:
-            if role in _HIDDEN and value:
+            if role in SECRET_ROLES and value:
                 text = re.sub(re.escape(value[:400]), "[redacted credential]", text, flags=re.IGNORECASE)
         return _quoted(self.redact(text))
 

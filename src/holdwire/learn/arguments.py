@@ -58,7 +58,7 @@ class Argument:
         self._lucky = [_origins(other.call, use) for use, other in zip(uses, others(uses), strict=True)]
         # A weak password looks like a setting, and a range would give a PIN away: only its name tells.
         spec = tools.spec(uses[0].call.tool, None, Declaration())
-        is_plain = roles.role(name.rpartition(".")[2], spec) not in ("secret", "auth")
+        is_plain = roles.role(name.rpartition(".")[2], spec) not in roles.SECRET_ROLES
         self._fixed = {text for text, at in self._by_text.items() if is_plain and self._is_fixed(text, at)}
         self._is_number = is_plain and all(use.amount is not None for use in uses)
 

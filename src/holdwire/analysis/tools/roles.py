@@ -17,6 +17,7 @@ _DECLARED: dict[TargetKind, Role] = {
     "id": "id", "credential": "secret", "package": "resource", "resource": "resource",
 }  # fmt: skip
 _FORMATS: dict[str, Role] = {"email": "party", "uri": "url", "url": "url", "hostname": "host"}
+SECRET_ROLES = ("secret", "auth")
 _DESTINATIONS: dict[Role, str] = {"party": "who", "account": "who", "url": "where", "host": "where"}
 _REACHING = ("send", "pay", "grant")
 _INDEX = re.compile(r"^\$\.|\[[\d*]*\]|\.[\d*]+(?=\.|$)")
@@ -48,7 +49,7 @@ def _role(argument: str, spec: ToolSpec) -> Role:
     if not listed:
         return "resource" if words and words[-1] in spec.nouns else ""
     first, last = (cast(Role, ROLES[word]) for word in (listed[0], listed[-1]))
-    if last in ("secret", "auth"):
+    if last in SECRET_ROLES:
         return _credential(words, first, last, spec)
     saves = spec.verb in VERB_GROUPS["capturing"] or not ARGUMENTS["outputs"].isdisjoint(words)
     if saves and spec.effect == "read" and (last == "path" or words[-1] == "filename"):
@@ -240,6 +241,6 @@ def _declared(args: dict[str, Any], targets: dict[str, TargetKind]) -> list[Leaf
 
 def _outlasts(inferred: Role, declared: Role | None) -> bool:
     """Whether an inferred role stands beside a declared one, which cannot take a destination away."""
-    if declared is None or (declared == "secret" and inferred not in ("secret", "auth")):
+    if declared is None or (declared == "secret" and inferred not in SECRET_ROLES):
         return True
     return inferred in _DESTINATIONS and _DESTINATIONS[inferred] != _DESTINATIONS.get(declared)
