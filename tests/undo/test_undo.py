@@ -379,3 +379,22 @@ def test_a_policy_can_hold_what_would_be_saved_and_an_agent_cannot_undo(project,
     guard.refresh()
     assert project.check("git reset --hard").rule == "system.saved-work"
     assert project.check("holdwire undo --yes").rule == "guard.tamper"
+
+
+def test_a_resumed_call_does_not_run_if_its_newer_work_cannot_be_saved(project, home):
+    call = ("Bash", {"command": "rm .env"})
+    assert project.session.check(*call, call_id="c").allowed
+    project.sh("echo meanwhile > .env")
+    (home / "undo.db").write_text("not a database" * 100)
+    refused = project.session.check(*call, call_id="c", resumed=True)
+    assert (refused.verdict, "undo.db" in refused.message) == ("deny", True)
+    (home / "undo.db").unlink()
+    assert project.session.check(*call, call_id="c", resumed=True).allowed
+
+
+def test_a_person_can_still_let_a_call_resume_whose_work_cannot_be_saved(project, home):
+    (home / "undo.db").write_text("not a database" * 100)
+    call = ("Bash", {"command": "rm .env"})
+    held = project.session.check(*call, call_id="c")
+    assert project.session.answer(held, True, "Lee").allowed
+    assert project.session.check(*call, call_id="c", resumed=True).allowed

@@ -301,7 +301,7 @@ class HeldCall:
                 )
                 self._recorder.answer(final, by, note)
                 if pending and approved:
-                    saving.renew(self._scope, pending.analysis)
+                    saving.renew(self._scope, pending.analysis, source)
                     self._scope.runs(pending)
                 if pending:  # under the lock, so that of two answers one stands
                     pending.decision = final

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from holdwire.analysis import paths
 from holdwire.core import rulings
 from holdwire.core.scope import Scope
-from holdwire.model import Analysis, Finding, Place, Ruling, State, Target
+from holdwire.model import Analysis, Finding, Place, Ruling, Source, State, Target
 from holdwire.policy import Policy, decide
 from holdwire.text import shorten
 
@@ -50,12 +50,14 @@ def _noted(ruling: Ruling, note: str) -> Ruling:
     return replace(ruling, evidence=(*ruling.evidence, note)) if ruling.verdict == "allow" else ruling
 
 
-def renew(scope: Scope, analysis: Analysis) -> None:
-    """Save again for a call that has waited. It has its approval, so a failure does not stop it."""
+def renew(scope: Scope, analysis: Analysis, allowed_by: Source) -> None:
+    """Save again for a call that has waited. A failure is raised, unless a person approved the call."""
     try:
         if analysis.losses and analysis.place.live:
             _save(scope, analysis)
     except Exception as error:
+        if allowed_by != "human":
+            raise
         log.warning("an approved call's losses were not saved: %s", rulings.explain(error)[0])
 
 

@@ -212,7 +212,7 @@ class Session:
                 )
                 if retried and (resumed or not retried.decision.allowed):
                     if retried.decision.allowed:
-                        saving.renew(scope, retried.analysis)
+                        saving.renew(scope, retried.analysis, retried.decision.source)
                     return retried.decision
                 scope.note_gaps(retried)
                 analysis = self._analyse(new_id(), tool, copy, encoded, place, policy)  # 2
