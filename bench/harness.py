@@ -13,7 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-PEERS = Path(__file__).parent.parent / ".tools" / "peers"
+ROOT = Path(__file__).parent.parent
+PEERS = ROOT / ".tools" / "peers"
+RELEASE = "9929b3a"  # the commit of 0.1.0
 HOLDWIRE = str(Path(sys.executable).with_name("holdwire"))
 
 
@@ -69,6 +71,11 @@ def peer(name: str, *requirements: str) -> Path:
         subprocess.run([root / "bin" / "pip", "install", "--quiet", *requirements], check=True)
         (root / "ready").touch()
     return root / "bin"
+
+
+def release_python() -> Path:
+    """The Python of an environment that has the last release, built from this repository's history."""
+    return peer("release", f"git+{ROOT.resolve().as_uri()}@{RELEASE}#egg=holdwire[fleet]") / "python"
 
 
 def sessions(corpus: Path, name: str) -> Iterator[dict[str, Any]]:
