@@ -117,7 +117,7 @@ class HeldCall:
         if (hold := self._inbox.rejection(self._digest)) is None:
             return decision
         # A person may change their mind and say so to the agent. An approver is code, and is asked each time.
-        if time.time() < hold.expires and self._scope.prompted < hold.answered and hold.by != _APPROVER:
+        if time.time() < hold.expires and self._scope.prompted < hold.closes and hold.by != _APPROVER:
             return self._settle(decision, False, hold.by, hold.note, hold.source)
         note = f": {hold.note}" if hold.note else ""
         return _with_evidence(decision, f"this call was rejected before, by {hold.by}{note}")
@@ -249,10 +249,11 @@ class HeldCall:
             if cut:
                 shown = msgspec.json.encode(plain.abridge(analysis.call.args, secrets.redact))
             args = msgspec.json.decode(secrets.scrub(shown))
+            context = msgspec.json.decode(secrets.scrub(msgspec.json.encode(scope.memory.recall.context)))
         now = time.time()
         return Hold(
             decision.id, scope.agent, scope.id, args, decision, self._digest, now, now + LIFETIME,
-            secrets.redact(analysis.place.cwd), str(self._engine.policy_file or ""), cut=cut,
+            secrets.redact(analysis.place.cwd), str(self._engine.policy_file or ""), cut=cut, context=context,
         )  # fmt: skip
 
     def answer(

@@ -15,7 +15,7 @@ from typing import Any
 from holdwire.errors import HoldwireError
 from holdwire.home import expect, is_lost, open_private, write_once
 from holdwire.state.journal import Journals
-from holdwire.state.storage import Damaged, HoldFilter, Journal, Unavailable
+from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, Unavailable
 
 # Entry N takes the format from version N to N + 1. Released entries never change.
 MIGRATIONS = (
@@ -26,6 +26,23 @@ MIGRATIONS = (
         " expires REAL NOT NULL, value BLOB NOT NULL)",
         "CREATE INDEX holds_by_digest ON holds (digest)",
         "CREATE INDEX holds_by_state ON holds (state, expires)",
+    ),
+    (
+        "ALTER TABLE holds ADD agent TEXT",
+        "ALTER TABLE holds ADD session TEXT",
+        "ALTER TABLE holds ADD closes REAL",
+        "UPDATE holds SET agent = json_extract(CAST(value AS TEXT), '$.agent'),"
+        " session = json_extract(CAST(value AS TEXT), '$.session'),"
+        " closes = expires - iif(state IN ('pending', 'expired'), 0, 900)"
+        " WHERE json_valid(CAST(value AS TEXT))",
+        "CREATE INDEX holds_by_agent ON holds (agent, state, expires, closes)",
+        "CREATE INDEX holds_by_session ON holds (session)",
+        "CREATE INDEX holds_by_closing ON holds (closes)",
+        "CREATE TABLE hold_calls (id TEXT PRIMARY KEY, call BLOB NOT NULL)",
+        "CREATE TABLE hold_labels (id TEXT, label TEXT, PRIMARY KEY (id, label)) WITHOUT ROWID",
+        "CREATE INDEX hold_labels_by_label ON hold_labels (label)",
+        "CREATE TRIGGER hold_deleted AFTER DELETE ON holds BEGIN"
+        " DELETE FROM hold_calls WHERE id = old.id; DELETE FROM hold_labels WHERE id = old.id; END",
     ),
 )
 FILE = "control.db"
@@ -221,17 +238,39 @@ class Database:
                 sql = "INSERT INTO items VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3"
                 self.query(sql, (collection, key, value))
 
-    def put_hold(self, id: str, digest: str, state: str, expires: float, value: bytes) -> None:
-        self.query(
-            "INSERT INTO holds VALUES (?1, ?2, ?3, ?4, ?5)"
-            " ON CONFLICT DO UPDATE SET state = ?3, expires = ?4, value = ?5",
-            (id, digest, state, expires, value),
-        )
+    def put_hold(self, row: HoldRow, labels: Sequence[str] = (), call: bytes | None = None) -> None:
+        with self.transaction():
+            self.query(
+                f"INSERT INTO holds ({', '.join(row._fields)}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+                " ON CONFLICT DO UPDATE SET state = ?5, expires = ?6, closes = ?7, value = ?8",
+                row,
+            )
+            for label in labels:
+                self.query("INSERT OR IGNORE INTO hold_labels VALUES (?, ?)", (row.id, label))
+            if call:
+                self.query("INSERT OR IGNORE INTO hold_calls VALUES (?, ?)", (row.id, call))
+
+    def hold_call(self, id: str) -> bytes | None:
+        rows = self.query("SELECT call FROM hold_calls WHERE id = ?", (id,))
+        return rows[0][0] if rows else None
+
+    def hold_agents(self) -> list[str]:
+        return [agent for (agent,) in self.query("SELECT DISTINCT agent FROM holds WHERE agent NOT NULL")]
 
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
-        order = "+rowid" if which.id or which.digest else "rowid"
-        rest = f"ORDER BY {order} {'DESC' if newest else 'ASC'} LIMIT {-1 if limit is None else limit:d}"
-        return self._on_holds("SELECT value", which, rest)
+        keys = ["rowid"] if which.closes_by is None else ["closes", "rowid"]
+        plus = "+" if which.id or which.digest or which.states else ""  # their indexes find fewer rows
+        order = ", ".join(f"{plus}{key} {'DESC' if newest else 'ASC'}" for key in keys)
+        where, given = _condition(which)
+        if which.after:
+            place = ", ".join(keys)
+            where += f" AND ({place}) {'<' if newest else '>'} (SELECT {place} FROM holds WHERE id = :after)"
+        # The page is chosen first, so that no value is read only to be sorted away.
+        page = (
+            f"SELECT rowid FROM holds WHERE {where} ORDER BY {order} LIMIT {-1 if limit is None else limit:d}"
+        )
+        rows = self.query(f"SELECT value FROM holds WHERE rowid IN ({page}) ORDER BY {order}", given)
+        return [value for (value,) in rows]
 
     def hold_ids(self, which: HoldFilter) -> list[str]:
         return self._on_holds("SELECT id", which)
@@ -242,20 +281,9 @@ class Database:
     def delete_holds(self, which: HoldFilter) -> None:
         self._on_holds("DELETE", which)
 
-    def _on_holds(self, verb: str, which: HoldFilter, rest: str = "") -> list[Any]:
-        state = "+state" if which.digest else "state"  # a plus keeps SQLite from a column's index
-        tests = {
-            "id >= :id AND id < :id || '~'": which.id,
-            "digest >= :digest AND digest < :digest || '~'": which.digest,
-            f"{state} IN (SELECT value FROM json_each(:states))": which.states,
-            "expires > :expires_after": which.expires_after is not None,
-            "expires <= :expires_by": which.expires_by is not None,
-            "json_extract(CAST(value AS TEXT), '$.agent') = :agent": which.agent is not None,
-            "json_extract(CAST(value AS TEXT), '$.session') = :session": which.session is not None,
-        }
-        where = " AND ".join(test for test, applies in tests.items() if applies) or "1"
-        given = which._asdict() | {"states": json.dumps(which.states)}
-        return [value for (value,) in self.query(f"{verb} FROM holds WHERE {where} {rest}", given)]
+    def _on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
+        where, given = _condition(which)
+        return [value for (value,) in self.query(f"{verb} FROM holds WHERE {where}", given)]
 
     def journal(self, agent: str, session: str, *, sole_writer: bool) -> Journal:
         return self.journals.of(agent, session, sole_writer)
@@ -265,6 +293,26 @@ class Database:
         with self._lock:
             self._disconnect()
             self._signal.close()
+
+
+def _condition(which: HoldFilter) -> tuple[str, dict[str, object]]:
+    """The SQL that selects these holds, and its parameters."""
+    plus = "+" if which.digest or which.session else ""  # a plus keeps SQLite from a column's index
+    labels = {f"label{number}": label for number, label in enumerate(which.labels)}
+    tests = {
+        "id >= :id AND id < :id || '~'": which.id,
+        "digest >= :digest AND digest < :digest || '~'": which.digest,
+        f"{plus}state IN (SELECT value FROM json_each(:states))": which.states,
+        "expires > :expires_after": which.expires_after is not None,
+        "expires <= :expires_by": which.expires_by is not None,
+        "closes <= :closes_by": which.closes_by is not None,
+        f"{plus}agent IN (SELECT value FROM json_each(:agents))": which.agents is not None,
+        "session = :session": which.session is not None,
+        **{f"id IN (SELECT id FROM hold_labels WHERE label = :{name})": True for name in labels},
+    }
+    where = " AND ".join(test for test, applies in tests.items() if applies) or "1"
+    lists = {"states": json.dumps(which.states), "agents": json.dumps(which.agents)}
+    return where, which._asdict() | lists | labels
 
 
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()

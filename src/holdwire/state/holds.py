@@ -1,8 +1,9 @@
 """The inbox of held calls. A hold is answered once, and an approval lets one call run once."""
 
+import hashlib
 import time
-from collections.abc import Callable
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 import msgspec
 from msgspec import Struct
@@ -11,13 +12,14 @@ from msgspec.structs import replace
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Source
 from holdwire.state.remarks import alias, remark
-from holdwire.state.storage import HoldFilter, Storage, decode
+from holdwire.state.storage import HoldFilter, HoldRow, Storage, decode
 
-LIFETIME = 15 * 60  # seconds that a hold waits for its answer, and an approval for its call
+LIFETIME = 15 * 60  # seconds, unless the policy says otherwise
 KEPT = 7 * 24 * 3600  # seconds that a closed hold stays listed; the ledger keeps it for good
 MAX_PENDING = 10_000
 
 HoldState = Literal["pending", "approved", "rejected", "expired", "used"]
+Show = Literal["pending", "closed", "all"]
 
 
 class Hold(Struct, frozen=True, omit_defaults=True):
@@ -37,10 +39,22 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     cut: bool = False  # `args` were too long, and are shortened
     always: bool = False  # it was approved by a change of policy, and counts only while that stands
+    context: dict[str, Any] = {}  # the session's, redacted
+    lifetime: float = LIFETIME  # seconds that it waits for its answer, and its approval for the call
 
     @property
-    def answered(self) -> float:
-        return self.expires - LIFETIME
+    def closes(self) -> float:
+        """When it was answered, or else when its wait ends."""
+        return self.expires - self.lifetime if self.by else self.expires
+
+
+class Which(TypedDict, total=False):
+    """The holds that are wanted."""
+
+    agent: str | None
+    session: str | None
+    context: Mapping[str, Any] | None  # values that the session's context has, such as `user.id`
+    visible: Callable[[str], bool] | None  # whether the reader may see an agent's holds
 
 
 class UnknownHold(HoldwireError):
@@ -57,15 +71,17 @@ class AlreadyAnswered(HoldwireError):
 
 def _is_overdue(hold: Hold, now: float) -> bool:
     """A clock that was set far back must not make an approval last that much longer."""
-    return hold.expires <= now or (hold.state == "approved" and hold.expires > now + 2 * LIFETIME)
+    return hold.expires <= now or (hold.state == "approved" and hold.expires > now + 2 * hold.lifetime)
 
 
-def _waiting() -> HoldFilter:
-    return HoldFilter(states=["pending"], expires_after=time.time())
-
-
-def _of(which: HoldFilter, agent: str | None, session: str | None) -> HoldFilter:
-    return which._replace(agent=agent and alias(agent), session=session and alias(session))
+def _labels(context: Mapping[str, Any], within: str = "") -> Iterator[str]:
+    """One for each value. The number 7 and the text `7` have the same, as a URL cannot tell them apart."""
+    for name, value in context.items():
+        if isinstance(value, Mapping):
+            yield from _labels(value, f"{within}{name}.")
+        else:
+            text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+            yield hashlib.blake2b(ascii((f"{within}{name}", text)).encode(), digest_size=16).hexdigest()
 
 
 class Holds:
@@ -74,14 +90,14 @@ class Holds:
         self._act = act
         self._room = 0
 
-    def file(self, hold: Hold) -> Hold:
+    def file(self, hold: Hold, call: bytes | None = None) -> Hold:
         """Put a hold in the inbox. If the same call already waits there, that hold stands for both."""
         with self._storage.transaction(durable=False):  # a hold that a power cut loses does not run
             filed = [each for each in self._select(HoldFilter(id=hold.id)) if each.id == hold.id]
             if same := filed or self._live(hold.digest, "pending"):
                 return same[0]
             self._room = (self._room or self._make_room()) - 1
-            self._store(hold)
+            self._store(hold, call)
         return hold
 
     def _make_room(self) -> int:
@@ -96,22 +112,41 @@ class Holds:
     def _prune(self) -> None:
         self._storage.delete_holds(HoldFilter(states=get_args(HoldState), expires_by=time.time() - KEPT))
 
-    def waiting(self) -> int:
-        return self._storage.count_holds(_waiting())
-
-    def pending(
-        self, limit: int = MAX_PENDING, *, agent: str | None = None, session: str | None = None
+    def page(
+        self, show: Show = "pending", limit: int | None = 100, after: str = "", **which: Unpack[Which]
     ) -> list[Hold]:
-        return self._select(_of(_waiting(), agent, session), limit)
+        """Waiting holds, oldest first; closed ones, last closed first; or all, newest first.
+
+        `after` is the id of the last hold on the page before.
+        """
+        wanted = self._filter(show, which)._replace(after=after and self.get(after).id)
+        return self._select(wanted, limit, newest=show != "pending")
+
+    def count(self, show: Show = "pending", **which: Unpack[Which]) -> int:
+        return self._storage.count_holds(self._filter(show, which))
+
+    def _filter(self, show: Show, which: Which) -> HoldFilter:
+        agent, session, visible = which.get("agent"), which.get("session"), which.get("visible")
+        agents = None if agent is None else [alias(agent)]
+        if visible:
+            agents = list(filter(visible, agents or self._storage.hold_agents()))
+        labels = list(_labels(which.get("context") or {}))
+        wanted = HoldFilter(agents=agents, session=session and alias(session), labels=labels)
+        if show == "pending":
+            return wanted._replace(states=["pending"], expires_after=time.time())
+        return wanted._replace(closes_by=time.time()) if show == "closed" else wanted
+
+    def waiting(self) -> int:
+        return self.count()
+
+    def pending(self, limit: int = MAX_PENDING, **which: Unpack[Which]) -> list[Hold]:
+        return self.page("pending", limit, **which)
 
     def pending_ids(self) -> set[str]:
-        return set(self._storage.hold_ids(_waiting()))
+        return set(self._storage.hold_ids(self._filter("pending", {})))
 
-    def recent(
-        self, limit: int | None = 100, *, agent: str | None = None, session: str | None = None
-    ) -> list[Hold]:
-        """Holds in any state, newest first."""
-        return self._select(_of(HoldFilter(), agent, session), limit, newest=True)
+    def recent(self, limit: int | None = 100, **which: Unpack[Which]) -> list[Hold]:
+        return self.page("all", limit, **which)
 
     def get(self, id: str) -> Hold:
         """The hold with this id, or the only one whose id starts with it."""
@@ -137,31 +172,33 @@ class Holds:
             if hold.state != "pending":
                 raise AlreadyAnswered(f"hold `{hold.id}` is already {hold.state}")
             state: HoldState = "approved" if approved else "rejected"
-            expires = time.time() + LIFETIME
-            hold = replace(hold, state=state, by=by, note=note, source=source, expires=expires, always=always)
-            self._store(hold)
+            hold = self._close(replace(hold, note=note, source=source, always=always), state, by)
             self._act("hold.approve" if approved else "hold.reject", by, hold.id, agent=hold.agent, note=note)
         return hold
 
     def note_rejection(self, hold: Hold, by: str, note: str) -> None:
         """Remember a rejection that was given outside the inbox. Its author has recorded it."""
-        expires = time.time() + LIFETIME
         with self._storage.transaction(durable=False):
             self._prune()
             for each in self._live(hold.digest, "pending") or [hold]:
-                self._store(replace(each, state="rejected", by=by, note=remark(note), expires=expires))
+                self._close(replace(each, note=remark(note)), "rejected", by)
+
+    def _close(self, hold: Hold, state: HoldState, by: str) -> Hold:
+        hold = replace(hold, state=state, by=by or "unknown", expires=time.time() + hold.lifetime)
+        self._store(hold)
+        return hold
 
     def rejection(self, digest: str) -> Hold | None:
         """The last answer about this call, if it was no."""
         answers = self._select(HoldFilter(digest=digest, states=["approved", "rejected", "used"]))
-        last = max(answers, key=lambda hold: hold.expires, default=None)
+        last = max(answers, key=lambda hold: hold.closes, default=None)
         return last if last and last.state == "rejected" else None
 
     def withdraw(self, digest: str, state: HoldState, by: str) -> None:
         """Close the copy of a hold that was answered, or expired, on the machine where its call waits."""
         with self._storage.transaction():
             for hold in self._live(digest, "pending"):
-                self._store(replace(hold, state=state, by=by))
+                self._close(hold, state, by)
                 self._act("hold.withdraw", by, hold.id, agent=hold.agent, state=state)
 
     def expire(self) -> None:
@@ -190,17 +227,26 @@ class Holds:
 
     def _live(self, digest: str, state: HoldState) -> list[Hold]:
         found = self._select(HoldFilter(digest=digest, states=[state]))
-        return [hold for hold in found if (hold.digest, hold.state) == (digest, state)]
+        now = time.time()
+        return [
+            hold
+            for hold in found
+            if (hold.digest, hold.state) == (digest, state) and not _is_overdue(hold, now)
+        ]
 
     def _select(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[Hold]:
         rows = self._storage.holds(which, limit, newest=newest)
         now = time.time()
         return [
             replace(hold, state="expired")
-            if hold.state in ("pending", "approved") and _is_overdue(hold, now)
+            if hold.state in ("pending", "approved") and not hold.always and _is_overdue(hold, now)
             else hold
             for hold in (decode(self._storage, value, Hold) for value in rows)
         ]
 
-    def _store(self, hold: Hold) -> None:
-        self._storage.put_hold(hold.id, hold.digest, hold.state, hold.expires, msgspec.json.encode(hold))
+    def _store(self, hold: Hold, call: bytes | None = None) -> None:
+        value = msgspec.json.encode(hold)
+        row = HoldRow(
+            hold.id, hold.digest, hold.agent, hold.session, hold.state, hold.expires, hold.closes, value
+        )
+        self._storage.put_hold(row, list(_labels(hold.context)), call)

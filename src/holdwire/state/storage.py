@@ -52,14 +52,30 @@ class Journal(Protocol):
         """Something was read and not noted. If the journal could not even be begun, tell other processes."""
 
 
+class HoldRow(NamedTuple):
+    """A hold as it is stored. Only `state`, `expires`, `closes` and `value` ever change."""
+
+    id: str
+    digest: str
+    agent: str
+    session: str
+    state: str
+    expires: float
+    closes: float  # when it stopped waiting, or will
+    value: bytes
+
+
 class HoldFilter(NamedTuple):
     id: str = ""  # these two match by their start
     digest: str = ""
     states: Sequence[str] = ()
     expires_after: float | None = None
     expires_by: float | None = None
-    agent: str | None = None
+    agents: Sequence[str] | None = None  # any of them
     session: str | None = None
+    labels: Sequence[str] = ()  # all of them
+    closes_by: float | None = None  # with this, holds are listed in the order that they closed
+    after: str = ""  # the id of the hold that the previous page ended with
 
 
 class Storage(Protocol):
@@ -85,7 +101,13 @@ class Storage(Protocol):
     def put(self, collection: str, key: str, value: bytes | None, watched: bool) -> None:
         """None deletes the key."""
 
-    def put_hold(self, id: str, digest: str, state: str, expires: float, value: bytes) -> None: ...
+    def put_hold(self, row: HoldRow, labels: Sequence[str] = (), call: bytes | None = None) -> None:
+        """A hold's labels and sealed call are given with its first row, and are deleted with it."""
+
+    def hold_call(self, id: str) -> bytes | None: ...
+
+    def hold_agents(self) -> list[str]:
+        """Every agent that has a hold."""
 
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
         """In the order that they were filed, or its reverse."""

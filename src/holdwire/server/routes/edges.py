@@ -111,7 +111,7 @@ class Edges:
             return
         copy = Hold(
             hold.id, hold.agent, hold.session, hold.args, hold.decision, digest, now, now + LIFETIME,
-            hold.cwd, cut=hold.cut,
+            hold.cwd, cut=hold.cut, context=hold.context,
         )  # fmt: skip
         if control.holds.file(copy) is copy:
             control.act("hold.receive", token.name, hold.id, agent=hold.agent)
