@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from starlette.responses import Response
 
 from holdwire import __version__
-from holdwire.console import assets, wording
+from holdwire.console import assets, paging, wording
 from holdwire.text import visible
 
 _POLICY = (
@@ -53,7 +53,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= wording.FILTERS | {"exact": _exact}
-    environment.globals.update(asset=assets.address, link=_link, version=__version__)
+    environment.globals.update(asset=assets.address, link=_link, paged=paging.paged, version=__version__)
     return environment
 
 

@@ -2,7 +2,7 @@
 
 import { commands } from "./actions.js";
 import { $, parse } from "./dom.js";
-import { load } from "./regions.js";
+import { load, readdress } from "./regions.js";
 import { connect } from "./stream.js";
 import { now, shows } from "./time.js";
 
@@ -25,9 +25,7 @@ function setPaused(on, until = 0) {
 }
 
 async function filter(changes) {
-  const query = new URLSearchParams(location.search);
-  for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
-  history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
+  readdress(changes);
   connect();
   await load(region).catch(() => {});
 }
@@ -51,7 +49,6 @@ Object.assign(commands, {
   },
 });
 
-$("#filters").addEventListener("submit", (event) => event.preventDefault());
 $("#filters").addEventListener("input", ({ target, currentTarget }) => {
   if (target !== scrub) return soon(Object.fromEntries(new FormData(currentTarget)));
   const share = scrub.value / scrub.max;

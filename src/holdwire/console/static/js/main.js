@@ -4,6 +4,7 @@ import "./time.js";
 import "./stream.js";
 import "./preferences.js";
 import "./keys.js";
+import "./lists.js";
 
 const modules = { "#filters": "./live.js", "#text": "./editor.js", "#playbook": "./playbook.js", "#fleet-heatmap": "./heatmap.js" };
 await Promise.all(Object.entries(modules).map(([needs, path]) => document.querySelector(needs) && import(path)));

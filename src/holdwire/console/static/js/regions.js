@@ -13,6 +13,15 @@ export function query(more = {}) {
   return new URLSearchParams({ ...given, page: document.body.dataset.page, ...more });
 }
 
+// This page's address with changes. An empty value removes its name.
+export function withQuery(changes) {
+  const given = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(changes)) value ? given.set(name, value) : given.delete(name);
+  return location.pathname + (given.size ? `?${given}` : "");
+}
+
+export const readdress = (changes) => history.replaceState(null, "", withQuery(changes));
+
 export async function load(region) {
   const turn = (region.turn = Symbol());
   region.dispatchEvent(new Event("asked"));
