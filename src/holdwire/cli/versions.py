@@ -34,7 +34,7 @@ def diff(file: File, server: Server = None, json: Json = False) -> None:
         changes = remote.reader(server).post("/v1/policy/diff", {"text": text}, dict[str, str])["diff"]
     else:
         with Control() as control:
-            changes = history.diff(control.versions.text(), text)
+            changes = history.diff(control.versions.in_force(), text)
     output.report(json, {"diff": changes}, changes or "There is no difference.")
 
 
@@ -65,8 +65,8 @@ def rollback(
         version = operator.post("/v1/policy/rollback", {"number": number, **preview}, Version)
     else:
         with homes.acting() as (control, person):
-            before = control.versions.text()
-            version = control.versions.roll_back(number, person, history.base_of(before))
+            base, before = history.base_of(control.versions.text()), control.versions.in_force()
+            version = control.versions.roll_back(number, person, base)
         changes = history.diff(before, version.text)
     done = f"Version {number} is in force again, as version {version.number}."
     output.report(json, version, f"{changes}\n{done}".lstrip())

@@ -14,9 +14,12 @@ from holdwire.policy.compile import EMPTY, digest
 from holdwire.policy.files import USER_FILE
 from holdwire.policy.kept import LastGood
 from holdwire.policy.lint import require_sound
+from holdwire.policy.reader import normalise
 from holdwire.state import enrolment
 from holdwire.state.remarks import alias, remark
 from holdwire.state.storage import Storage, Table
+
+REFUSED = "never in force: the file had an error"
 
 
 class Version(Struct, frozen=True):
@@ -47,6 +50,15 @@ def _name(path: Path) -> str:
 def _storable(text: str) -> str:
     """A file's text. It is changed only if it holds a secret, for which it was never in force."""
     return text if alias(text) == text else remark(text)
+
+
+def _written(path: Path, after: float) -> float:
+    """When a file got its text. One that was moved or copied into place may carry an earlier date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return time.time()
+    return status.st_mtime if after <= status.st_mtime <= time.time() else max(after, status.st_ctime)
 
 
 class Versions:
@@ -101,9 +113,26 @@ class Versions:
                 self._seen.put(name, version)
                 if was:
                     self._act("policy.change", "file", str(path), policy=version, was=was)
+                if path == self.path:
+                    self.all()
 
     def all(self) -> list[Version]:
-        return list(self._table.all().values())
+        """Oldest first. An edit to the file that is in force, and is not among them yet, is added."""
+        with self._database.transaction(durable=False):
+            history, text = list(self._table.all().values()), self.in_force()
+            file = self.path if text == self.text() else self._kept.path
+            if file.exists():
+                is_new = not history or normalise(history[-1].text) != text
+            else:  # the built-in rules, or a broken file with no good one before it
+                is_new = file == self.path and bool(history) and history[-1].text != text
+            if is_new:
+                self._add(history, text, "file", "", _written(file, history[-1].time if history else 0))
+        return history
+
+    def _add(self, history: list[Version], text: str, by: str, note: str, at: float) -> Version:
+        history.append(version := Version(len(history) + 1, text, by, note, at))
+        self._table.put(str(version.number), version)
+        return version
 
     def get(self, number: int) -> Version:
         if version := self._table.get(str(number)):
@@ -118,12 +147,10 @@ class Versions:
         compiled = policy.parse(text, self.path.name)
         with self._database.transaction():
             history, before = self.all(), self.text()
-            count = len(history)
-            if not history or history[-1].text != before:  # the first policy, or an edit made by hand
-                count += 1
-                self._table.put(str(count), Version(count, before, "file", "", time.time()))
-            version = Version(count + 1, text, by, remark(note), time.time())
-            self._table.put(str(version.number), version)
+            if not history or normalise(history[-1].text) != before:  # the built-in rules, or a broken edit
+                why = "" if before == self.in_force() else REFUSED
+                self._add(history, before, "file", why, _written(self.path, 0))
+            version = self._add(history, text, by, remark(note), time.time())
             self._act("policy.apply", by, str(version.number), policy=compiled.version, note=note)
             self._seen.put(_name(self.path), compiled.version)
             self._kept.forget()  # or a guard could take a shorter policy for one that was cut
