@@ -5,6 +5,7 @@ It stands in for a server: the SQL runs for real, and only the transport is scri
 
 import base64
 import contextlib
+import email
 import re
 import tempfile
 import threading
@@ -14,6 +15,10 @@ from urllib.parse import parse_qsl, urlsplit
 import chdb
 
 LOGIN = "Basic " + base64.b64encode(b"lee:p@ss").decode()
+FIELD_BYTES, ADDRESS_BYTES = (
+    131_072,
+    1 << 20,
+)  # a server's `http_max_field_value_size` and `http_max_uri_size`
 _TRANSPORT = {
     "database", "query", "query_id", "wait_end_of_query", "send_progress_in_http_headers",
     "http_headers_progress_interval_ms", "enable_http_compression", "client_protocol_version",
@@ -40,8 +45,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         options = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
+        if (kind := self.headers.get("content-type", "")).startswith("multipart/"):
+            form, body = email.message_from_bytes(f"content-type: {kind}\n\n".encode() + body), b""
+            for field in form.get_payload():
+                options[field.get_param("name", header="content-disposition")] = field.get_payload(
+                    decode=True
+                ).decode()
         self.server.seen.append(options)
         try:
+            if len(self.path) > ADDRESS_BYTES or any(len(v.encode()) > FIELD_BYTES for v in options.values()):
+                raise RuntimeError("Code: 1000. HTML Form Exception: Field value too long")
             if self.headers["authorization"] != LOGIN:
                 raise RuntimeError("Code: 516. DB::Exception: Authentication failed")
             status, reply = 200, _run(self.server.folder, options, body)

@@ -9,7 +9,7 @@ from holdwire import Guard, ledger, policy
 from holdwire.fleet import schema, synthetic
 from holdwire.fleet.backtest import backtest, candidates, judge
 from holdwire.fleet.rows import StoredCall
-from holdwire.model import STRICTNESS, Answered, Decided, Facts, Progress, State
+from holdwire.model import STRICTNESS, Answered, Decided, Facts, Progress, Ruling, State
 from holdwire.policy.compile import read_built_in, shipped
 from holdwire.state import Control
 from tests.assist.scripted import opinion
@@ -18,8 +18,8 @@ from tests.fleet import chance
 
 
 def one_by_one(candidate, records):
-    """The changed calls, from deciding every record again with no short cut."""
-    progress, held, changed = {}, {}, {}
+    """Each call's ruling, from deciding every record again with no short cut."""
+    progress, held, rulings = {}, {}, {}
     for record in records:
         if isinstance(record, Answered):
             if record.verdict == "allow" and (call := held.get(record.id)):
@@ -32,21 +32,32 @@ def one_by_one(candidate, records):
         key = facts.agent, record.session
         banned = frozenset(["example.net"] if record.rule == "containment.banned" else [])
         state = State(record.standing, record.killed, banned, progress.get(key, Progress()))
-        ruling = policy.decide(candidate, state, facts)
+        ruling = rulings[record.id] = policy.decide(candidate, state, facts)
         verdict = record.verdict
         if ruling.verdict != before:
             verdict = ruling.verdict
-            rule = ruling.rule if STRICTNESS[verdict] > STRICTNESS[before] else record.rule
-            changed[record.id] = rule, before, verdict, facts.agent, facts.tool
         elif verdict == "hold":
             held[record.id] = record
         if verdict == "allow":
             progress[key] = policy.advance(candidate, state.progress, facts)
+    return rulings
+
+
+def changes(text, records, in_force):
+    now = one_by_one(policy.parse(text), records)
+    was = one_by_one(policy.parse(in_force), records) if in_force else {}
+    changed = {}
+    for call in (record for record in records if isinstance(record, Decided)):
+        old, new = was.get(call.id) or Ruling(call.would or call.verdict, call.rule), now[call.id]
+        if old.verdict != new.verdict:
+            rule = max(old, new, key=lambda ruling: STRICTNESS[ruling.verdict]).rule
+            changed[call.id] = rule, old.verdict, new.verdict, call.facts.agent, call.facts.tool
     return changed
 
 
-def assert_equal(fleet, text, records):
-    expected, result = one_by_one(policy.parse(text), records), fleet.run(backtest, text)
+def assert_equal(fleet, text, records, in_force=None):
+    expected = changes(text, records, in_force)
+    result = fleet.run(backtest, text, "in-force" if in_force else "recorded")
     found = {(c.rule, c.before, c.after, c.agent, c.tool): c.calls for c in result.changes}
     assert found == dict(Counter(expected.values())), text
     assert (result.changed, result.unjudged) == (len(expected), 0)
@@ -76,6 +87,13 @@ def check_random_history(home, fleet, seed, tries):
         assert result.events == 700
         changing += result.changed > 0
     assert changing > tries / 3
+    for later in 0, 2:  # the policy of the latest calls, and then one that no call was decided by
+        in_force = chance.edited(rng, texts[-1], later) if later else texts[-1]
+        with Control(home) as control:
+            control.versions.apply(in_force, "test")
+        assert fleet.run(backtest, f"{in_force}\n# a comment").changed == 0
+        for _ in range(tries // 3):
+            assert_equal(fleet, chance.edited(rng, in_force, rng.choice([1, 1, 2, 4])), records, in_force)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -122,7 +140,8 @@ def test_history_from_before_an_upgrade_is_compared_with_the_rules_of_its_time(h
         for rule in "old", "a-middleware":
             facts = Facts("bot", "launch", {}, [], [], [], "", "")
             control.ledger.append(Decided(1, rule, "s", facts, "hold", rule, version, "library", 1))
-    assert fleet.run(backtest, "version: 1").by_rule == {"old": 1}
+    assert fleet.run(backtest, "version: 1", "recorded").by_rule == {"old": 1}
+    assert fleet.run(backtest, "version: 1").changed == 0
 
 
 def test_what_was_not_stored_is_counted_and_not_guessed(guard, fleet):
@@ -160,10 +179,10 @@ def test_real_sessions_do_not_change_under_their_own_policy(home, fleet):
         for amount in 60, 60, 10:
             session.answer(session.check("send_money", {"amount": amount}), amount == 60, "lee")
     assert [e.record.verdict for e in ledger.read(home)] == ["allow", "hold", "allow", "hold", "deny"]
-    assert fleet.run(backtest, text).changed == 0
-    assert fleet.run(backtest, text + "\n# its text is unknown").changed == 0
-    assert fleet.run(backtest, text.replace("100", "125")).looser == 1
-    assert fleet.run(backtest, "version: 1").looser == 2
+    assert fleet.run(backtest, text, "recorded").changed == 0
+    assert fleet.run(backtest, text + "\n# its text is unknown", "recorded").changed == 0
+    assert fleet.run(backtest, text.replace("100", "125"), "recorded").looser == 1
+    assert fleet.run(backtest, "version: 1", "recorded").looser == 2
 
 
 def test_a_rule_on_a_commands_words_is_backtested(home, fleet):

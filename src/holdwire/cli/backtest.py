@@ -1,8 +1,7 @@
 """`holdwire policy backtest`."""
 
-from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,21 +17,25 @@ _SHOWN = 8
 
 def backtest(
     file: Annotated[Path, typer.Argument(help="A policy.")],
+    against: Annotated[
+        Literal["in-force", "recorded"],
+        typer.Option(help="Compare with the policy in force, or with each call's recorded verdict."),
+    ] = "in-force",
     json: Json = False,
     server: Server = None,
 ) -> None:
-    """Show which recorded decisions a policy would change. Nothing is put in force."""
+    """Show which recorded calls a policy would decide differently. Nothing is put in force."""
     from holdwire.fleet.backtest import Backtest
     from holdwire.fleet.backtest import backtest as job
 
     text = policy.load(file).text
     if server:
         result = remote.reader(server, remote.JOB_SECONDS).post(
-            "/v1/policy/backtest", {"text": text}, Backtest
+            "/v1/policy/backtest", {"text": text, "against": against}, Backtest
         )
     else:
         with homes.store() as fleet:
-            result = fleet.run(job, text)
+            result = fleet.run(job, text, against)
     if json:
         output.print_json(result)
     else:
@@ -42,6 +45,7 @@ def backtest(
 def show(result: "Backtest") -> None:
     share = f": {result.stricter:,} stricter, {result.looser:,} looser" if result.changed else ""
     output.say(f"{result.changed:,} of {result.events:,} decisions would change{share}")
+    output.say(f"compared with {'the policy in force' if result.against == 'in-force' else 'the record'}")
     if result.synthetic:
         output.say(
             f"{result.synthetic:,} calls are synthetic, and {result.changed_synthetic:,} of the changes"
@@ -53,11 +57,12 @@ def show(result: "Backtest") -> None:
             f"{result.estimated:,} allowed calls have new targets or stakes, which a heuristic might hold"
         )
     if result.changed:
-        moves: Counter[tuple[str, str]] = Counter()
-        for change in result.changes:
-            moves[change.rule, f"{change.before} → {change.after}"] += change.calls
+        moves = [
+            (rule, f"{before} → {after}", f"{sum(change.calls for change in changes):,}")
+            for (rule, before, after), changes in result.moves.items()
+        ]
         output.say()
-        output.table(("rule", "change", "calls"), ((*move, f"{n:,}") for move, n in moves.most_common()))
+        output.table(("rule", "change", "calls"), moves)
         for heading, counts in ("agent", result.by_agent), ("tool", result.by_tool):
             rows = [(name, f"{calls:,}") for name, calls in counts.items()]
             if rest := list(counts.values())[_SHOWN:]:

@@ -130,7 +130,7 @@ def _normal_work(candidate: Policy, rule: RuleKeys, evidence: _Evidence) -> Cure
 def _backtest(
     store: Store, case: CureRequest, text: str, candidate: Policy, rule: RuleKeys, evidence: _Evidence
 ) -> CureGate:
-    report = backtest(store, text)
+    report = backtest(store, text, "recorded")
     changes = [change for change in report.changes if change.rule == rule["id"]]
     synthetic = sum(change.calls for change in changes if change.synthetic)
     hostile = sum(

@@ -1,6 +1,7 @@
 """The open store: queries with bound parameters, each of which leaves a receipt."""
 
 import contextlib
+import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 FOLDER, DATA = "fleet", "data"
 KEPT_RECEIPTS = 200
+LONGEST_PARAMETER = 16_000  # characters, well within the 131,072 bytes that a server takes in one
+_PLACEHOLDER = re.compile(r"""'(?:[^'\\]|\\.)*'|\{(\w+):[^{}]+\}""")  # or a string, which has none
 
 
 class QueryReceipt(Struct, frozen=True):
@@ -63,6 +66,22 @@ def receipts() -> Iterator[list[QueryReceipt]]:
         yield gathered
     finally:
         _collecting.reset(token)
+
+
+def _bound(sql: str, parameters: Mapping[str, object]) -> tuple[str, dict[str, object] | None]:
+    """The text and the parameters that it uses. A large value goes in the text, as the client quotes it."""
+    from clickhouse_connect.driver.binding import format_query_value
+
+    used: dict[str, object] = {}
+
+    def place(found: re.Match[str]) -> str:
+        if (name := found[1]) in parameters:
+            if len(literal := str(format_query_value(parameters[name]))) > LONGEST_PARAMETER:
+                return literal
+            used[name] = parameters[name]
+        return found[0]
+
+    return _PLACEHOLDER.sub(place, sql) if parameters else sql, used or None
 
 
 class Store:
@@ -128,7 +147,7 @@ class Store:
     ) -> QueryResult[T]:
         with self._client(settings or {}) as client:
             started = time.perf_counter()
-            body = client.raw_query(sql, dict(parameters) or None, fmt="JSONCompact")
+            body = client.raw_query(*_bound(sql, parameters), fmt="JSONCompact")
         reply = msgspec.json.decode(body, type=_Reply[row])  # type: ignore[valid-type]
         if reply.exception:
             raise StoreError(f"ClickHouse answered: {shorten(reply.exception, 600)}")
@@ -143,11 +162,11 @@ class Store:
     def text(self, sql: str, /, **parameters: object) -> str:
         """The output of a statement that reads no table."""
         with self._client({}) as client:
-            return str(client.raw_query(sql, parameters or None).decode(errors="replace"))
+            return str(client.raw_query(*_bound(sql, parameters)).decode(errors="replace"))
 
     def execute(self, sql: str, /, **parameters: object) -> None:
         with self._client({}) as client:
-            client.command(sql, parameters or None)
+            client.command(*_bound(sql, parameters))
 
     def insert(self, table: str, columns: str, lines: bytes, token: str) -> None:
         """Add rows, given as lines of JSON arrays. Doing so again with the same `token` adds nothing."""

@@ -1,8 +1,8 @@
-"""Which recorded decisions a candidate policy would change.
+"""Which recorded calls a candidate policy decides otherwise than the policy in force, or than was recorded.
 
 The answer is that of deciding every call again, in order. It is reached with far less work:
 
-1. The difference from each recorded policy says which kinds of call can change at all (`baseline.py`).
+1. The difference between the policies says which kinds of call can change at all (`baseline.py`).
 2. Calls that the candidate cannot tell apart are one case, decided once (`reach.py`). Where it reads only the
    kind or the hosts, a roll-up has the cases. Otherwise they are grouped from the calls (`candidates.py`).
 3. Calls that a stateful rule can stop are played session by session (`judge.py`).
@@ -11,43 +11,47 @@ The answer is that of deciding every call again, in order. It is reached with fa
 
 import time
 from functools import partial
+from itertools import repeat
 
 from holdwire import policy
 from holdwire.fleet.backtest import again, candidates
 from holdwire.fleet.backtest.baseline import ANY_CALL, Baseline, baselines
 from holdwire.fleet.backtest.candidates import CallKind, Total
-from holdwire.fleet.backtest.judge import OUTDATED, UNREAD, Replay, Sample
+from holdwire.fleet.backtest.judge import OUTDATED, UNREAD, Replay, Sample, Step
 from holdwire.fleet.backtest.reach import HOSTS, NOTHING, Reach, targets
-from holdwire.fleet.backtest.report import Backtest, ChangeCounts, Example, example
+from holdwire.fleet.backtest.report import Against, Backtest, ChangeCounts, Example, example
 from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store, receipts
-from holdwire.model import Decided, Progress
+from holdwire.model import Decided
 from holdwire.policy import Policy
 from holdwire.policy.patterns import takes_all
 
-__all__ = ["Backtest", "backtest"]
+__all__ = ["Against", "Backtest", "backtest"]
 
 
-def backtest(store: Store, text: str, name: str = "policy") -> Backtest:
-    """A job: the policy in `text` against all of history."""
+def backtest(store: Store, text: str, against: Against = "in-force") -> Backtest:
+    """A job: the policy in `text` on all of history."""
     started = time.perf_counter()
-    candidate = policy.parse(text, name)
+    candidate = policy.parse(text)
     with receipts() as made:
         totals = candidates.totals(store)
         analysed = [total for total in totals if total.policy]
-        run = _Run(store, candidate, baselines(store.home, candidate, {total.policy for total in analysed}))
+        versions = {total.policy for total in analysed}
+        run = _Run(store, candidate, baselines(store.home, candidate, versions, against == "in-force"))
         run.tally.unjudged[UNREAD] = sum(total.calls for total in totals if not total.policy)
         run.judge(analysed)
         run.judge_outdated()
         events, synthetic = sum(t.calls for t in totals), sum(t.synthetic for t in totals)
-        return run.tally.report(candidate.version, events, synthetic, made, started)
+        return run.tally.report(candidate.version, against, events, synthetic, made, started)
 
 
 class _Run:
     def __init__(self, store: Store, candidate: Policy, baselines: dict[str, Baseline]) -> None:
         self.tally = ChangeCounts()
         self._store, self._candidate, self._baselines = store, candidate, baselines
-        self._reach = Reach(candidate)
+        self._prior = next((each.prior for each in baselines.values() if each.prior), None)
+        self._policies = [candidate, self._prior] if self._prior else [candidate]
+        self._reach = Reach(*self._policies)
         self._kinds: dict[int, CallKind] = {}
         self._settled: set[int] = set()  # kinds of which every call is being judged
         self._whole: list[CallKind] = []
@@ -56,7 +60,7 @@ class _Run:
 
     def judge(self, totals: list[Total]) -> None:
         found = candidates.kinds(self._store, [total for total in totals if self._is_wanted(total)])
-        if self._candidate.stateful:
+        if any(each.stateful for each in self._policies):
             self._replay([(id, sample) for id, _, sample in found])
         for id, calls, sample in found:
             if id not in self._settled:
@@ -77,16 +81,18 @@ class _Run:
                 is_contained and call.verdict == "deny"
             )
 
-        if agents := self.tally.outdated:
-            for call, ruling, is_estimate in again.rulings(
-                self._store.home, self._candidate, agents, is_outdated
-            ):
-                if self.tally.unjudged[OUTDATED]:  # the ledger may be ahead of the store
-                    self.tally.unjudged[OUTDATED] -= 1
-                    self.tally.estimated += is_estimate
-                    case = Sample(call, self._baselines[call.policy], NOTHING)
-                    case.doubt = ""
-                    self.tally.add(case, case.changed_by(ruling), 1, None)
+        if not (agents := self.tally.outdated):
+            return
+        rulings = partial(again.rulings, self._store.home, agents=agents, is_outdated=is_outdated)
+        priors = {each.call.id: each.ruling for each in rulings(self._prior)} if self._prior else {}
+        for call, ruling, is_estimate in rulings(self._candidate):
+            case = Sample(call, self._baselines[call.policy], NOTHING)
+            # The ledger may be ahead of the store.
+            if self.tally.unjudged[OUTDATED] and (call.id in priors or not case.prior):
+                self.tally.unjudged[OUTDATED] -= 1
+                self.tally.estimated += is_estimate
+                case.doubt = ""
+                self.tally.add(case, priors.get(call.id), ruling, 1)
 
     def _is_wanted(self, total: Total) -> bool:
         """Whether a tool's kinds are needed. A scope on hosts finds its calls in another roll-up."""
@@ -108,7 +114,7 @@ class _Run:
 
     def _count(self, kind: CallKind, calls: int, sample: StoredCall) -> None:
         case = self._case(kind, sample)
-        self.tally.add(case, case.change(self._candidate), calls, None)
+        self.tally.add(case, case.prior and case.ruling(case.prior), case.ruling(self._candidate), calls)
 
     def _sort(self, id: int, calls: int, sample: StoredCall) -> None:
         """Judge a kind at once, or note which of its calls must be looked at."""
@@ -177,16 +183,18 @@ class _Run:
                 cases[number] = case = self._case(self._kinds[id], sample)
                 if id in self._settled:  # a mere step's verdict needs no session, and is counted elsewhere
                     counted.add(case)
-            replay = Replay(self._candidate)
+            replay, prior = Replay(self._candidate), self._prior and Replay(self._prior)
             for numbers, marks, count, (session, times) in sessions:
-                played = replay.play(zip(map(cases.__getitem__, numbers), marks, strict=True))
-                for place, case, change, progress in played:
-                    if case in counted:
-                        shown = partial(self._example, case, session, times[place], progress)
-                        self.tally.add(case, change, count, shown)
+                calls_made = list(zip(map(cases.__getitem__, numbers), marks, strict=True))
+                earlier = prior.play(calls_made) if prior else repeat(None)
+                for time_made, now, was in zip(times, replay.play(calls_made), earlier, strict=False):
+                    if now and (now.is_news or (was and was.is_news)) and now.case in counted:
+                        shown = partial(self._example, session, time_made, was, now)
+                        self.tally.add(now.case, was and was.ruling, now.ruling, count, shown)
 
-    def _example(self, like: Sample, session: str, time: int, progress: Progress) -> Example:
-        facts = like.call.facts
+    def _example(self, session: str, time: int, was: Step | None, now: Step) -> Example:
+        facts = now.case.call.facts
         stored = candidates.call_at(self._store, facts.agent, session, facts.tool, time)
-        case = Sample(stored, self._baselines[like.call.policy], NOTHING)
-        return example(case, case.ruling(self._candidate, progress))
+        case = Sample(stored, self._baselines[now.case.call.policy], NOTHING)
+        prior = case.prior and was and case.ruling(case.prior, was.before)
+        return example(case, *case.compared(prior, case.ruling(self._candidate, now.before)))

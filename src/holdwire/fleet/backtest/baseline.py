@@ -1,4 +1,4 @@
-"""How the candidate differs from each policy that history was recorded under."""
+"""Where the candidate can differ, for the calls of each policy that history was recorded under."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -68,24 +68,38 @@ def _is_as_by_default(call: Decided) -> bool:
     return ruling.verdict == (call.would or call.verdict) and _default_reach().reads(call.facts) == NOTHING
 
 
-class Baseline:
-    """One recorded policy. If its text is lost, only what no rule of the default could stop is trusted."""
+def _rebound(old: Policy, new: Policy) -> list[Bindings]:
+    before, after = old.document.bindings, new.document.bindings
+    entries = (*before.items(), *after.items())
+    return [Bindings(agent, entry) for agent, entry in entries if before.get(agent) != after.get(agent)]
 
-    def __init__(self, old: Policy | None, candidate: Policy) -> None:
-        self._old, self._candidate = old, candidate
-        difference = PolicyDiff(old or policy.default(), candidate)
-        self.restated = old is None or difference.stateful
+
+def _declares_otherwise(old: Policy, new: Policy, tool: str) -> bool:
+    before, after = old.declaration(tool), new.declaration(tool)
+    return replace(before, sanitize=after.sanitize) != after
+
+
+class Baseline:
+    """One recorded policy. If its text is lost, only what no rule of the default could stop is trusted.
+
+    With a `prior` policy, the calls are decided by that too, and its verdicts stand for the recorded ones.
+    """
+
+    def __init__(self, old: Policy | None, candidate: Policy, prior: Policy | None = None) -> None:
+        if old and prior and old.document == prior.document and not PolicyDiff(old, prior).changes:
+            prior = None  # the record is its verdict
+        self._old, self._candidate, self.prior = old, candidate, prior
+        self._compared = prior or old
+        difference = PolicyDiff(self._compared or policy.default(), candidate)
+        self.restated = self._compared is None or difference.stateful
         scopes = [(scope, _prefilter(scope)) for change in difference.changes for scope in change.scopes]
         if len({word for _, prefilter in scopes for word in prefilter.words}) > _MOST_WORDS:
             scopes = [(scope, ANY_CALL if prefilter.words else prefilter) for scope, prefilter in scopes]
         self.scopes = Outlines(scopes)
         self.hosts = {host for _, prefilter in scopes for host in prefilter.hosts}
-        before, after = (old or policy.default()).document.bindings, candidate.document.bindings
-        self._rebound = [
-            Bindings(agent, entry)
-            for agent, entry in (*before.items(), *after.items())
-            if before.get(agent) != after.get(agent)
-        ]
+        self._rebound = _rebound(self._compared or policy.default(), candidate)
+        self._rebound_since = _rebound(old or policy.default(), candidate)
+        self._keyed = [*candidate.keyed, *(prior.keyed if prior else ())]
         self._rules = {"default", "containment.heightened", *GRAPH_RULES}
         if old:
             self._rules.update(rule.spec.id for rule in old.rules)
@@ -94,38 +108,47 @@ class Baseline:
     def is_suspect(self, call: Decided) -> bool:
         """Whether calls of this kind can change although they are in none of the scopes."""
         stopped = (call.would or call.verdict) != "allow"
-        if self._old is None:
+        if self._compared is None:
             suspect = (stopped or bool(call.facts.findings)) and not _is_as_by_default(call)
         else:
             suspect = self.restated and stopped
         return suspect or self.is_outdated(call)
 
     def is_redeclared(self, tool: str, agent: str | None = None) -> bool:
-        if self._is_rebound(tool, agent):
-            return True
-        if self._old is None:
-            return False
-        before, after = self._old.declaration(tool), self._candidate.declaration(tool)
-        return replace(before, sanitize=after.sanitize) != after
+        """Whether a tool's recorded facts cannot tell the two policies' verdicts apart."""
+        return (
+            self._is_capped(tool, agent)
+            or self._is_changed(self._compared, self._rebound, tool, agent)
+            or (self._is_touched(tool) and self._is_changed(self._old, self._rebound_since, tool, agent))
+        )
 
-    def _is_rebound(self, tool: str, agent: str | None = None) -> bool:
-        """Whether a changed binding or keyed cap bears on a tool. Neither can be judged from facts alone."""
-        return any(
+    def _is_touched(self, tool: str) -> bool:
+        """Facts that both policies outdate alike matter only where their rules differ."""
+        return self.restated or any(self.scopes.of_tool(tool))
+
+    def _is_changed(self, old: Policy | None, rebound: list[Bindings], tool: str, agent: str | None) -> bool:
+        return bool(old and _declares_otherwise(old, self._candidate, tool)) or any(
             (entry.closed or entry.of_tool(tool)) and (agent is None or agent in entry.agents)
-            for entry in self._rebound
-        ) or any(
+            for entry in rebound
+        )
+
+    def _is_capped(self, tool: str, agent: str | None) -> bool:
+        """Whether a cap that may have changed bears on a tool, and needs more than a session's calls."""
+        return any(
             (cap.matcher.tools is None or cap.matcher.tools.has_tool(tool, broad=True))
             and (agent is None or cap.matcher.names(agent, tool))
-            for cap in self._candidate.keyed
+            for cap in self._keyed
             if self.restated and cap.looks_beyond
         )
 
     def is_outdated(self, call: Decided) -> bool:
         """Whether the candidate would have analysed the call into other facts."""
-        if (is_redeclared := self.is_redeclared(call.facts.tool, call.facts.agent)) or self._old:
+        tool = call.facts.tool
+        if (is_redeclared := self.is_redeclared(tool, call.facts.agent)) or self._old:
             return is_redeclared
-        declared = self._candidate.declaration(call.facts.tool).effect
-        return declared is not None and all(effect.kind != declared for effect in call.facts.effects)
+        declared = self._candidate.declaration(tool).effect
+        is_new = declared is not None and all(effect.kind != declared for effect in call.facts.effects)
+        return is_new and self._is_touched(tool)
 
     def is_outside(self, call: Decided) -> bool:
         """Whether something other than the policy stopped the call, and would under any policy."""
@@ -142,25 +165,23 @@ def _under(release: BuiltIn, text: str) -> Policy:
     return Policy(text, (Layer(document, built_in(document.extends, release)),))
 
 
-def _texts(home: Path, candidate: Policy) -> Iterator[str]:
-    yield policy.default().text
-    yield candidate.text
+def baselines(home: Path, candidate: Policy, versions: set[str], in_force: bool) -> dict[str, Baseline]:
+    """A baseline for each of the versions, which are digests. `in_force` compares with the home's policy."""
     with Control(home) as control:
-        texts = [version.text for version in control.versions.all()]
-        with suppress(OSError, UnicodeError):
-            texts.append(control.versions.in_force())
-    yield from map(normalise, texts)
+        current = control.versions.in_force()
+        prior = policy.parse(current) if in_force else None
+        found: dict[str, Baseline] = {}
+        known = [shipped(), *releases.earlier(home)]
+        for text in map(normalise, _texts(control, current, candidate)):
+            for release in known:
+                if (version := release.version(text)) in versions and version not in found:
+                    with suppress(PolicyError):
+                        found[version] = Baseline(_under(release, text), candidate, prior)
+            if len(found) == len(versions):
+                return found
+    return dict.fromkeys(versions, Baseline(None, candidate, prior)) | found
 
 
-def baselines(home: Path, candidate: Policy, versions: set[str]) -> dict[str, Baseline]:
-    """A baseline for each of the versions, which are digests."""
-    found: dict[str, Baseline] = {}
-    known = [shipped(), *releases.earlier(home)]
-    for text in _texts(home, candidate):
-        for release in known:
-            if (version := release.version(text)) in versions and version not in found:
-                with suppress(PolicyError):
-                    found[version] = Baseline(_under(release, text), candidate)
-        if len(found) == len(versions):
-            return found
-    return dict.fromkeys(versions, Baseline(None, candidate)) | found
+def _texts(control: Control, in_force: str, candidate: Policy) -> Iterator[str]:
+    yield from (in_force, policy.default().text, candidate.text)
+    yield from (version.text for version in control.versions.all())

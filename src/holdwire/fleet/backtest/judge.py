@@ -1,6 +1,7 @@
 """Judging one recorded call, and one session, under the candidate."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -45,10 +46,11 @@ def _doubt(stored: StoredCall | Decided, call: Decided, baseline: Baseline, read
 class Sample:
     """A recorded call that stands for all those that the candidate cannot tell from it."""
 
-    __slots__ = ("before", "call", "doubt", "floor", "synthetic")
+    __slots__ = ("before", "call", "doubt", "floor", "prior", "synthetic")
 
     def __init__(self, stored: StoredCall | Decided, baseline: Baseline, reads: Reads) -> None:
         self.call = call = stored.decided() if isinstance(stored, StoredCall) else stored
+        self.prior = baseline.prior
         self.synthetic = isinstance(stored, StoredCall) and stored.synthetic
         # The policy allowed a call that waited for its review. The answer that it got is in the ledger.
         self.before: Verdict = "allow" if call.rule == UNREVIEWED.rule else call.would or call.verdict
@@ -61,12 +63,24 @@ class Sample:
         call = self.call
         return decide(policy, State(call.standing, call.killed, progress=progress), call.facts)
 
-    def change(self, policy: Policy, progress: Progress = START) -> Ruling | None:
-        """The candidate's ruling, if it is known and its verdict is not the recorded one."""
-        return None if self.doubt else self.changed_by(self.ruling(policy, progress))
+    def differs(self, ruling: Ruling) -> bool:
+        """Whether a ruling would have given the call another verdict than the recorded one."""
+        return not self.doubt and ruling.verdict != self.before and STRICTNESS[ruling.verdict] >= self.floor
 
-    def changed_by(self, ruling: Ruling) -> Ruling | None:
-        return None if ruling.verdict == self.before or STRICTNESS[ruling.verdict] < self.floor else ruling
+    def compared(self, prior: Ruling | None, ruling: Ruling) -> tuple[Ruling, Ruling]:
+        """What the call gets before and after the change, from the rulings of the two policies."""
+        call = self.call
+        recorded = Ruling(self.before, call.rule, call.source, call.reason, target=call.target)
+        was = prior if prior and self.prior and STRICTNESS[prior.verdict] >= self.floor else recorded
+        return was, ruling if STRICTNESS[ruling.verdict] >= self.floor else recorded
+
+
+class Step(NamedTuple):
+    case: Sample
+    ruling: Ruling
+    is_news: bool  # the verdict is not the recorded one, or is in doubt
+    before: Progress
+    after: Progress
 
 
 class Replay:
@@ -75,7 +89,7 @@ class Replay:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._states: dict[object, Progress] = {}
-        self._steps: dict[tuple[int, Sample], tuple[Ruling | None, Progress]] = {}
+        self._steps: dict[tuple[int, Sample], Step] = {}
 
     def _run(self, case: Sample, progress: Progress) -> Progress:
         moved = advance(self._policy, progress, case.call.facts)
@@ -83,30 +97,31 @@ class Replay:
             return progress
         return self._states.setdefault((moved.step, moved.carrying, moved.done, *moved.totals.items()), moved)
 
-    def play(
-        self, steps: Iterable[tuple[Sample, int]]
-    ) -> Iterator[tuple[int, Sample, Ruling | None, Progress]]:
-        """The place, case, change and earlier progress of each call that changes or is in doubt.
+    def _step(self, case: Sample, progress: Progress) -> Step:
+        differs = case.differs(ruling := case.ruling(self._policy, progress))
+        runs = (ruling if differs else case.call).verdict == "allow"
+        after = self._run(case, progress) if runs else progress
+        step = self._steps[id(progress), case] = Step(
+            case, ruling, differs or bool(case.doubt), progress, after
+        )
+        return step
+
+    def play(self, calls: Iterable[tuple[Sample, int]]) -> Iterator[Step | None]:
+        """A step for each call, and None for each approval.
 
         A hold that was approved comes twice with the same mark, the second time when it was approved. A call
         whose verdict stays ran if it did run. One whose verdict changes runs only if it is now allowed.
         """
         progress = START
         waiting: dict[int, bool] = {}
-        for place, (case, mark) in enumerate(steps):
+        for case, mark in calls:
             if mark in waiting:
                 if waiting[mark] and (case.doubt or case.ruling(self._policy, progress).verdict != "deny"):
                     progress = self._run(case, progress)
+                yield None
                 continue
-            if (step := self._steps.get((id(progress), case))) is None:
-                change = case.change(self._policy, progress)
-                runs = (change or case.call).verdict == "allow"
-                step = self._steps[id(progress), case] = (
-                    change,
-                    self._run(case, progress) if runs else progress,
-                )
+            step = self._steps.get((id(progress), case)) or self._step(case, progress)
             if mark:
-                waiting[mark] = step[0] is None
-            if step[0] or case.doubt:
-                yield place, case, step[0], progress
-            progress = step[1]
+                waiting[mark] = not case.differs(step.ruling)
+            yield step
+            progress = step.after

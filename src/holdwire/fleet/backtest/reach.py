@@ -127,12 +127,14 @@ def _roles(policy: Policy) -> Iterator[tuple[Matchers, bool]]:
 
 
 class Reach:
-    def __init__(self, policy: Policy) -> None:
-        self._reads = Outlines(pair for pair in _policy_reads(policy) if pair[1] != NOTHING)
-        self.roles = Outlines(_roles(policy))
+    def __init__(self, *policies: Policy) -> None:
+        self._reads = Outlines(
+            pair for each in policies for pair in _policy_reads(each) if pair[1] != NOTHING
+        )
+        self.roles = Outlines(role for each in policies for role in _roles(each))
 
     def reads(self, facts: Facts) -> Reads:
-        """What the policy reads of calls of this one's kind."""
+        """What the policies read of calls of this one's kind."""
         if not (parts := list(self._reads.of(facts))):
             return NOTHING
         reads, aimed = joined(parts), targets(facts)

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain, islice, zip_longest
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,6 +14,8 @@ from holdwire.model import STRICTNESS, Ruling, Verdict
 
 MAX_EXAMPLES = 12
 _EACH = 3
+
+Against = Literal["in-force", "recorded"]  # what the candidate's verdicts are compared with
 
 
 class VerdictChange(Struct, frozen=True):
@@ -57,18 +60,26 @@ class Backtest(Struct, frozen=True):
     elapsed_ms: float
     receipts: list[QueryReceipt]
     estimated: int = 0  # allowed calls with newly declared targets or stakes, which no heuristic has judged
+    against: Against = "recorded"
+
+    @property
+    def moves(self) -> dict[tuple[str, Verdict, Verdict], list[VerdictChange]]:
+        """The changes by rule and pair of verdicts."""
+        found: dict[tuple[str, Verdict, Verdict], list[VerdictChange]] = {}
+        for change in self.changes:
+            found.setdefault((change.rule, change.before, change.after), []).append(change)
+        return found
 
 
-def _blamed(case: Sample, ruling: Ruling) -> str:
-    return ruling.rule if STRICTNESS[ruling.verdict] > STRICTNESS[case.before] else case.call.rule
+def _blamed(was: Ruling, now: Ruling) -> Ruling:
+    return now if STRICTNESS[now.verdict] > STRICTNESS[was.verdict] else was
 
 
-def example(case: Sample, ruling: Ruling) -> Example:
-    call, rule = case.call, _blamed(case, ruling)
-    said = ruling if rule == ruling.rule and ruling.verdict != "allow" else call
+def example(case: Sample, was: Ruling, now: Ruling) -> Example:
+    call, said = case.call, _blamed(was, now)
     return Example(
-        call.id, call.time, call.facts.agent, call.session, call.facts.tool, case.before, ruling.verdict,
-        rule, said.reason, said.target, case.synthetic,
+        call.id, call.time, call.facts.agent, call.session, call.facts.tool, was.verdict, now.verdict,
+        said.rule, said.reason, said.target, case.synthetic,
     )  # fmt: skip
 
 
@@ -81,18 +92,24 @@ class ChangeCounts:
         self._examples: dict[tuple[bool, str, str, str], list[Callable[[], Example]]] = {}
 
     def add(
-        self, case: Sample, change: Ruling | None, calls: int, shown: Callable[[], Example] | None
+        self,
+        case: Sample,
+        prior: Ruling | None,
+        ruling: Ruling,
+        calls: int,
+        shown: Callable[[], Example] | None = None,
     ) -> None:
         """Count calls. `shown` finds a real one of them, if the case itself is not."""
+        was, now = case.compared(prior, ruling)
         if case.doubt:
             self.unjudged[case.doubt] += calls
             if case.doubt == OUTDATED and not case.synthetic:
                 self.outdated.add(case.call.facts.agent)
-        elif change:
-            facts, what = case.call.facts, (_blamed(case, change), case.before, change.verdict)
+        elif was.verdict != now.verdict:
+            facts, what = case.call.facts, (_blamed(was, now).rule, was.verdict, now.verdict)
             self._changes[*what, facts.agent, facts.tool, case.synthetic] += calls
             if len(examples := self._examples.setdefault((case.synthetic, *what), [])) < _EACH:
-                examples.append(shown or (lambda: example(case, change)))
+                examples.append(shown or (lambda: example(case, was, now)))
 
     def examples(self) -> list[Example]:
         """One of each sort of change before a second of any, and real calls before synthetic ones."""
@@ -100,7 +117,13 @@ class ChangeCounts:
         return [find() for find in islice(filter(None, chain(*zip_longest(*each))), MAX_EXAMPLES)]
 
     def report(
-        self, policy: str, events: int, synthetic: int, receipts: list[QueryReceipt], started: float
+        self,
+        policy: str,
+        against: Against,
+        events: int,
+        synthetic: int,
+        receipts: list[QueryReceipt],
+        started: float,
     ) -> Backtest:
         changes = [VerdictChange(*key, calls) for key, calls in self._changes.most_common()]
 
@@ -116,5 +139,5 @@ class ChangeCounts:
             policy, events, synthetic, changed, sum(c.calls for c in changes if c.synthetic), stricter,
             changed - stricter, self.unjudged.total(), dict(+self.unjudged), by("rule"), by("agent"),
             by("tool"), changes, self.examples(), round((time.perf_counter() - started) * 1000, 2), receipts,
-            self.estimated,
+            self.estimated, against,
         )  # fmt: skip

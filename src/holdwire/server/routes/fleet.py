@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from holdwire.fleet import readonly, views
-from holdwire.fleet.backtest import Backtest, backtest
+from holdwire.fleet.backtest import Against, Backtest, backtest
 from holdwire.fleet.store import QueryReceipt, QueryResult
 from holdwire.server.access import READ
 from holdwire.server.history import history
@@ -22,6 +22,7 @@ class SqlRequest(Struct, frozen=True):
 
 class Candidate(Struct, frozen=True):
     text: str
+    against: Against = "in-force"
 
 
 @get("/v1/fleet", roles=READ)
@@ -73,5 +74,5 @@ async def receipts(server: Server) -> list[QueryReceipt]:
 
 @post("/v1/policy/backtest", roles=READ)
 async def try_policy(server: Server, data: Candidate) -> Backtest:
-    """Which recorded decisions a policy would change. Nothing is put in force."""
-    return await history(server).run(backtest, data.text)
+    """Which recorded calls a policy would decide differently. Nothing is put in force."""
+    return await history(server).run(backtest, data.text, data.against)
