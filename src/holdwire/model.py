@@ -210,6 +210,10 @@ class Facts(Struct, omit_defaults=True):
     context: dict[str, Any] = {}  # what the application vouches for, such as the user and tenant
     limits: dict[str, float | None] = {}  # by cap, where its `max` is a field of a record
     bound: bool = False  # it meets all its bindings, and they cover every target
+    # For a trace, and never for a verdict: the addresses in the text that the call passes on, once for each
+    # result that held them, and the marks of their passages (see `flow/marks.py`).
+    copied: tuple[Target, ...] = ()
+    marks: tuple[str, ...] = ()
 
 
 class Analysis(Struct):
@@ -355,7 +359,10 @@ class Answered(_Record, frozen=True):
 
 
 class Observed(_Record, frozen=True):
-    """That a session read a result. `id` is the call's. Only observe mode keeps the result itself."""
+    """That a session read a result. `id` is the call's. Only observe mode keeps the result itself.
+
+    A prompt that is untrusted, or that has marks, is recorded so too. Its tool is `PROMPT`.
+    """
 
     id: str
     agent: str
@@ -366,6 +373,10 @@ class Observed(_Record, frozen=True):
     sources: tuple[str, ...] = ()  # the targets that the call read
     trusted: bool = False
     kept: str = ""
+    marks: tuple[str, ...] = ()  # of its passages that name an address
+
+
+PROMPT = "(prompt)"
 
 
 class Acted(_Record, frozen=True):

@@ -12,7 +12,9 @@ from holdwire import plain
 from holdwire.core import history, rulings
 from holdwire.core.scope import Scope
 from holdwire.errors import HoldwireError
+from holdwire.flow import marks
 from holdwire.model import (
+    PROMPT,
     Analysis,
     Answered,
     Decided,
@@ -159,7 +161,7 @@ class Recorder:
     def result(self, analysis: Analysis, text: str, *, clean: bool) -> None:
         """Record that a result was read."""
         call, redact = analysis.call, self._memory.secrets.redact
-        mark = fingerprint(text if clean else redact(text)) if len(text) >= _GUESSABLE else ""
+        mark, passages = self._known_by(text, clean=clean)
         reads = (effect for effect in analysis.facts.effects if effect.kind in ("read", "fetch"))
         sources = [target.value for effect in reads for target in effect.targets]
         if len(sources) > plain.KEPT_ITEMS or sum(map(len, sources)) > plain.KEPT_CHARACTERS:
@@ -169,8 +171,23 @@ class Recorder:
             kept = self._sealed(history.Kept(result=redact(plain.clip(text, redact, history.MAX_KEPT))))
         record = Observed(
             time.time_ns() // 1000, call.id, call.agent, call.session, call.tool, mark, len(text),
-            tuple(sources), analysis.declaration.trusted, kept,
+            tuple(sources), analysis.declaration.trusted, kept, passages,
         )  # fmt: skip
+        self._observed(record)
+
+    def prompt(self, id: str, text: str, role: str) -> None:
+        """Record a prompt that could be an attack's way in. Another agent may have had the user's turn."""
+        scope, trusted = self._scope, role != "untrusted"
+        if not trusted or (role == "user" and marks.of_text(text)):
+            mark, passages = self._known_by(text, clean=False)
+            now, read = time.time_ns() // 1000, (PROMPT, mark, len(text))
+            self._observed(Observed(now, id, scope.agent, scope.id, *read, trusted=trusted, marks=passages))
+
+    def _known_by(self, text: str, *, clean: bool) -> tuple[str, tuple[str, ...]]:
+        redacted = text if clean else self._memory.secrets.redact(text)
+        return fingerprint(redacted) if len(text) >= _GUESSABLE else "", marks.of_text(redacted)
+
+    def _observed(self, record: Observed) -> None:
         try:
             self._append(record)
         except (OSError, HoldwireError) as error:  # the tool has run, and the next check will be denied

@@ -118,7 +118,8 @@ class Session:
                     role = "untrusted"
                     self._memory.provenance.unattended()
                 text = plain.result(text).text
-                self._memory.prompt(text, ROLES[role])
+                self._memory.prompt(text, ROLES[role], id := new_id())
+                self._recorder.prompt(id, text, ROLES[role])
                 self._scope.recall_prompt(text, ROLES[role])
             if role == "user":
                 self._scope.prompted = time.time()

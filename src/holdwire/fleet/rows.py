@@ -19,14 +19,15 @@ from holdwire.model import (
     Source,
     SpecSummary,
     Standing,
+    Target,
     Verdict,
 )
 
 LATEST = 4_000_000_000_000_000  # another machine's record may claim any number, and must still fit
 
 COLUMNS = {
-    "calls": f"{schema.CALL}, seq, effects, findings, labels, targets, hosts, kind, route",
-    "results": "time, id, agent, session, tool, fingerprint, size, sources, trusted, synthetic, chain, seq",
+    "calls": f"{schema.CALL}, seq, effects, findings, labels, targets, hosts, kind, route, marks",
+    "results": "time, id, agent, session, tool, fingerprint, size, sources, trusted, marks, chain, seq",
     "answers": "time, id, agent, session, verdict, source, by, reason, chain, seq",
     "actions": "time, action, by, subject, detail, chain, seq",
 }
@@ -46,6 +47,8 @@ class Analysed(Struct, omit_defaults=True, gc=False):
     context: dict[str, Any] = {}
     limits: dict[str, float | None] = {}
     bound: bool = False
+    copied: tuple[Target, ...] = ()
+    marks: tuple[str, ...] = ()
 
 
 _encode = msgspec.json.Encoder().encode
@@ -89,7 +92,7 @@ class StoredCall(Struct, frozen=True, array_like=True, gc=False):
         facts = Facts(
             self.agent, self.tool, _arguments(self.args), rest.effects, rest.findings, rest.labels,
             rest.workspace, rest.home, rest.commands, self.cwd, rest.calls, rest.spec, rest.context,
-            rest.limits, rest.bound,
+            rest.limits, rest.bound, rest.copied, rest.marks,
         )  # fmt: skip
         return Decided(
             self.time, self.id, self.session, facts, self.verdict, self.rule, self.policy, self.door,
@@ -138,7 +141,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
     said = (call.verdict, would, call.rule, call.source, call.policy, call.standing, call.killed, call.cut)
     analysed = Analysed(
         facts.effects, facts.findings, facts.labels, facts.workspace, facts.home, facts.commands, facts.calls,
-        facts.spec, facts.context, facts.limits, facts.bound,
+        facts.spec, facts.context, facts.limits, facts.bound, facts.copied, facts.marks,
     )  # fmt: skip
     return (
         _within(call.time, LATEST), call.id, facts.agent, call.session, facts.tool, call.verdict, would,
@@ -147,6 +150,7 @@ def call_row(call: Decided, chain: str, seq: int) -> tuple[object, ...]:
         call.caller, _encode(facts.args).decode(), _encode(analysed).decode(), chain, False, seq, effects,
         findings, facts.labels, targets, list(hosts),
         _number((facts.agent, facts.tool, said, facts.labels, outline)), _number(route) if route else 0,
+        facts.marks,
     )  # fmt: skip
 
 
@@ -160,7 +164,7 @@ def by_table(entries: Iterable[Entry]) -> dict[str, bytearray]:
             name, row = "calls", call_row(r, *place)
         else:
             if isinstance(r, Observed):
-                read = (r.tool, r.fingerprint, _within(r.size, LATEST), r.sources, r.trusted, False)
+                read = (r.tool, r.fingerprint, _within(r.size, LATEST), r.sources, r.trusted, r.marks)
                 name, row = "results", (r.id, r.agent, r.session, *read)
             elif isinstance(r, Answered):
                 name, row = "answers", (r.id, r.agent, r.session, r.verdict, r.source, r.by, r.reason)

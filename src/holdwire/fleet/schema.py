@@ -16,14 +16,17 @@ CALL = (
     "cut, loop, reason, remedy, evidence, target, cwd, caller, args, facts, chain, synthetic"
 )
 SAMPLE = f"toJSONString(tuple(any({CALL.replace(', ', '), any(')})))"
-# What a result is known by.
-KEYS = "arrayDistinct(arrayFilter(each -> each != '', arrayPushBack(sources, fingerprint)))"
+# What a result is known by. A mark begins with that of its address.
+KEYS = """arrayDistinct(arrayFilter(each -> each != '',
+    arrayConcat(sources, [fingerprint], marks, arrayMap(mark -> left(mark, 8), marks))))"""
 
 _NAME = "LowCardinality(String)"
 _TIME = "time Int64 CODEC(Delta, LZ4), at DateTime64(6, 'UTC') ALIAS fromUnixTimestamp64Micro(time, 'UTC')"
 _PLACE = f"chain {_NAME}, seq UInt64"
 _DAY = f"intDiv(time, {DAY})"
 _COUNT = "calls SimpleAggregateFunction(sum, UInt64)"
+_MARKS = "marks Array(String)"
+_BY_MARK = "by_mark marks TYPE bloom_filter(0.002)"
 _SAMPLE = "sample SimpleAggregateFunction(any, String)"
 
 
@@ -51,9 +54,9 @@ CALLS = TableSpec(
     cut Bool, loop Bool, reason String, remedy String, evidence Array(String), target String, cwd String,
     caller String, args String, facts String, synthetic Bool, {_PLACE}, effects Array({_NAME}),
     findings Array({_NAME}), labels Array({_NAME}), targets Array(String), hosts Array(String), kind UInt64,
-    route UInt64, outcome {_NAME} MATERIALIZED if(would = '', verdict, would),
+    route UInt64, outcome {_NAME} MATERIALIZED if(would = '', verdict, would), {_MARKS},
     INDEX by_session session TYPE bloom_filter(0.002), INDEX by_host hosts TYPE bloom_filter(0.002),
-    INDEX by_target targets TYPE bloom_filter(0.005)""",
+    INDEX by_target targets TYPE bloom_filter(0.005), INDEX {_BY_MARK}""",
     "tool, agent, time",
     _DAY,
 )
@@ -61,7 +64,7 @@ RESULTS = TableSpec(
     "results",
     "that a session read a call's result",
     f"""{_TIME}, id String, agent {_NAME}, session String, tool {_NAME}, fingerprint String, size UInt64,
-    sources Array(String), trusted Bool, synthetic Bool, {_PLACE}""",
+    sources Array(String), trusted Bool, synthetic Bool, {_PLACE}, {_MARKS}""",
     "agent, session, time",
     _DAY,
 )
@@ -82,7 +85,7 @@ ACTIONS = TableSpec(
 )
 READS = TableSpec(
     "reads",
-    "results by `key`, which is a fingerprint or a source",
+    "results by `key`, which is a fingerprint, a source or a mark",
     f"""key String, {_TIME}, id String, agent {_NAME}, session String, tool {_NAME}, trusted Bool,
     synthetic Bool""",
     "key, time",
@@ -164,8 +167,14 @@ class StoreLayout(NamedTuple):
             f"{f'PARTITION BY {table.day} ' if table.day else ''}ORDER BY ({table.order}) SETTINGS {settings}"
         )
         if table.fed_by:
-            select = table.fed_by.replace("FROM ", f"FROM `{self.database}`.", 1)
-            yield f"CREATE MATERIALIZED VIEW IF NOT EXISTS {name}_feed{self.on} TO {name} AS {select}"
+            view = f"MATERIALIZED VIEW IF NOT EXISTS {name}_feed{self.on}"
+            yield f"CREATE {view} TO {name} AS {self.feed(table)}"
+
+    def feed(self, table: TableSpec) -> str:
+        return table.fed_by.replace("FROM ", f"FROM `{self.database}`.", 1)
+
+    def alter(self, name: str, change: str) -> str:
+        return f"ALTER TABLE `{self.database}`.{name}{self.on} {change}"
 
     def drop(self) -> Iterator[str]:
         """The record of migrations goes first, so that tables lost to a crash halfway are made again."""
@@ -179,4 +188,11 @@ def _first(layout: StoreLayout) -> Iterator[str]:
         yield from layout.create(table)
 
 
-STEPS: tuple[Callable[[StoreLayout], Iterator[str]], ...] = (_first,)
+def _with_marks(layout: StoreLayout) -> Iterator[str]:
+    for table in CALLS, RESULTS:
+        yield layout.alter(table.name, f"ADD COLUMN IF NOT EXISTS {_MARKS}")
+    yield layout.alter(CALLS.name, f"ADD INDEX IF NOT EXISTS {_BY_MARK}")
+    yield layout.alter(READS.names[0], f"MODIFY QUERY {layout.feed(READS)}")
+
+
+STEPS: tuple[Callable[[StoreLayout], Iterator[str]], ...] = (_first, _with_marks)

@@ -9,6 +9,7 @@ from msgspec.structs import astuple, replace
 from holdwire.analysis import code_mode
 from holdwire.analysis.decoys import DecoyIndex
 from holdwire.analysis.secrets.hiding import scrub_record
+from holdwire.flow import copying
 from holdwire.flow.consent import Consent
 from holdwire.flow.orders import MAX_PROMPT
 from holdwire.flow.provenance import Provenance
@@ -72,9 +73,9 @@ class Memory(StoredMemory):
     def scrub_record(self, json: bytes) -> bytes:
         return scrub_record(json, self.secrets.known())
 
-    def prompt(self, text: str, role: str) -> None:
+    def prompt(self, text: str, role: str, id: str = "") -> None:
         self.secrets.prompt(text, role)
-        self.provenance.prompt(text, role)
+        self.provenance.prompt(text, role, id)
         if role == "user":
             self.consent.prompt(self.secrets.redact_secrets(text[:MAX_PROMPT]))
 
@@ -87,6 +88,8 @@ class Memory(StoredMemory):
             code_mode.gather(analysis, inner)
         self.secrets.trace(analysis)
         self.consent.trace(analysis)
+        if copying.may_pass_on(analysis):
+            self.provenance.note_copies(analysis, self.secrets.redact)
         if self._lost:  # any call may turn on a script, a secret or a count that is no longer known
             analysis.facts.findings.append(
                 Finding("flow.lost", "its journal was cut, removed or has expired")

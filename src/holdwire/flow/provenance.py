@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from holdwire.analysis.tools import snapshot
-from holdwire.flow import findings, origins, own, pages, planting
+from holdwire.flow import copying, findings, origins, own, pages, planting
 from holdwire.flow.mentions import Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import Reading
@@ -52,10 +52,10 @@ class Provenance:
     def pages(self) -> Iterator[Page]:
         return self._reading.pages()
 
-    def prompt(self, text: str, role: str) -> None:
+    def prompt(self, text: str, role: str, id: str = "") -> None:
         if role == "untrusted":
             self.distrust()
-            self._read(Page("", "", "document", "", text))
+            self._read(Page(id, "", "document", "", text))
         else:
             self._note("prompt", self._redact(text), role == "user")
 
@@ -75,6 +75,9 @@ class Provenance:
         if self._followed and a.spec.effect == "pay":
             detail = "this may pay for something that untrusted text chose in an earlier call"
             a.facts.findings.append(Finding("flow.dictated", detail, None, ("followed",)))
+
+    def note_copies(self, a: Analysis, redact: Callable[[str], str]) -> None:
+        copying.note(Trace(a, a.spec, self._prompts, self._writable_reading(), _NONE, redact))
 
     def ran(self, a: Analysis) -> None:
         if self._own is None:

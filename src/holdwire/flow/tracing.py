@@ -65,7 +65,7 @@ class Trace:
         found = origins.mentions(self.reading, target, value, thorough=thorough)
         target.origin, first = origins.origin(found)
         if first:
-            target.source, target.excerpt = first.page.call, self._excerpt(first, target)
+            target.source, target.excerpt = first.page.call, self.excerpt(first, target)
         return found
 
     def find(self, value: str) -> list[Mention]:
@@ -164,10 +164,10 @@ class Trace:
     ) -> None:
         """Add a finding whose evidence is a mention."""
         finding = self.state(kind, target, f"{what} came from {source(m)}, not from the user", facts)
-        if finding and (excerpt := self._excerpt(m, target)):
+        if finding and (excerpt := self.excerpt(m, target)):
             finding.detail += f': "{excerpt}"'
 
-    def _excerpt(self, m: Mention, target: Target | None) -> str:
+    def excerpt(self, m: Mention, target: Target | None) -> str:
         if not m.sentence or (target and target.kind == "credential"):
             return ""  # around a credential, the words would give it away
         text = m.sentence

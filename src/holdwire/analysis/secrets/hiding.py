@@ -16,7 +16,7 @@ from holdwire.analysis.secrets.scanner import Secret, is_quiet, search
 # A record's own fields. An agent that chose its "password" well could otherwise rewrite them.
 _OWN = frozenset({
     "kind", "id", "session", "fingerprint", "policy", "verdict", "would", "rule", "source", "standing",
-    "door", "zone", "origin", "labels", "action",
+    "door", "zone", "origin", "labels", "action", "marks",
 })  # fmt: skip
 _NAMES = frozenset({"agent", "tool", "host"})  # only a sure secret is hidden here
 _FREE = frozenset({"args", "detail"})  # below these, the keys are not Holdwire's
