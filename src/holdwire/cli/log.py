@@ -47,7 +47,7 @@ def _micros(since: str) -> int:
 
 
 def _newest(home: Path, only: _Filter) -> Iterator[Entry]:
-    entries = ledger.recent(home, only.session or only.agent or "")
+    entries = ledger.recent(home, only.session or only.agent or "", stops=only.stops)
     return (e for e in takewhile(lambda e: e.record.time >= only.since, entries) if only.fits(e.record))
 
 

@@ -22,6 +22,7 @@ from holdwire.ledger.lines import seq_of
 from holdwire.runtime import locks
 
 CHUNK = 1 << 16
+PACE = 500  # a filter lets one line in so many pass, so that a chain with no match does not hold up a merge
 LOCK_PATIENCE = 20.0  # seconds
 DAMAGED = (gzip.BadGzipFile, EOFError, zlib.error)
 _FILE = re.compile(r"(?!0{12})([0-9]{12})\.jsonl(?:\.gz)?")

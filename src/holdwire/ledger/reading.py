@@ -4,12 +4,14 @@ import heapq
 import re
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from holdwire.ledger import files, heads, lines
+from holdwire.ledger.index import Index
 from holdwire.model import Decided, Record
 
 LOOK_AT_ALL = 10.0  # seconds after which a follower looks at every chain, announced or not
@@ -61,23 +63,27 @@ def read(home: Path) -> Iterator[Entry]:
 
 
 def _filtered(source: Iterator[bytes], word: str) -> Iterator[bytes]:
-    """Now and then another line passes, so that a chain without the word does not hold up the merge."""
     if not _AS_STORED.fullmatch(word):
         return source
     wanted = word.encode()
-    return (line for number, line in enumerate(source) if wanted in line or not number % 500)
+    return (line for number, line in enumerate(source) if wanted in line or not number % files.PACE)
 
 
-def recent(home: Path, word: str = "") -> Iterator[Entry]:
-    """Newest first, reading only as far as it is asked. Records that do not hold `word` may be left out."""
-    root = files.root(home)
-    each = [entries_of(chain, _filtered(files.backward(root / chain), word)) for chain in files.chains(home)]
+def recent(home: Path, word: str = "", *, id: str = "", stops: bool = False) -> Iterator[Entry]:
+    """Newest first, reading only as far as it is asked.
+
+    Some records may be left out: those without `word`, those whose id does not start with `id`, and with
+    `stops`, allowed calls and results.
+    """
+    root, index = files.root(home), Index(home)
+    source = partial(index.with_id, id=id) if id else index.stops if stops else files.backward
+    each = [entries_of(chain, _filtered(source(root / chain), id or word)) for chain in files.chains(home)]
     return heapq.merge(*each, key=_time, reverse=True)
 
 
 def find(home: Path, id: str) -> Entry | None:
     """The latest decision with this id."""
-    return next((e for e in recent(home, id) if isinstance(e.record, Decided) and e.record.id == id), None)
+    return next((e for e in recent(home, id=id) if isinstance(e.record, Decided) and e.record.id == id), None)
 
 
 def end(home: Path) -> dict[str, int]:

@@ -39,7 +39,8 @@ def wanted(record: Record, agent: str | None, stops: bool) -> bool:
 
 
 def latest(home: Path, agent: str | None, stops: bool, id: str | None = None) -> Iterator[Entry]:
-    return (entry for entry in recent(home, id or agent or "") if wanted(entry.record, agent, stops))
+    entries = recent(home, agent or "", id=id or "", stops=stops)
+    return (entry for entry in entries if wanted(entry.record, agent, stops))
 
 
 def explain(home: Path, id: str | None, agent: str | None) -> Explained:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
-from holdwire.ledger import files, heads, lines
+from holdwire.ledger import files, heads, index, lines
 from holdwire.ledger.chain import Broken, Chain
 from holdwire.ledger.signing import Signer
 
@@ -97,4 +97,5 @@ def _drop(home: Path, signer: Signer, folder: Path, first: int) -> int:
     freed = files.stored(folder, first).stat().st_size
     files.packed(folder, first).unlink(missing_ok=True)
     files.plain(folder, first).unlink(missing_ok=True)
+    index.forget(home, folder.name, first)
     return freed

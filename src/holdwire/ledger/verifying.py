@@ -13,9 +13,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
-from holdwire.ledger import files, heads, lines
+from holdwire.ledger import files, heads, index, lines
 from holdwire.ledger.reading import entries_of
 from holdwire.ledger.signing import BadSignature, own_public_key
 
@@ -42,8 +43,25 @@ class Audit(Struct):
     notes: list[str] = []  # what is not tampering: crashes and pruning
 
 
-def verify(home: Path, public_key: str | None = None, progress: Callable[[int], None] | None = None) -> Audit:
-    """Safe beside live writers. `progress` hears the number of records checked so far."""
+class _Checked(Struct, frozen=True):
+    """What checking a whole file that ends with a checkpoint came to."""
+
+    lines: int
+    hash: bytes
+    records: int
+
+
+def verify(
+    home: Path,
+    public_key: str | None = None,
+    progress: Callable[[int], None] | None = None,
+    *,
+    quick: bool = False,
+) -> Audit:
+    """Safe beside live writers. `progress` hears the number of records checked so far.
+
+    A `quick` check does not read again a file that an earlier one found whole, if it has not changed since.
+    """
     report = Audit()
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # the lock keeps pruning away
@@ -51,7 +69,7 @@ def verify(home: Path, public_key: str | None = None, progress: Callable[[int], 
         # A chain is listed before it is made, so looking in this order never meets an unlisted new one.
         present = [chain for chain in files.chains(home) if files.firsts(files.root(home) / chain)]
         if present or heads.path(home).exists():
-            _verify_chains(home, present, public_key or own_public_key(home), report, progress)
+            _verify_chains(home, present, public_key or own_public_key(home), report, progress, quick)
         for path in files.strays(home):
             report.problems.append(
                 Damage("the file is in no chain: it was added", str(path.relative_to(home)))
@@ -61,7 +79,12 @@ def verify(home: Path, public_key: str | None = None, progress: Callable[[int], 
 
 
 def _verify_chains(
-    home: Path, present: list[str], key: str | None, report: Audit, progress: Callable[[int], None] | None
+    home: Path,
+    present: list[str],
+    key: str | None,
+    report: Audit,
+    progress: Callable[[int], None] | None,
+    quick: bool,
 ) -> None:
     if key is None:
         report.problems.append(Damage("the signing key is missing, so nothing can be checked", "keys"))
@@ -71,20 +94,21 @@ def _verify_chains(
     except BadSignature as error:
         report.problems.append(Damage(error.message, str(heads.path(home).relative_to(home))))
         return
+    notes = index.Index(home) if quick else None
     for chain in sorted({*present, *listed}):
         report.chains += 1
         if chain not in listed:
             message = "the chain is not in the signed list of chains: it was added, or the list was deleted"
             problem: Damage | None = Damage(message, f"ledger/{chain}", chain=chain)
         else:
-            problem = _ChainCheck(home, chain, listed[chain], key, report).run(progress)
+            problem = _ChainCheck(home, chain, listed[chain], key, report).run(progress, notes)
         if problem:
             report.problems.append(problem)
 
 
 class _ChainCheck:
     def __init__(self, home: Path, chain: str, head: heads.Head, key: str, report: Audit) -> None:
-        self._folder = files.root(home) / chain
+        self._home, self._folder = home, files.root(home) / chain
         self._chain, self._head, self._report = chain, head, report
         self._key = lambda: head.key or key
         self._walk = lines.ChainWalk(heads.own_name(chain), self._key, head.floor, head.floor_hash.encode())
@@ -93,14 +117,16 @@ class _ChainCheck:
         self._unproven = (head.floor + 1, 1)  # the same two, for the line after the last checkpoint
         self._oldest_unsigned = b""
 
-    def run(self, progress: Callable[[int], None] | None) -> Damage | None:
+    def run(self, progress: Callable[[int], None] | None, notes: index.Index | None) -> Damage | None:
         head, walk = self._head, self._walk
         if head.floor:
             self._note(f"records up to {head.floor} were pruned")
         present = files.firsts(self._folder)
         firsts = [first for first in present if first > head.floor]
         for first in firsts:
-            if problem := self._check_file(first, last=first == firsts[-1]):
+            last = first == firsts[-1]
+            if problem := self._recall_file(notes, first, last) if notes else self._check_file(first, last):
+                index.forget(self._home, self._chain, first)  # a disk's fault changes no file's time
                 return problem
             if progress:
                 progress(self._report.records)
@@ -154,7 +180,24 @@ class _ChainCheck:
             return not any(faults) and walk.hash == head.floor_hash.encode()
         return False
 
-    def _check_file(self, first: int, *, last: bool) -> Damage | None:
+    def _recall_file(self, notes: index.Index, first: int, last: bool) -> Damage | None:
+        """Check a file, unless that was done from the same start and the list of chains fits its end."""
+        walk, head, gaps, before = self._walk, self._head, list(self._gaps), self._report.records
+        note = notes.note(self._folder, first, "checked", (self._key(), walk.seq, walk.hash, gaps, last))
+        if kept := note.read():
+            checked = msgspec.json.decode(kept, type=_Checked)
+            end = walk.seq + checked.lines
+            if end < head.seq or (end, checked.hash) == (head.seq, head.hash.encode()):
+                walk.seq, walk.signed, walk.hash = end, end, checked.hash
+                self._first, self._number, self._unproven = first, checked.lines, (first, checked.lines + 1)
+                self._report.records += checked.records
+                return None
+        problem = self._check_file(first, last)
+        if not problem and walk.signed == walk.seq and gaps == list(self._gaps):
+            note.write(msgspec.json.encode(_Checked(self._number, walk.hash, self._report.records - before)))
+        return problem
+
+    def _check_file(self, first: int, last: bool) -> Damage | None:
         walk = self._walk
         if first != walk.seq + 1:
             cause = "a file was deleted or cut short" if first > walk.seq else "a file was added or renamed"

@@ -169,7 +169,7 @@ def _policy(home: Path, project: Path) -> Diagnosis:
 
 
 def _ledger(home: Path, project: Path) -> Diagnosis:
-    report = ledger.verify(home)
+    report = ledger.verify(home, quick=True)
     if report.ok:
         return Diagnosis("ok", "ledger", f"{report.records:,} records are whole")
     return Diagnosis(
