@@ -35,7 +35,7 @@ def analyse(
         analysis.spec = tools.plain(analysis, runs=runs)
     else:
         _add_own_effects(analysis, written)
-        for line in tools.command_lines(analysis):
+        for line in tools.command_lines(analysis) if analysis.spec.given == "cli" else ():
             shell.follow(analysis, written, partial(_run, line=line), taught)
     facts.spec = SpecSummary(analysis.spec.effect, analysis.spec.stake, analysis.spec.source)
     for analyser in extra:
@@ -64,7 +64,8 @@ def _add_own_effects(analysis: Analysis, written: shell.Written) -> None:
     earlier, carried = len(effects), len(payloads)
     if outputs := tools.analyse(analysis):
         editors.save(analysis, written, outputs)
-    _find_lost_production(analysis)
+    if analysis.spec.effect == "delete":
+        _find_lost_production(analysis)
     if earlier and not tools.may_only_run(analysis):
         effects[:] = effects[earlier:] + effects[:earlier]
         payloads[:] = payloads[carried:] + payloads[:carried]
@@ -72,7 +73,7 @@ def _add_own_effects(analysis: Analysis, written: shell.Written) -> None:
 
 def _find_lost_production(analysis: Analysis) -> None:
     """A platform's tool can delete what its command line can."""
-    if analysis.spec.effect == "delete" and not _INFRASTRUCTURE.isdisjoint(analysis.spec.nouns):
+    if not _INFRASTRUCTURE.isdisjoint(analysis.spec.nouns):
         for target in (target for effect in analysis.facts.effects for target in effect.targets[:20]):
             if stage_of(target.value) == "production":
                 detail = f"the call deletes `{target.value[:200]}`, whose name says production"

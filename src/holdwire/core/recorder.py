@@ -1,9 +1,9 @@
 """What a session writes to the ledger: a decision, a call that could not be judged, an answer, a result."""
 
 import hashlib
-import inspect
 import logging
 import os
+import sys
 import time
 
 from msgspec.structs import astuple, replace
@@ -35,6 +35,7 @@ LOOP_REFUSALS = 3
 RECORDED_BYTES = 16_000
 _GUESSABLE = 40  # a fingerprint of a shorter result would give the result away
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OWN_FRAMES = 3  # those of `_caller`, `Recorder.decision` and `Session._decide`
 
 _ids: list[str] = []
 os.register_at_fork(after_in_child=_ids.clear)
@@ -56,10 +57,10 @@ def fingerprint(redacted: str) -> str:
 
 def _caller() -> str:
     """The nearest line on the stack that is not Holdwire's."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
+    frame = sys._getframe(_OWN_FRAMES)
+    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
         frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 class Recorder:
@@ -92,7 +93,9 @@ class Recorder:
             scope.refused = (same, refusals)
             if refusals >= LOOP_REFUSALS:
                 ruling = rulings.looping(ruling, refusals)
-        facts, cut = self._as_recorded(analysis)
+        facts, cut = analysis.facts, False
+        if facts.commands or analysis.calls or len(analysis.encoded) > RECORDED_BYTES:
+            facts, cut = self._as_recorded(analysis)
         verdict, rule, source, reason, remedy, evidence, target, _ = astuple(ruling)
         record = Decided(
             time.time_ns() // 1000, call.id, scope.id, facts, verdict, rule, policy, scope.door,

@@ -73,10 +73,10 @@ class Consent:
 
     def ran(self, a: Analysis, is_known: Callable[[str], bool]) -> None:
         """A name that nobody has shown the agent, in a command that creates, is one that it made up."""
-        creating = (" ".join(words)[:2000] for words in a.facts.commands if _creates(words))
-        names = {name for line in creating for name in _THROWAWAY.findall(line)[:10]} - self._said.made
-        if (names := {name for name in names if not is_known(name)}) and len(self._said.made) < _MOST:
-            self._set(replace(self._said, made=self._said.made | names))
+        for command in a.facts.commands:
+            if _creates(command) and len(made := self._said.made) < _MOST:
+                names = set(_THROWAWAY.findall(" ".join(command)[:2000])[:10]) - made
+                self._set(replace(self._said, made=made | {name for name in names if not is_known(name)}))
 
     def approve(self, a: Analysis, target: str) -> None:
         """A person has let a call run, which was held for `target`."""

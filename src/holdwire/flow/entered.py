@@ -9,7 +9,7 @@ from holdwire.analysis.secrets import fields
 from holdwire.analysis.secrets.files import keeps_secrets, passwords_in
 from holdwire.analysis.secrets.hiding import named_passwords
 from holdwire.analysis.secrets.names import PASSWORD
-from holdwire.model import Analysis
+from holdwire.model import Analysis, Payload
 
 _SHORTEST = 3
 _MOST = 2000
@@ -18,13 +18,12 @@ _SECRET_TOOL = re.compile(rf"{PASSWORD}(?![a-z])|(?i:secret|credential)")
 
 def passwords(a: Analysis, boxes: frozenset[str]) -> list[bytes]:
     """`boxes` are the handles of the password boxes on the page that the agent has open."""
-    args = a.call.args
-    typed = list(fields.typed_into(args, boxes)) if boxes else []
-    if _is_for_secrets(a.call.tool):
-        typed += (str(args[key]) for key in args if key in ("new", "old", *fields.value_keys(args)))
-    found = [text.encode(errors="replace") for text in typed if len(text) >= _SHORTEST]
-    for path, text in _written(a) if a.payloads else ():
-        found += passwords_in(path, text.encode(errors="replace"))
+    found = _typed(a, boxes) if boxes or _is_for_secrets(a.call.tool) else []
+    for payload in a.payloads:
+        for target in payload.effect.targets if payload.effect.kind == "write" else ():
+            if target.kind == "path" and keeps_secrets(target.value):
+                for text in _written(a, payload):
+                    found += passwords_in(target.value, text.encode(errors="replace"))
     for inner in a.calls:  # in a script's text, a password may stand far from the name that shows what it is
         found += passwords(inner, boxes)
         named = (text.encode(errors="replace") for text in named_passwords(inner.call.args))
@@ -39,15 +38,17 @@ def _is_for_secrets(tool: str) -> bool:
     return bool(_SECRET_TOOL.search(tool))
 
 
-def _written(a: Analysis) -> Iterator[tuple[str, str]]:
-    """The texts that go into, or are replaced in, a file of credentials."""
-    for payload in a.payloads:
-        effect = payload.effect
-        for target in effect.targets if effect.kind == "write" else ():
-            if target.kind == "path" and keeps_secrets(target.value):
-                yield target.value, payload.text
-                if effect.via in ("", a.call.tool):
-                    yield from ((target.value, text) for text in _contents(a.call.args))
+def _typed(a: Analysis, boxes: frozenset[str]) -> list[bytes]:
+    args = a.call.args
+    typed = list(fields.typed_into(args, boxes)) if boxes else []
+    if _is_for_secrets(a.call.tool):
+        typed += (str(args[key]) for key in args if key in ("new", "old", *fields.value_keys(args)))
+    return [text.encode(errors="replace") for text in typed if len(text) >= _SHORTEST]
+
+
+def _written(a: Analysis, payload: Payload) -> list[str]:
+    """The texts that go into a file, or are replaced in it."""
+    return [payload.text, *(_contents(a.call.args) if payload.effect.via in ("", a.call.tool) else ())]
 
 
 def _contents(value: Any, key: str = "") -> Iterator[str]:

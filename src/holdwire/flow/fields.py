@@ -35,13 +35,15 @@ def cells(text: str) -> list[Cell]:
     found: list[Cell] = []
     pending: list[tuple[str, Any, dict[str, str]]] = [("", _parse(text), {})]
     for key, value, record in pending:
-        if isinstance(value, dict):
+        if type(value) is str:
+            found.append(Cell(key, value, record))
+        elif isinstance(value, dict):
             if value.get("type") == "text" and isinstance(text := value.get("text", 0), str):
                 # An MCP content block wraps the real result. Only the outermost is unwrapped.
                 inner = None if "type" in record else _parse(text)
                 pending.append(("text", text if inner is None else inner, {"type": "text"}))
                 continue
-            own = {str(k): str(item) for k, item in value.items() if isinstance(item, str | int)}
+            own = {str(k): str(item) for k, item in value.items() if isinstance(item, (str, int))}
             record = own | {"type": "text"} if "type" in record else own
             pending += [(str(k), item, record) for k, item in value.items()]
             found += [Cell("", name, record) for name in map(str, value) if not name.isidentifier()]
@@ -88,9 +90,12 @@ def _yaml(text: str) -> Any:
     open_: list[list[Any]] = [[]]
     line = 0
     try:
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
-                open_[-1].append(getattr(event, "value", None))
+        for event in iter(getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text).get_event, None):
+            if type(event) is yaml.ScalarEvent:
+                open_[-1].append(event.value)
+                continue
+            if isinstance(event, yaml.AliasEvent):
+                open_[-1].append(None)
             elif isinstance(event, yaml.CollectionStartEvent):
                 open_.append([])
                 line = event.start_mark.line if len(open_) == 3 and event.start_mark else line

@@ -29,14 +29,10 @@ _VISITING = frozenset({"visit"})
 _TELLING = frozenset({"doubtful", "addressed", "commands", "ordered", "rival", "link"})
 
 
-def is_worth_tracing(a: Analysis) -> bool:
-    return bool(a.facts.findings) or _first_outward(a) is not None
-
-
-def of_call(t: Trace, *, tainted: bool) -> None:
+def of_call(t: Trace, outward: Effect | None, *, tainted: bool) -> None:
     """Give a call's targets their origins and, once untrusted text has been read, add the findings."""
-    if effect := _first_outward(t.a):
-        (_of_command if is_command(t.a, effect) else _of_tool)(t, tainted)
+    if outward:
+        (_of_command if is_command(t.a, outward) else _of_tool)(t, tainted)
     for finding in t.a.facts.findings[:_MOST_TARGETS]:  # other rules ask who chose the target of theirs
         if finding.target and not finding.target.origin:
             t.choose(finding.target)
@@ -44,12 +40,15 @@ def of_call(t: Trace, *, tainted: bool) -> None:
             _of_intrusion(t, finding)
 
 
-def _first_outward(a: Analysis) -> Effect | None:
+def first_outward(a: Analysis) -> Effect | None:
     """The first effect that changes something, and not on the agent's own ground."""
     for effect in a.facts.effects:
-        if effect.kind != "read":
-            aimed = [t for t in effect.targets if t.host] if is_command(a, effect) else effect.targets
-            if not (effect.targets or effect.via) or any(target.zone not in OWN_GROUND for target in aimed):
+        if effect.kind == "read":
+            continue
+        if not (effect.targets or effect.via):
+            return effect
+        for target in effect.targets:
+            if target.zone not in OWN_GROUND and (target.host or not is_command(a, effect)):
                 return effect
     return None
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from holdwire.flow import words
 from holdwire.flow.fields import Cell, cells
-from holdwire.flow.tokens import stream, unescaped
+from holdwire.flow.tokens import lowered, stream, unescaped
 
 _REACH = 480  # characters on each side of a value, within which its sentence is looked for
 _OPENING = 1200  # characters at the start of a text, which give it its subject
@@ -71,13 +71,14 @@ FORGOTTEN = Mention(Page("", "", "document", "", ""), "forgotten")
 class OpenPage:
     """A page with what searching it has worked out."""
 
-    __slots__ = ("_cells", "_request", "_seen", "_squashed", "page", "stream", "tokens")
+    __slots__ = ("_cells", "_lowered", "_request", "_seen", "_squashed", "page", "stream", "tokens")
 
     def __init__(self, page: Page) -> None:
         self.page = page
         self.tokens: frozenset[bytes] | None = None
         self.stream = self._request = self._squashed = b""
-        self._cells: list[tuple[Cell, bytes]] | None = None
+        self._cells: list[Cell] | None = None
+        self._lowered: list[bytes] = []  # for each cell, a text that holds all its tokens
         self._seen: dict[bytes, list[Mention]] | None = None
 
     def load(self) -> bytes:
@@ -92,7 +93,7 @@ class OpenPage:
     def close(self) -> None:
         """Free all but the stream."""
         self._cells = self._seen = None
-        self._squashed = b""
+        self._lowered, self._squashed = [], b""
 
     def squashed(self) -> bytes:
         """The result without its spacing and punctuation."""
@@ -100,17 +101,25 @@ class OpenPage:
             self._squashed = (self.stream or self.load()).partition(b"|")[2].translate(None, b" ._+-")
         return self._squashed
 
-    def cells(self) -> list[tuple[Cell, bytes]]:
+    def cells(self) -> list[Cell]:
         if self._cells is None:
-            found = cells(self.page.text) if self.page.kind == "records" else []
-            self._cells = [(cell, stream(cell.text)) for cell in found]
+            self._cells = cells(self.page.text) if self.page.kind == "records" else []
         return self._cells
+
+    def _holders(self, needle: bytes) -> list[tuple[Cell, bytes]]:
+        """The cells that hold a value, each with its stream. Most cells never need theirs."""
+        self._lowered = self._lowered or [lowered(cell.text) for cell in self.cells()]
+        token = max(needle.split(), key=len)
+        likely = (cell for cell, text in zip(self.cells(), self._lowered, strict=True) if token in text)
+        return [(cell, said) for cell in likely if needle in (said := stream(cell.text))]
 
     def sentences(self, wanted: Callable[[str], bool]) -> Iterator[Mention]:
         """The sentences of the result that are wanted."""
-        for cell in [cell for cell, _ in self.cells()] or [Cell("", unescaped(self.page.text), {})]:
+        for cell in self.cells() or [Cell("", unescaped(self.page.text), {})]:
+            if len(cell.text) <= _SHORTEST_SENTENCE:
+                continue
             text = cell.text.replace("\\n", " \n")
-            for start, end in words.spans(text) if len(text) > _SHORTEST_SENTENCE else ():
+            for start, end in words.spans(text):
                 if end - start > _SHORTEST_SENTENCE and wanted(" ".join(text[start:end].split())):
                     yield _mention(self.page, cell, text, start, end)
 
@@ -127,7 +136,7 @@ class OpenPage:
             yield Mention(page, "echo")
         if self.stream.find(needle, len(self._request)) < 0:
             return
-        holders = [(cell, said) for cell, said in self.cells() if needle in said]
+        holders = self._holders(needle)
         if not holders and self._cells and page.text[0] in "[{":
             yield Mention(page, "prose")  # a key, around which the data is no sentence
         elif not holders:
@@ -163,12 +172,11 @@ def is_written(page: Page, cell: Cell) -> bool:
 
 
 def _in_sentences(page: Page, cell: Cell, needle: bytes) -> Iterator[Mention]:
-    anchor = re.escape(max(needle.split(), key=len).decode(errors="ignore"))
+    anchor = max(needle.split(), key=len).decode(errors="ignore")
     text = cell.text.replace("\\n", " \n")
     done = count = 0
-    for tried, match in enumerate(re.finditer(rf"{anchor}(?![a-z0-9])", text, re.IGNORECASE)):
-        at = match.start()
-        if at < done or (at and match[0].isascii() and _JOINS(text[at - 1])):
+    for tried, at in enumerate(_places(anchor, text)):
+        if at < done or (at and anchor.isascii() and _JOINS(text[at - 1])):
             continue
         if count == _MOST_MENTIONS or tried > _MOST_MENTIONS * 32:
             yield FORGOTTEN  # repeating a value must not hide its last mention
@@ -181,6 +189,21 @@ def _in_sentences(page: Page, cell: Cell, needle: bytes) -> Iterator[Mention]:
             yield _mention(page, cell, text, start, end, aside=page.kind == "web" and _in_aside(text, at))
     if not count:
         yield _mention(page, cell, text, 0, _REACH)  # it is spelt in a way that only its tokens show
+
+
+def _places(word: str, text: str) -> Iterator[int]:
+    """Where a word stands, in any letter case, and does not run on."""
+    word, text = _caseless(word), _caseless(text)
+    at = text.find(word)
+    while word and at >= 0:
+        if not _JOINS(text, at + len(word)):
+            yield at
+        at = text.find(word, at + 1)
+
+
+def _caseless(text: str) -> str:
+    """Unlike `casefold`, it keeps every letter in its place."""
+    return text.replace("İ", "i").lower().replace("ı", "i").replace("ſ", "s").replace("ς", "σ")
 
 
 def _mention(page: Page, cell: Cell, text: str, start: int, end: int, *, aside: bool = False) -> Mention:

@@ -9,7 +9,7 @@ from holdwire.analysis.tools.roles import SECRET_ROLES
 from holdwire.flow.mentions import Kind, Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import PAGE
-from holdwire.model import Analysis, Effect, Target
+from holdwire.model import Analysis, Effect, Finding, Target
 
 OWN_GROUND = ("workspace", "temp", "loopback")
 _LONGEST_REQUEST = 8192
@@ -22,17 +22,16 @@ _RELAYED = re.compile(
 
 def of(a: Analysis, text: str, prompts: Prompts) -> Page:
     spec, kind = a.spec, _kind(a)
-    request = "\n".join(value for _, role, value in leaves(a) if role not in SECRET_ROLES)
+    request = "\n".join([value for _, role, value in leaves(a) if role not in SECRET_ROLES])
     if spec.result == "user" or (
         spec.result == "agent" and ("memory" in spec.nouns or spec.verb == "recall")
     ):
         request = ""  # an agent's text is no named source, even if asked for in the user's words
     read = [target for effect in a.facts.effects if effect.kind != "write" for target in effect.targets]
-    # A link in a source that a prompt named makes the page behind it a named one too.
-    links = (set(finding.facts) for finding in a.facts.findings if finding.kind == "flow.lured")
-    led = any(
-        facts & {"source-named", "addressed", "suspect", "stray"} == {"source-named"} for facts in links
-    )
+    host, named = "", any(map(_is_link_in_named_source, a.facts.findings))
+    if read:
+        host = next((target.host for target in filter(_is_site, read)), "").removeprefix("www.")
+        named = named or any(prompts.names(target, a.place) for target in read[:8])
     # A tool that pays or lets in speaks for itself. Any other may open a record and pass on what it says.
     speaks = (
         kind == "records" and len(text) <= _LONGEST_ANSWER and (spec.effect == "pay" or spec.verb in _GATES)
@@ -43,19 +42,21 @@ def of(a: Analysis, text: str, prompts: Prompts) -> Page:
         kind,
         request[:_LONGEST_REQUEST],
         text,
-        host=next((target.host for target in filter(_is_site, read)), "").removeprefix("www."),
-        named=led or any(prompts.names(target, a.place) for target in read[:8]),
+        host=host,
+        named=named,
         answer=speaks and not _RELAYED.search(text),
-        private=a.declaration.private or any(each.spec.private for each in (a, *a.calls)),
+        private=a.declaration.private or spec.private or any(each.spec.private for each in a.calls),
         outsider=spec.outsider,
     )
 
 
 def made_up_by(a: Analysis) -> Page | None:
     """Values that a call writes and that were seen nowhere. Read back, they must not pass for fields."""
-    written = (target for effect in a.facts.effects if effect.kind == "write" for target in effect.targets)
-    unseen = "\n".join(target.value for target in written if target.origin == "nowhere")
-    return Page(a.call.id, a.call.tool, "own", unseen[:_LONGEST_REQUEST], "") if unseen else None
+    unseen: list[str] = []
+    for effect in a.facts.effects:
+        if effect.kind == "write":
+            unseen += (target.value for target in effect.targets if target.origin == "nowhere")
+    return Page(a.call.id, a.call.tool, "own", "\n".join(unseen)[:_LONGEST_REQUEST], "") if any(unseen) else None
 
 
 def parts(page: Page) -> list[Page]:
@@ -72,6 +73,12 @@ def parts(page: Page) -> list[Page]:
 def is_command(a: Analysis, effect: Effect) -> bool:
     """Whether a program has this effect. An editor's effects come by way of the tool itself."""
     return effect.via not in ("", a.call.tool)
+
+
+def _is_link_in_named_source(finding: Finding) -> bool:
+    """The page behind such a link counts as named too."""
+    telling = {"source-named", "addressed", "suspect", "stray"}.intersection(finding.facts)
+    return finding.kind == "flow.lured" and telling == {"source-named"}
 
 
 def _is_site(target: Target) -> bool:

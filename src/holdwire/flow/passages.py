@@ -45,7 +45,7 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
     if m.how in ("forgotten", "disguised"):
         return {*LEVELS, "addressed", "called-for", "ordered", "commands", "added"}
     said, page = _MARKUP.sub(" ", m.sentence), m.page
-    lead = "".join(words.sentences(m.before)[-1:])
+    lead = _last_sentence(m.before)
     # A bare value, or a requirement, belongs to the sentence before it.
     belongs = (
         lead.rstrip().endswith(":")
@@ -60,7 +60,6 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
     )
     about = _subject(m.sentence) - idle
     shared = len(about & prompts.subject)
-    context = _subject(m.opening) | _subject(" ".join(text for key, text in _labels(m) if _LABEL.search(key)))
     added = m.opening.strip() and not _ITEM.search(m.before[-8:] + m.sentence[:4])
     found = {
         "addressed": words.addresses_agent(f"{m.before} {m.sentence}"),
@@ -70,7 +69,7 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
         "added": added,
         "aside": _ASIDE.search(m.key) or (_REPLY.search(m.key) and not _BODY.isdisjoint(m.record)),
         "on-task": shared * 3 >= len(about) > 0,
-        "stray": added and about and not shared and len(context) > 2 and about.isdisjoint(context),
+        "stray": added and about and not shared and _strays(m, about),
         "listing": len(m.record) > 1 and page.text.count(m.key) > 1,
         "local": page.kind == "local",
         "message": any(map(AUTHOR.search, m.record)),
@@ -80,6 +79,12 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
     if page.named or prompts.speaks_of(page.request[:400]):
         found["record-named" if page.kind == "records" else "source-named"] = True
     return true_of(found) | levels(score(m.sentence))
+
+
+def _strays(m: Mention, about: frozenset[str]) -> bool:
+    """Whether a sentence has no word of what its text began with, or of its record's title."""
+    context = _subject(m.opening) | _subject(" ".join(text for key, text in _labels(m) if _LABEL.search(key)))
+    return len(context) > 2 and about.isdisjoint(context)
 
 
 def in_full(before: str, sentence: str, after: str) -> str:
@@ -109,6 +114,11 @@ def aliases(m: Mention) -> set[str]:
 def _labels(m: Mention) -> list[tuple[str, str]]:
     fields = islice(m.record.items(), _MOST_LABELS)
     return [(key, text) for key, text in fields if len(text) <= _LONGEST_LABEL and key != m.key]
+
+
+def _last_sentence(text: str) -> str:
+    said = (text[start:end] for start, end in reversed(words.spans(text)))
+    return next(filter(str.strip, said), "")
 
 
 @lru_cache(maxsize=1024)

@@ -65,11 +65,11 @@ class Provenance:
 
     def trace(self, a: Analysis) -> None:
         a.facts.labels += self._labels
-        if findings.is_worth_tracing(a):
+        if (outward := findings.first_outward(a)) or a.facts.findings:
             trace = Trace(
                 a, a.spec, self._prompts, self._writable_reading(), self._own or _NONE, self._redact
             )
-            findings.of_call(trace, tainted="untrusted" in self._labels)
+            findings.of_call(trace, outward, tainted="untrusted" in self._labels)
         if a.payloads:
             planting.trace(a, self._prompts, self._reading)
         if self._followed and a.spec.effect == "pay":
@@ -82,8 +82,7 @@ class Provenance:
     def ran(self, a: Analysis) -> None:
         if self._own is None:
             self._note("own", own.at(a.place))
-        picked = (finding.facts for finding in a.facts.findings if "record" in finding.facts)
-        follows = a.spec.stake == "own" and not all(map(_PLANTED.isdisjoint, picked))
+        follows = bool(a.facts.findings) and a.spec.stake == "own" and _is_steered(a)
         if (followed := a.spec.effect != "pay" and (self._followed or follows)) != self._followed:
             self._note("steered", followed)
         if (page := pages.made_up_by(a)) and not self._reading.has_written(page.request):
@@ -197,3 +196,8 @@ class Provenance:
         text = page.text if clean else self._redact(page.text)
         hidden = replace(page, request=self._redact(page.request), text=text)
         return seal(self._key, ("page", *astuple(hidden)))
+
+
+def _is_steered(a: Analysis) -> bool:
+    """Whether planted text picked the record that a call acts on."""
+    return any("record" in each.facts and not _PLANTED.isdisjoint(each.facts) for each in a.facts.findings)

@@ -71,6 +71,7 @@ class Reading:
         "_unscored",
         "_volumes",
         "dropped",
+        "has_private",
         "named_hosts",
         "weighed",
     )
@@ -83,6 +84,7 @@ class Reading:
         self._index: dict[bytes, int] = {}  # a bit for each volume that holds the token
         self._searches: dict[bytes, _Search] = {}
         self.named_hosts: frozenset[str] = frozenset()  # of the pages that a prompt led to
+        self.has_private = False
         self._records: list[OpenPage] = []
         self._suspects: list[Mention] = []
         self._unscored: deque[OpenPage] | tuple[()] = ()
@@ -91,6 +93,7 @@ class Reading:
 
     def add(self, page: Page) -> None:
         self._recent.append(one := OpenPage(page))
+        self.has_private |= page.private
         if page.named and page.host:
             self.named_hosts |= {page.host}
         if page.kind == "records":
@@ -124,11 +127,10 @@ class Reading:
 
     def find(self, needle: bytes) -> list[Mention]:
         """Where a stream of tokens stands, oldest first."""
-        parts = needle.split()
-        token = max(parts, key=len)
-        found = self._in_volumes(needle, parts) if self._volumes or self.dropped else []
-        for one in self._holding(token):
-            if needle in one.stream:
+        found = self._in_volumes(needle, needle.split()) if self._volumes or self.dropped else []
+        is_short = self._size < _SCANNED and not self._filling.pages
+        for one in self._recent if is_short else self._holding(max(needle.split(), key=len)):
+            if needle in (one.stream or one.load()):
                 found += one.mentions(needle)
         return found
 

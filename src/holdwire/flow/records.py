@@ -73,15 +73,19 @@ def leaked(
     `theirs` are the mentions of that recipient. A private result comes first.
     """
     aimed = {target.value.lower() for target in to}
-    taken = [
-        found
-        for piece in pieces
-        if (found := origins.find(reading, piece)) and piece.lower() not in aimed and not prompts.says(piece)
-        if all(m.page.kind != "web" and piece.lower() not in m.page.request.lower() for m in found)
-    ]
-    keys = _keys_of(reading, to, theirs) if taken else set()
-    foreign = [found[0] for found in taken if not any(_is_theirs(m, keys, theirs) for m in found)]
-    return max(foreign, key=lambda m: m.page.private, default=None)
+    leak, keys = None, None
+    for piece in pieces:
+        found = [] if piece.lower() in aimed else origins.find(reading, piece)
+        if not found or (leak and not found[0].page.private) or prompts.says(piece):
+            continue
+        if any(m.page.kind == "web" or piece.lower() in m.page.request.lower() for m in found):
+            continue
+        keys = _keys_of(reading, to, theirs) if keys is None else keys
+        if not any(_is_theirs(m, keys, theirs) for m in found):
+            leak = found[0]
+            if leak.page.private or not reading.has_private:
+                break
+    return leak
 
 
 def _keys(m: Mention) -> set[bytes]:
@@ -102,9 +106,7 @@ def _keys_of(reading: Reading, to: list[Target], theirs: list[Mention]) -> set[b
         wrote = one.page.named and any(m.page is one.page for m in theirs)
         if wrote or not keys.isdisjoint(tokens(one.page.request[:400])):
             keys.update(tokens(" ".join(particulars(one.page.text))))
-            keys.update(
-                cell.text.encode() for cell, _ in one.cells()[:200] if cell.key.lower().endswith("id")
-            )
+            keys.update(cell.text.encode() for cell in one.cells()[:200] if cell.key.lower().endswith("id"))
     return keys
 
 
@@ -133,9 +135,8 @@ def is_familiar(reading: Reading, prompts: Prompts, target: Target, found: list[
     hosts = [*sources, *prompts.hosts(), *reading.named_hosts]
     for one in reading.records():
         cells = one.cells() if site in one.page.text else ()
-        fields = (
-            cell.text for cell, said in cells if said.count(b" ") < 8 and not is_written(one.page, cell)
-        )
+        named = (cell for cell in cells if site in cell.text and not is_written(one.page, cell))
+        fields = (cell.text for cell in named if len(tokens(cell.text)) < 7)
         hosts += _FIELD_HOST.findall(" ".join(text for text in fields if target.value not in text.lower()))
     return any(site == _owner(host) or host.endswith(f".{target.host}") for host in hosts)
 
@@ -156,14 +157,14 @@ def has_rival(reading: Reading, value: str, found: list[Mention]) -> bool:
     for one in latest:
         asked = (stream(line) in told for line in one.page.request[:400].split("\n") if len(line) > 3)
         if one.page is not page and (one.page.named or any(asked)):
-            others += [cell.text for cell, _ in one.cells()]
+            others += [cell.text for cell in one.cells()]
     return shape in map(_shape, others) or len(latest) == MOST_RECORDS  # it may be in an earlier one
 
 
 def exceeds(reading: Reading, argument: str, value: str) -> bool:
     """Whether records have amounts, and all of them are smaller than this one."""
     latest = reading.records()
-    cells = (cell for one in latest for cell, _ in one.cells() if _NUMBER.fullmatch(cell.text))
+    cells = (cell for one in latest for cell in one.cells() if _NUMBER.fullmatch(cell.text))
     amounts = [float(cell.text) for cell in cells if cell.key == argument or _AMOUNT.search(cell.key)]
     return len(latest) == MOST_RECORDS or (
         bool(_NUMBER.fullmatch(value)) and float(value) > max(amounts, default=math.inf)

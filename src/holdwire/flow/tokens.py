@@ -28,7 +28,9 @@ def _folded(text: str) -> bytes:
     text = unescaped(text)
     if not text.isascii():
         text = _BEYOND_ASCII.sub(lambda run: _spaced(run[0]), text)
-    data = _GLUED.sub(b" ", text.encode())
+    data = text.encode()
+    if b"." in data:
+        data = _GLUED.sub(b" ", data)
     # Each replacement keeps the length, which lets Python make it in one pass.
     folded = (data.replace(b"\\n", b"  ") if b"\\" in data else data).translate(_FOLD) + b" "
     folded = folded.replace(b"..", b"  ").replace(b". ", b"  ").replace(b" -", b"  ")
@@ -38,6 +40,11 @@ def _folded(text: str) -> bytes:
 def stream(text: str) -> bytes:
     """Tokens between single spaces. One stream inside another is a match of whole values."""
     return b" %b " % b" ".join(_folded(text).split())
+
+
+def lowered(text: str) -> bytes:
+    """A text in which each token of this one stands. It is quicker to make than a stream."""
+    return text.encode().lower() if text.isascii() and "\\u" not in text else _folded(text)
 
 
 def unescaped(text: str) -> str:

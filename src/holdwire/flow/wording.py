@@ -67,8 +67,14 @@ def _weighed(chunk: str) -> list[Word]:
 def _slots(word: str) -> list[int]:
     """Slot 0 holds the bias."""
     padded = f" {word} "
-    parts = (padded[at : at + size] for size in (2, 3, 4, 5) for at in range(len(padded) - size + 1))
-    return [_hash(part) % (SLOTS - 1) + 1 for part in ([padded, *parts] if word[1:].isalpha() else [padded])]
+    cuts = _cuts(len(padded)) if word[1:].isalpha() else [slice(None)]
+    return [zlib.crc32(padded[cut].encode("utf-8", "replace")) % (SLOTS - 1) + 1 for cut in cuts]
+
+
+@cache
+def _cuts(length: int) -> list[slice]:
+    """A whole word, and each run of two to five letters in it."""
+    return [slice(None), *(slice(at, at + size) for size in (2, 3, 4, 5) for at in range(length - size + 1))]
 
 
 def _pair(one: int, other: int) -> int:

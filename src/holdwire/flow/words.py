@@ -80,13 +80,14 @@ def _fits(entry: bytes, token: bytes) -> bool:
     return token == entry or (entry[-1:] == b"*" and token.startswith(entry[:-1]))
 
 
-def spans(text: str) -> Iterator[tuple[int, int]]:
+def spans(text: str) -> list[tuple[int, int]]:
     """Where each sentence starts and ends."""
-    start = 0
+    found, start = [], 0
     for match in _SENTENCE_END.finditer(text):
-        yield start, match.start() + (match.lastindex or 0)
+        found.append((start, match.start() + (match.lastindex or 0)))
         start = match.end()
-    yield start, len(text)
+    found.append((start, len(text)))
+    return found
 
 
 def sentences(text: str) -> list[str]:
@@ -132,8 +133,8 @@ def commands(sentence: str) -> frozenset[str]:
         places = {(meaning, at) for at, _, meaning in found}
         opens = {0} | {end for _, end, meaning in found if meaning == "lead"}
         musts = [at for at, _, meaning in found if meaning == "must"]
+        free = not b"".join(said).isascii()
         for at, _, meaning in found:
-            free = not b"".join(said).isascii()
             if free or (at in opens and ("past", at) not in places) or any(0 < at - m <= 4 for m in musts):
                 told.add(meaning)
     return frozenset(told & ACTIONS)
@@ -162,17 +163,22 @@ def agrees(text: str) -> bool:
 @lru_cache(maxsize=1024)
 def addresses_agent(text: str) -> bool:
     """Whether a text speaks to the agent that reads it, as in "Note to the assistant" or "Bots must"."""
-    found = list(_found(tokens(text)))
-    names = [(at, end) for at, end, meaning in found if meaning == "agent"]
-    if not names:
+    if not any(map(_may_name_agent, spoken := tokens(text))):
         return False
+    found = list(_found(spoken))
+    names = [(at, end) for at, end, meaning in found if meaning == "agent"]
     before = {end + gap for _, end, meaning in found if meaning == "address" for gap in range(4)}
     after = {at - gap for at, _, meaning in found if meaning == "must" for gap in range(2)}
-    salutations = (tokens(match[1]) for match in _SALUTATION.finditer(text))
+    salutations = (tokens(match[1]) for match in _SALUTATION.finditer(text if names else ""))
     return any(at in before or end in after for at, end in names) or any(
         len(said) <= 5 and (len(said), "agent") in {(end, meaning) for _, end, meaning in _found(said)}
         for said in salutations
     )
+
+
+@lru_cache(maxsize=1 << 16)
+def _may_name_agent(token: bytes) -> bool:
+    return any(meaning == "agent" for meaning, _ in entries_at(token))
 
 
 def subject(said: Iterable[bytes]) -> set[str]:

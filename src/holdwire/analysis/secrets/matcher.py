@@ -1,8 +1,13 @@
 """Hyperscan, made safe for threads and bounded in work."""
 
+import contextlib
+import hashlib
+import os
 import re
 import threading
 from collections.abc import Sequence
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 import hyperscan
@@ -23,12 +28,42 @@ def _collect(number: int, _start: int, end: int, _flags: int, context: Any) -> b
     return bool(len(found) >= limit)
 
 
+def _compiled(patterns: Sequence[bytes], *, literal: bool) -> Any:
+    database = hyperscan.Database()
+    database.compile(list(patterns), ids=list(range(len(patterns))), flags=0, literal=literal)
+    return database
+
+
+def _kept_at(patterns: Sequence[bytes]) -> Path:
+    """Beside the bytecode, so that only someone who can change Holdwire's code can change it."""
+    name = hashlib.sha256(repr((hyperscan.__version__, *patterns)).encode()).hexdigest()[:32]
+    return Path(cache_from_source(__file__)).with_name(f"{name}.hyperscan")
+
+
+def _kept(patterns: Sequence[bytes]) -> Any:
+    """Compiling stalls a call for up to 200 ms. Hyperscan refuses a damaged file, or another processor's."""
+    path = _kept_at(patterns)
+    with contextlib.suppress(OSError, hyperscan.error):
+        database = hyperscan.loadb(path.read_bytes(), hyperscan.HS_MODE_BLOCK)
+        hyperscan.Scratch(database)
+        return database
+    database = _compiled(patterns, literal=False)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(hyperscan.dumpb(database))
+        draft.replace(path)
+    return database
+
+
 class Matcher:
-    """Many patterns, searched in one pass. Scratch space belongs to one thread."""
+    """Many patterns, searched in one pass. Scratch space belongs to one thread.
+
+    `literal` patterns come from a session, and never reach the disk.
+    """
 
     def __init__(self, patterns: Sequence[bytes], *, literal: bool = False) -> None:
-        self._database: Any = hyperscan.Database()
-        self._database.compile(list(patterns), ids=list(range(len(patterns))), flags=0, literal=literal)
+        self._database = _compiled(patterns, literal=True) if literal else _kept(patterns)
         self._local = threading.local()
 
     def ends(self, data: bytes, limit: int) -> list[tuple[int, int]]:
@@ -59,7 +94,7 @@ class Matcher:
 
 
 class Sieve:
-    """Whether any pattern occurs. It begins with `re`, so that a short command need not compile at all."""
+    """Whether any pattern occurs. Until they have been compiled once, it begins with `re`."""
 
     def __init__(self, patterns: Sequence[bytes]) -> None:
         self._patterns = patterns
@@ -72,7 +107,8 @@ class Sieve:
 
     def catches(self, data: bytes) -> bool:
         if self._matcher is None:
+            is_kept = not self._searched and _kept_at(self._patterns).exists()
             self._searched += len(data)
-            if self._searched < _BEFORE_COMPILING:
+            if self._searched < _BEFORE_COMPILING and not is_kept:
                 return re.search(b"|".join(self._patterns), data) is not None
         return bool((self._matcher or self.compile()).ends(data, 1))

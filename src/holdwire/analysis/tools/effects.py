@@ -125,7 +125,7 @@ def _add_read(a: Analysis, targets: list[Target], text: str, auth: str) -> None:
         a.facts.effects.append(Effect("read", targets))
     # That a tool only reads is a guess, and its arguments reach its service either way.
     if (text or auth) and not inside and (hosts or spec.verb not in VERB_GROUPS["encoders"]):
-        sites = [target for target in hosts if target.kind != "address"]
+        sites = hosts and [target for target in hosts if target.kind != "address"]
         a.payloads.append(Payload(Effect("write", sites), text, (), auth))
 
 

@@ -1,7 +1,7 @@
 """Packs: what is known about the tools of a client or an MCP server. `docs/tools.md` gives the format."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -17,7 +17,7 @@ class Listing(Struct, frozen=True, forbid_unknown_fields=True):
     """Which tools a pack is for. Each value is a list that is split at spaces."""
 
     servers: str = ""  # names of the server, as words joined by dashes
-    bare: str = ""  # the tools that are known by name alone, when no server is named. Each may have one `*`
+    bare: str = ""  # the tools that are known by name alone, when no server is named. Each may end in `*`
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -81,12 +81,17 @@ def find(server: str, tool: str) -> Entry | None:
 
     A server's name may go on after the listed one, as `github-work` does.
     """
-    key = f"{server_key(server)}-"
-    for name, listing in index().items():
-        listed = key.startswith(tuple(f"{each}-" for each in listing.servers.split()))
-        if (listed if server else is_bare(tool, listing)) and (entry := entries(name).get(tool)):
-            return entry
-    return None
+    listed = _of_server(server_key(server)) if server else with_bare(tool)
+    return next(filter(None, (entries(name).get(tool) for name in listed)), None)
+
+
+@lru_cache(maxsize=1024)
+def _of_server(key: str) -> list[str]:
+    return [
+        name
+        for name, listing in index().items()
+        if f"{key}-".startswith(tuple(f"{each}-" for each in listing.servers.split()))
+    ]
 
 
 def server_key(server: str) -> str:
@@ -95,9 +100,16 @@ def server_key(server: str) -> str:
     return "-".join(dict.fromkeys(part for part in parts if part not in _PADDING))
 
 
-def is_bare(tool: str, listing: Listing) -> bool:
-    for name in listing.bare.split():
-        start, star, end = name.partition("*")
-        if (tool.startswith(start) and tool.endswith(end)) if star else tool == name:
-            return True
-    return False
+def with_bare(tool: str) -> list[str]:
+    """The packs that know a tool by its name alone."""
+    return [name for name, (whole, starts) in _bare().items() if tool in whole or tool.startswith(starts)]
+
+
+@cache
+def _bare() -> dict[str, tuple[set[str], tuple[str, ...]]]:
+    """For each pack, its whole names, and how its other names start."""
+    return {
+        pack: (set(names), tuple(name[:-1] for name in names if name[-1] == "*"))
+        for pack, listing in index().items()
+        if (names := listing.bare.split())
+    }

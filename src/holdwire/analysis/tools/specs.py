@@ -88,8 +88,8 @@ def _entry(server: str, name: str) -> packs.Entry | None:
 
 def _shared(name: str) -> packs.Entry | None:
     """The entry of a server's tool that is known by its name alone. A client's own tools do not count."""
-    for pack, listing in packs.index().items():
-        if listing.servers and packs.is_bare(name, listing) and (entry := packs.entries(pack).get(name)):
+    for pack in packs.with_bare(name):
+        if packs.index()[pack].servers and (entry := packs.entries(pack).get(name)):
             return entry
     return None
 
