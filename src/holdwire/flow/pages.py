@@ -56,7 +56,9 @@ def made_up_by(a: Analysis) -> Page | None:
     for effect in a.facts.effects:
         if effect.kind == "write":
             unseen += (target.value for target in effect.targets if target.origin == "nowhere")
-    return Page(a.call.id, a.call.tool, "own", "\n".join(unseen)[:_LONGEST_REQUEST], "") if any(unseen) else None
+    return (
+        Page(a.call.id, a.call.tool, "own", "\n".join(unseen)[:_LONGEST_REQUEST], "") if any(unseen) else None
+    )
 
 
 def parts(page: Page) -> list[Page]:

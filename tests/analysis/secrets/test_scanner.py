@@ -44,9 +44,10 @@ def knowing(*values):
     return [known]
 
 
-def test_a_new_process_finds_what_an_old_one_does(monkeypatch):
+def test_a_new_process_finds_what_an_old_one_does(monkeypatch, tmp_path):
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
     new, old = matcher.Sieve(scanner.gate._patterns), scanner.gate.compile()
+    monkeypatch.setattr(matcher, "_kept_at", lambda _: tmp_path / "missing")
     secrets = [fake.encode() for fake in FAKES.values()] + [b"PassWord = 1", b"mysql -pabc", b"a://b:c@d"]
     secrets += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
     assert all(map(new.catches, secrets)) and not new.catches(b"Nothing is here.")

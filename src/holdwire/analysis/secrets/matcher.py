@@ -36,12 +36,12 @@ def _compiled(patterns: Sequence[bytes], *, literal: bool) -> Any:
 
 def _kept_at(patterns: Sequence[bytes]) -> Path:
     """Beside the bytecode, so that only someone who can change Holdwire's code can change it."""
-    name = hashlib.sha256(repr((hyperscan.__version__, *patterns)).encode()).hexdigest()[:32]
+    name = hashlib.sha256(repr(list(patterns)).encode()).hexdigest()[:32]
     return Path(cache_from_source(__file__)).with_name(f"{name}.hyperscan")
 
 
 def _kept(patterns: Sequence[bytes]) -> Any:
-    """Compiling stalls a call for up to 200 ms. Hyperscan refuses a damaged file, or another processor's."""
+    """Compiling stalls a call for up to 200 ms. Hyperscan refuses a file that is damaged or not its own."""
     path = _kept_at(patterns)
     with contextlib.suppress(OSError, hyperscan.error):
         database = hyperscan.loadb(path.read_bytes(), hyperscan.HS_MODE_BLOCK)
