@@ -32,6 +32,7 @@ LINES = {
     "quarantine": "agent-1",
     "restore": "agent-1",
     "kill": "s-agent-2",
+    "ban": "drop.example.net",
     "pause": "--end",
     "ledger verify": "",
     "ledger show": "--agent agent-1",

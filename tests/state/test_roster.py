@@ -13,4 +13,4 @@ def test_status_counts_a_call_that_a_review_cleared_as_allowed(cli, home):
         guard.tool(lambda id: "The jug cost 42.", name="get_ticket")(4821)
         paid = [session.ask(session.check("send_money", {"amount": n}), 5).allowed for n in (42, 420)]
     row = json.loads(cli("status", "--json").stdout)["agents"]["bot"]
-    assert (paid, row["allow"], row["hold"]) == ([True, False], 2, 1)
+    assert (paid, row["allow"], row["hold"], row["deny"]) == ([True, False], 2, 0, 1)

@@ -30,6 +30,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
         "quarantine": ("contain:quarantine", "Deny every call of an agent."),
         "restore": ("contain:restore", "Return an agent to normal."),
         "kill": ("contain:kill", "Deny every further call of a session."),
+        "ban": ("contain:ban", "Deny every agent's calls to a host, address or account."),
     },
     "Change and test the policy": {
         "policy": ("policy:app", "Lint, test and manage policies."),

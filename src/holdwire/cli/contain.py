@@ -1,4 +1,4 @@
-"""`holdwire quarantine`, `restore` and `kill`."""
+"""`holdwire quarantine`, `restore`, `kill` and `ban`."""
 
 from collections.abc import Callable, Collection
 from typing import Annotated
@@ -9,7 +9,7 @@ from holdwire.cli import choices, homes, output, remote
 from holdwire.cli.options import Json, Note, Server
 from holdwire.errors import HoldwireError
 from holdwire.model import Standing
-from holdwire.state import Containment, Control, enrolment
+from holdwire.state import Containment, Control, Mark, enrolment
 from holdwire.state.remarks import alias
 from holdwire.state.roster import MAX_SESSIONS, AgentRow, SessionRow
 from holdwire.text import did_you_mean
@@ -143,3 +143,33 @@ def kill(
     homes.act(server, "/v1/sessions/kill", {"agent": agent, "session": session, "reason": note}, object, here)
     output.report(json, {"session": shown, "killed": True}, f"Session `{shown}` is killed.")
     _doubt(shown, known)
+
+
+def ban(
+    destination: Annotated[
+        str | None, typer.Argument(help="A host, a mail address or an account. Without it, lists the bans.")
+    ] = None,
+    lift: Annotated[bool, typer.Option("--lift", help="Take it off the denylist.")] = False,
+    note: Note = "",
+    server: Server = None,
+    json: Json = False,
+) -> None:
+    """Deny every agent's calls to a destination. A host's ban covers its subdomains."""
+    from holdwire.state import bans  # late, as the other commands need no policy compiler
+
+    listed = homes.read(server, "/v1/bans", dict[str, Mark], lambda own: own.banned.all())
+    if destination is None and not lift:
+        rows = ((name, m.by, output.clock(int(m.time * 1e6)), m.reason) for name, m in listed.items())
+        return output.listing(json, listed, ("banned", "by", "since", "note"), rows, "Nothing is banned.")
+    given = destination or ""
+    name = bans.spelling(given)
+    if lift and {name, given.lower()}.isdisjoint(map(str.lower, listed)):
+        help = did_you_mean(name, listed) or "`holdwire ban` lists the bans"
+        raise HoldwireError(f"`{name}` is not banned", help=help)
+
+    def here(control: Control, person: str) -> None:
+        bans.set_ban(control, given, not lift, person, note)
+
+    homes.act(server, "/v1/bans", {"destination": given, "banned": not lift, "reason": note}, object, here)
+    text = f"`{name}` is {'no longer ' if lift else ''}banned."
+    return output.report(json, {"destination": name, "banned": not lift}, text)

@@ -123,12 +123,15 @@ def heatmap(
     if top.risks:
         output.say()
         output.table(
-            ("risk", "rule", "agent", "tool", "held", "denied"),
+            ("risk", "rule", "agent", "tool", "stopped", "waiting", "would stop", "approved"),
             (
-                (r.risk, r.rule, output.labelled(r.agent, r.synthetic), r.tool, r.holds, r.denials)
+                (
+                    r.risk, r.rule, output.labelled(r.agent, r.synthetic), r.tool,
+                    r.denials, r.holds, r.would, r.approved,
+                )
                 for r in top.risks
             ),
-        )
+        )  # fmt: skip
     output.warn(output.cost(heat.receipts + top.receipts))
 
 

@@ -1,6 +1,7 @@
 """`holdwire log` and `holdwire why`."""
 
 import contextlib
+import heapq
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,10 +21,11 @@ from holdwire.home import locate
 from holdwire.ledger import searching
 from holdwire.ledger.reading import Entry
 from holdwire.ledger.searching import Origins
-from holdwire.model import Answered, Decided, Record
+from holdwire.model import Acted, Answered, Decided, Record
+from holdwire.state.outcomes import FATES, Replies
 from holdwire.text import visible
 
-Shown = tuple[Record, str]  # and the edge that it came from, if any
+Shown = tuple[Record, str, str]  # with the edge that it came from, and a call's fate
 _ALL = 10**9
 _NO_MATCH = "No record matches."
 
@@ -46,47 +48,56 @@ def _micros(since: str) -> int:
     return int((time.time() - seconds(since)) * 1e6)
 
 
-def _newest(home: Path, only: _Filter) -> Iterator[Entry]:
-    entries = ledger.recent(home, only.session or only.agent or "", stops=only.stops)
-    return (e for e in takewhile(lambda e: e.record.time >= only.since, entries) if only.fits(e.record))
+def _fate(record: Record, replies: Replies) -> str:
+    """Read newest first, a call comes after the replies to it."""
+    replies.add(record)
+    return replies.fate(record) if isinstance(record, Decided) else ""
+
+
+def _newest(home: Path, only: _Filter) -> Iterator[tuple[Entry, str]]:
+    entries: Iterable[Entry] = ledger.recent(home, only.session or only.agent or "", stops=only.stops)
+    if only.session:  # the actions on its holds do not name it
+        actions = (e for e in ledger.recent(home, "hold", stops=True) if isinstance(e.record, Acted))
+        entries = heapq.merge(entries, actions, key=lambda e: e.record.time, reverse=True)
+    replies = Replies()
+    for entry in takewhile(lambda e: e.record.time >= only.since, entries):
+        fate = _fate(entry.record, replies)
+        if only.fits(entry.record):
+            yield entry, fate
 
 
 def _local(follow: bool, limit: int, only: _Filter) -> Iterator[Shown]:
     home = locate(only_reading=True)
     start, origins = ledger.end(home), Origins(home)
-    earlier = (e for e in _newest(home, only) if e.seq <= start.get(e.chain, 0))
-    yield from ((entry.record, origins[entry.chain]) for entry in reversed(list(islice(earlier, limit))))
-    follower = ledger.Follower(home, start)
+    earlier = ((e, fate) for e, fate in _newest(home, only) if e.seq <= start.get(e.chain, 0))
+    yield from ((e.record, origins[e.chain], fate) for e, fate in reversed(list(islice(earlier, limit))))
+    follower, replies = ledger.Follower(home, start), Replies()
     while follow:
         entries = follower.poll(1000)
-        yield from ((entry.record, origins[entry.chain]) for entry in entries)
+        yield from ((e.record, origins[e.chain], _fate(e.record, replies)) for e in entries)
         time.sleep(0 if entries else 0.05)
 
 
 def _remote(server: str, follow: bool, limit: int, agent: str | None, stops: bool) -> Iterator[Shown]:
     from holdwire.edge.protocol import RecordEvent
 
-    client = remote.reader(server)
+    client, replies = remote.reader(server), Replies()
     start = client.get("/v1/records", list[RecordEvent], limit=1) if follow else []
     events = client.get("/v1/records", list[RecordEvent], agent=agent, stops=stops, limit=limit)
-    yield from ((event.record, event.origin) for event in reversed(events))
+    yield from reversed([(event.record, event.origin, _fate(event.record, replies)) for event in events])
     shown = {event.id for event in events}
     for event in remote.follow(server, start[0].id if start else "") if follow else ():
         if event.id not in shown:
-            yield event.record, event.origin
+            yield event.record, event.origin, _fate(event.record, replies)
 
 
-def _summarise(records: Iterable[Record], json: bool) -> None:
-    """Calls by outcome and rule. Records are counted as they come, so a long period costs no memory."""
-    counts: Counter[tuple[str, str]] = Counter()
-    for record in records:
-        if isinstance(record, Decided):
-            outcome = output.OUTCOMES[verdict := record.would or record.verdict]
-            counts[
-                f"would be {outcome}" if record.would else outcome, "" if verdict == "allow" else record.rule
-            ] += 1
-        elif isinstance(record, Answered):
-            counts["approved" if record.verdict == "allow" else "not approved", ""] += 1
+def _summarise(records: Iterable[tuple[Entry, str]], json: bool) -> None:
+    """Calls by fate and rule. Records are counted as they come, so a long period costs no memory."""
+    counts = Counter(
+        (fate, "" if fate == "allowed" else entry.record.rule)
+        for entry, fate in records
+        if isinstance(entry.record, Decided)
+    )
     rows = [
         {"calls": count, "outcome": outcome, "rule": rule} for (outcome, rule), count in counts.most_common()
     ]
@@ -124,16 +135,17 @@ def log(
     if limit is None:
         limit = _ALL if searches else 20
     if summary:
-        return _summarise((e.record for e in islice(_newest(locate(only_reading=True), only), limit)), json)
+        return _summarise(islice(_newest(locate(only_reading=True), only), limit), json)
     records = _remote(server, follow, limit, agent, stops) if server else _local(follow, limit, only)
     empty = True
-    for record, origin in records:
+    for record, origin, fate in records:
         if only.fits(record):
             empty = False
             if json:
-                output.print_json(msgspec.to_builtins(record) | {"origin": origin} if origin else record)
+                more = {"origin": origin, "outcome": FATES.get(fate)}
+                output.print_json(msgspec.to_builtins(record) | {k: v for k, v in more.items() if v})
             else:
-                output.print_record(record, origin)
+                output.print_record(record, origin, fate)
     if empty and not json:
         output.say(_NO_MATCH if any(only) or not limit else "Nothing is recorded yet.")
     return None
@@ -155,7 +167,7 @@ def why(
         found = remote.reader(server).get("/v1/why", searching.Explained, id=id, agent=agent)
     else:
         found = searching.explain(locate(only_reading=True), id, agent)
-    record, answer = found.decision, found.answer
+    record = found.decision
     if record is None:
         if id:
             raise searching.not_found(id, found.pruned)
@@ -163,6 +175,8 @@ def why(
         return output.report(json, None, f"No call has been stopped{since}.")
     if json:
         return output.print_json(record)
+    replies = Replies(found.later)
+    fate, reply = replies.fate(record), replies.to(record)
     output.print_decision(record)
     output.print_effects(record.facts)
     details = {
@@ -174,7 +188,7 @@ def why(
         "folder": record.cwd,
         "caller": record.caller,
         "policy": record.policy,
-        "answer": f"{answer.verdict}, by {answer.by}" if answer else "",
+        "outcome": FATES[fate] + (f" ({fate}, by {reply.by})" if reply and fate != "held" else ""),
     }
     for name, value in details.items():
         if value:

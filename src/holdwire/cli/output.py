@@ -168,11 +168,13 @@ def arguments(facts: Facts, limit: int = 100) -> str:
     return shorten(msgspec.json.encode(facts.args).decode(), limit)
 
 
-def _summary(record: Record) -> str:
+def _summary(record: Record, fate: str) -> str:
     """A record in one line."""
     if isinstance(record, Decided):
         facts = record.facts
         verdict = f"would {record.would}" if record.would else record.verdict
+        if verdict == "hold" and fate not in ("", "held"):
+            verdict = fate
         rule = f" [{record.rule}]" if (record.would or record.verdict) != "allow" else ""
         return f"{verdict:<6} {record.id} {facts.agent} {facts.tool}{rule} {arguments(facts)}"
     if isinstance(record, Answered):
@@ -183,8 +185,8 @@ def _summary(record: Record) -> str:
     return f"result {record.id} {record.agent} {record.tool} {record.size:,} characters"
 
 
-def print_record(record: Record, origin: str = "") -> None:
-    """`origin` names the edge guard that shipped it."""
+def print_record(record: Record, origin: str = "", fate: str = "") -> None:
+    """`origin` names the edge guard that shipped it, and `fate` is what became of a call."""
     verdict = record.would or record.verdict if isinstance(record, Decided) else "allow"
-    line = f"{clock(record.time)} {f'(from {origin}) ' if origin else ''}{_summary(record)}"
-    show(styled(line, "" if verdict == "allow" else COLOURS[verdict]))
+    line = f"{clock(record.time)} {f'(from {origin}) ' if origin else ''}{_summary(record, fate)}"
+    show(styled(line, "" if verdict == "allow" or fate == "approved" else COLOURS[verdict]))

@@ -67,7 +67,7 @@ def status(
         return output.say(f"No agent has made a call yet.{hint}")
     output.say()
     return output.table(
-        ("agent", "standing", "allowed", "held", "denied", "last call", "last session"),
+        ("agent", "standing", "ran", "waiting", "stopped", "would stop", "last call", "last session"),
         (
             (
                 agent,
@@ -75,6 +75,7 @@ def status(
                 row.allow,
                 row.hold,
                 row.deny,
+                row.would,
                 output.clock(row.time) if row.time else "-",
                 row.session or "-",
             )

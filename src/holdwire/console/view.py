@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from holdwire.errors import HoldwireError
 from holdwire.fleet.rows import LATEST
+from holdwire.fleet.views import MAX_WORDS
 from holdwire.server.passes import SHARE
 from holdwire.server.server import Server
 from holdwire.state import Containment
 from holdwire.state.tokens import Token
 from holdwire.text import shorten
 
-MAX_WORDS = 30
 _BETWEEN_WORDS = re.compile(r"""[\s"'`\\]+""")
 
 

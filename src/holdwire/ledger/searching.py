@@ -1,6 +1,7 @@
 """Finding records for a person: the latest that fit a filter, and one decision with its answer."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +16,11 @@ class Explained(Struct, frozen=True):
     decision: Decided | None = None
     answer: Answered | None = None
     pruned: bool = False  # none was found, but older records are gone
+    actions: list[Acted] = []  # that name the call, such as the rejection of its hold
+
+    @property
+    def later(self) -> list[Record]:
+        return [*self.actions, *filter(None, [self.answer])]
 
 
 class Origins(dict[str, str]):
@@ -35,12 +41,19 @@ def wanted(record: Record, agent: str | None, stops: bool) -> bool:
         return agent in (None, record.facts.agent) and (stopped or not stops)
     if isinstance(record, Answered):
         return agent in (None, record.agent)
-    return isinstance(record, Acted) and agent in (None, record.subject)
+    return isinstance(record, Acted) and agent in (None, record.subject, record.detail.get("agent"))
 
 
 def latest(home: Path, agent: str | None, stops: bool, id: str | None = None) -> Iterator[Entry]:
     entries = recent(home, agent or "", id=id or "", stops=stops)
     return (entry for entry in entries if wanted(entry.record, agent, stops))
+
+
+def _actions(home: Path, call: Decided) -> list[Acted]:
+    if call.verdict != "hold":
+        return []
+    later = takewhile(lambda r: r.time >= call.time, (e.record for e in recent(home, call.id, stops=True)))
+    return [r for r in later if isinstance(r, Acted) and call.id in (r.subject, r.detail.get("call"))]
 
 
 def explain(home: Path, id: str | None, agent: str | None) -> Explained:
@@ -51,7 +64,9 @@ def explain(home: Path, id: str | None, agent: str | None) -> Explained:
         if isinstance(record, Answered) and record.id.startswith(id or ""):
             answers.setdefault((record.agent, record.id), record)
         elif isinstance(record, Decided) and record.id.startswith(id or ""):
-            return Explained(record, answers.get((record.facts.agent, record.id)))
+            return Explained(
+                record, answers.get((record.facts.agent, record.id)), actions=_actions(home, record)
+            )
     return Explained(pruned=heads.is_pruned(home))
 
 

@@ -38,14 +38,16 @@ SIGNS = {
     "deny/": "denied",
     **{f"allow/{source}": "approved" for source in get_args(Source)},
     **{f"deny/{source}": "rejected" if source == "human" else "denied" for source in get_args(Source)},
+    "hold.extend": "held",  # it may wait longer than usual, until the `expires` in its detail
     "hold.approve": "approved to retry",
     "hold.reject": "rejected",
     "hold.expire": "expired",
     "alert.hold-ignored": "ran unapproved",
 }
-MAX_REPLIES = 50_000
+MAX_REPLIES = 20_000
 
 CallKey = tuple[str, str]  # the agent and the call's id
+Reply = Answered | Acted
 
 
 def waits_since() -> int:
@@ -53,50 +55,59 @@ def waits_since() -> int:
     return int((time.time() - LIFETIME) * 1e6)
 
 
-def fate(call: Decided, reply: str = "") -> str:
-    """`reply` is the fate that later records give it, if any."""
-    own = SIGNS.get(f"{call.verdict}/{call.would or ''}") or SIGNS[f"{call.verdict}/"]
-    if own != "held":
-        return own
-    return reply or ("expired" if call.time < waits_since() else own)
+def _sign(reply: Reply) -> str:
+    if isinstance(reply, Answered):
+        return SIGNS.get(f"{reply.verdict}/{reply.source}", "denied")
+    return SIGNS[reply.action]
 
 
-def outcome(call: Decided, reply: str = "") -> Outcome:
+def fate_of_hold(held: int, reply: Reply | None) -> str:
+    """`held` is the call's time, and `reply` the later record that tells most about it."""
+    if reply and (sign := _sign(reply)) != "held":
+        return sign
+    expires = reply.detail.get("expires") if isinstance(reply, Acted) else None
+    extended = isinstance(expires, int | float) and expires > time.time()
+    return "held" if extended or held >= waits_since() else "expired"
+
+
+def fate(call: Decided, reply: Reply | None = None) -> str:
+    if call.verdict == "hold":
+        return fate_of_hold(call.time, reply)
+    return SIGNS.get(f"{call.verdict}/{call.would or ''}") or SIGNS[f"{call.verdict}/"]
+
+
+def outcome(call: Decided, reply: Reply | None = None) -> Outcome:
     return FATES[fate(call, reply)]
 
 
-def reply_in(record: Record) -> tuple[CallKey, str] | None:
-    """The held call that a record is about, and the fate that it is a sign of."""
-    if isinstance(record, Answered):
-        return (record.agent, record.id), SIGNS.get(f"{record.verdict}/{record.source}", "denied")
-    if isinstance(record, Acted) and record.action in SIGNS:
-        # An alert's subject is the agent, and a hold's is the call.
-        agent, id = record.detail.get("agent", record.subject), record.detail.get("call", record.subject)
-        return (str(agent), str(id)), SIGNS[record.action]
-    return None
+def _about(reply: Reply) -> CallKey:
+    if isinstance(reply, Answered):
+        return reply.agent, reply.id
+    # An alert's subject is the agent, and a hold's is the call.
+    return str(reply.detail.get("agent", reply.subject)), str(reply.detail.get("call", reply.subject))
 
 
 class Replies:
     """The latest replies to held calls, among the records that it is given in any order."""
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
-        self._fates: Recent[CallKey, str] = Recent(MAX_REPLIES)
+        self.by_call: Recent[CallKey, Reply] = Recent(MAX_REPLIES)
         for record in records:
             self.add(record)
 
     def add(self, record: Record) -> CallKey | None:
         """Returns the call that the record is a reply to, if it is one."""
-        if (found := reply_in(record)) is None:
+        if not (isinstance(record, Answered) or (isinstance(record, Acted) and record.action in SIGNS)):
             return None
-        key, sign = found
-        self._fates[key] = max(sign, self._fates.get(key, sign), key=RANKS.__getitem__)
+        key = _about(record)
+        self.by_call[key] = max(self.by_call.get(key, record), record, key=lambda each: RANKS[_sign(each)])
         return key
 
-    def to(self, key: CallKey) -> str:
-        return self._fates.get(key, "")
+    def to(self, call: Decided) -> Reply | None:
+        return self.by_call.get((call.facts.agent, call.id))
 
     def fate(self, call: Decided) -> str:
-        return fate(call, self.to((call.facts.agent, call.id)))
+        return fate(call, self.to(call))
 
     def outcome(self, call: Decided) -> Outcome:
-        return FATES[self.fate(call)]
+        return outcome(call, self.to(call))

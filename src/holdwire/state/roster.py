@@ -7,17 +7,25 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Answered, Decided, Standing
+from holdwire.model import Acted, Decided, Standing
 from holdwire.runtime.recent import Recent
 from holdwire.state import ANY_AGENT, Control
+from holdwire.state.outcomes import FATES, CallKey, Outcome, Replies, fate_of_hold, waits_since
 from holdwire.state.remarks import alias
 from holdwire.text import shorten
 
 MAX_AGENTS = 10_000
 MAX_SESSIONS = 20_000
 
+# The field of a row that counts each outcome.
+_COUNTS: dict[Outcome, str] = {
+    "ran": "allow", "waiting": "hold", "stopped": "deny", "would have been stopped": "would"
+}  # fmt: skip
+
 
 class AgentRow(Struct, gc=False):
+    """Of its calls, `allow` ran, `hold` wait, `deny` were stopped, and `would` would have been."""
+
     standing: Standing = "normal"
     reason: str = ""  # why it is contained
     allow: int = 0
@@ -25,6 +33,7 @@ class AgentRow(Struct, gc=False):
     deny: int = 0
     session: str = ""  # these two are of its last call
     time: int = 0
+    would: int = 0
 
 
 class SessionRow(Struct, gc=False):
@@ -38,6 +47,20 @@ class SessionRow(Struct, gc=False):
     deny: int = 0
     tainted: bool = False
     killed: bool = False
+    would: int = 0
+
+
+class _Held(Struct, gc=False):
+    """A held call, which moves from one count to another as it is answered."""
+
+    time: int
+    rows: tuple[AgentRow, SessionRow]
+    counted: Outcome
+
+
+def _add(rows: tuple[AgentRow, SessionRow], outcome: Outcome, calls: int) -> None:
+    for row in rows:
+        setattr(row, _COUNTS[outcome], getattr(row, _COUNTS[outcome]) + calls)
 
 
 class Status(Struct, frozen=True):
@@ -55,18 +78,16 @@ class Roster:
         self._control = control
         self._agents: Recent[str, AgentRow] = Recent(MAX_AGENTS)
         self._sessions: Recent[tuple[str, str], SessionRow] = Recent(MAX_SESSIONS)
-        self._held: Recent[str, tuple[AgentRow, SessionRow]] = Recent(MAX_SESSIONS)  # by call
+        self._held: Recent[CallKey, _Held] = Recent(MAX_SESSIONS)
+        self.replies = Replies()
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             record = entry.record
             if isinstance(record, Decided):
                 self._count(record)
-            elif isinstance(record, Answered):
-                rows = self._held.pop(record.id, ())
-                if record.verdict == "allow" and record.source in ("model", "quorum"):  # a review cleared it
-                    for row in rows:
-                        row.hold, row.allow = row.hold - 1, row.allow + 1
+            elif (key := self.replies.add(record)) and (held := self._held.get(key)):
+                self._recount(key, held)
             elif isinstance(record, Acted) and record.action == "session.end" and not entry.is_shipped:
                 self._sessions.pop((record.detail["agent"], record.subject), None)
 
@@ -77,16 +98,29 @@ class Roster:
             agent = self._agents[name] = AgentRow()
         if (session := self._sessions.renew(key)) is None:
             session = self._sessions[key] = SessionRow(*key, record.door, record.time)
-        for row in agent, session:
-            setattr(row, record.verdict, getattr(row, record.verdict) + 1)
-            row.time = record.time
+        _add((agent, session), outcome := self.replies.outcome(record), 1)
+        agent.time = session.time = record.time
         if record.verdict == "hold":
-            self._held[record.id] = agent, session
+            self._held[name, record.id] = _Held(record.time, (agent, session), outcome)
         agent.session = record.session
         session.tainted |= "untrusted" in record.facts.labels
 
+    def _recount(self, key: CallKey, held: _Held) -> None:
+        if (outcome := FATES[fate_of_hold(held.time, self.replies.by_call.get(key))]) != held.counted:
+            _add(held.rows, held.counted, -1)
+            _add(held.rows, outcome, 1)
+            held.counted = outcome
+
+    def _expire(self) -> None:
+        """No record says that a hold which never reached the inbox has ended."""
+        since = waits_since()
+        for key, held in self._held.items():
+            if held.counted == "waiting" and held.time < since:
+                self._recount(key, held)
+
     def agents(self) -> dict[str, AgentRow]:
         """The recent agents, latest first, and all that are contained."""
+        self._expire()
         rows = {name: replace(row) for name, row in reversed(self._agents.items())}
         for name, mark in self._control.agents.all().items():
             rows[name] = replace(rows.get(name, AgentRow()), standing=mark.standing, reason=mark.reason)
@@ -94,6 +128,7 @@ class Roster:
 
     def sessions(self, agent: str | None = None, limit: int = MAX_SESSIONS) -> list[SessionRow]:
         """Latest first, and then the killed ones that have not called lately."""
+        self._expire()
         containment = self._control.containment()
         rows = [*reversed(self._sessions.values()), *self._killed_long_ago()]
         rows = [row for row in rows if agent in (None, row.agent)]

@@ -10,6 +10,7 @@ from holdwire.server.routes.calls import Name, Noted
 from holdwire.server.routing import get, post
 from holdwire.server.server import Server
 from holdwire.state import Mark
+from holdwire.state import bans as denylist
 from holdwire.state.roster import MAX_SESSIONS, AgentRow, SessionRow, Status
 from holdwire.state.tokens import Token
 
@@ -122,12 +123,8 @@ async def bans(server: Server) -> dict[str, Mark]:
 @post("/v1/bans", roles=ACT)
 async def set_ban(server: Server, token: Token, data: SetBan) -> Noted:
     """Ban a host, address or account, or lift its ban."""
-    if data.banned:
-        server.control.ban(data.destination.lower(), token.name, data.reason)
-    else:
-        for spelling in server.control.banned.all():
-            if spelling.lower() == data.destination.lower():
-                server.control.unban(spelling, token.name)
+    denylist.set_ban(server.control, data.destination, data.banned, token.name, data.reason)
+    await server.watch()
     return Noted(True)
 
 
