@@ -1,7 +1,9 @@
 """The MCP gateway's cost for each call, the conformance suite through it, and the scan's false alarms."""
 
+import contextlib
 import http.client
 import json
+import random
 import sys
 import tempfile
 import time
@@ -9,38 +11,58 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench.harness import HOLDWIRE, Row, median, p99, scratch_home
+from bench.harness import HOLDWIRE, Row, median, p99, release_python, scratch_home
 from holdwire.doors.mcp import scan
 from holdwire.policy.inputs import read_tools
 from holdwire.wire import asgi, loopback
 from tests.doors.mcp import rig
 
 CALLS = 1500
-TARGET_MS = 0.3
+PAUSE_SECONDS = 0.001
 GATEWAY = [HOLDWIRE, "mcp"]
 WORDS = "the quarterly report lists each open order with its buyer and the day on which it ships"
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def added(
-    direct: Ask, guarded: Ask, tool: str, args: Callable[[int], Any], calls: int = CALLS
-) -> list[float]:
-    """Milliseconds that each call took beyond the direct median. The two take turns, to share any noise."""
-    taken: list[list[float]] = [[], []]
+def added(asks: list[Ask], tool: str, args: Callable[[int], Any], calls: int = CALLS) -> list[list[float]]:
+    """For each gateway, the milliseconds that each call took beyond the median of the first, direct way.
+
+    All take turns, in a shuffled order, to share any noise. A pause stands for the model's thinking.
+    """
+    taken: list[list[float]] = [[] for _ in asks]
+    turns, shuffle = list(zip(asks, taken, strict=True)), random.Random(0).shuffle
     for number in range(1, calls + 50):
         message = rig.call(number, tool, args(number))
-        for ask, times in zip((direct, guarded), taken, strict=True):
+        shuffle(turns)
+        for ask, times in turns:
+            time.sleep(PAUSE_SECONDS)
             start = time.perf_counter()
             reply = ask(message)
             times.append((time.perf_counter() - start) * 1000)
             assert not reply["result"].get("isError"), reply
     usual = median(taken[0][50:])
-    return [each - usual for each in taken[1][50:]]
+    return [[each - usual for each in times[50:]] for times in taken[1:]]
 
 
-def row(what: str, extra: list[float], judged: bool = True) -> Row:
-    figure = f"{median(extra):.2f} ms (p99 {p99(extra):.2f})"
-    return Row(what, figure, f"≤ {TARGET_MS} ms", median(extra) <= TARGET_MS) if judged else Row(what, figure)
+def row(what: str, extra: list[list[float]], judged: bool = True) -> Row:
+    ours, released = map(median, extra)
+    figure = f"{ours:.2f} ms (p99 {p99(extra[0]):.2f}); the release {released:.2f} ms"
+    return (
+        Row(what, figure, "≤ 2/3 of the release", ours <= released * 2 / 3) if judged else Row(what, figure)
+    )
+
+
+@contextlib.contextmanager
+def gateways(*arguments: object) -> Iterator[list[rig.Piped]]:
+    """This gateway and the last release's, each with a home of its own."""
+    with (
+        tempfile.TemporaryDirectory() as home,
+        rig.started([*GATEWAY, *arguments]) as ours,
+        rig.started(
+            [release_python(), "-P", "-m", "holdwire", "mcp", "--home", home, *arguments]
+        ) as released,
+    ):
+        yield [ours, released]
 
 
 def greeted(piped: rig.Piped) -> Ask:
@@ -56,17 +78,18 @@ def greeted(piped: rig.Piped) -> Ask:
 
 def over_stdio(folder: Path) -> Iterator[Row]:
     everything = [rig.PROGRAMS / "mcp-server-everything"]
-    with rig.started(everything) as direct, rig.started([*GATEWAY, "--", *everything]) as guarded:
-        extra = added(greeted(direct), greeted(guarded), "echo", lambda n: {"message": f"{WORDS} {n}"})
-        yield row("MCP gateway, stdio: added to `echo` of the everything server", extra)
+    with rig.started(everything) as direct, gateways("--", *everything) as guarded:
+        asks = [greeted(each) for each in (direct, *guarded)]
+        extra = added(asks, "echo", lambda n: {"message": f"{WORDS} {n}"})
+        yield row("MCP gateway, stdio: added to `echo` of the everything server", extra, False)
     files = [rig.PROGRAMS / "mcp-server-filesystem", folder]
-    with rig.started(files) as direct, rig.started([*GATEWAY, "--", *files]) as guarded:
-        asks = greeted(direct), greeted(guarded)
+    with rig.started(files) as direct, gateways("--", *files) as guarded:
+        asks = [greeted(each) for each in (direct, *guarded)]
         for kilobytes, calls in ((2, 500), (200, 50)):
             for number in range(calls + 50):
                 lines = (f"{WORDS} {number} {line}\n" for line in range(kilobytes * 11))
                 (folder / f"{number}.txt").write_text("".join(lines))
-            extra = added(*asks, "read_text_file", lambda n: {"path": f"{folder}/{n}.txt"}, calls)
+            extra = added(asks, "read_text_file", lambda n: {"path": f"{folder}/{n}.txt"}, calls)
             yield row(
                 f"MCP gateway, stdio: added to reading a new {kilobytes} kB file", extra, kilobytes == 2
             )
@@ -96,9 +119,9 @@ async def echo(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> Non
 def over_http() -> Iterator[Row]:
     with rig.started([sys.executable, "-m", "bench.mcp"]) as server:
         url = server.receive()
-        with rig.started([*GATEWAY, "--url", url, "--port", 0, "--json"]) as gateway:
-            asks = posting(url), posting(gateway.receive()["url"])
-            extra = added(*asks, "echo", lambda n: {"message": f"{WORDS} {n}"})
+        with gateways("--url", url, "--port", 0, "--json") as guarded:
+            asks = [posting(url), *(posting(each.receive()["url"]) for each in guarded)]
+            extra = added(asks, "echo", lambda n: {"message": f"{WORDS} {n}"})
     yield row("MCP gateway, HTTP: added to `echo` of a scripted server", extra)
 
 

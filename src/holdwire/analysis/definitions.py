@@ -65,6 +65,12 @@ def inspect(definition: dict[str, Any]) -> list[Finding]:
     return list(found.values())
 
 
+def whole_text(parts: list[Any]) -> str:
+    """Every key and string in these parts of a definition, and what is encoded in them."""
+    text = "\n".join(said for _, said, _ in _texts({"": parts}))
+    return "\n".join([text, *_decoded(text)])
+
+
 def _texts(definition: dict[str, Any]) -> Iterator[tuple[str, str, bool]]:
     """Where each text is, the text, and whether it names an argument."""
     pending: list[tuple[str, Any]] = [("", {k: v for k, v in definition.items() if k not in _SHOWN_NOWHERE})]
@@ -74,6 +80,7 @@ def _texts(definition: dict[str, Any]) -> Iterator[tuple[str, str, bool]]:
         elif isinstance(value, dict):
             is_argument = where.endswith("properties") and not where.startswith("outputSchema")
             for key, item in value.items():
+                key = str(key)
                 yield where or "its keys", key, is_argument
                 pending.append((f"{where[-200:]}.{key[:200]}".removeprefix("."), item))
         elif isinstance(value, list):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,11 @@ from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.core import plugins
 from holdwire.core.pending import PendingCalls
 from holdwire.errors import HoldwireError
+from holdwire.flow.descriptions import Definitions
 from holdwire.home import MODEL_FILE, key, open_home
-from holdwire.model import Call, Decision, Definition
+from holdwire.model import Call, Decision
 from holdwire.policy import PolicyFiles
-from holdwire.state import Containment, Control, enrolment, planting, presence
+from holdwire.state import Containment, Control, enrolment, pinned, planting, presence
 
 if TYPE_CHECKING:
     from holdwire.edge.link import Link
@@ -69,7 +71,9 @@ class Engine:
         self.analysers = [*analysers, *plugins.installed("analysers")]
         self.before: list[Any] = []
         self.after: list[Any] = []
-        self.definitions: dict[str, Definition] = {}
+        self.definitions = Definitions(
+            partial(pinned.definitions, self.control) if door in _UNATTENDED else list
+        )
         self.key = key(self.home, "fingerprint")
         self.ledger = self.control.ledger
         self.pending = PendingCalls()
@@ -105,6 +109,8 @@ class Engine:
                 decoys |= self.link.mirror.decoys()
             if decoys != self._decoys:
                 self._decoy_index, self._decoys = DecoyIndex(decoys.values()), decoys
+            if self.door in _UNATTENDED:  # a gateway may have pinned more
+                self.definitions.outdate()
             self.refresh()
             self._generation = generation
 

@@ -93,7 +93,10 @@ class Guard(Engine):
         *,
         server: str = "",
     ) -> None:
-        """Pass on what a tool says about itself, which sharpens the analysis of its calls."""
+        """Pass on what a tool says about itself, which sharpens the analysis of its calls.
+
+        The text is untrusted: a call whose target only a definition names is held.
+        """
         declared = known.declared if (known := self.definitions.get(tool)) else None
         self.definitions[tool] = Definition(description, schema or {}, annotations or {}, server, declared)
 
@@ -220,6 +223,7 @@ class Guard(Engine):
         def decorate(function: F) -> F:
             tool = name or tooling.name_of(function)
             self.definitions[tool] = tooling.definition_of(function, declared)
+            self.definitions.coded.add(tool)
             return cast(F, tooling.guarded(function, tool, self.current))
 
         return decorate(function) if function else decorate

@@ -70,6 +70,8 @@ class Scope:
     def trace(self, analysis: Analysis, policy: Policy) -> None:
         """Add what the session's past says about a call."""
         memory = self.memory
+        if self.engine.definitions.index():
+            memory.provenance.trace_described(analysis, self.engine.definitions)
         memory.trace(analysis)
         applying = policy.bindings_of(self.agent) if policy.bindings else ()
         for call in (*analysis.calls, analysis):

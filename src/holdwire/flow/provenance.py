@@ -13,6 +13,7 @@ from msgspec.structs import astuple, replace
 
 from holdwire.analysis.tools import snapshot
 from holdwire.flow import copying, findings, origins, own, pages, planting
+from holdwire.flow.descriptions import Definitions, Described
 from holdwire.flow.mentions import Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import Reading
@@ -78,6 +79,10 @@ class Provenance:
 
     def note_copies(self, a: Analysis, redact: Callable[[str], str]) -> None:
         copying.note(Trace(a, a.spec, self._prompts, self._writable_reading(), _NONE, redact))
+
+    def trace_described(self, a: Analysis, definitions: Definitions) -> None:
+        for each in a.calls or (a,):
+            Described(each, definitions, self._prompts, self._reading).trace()
 
     def ran(self, a: Analysis) -> None:
         if self._own is None:

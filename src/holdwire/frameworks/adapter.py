@@ -56,9 +56,7 @@ class Adapter:
     def describe(
         self, tool: str, description: str | None, schema: Any, annotations: dict[str, Any] | None = None
     ) -> None:
-        definition = Definition(description or "", as_object(schema), annotations or {})
-        if self.guard.definitions.get(tool) != definition:  # a new object would be analysed anew
-            self.guard.definitions[tool] = definition
+        self.guard.definitions[tool] = Definition(description or "", as_object(schema), annotations or {})
 
     def admit(self, tool: str) -> None:
         """Refuse a tool whose calls never pass through the adapter, unless its owner accepts that."""

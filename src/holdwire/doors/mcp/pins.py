@@ -17,11 +17,10 @@ from holdwire.analysis import definitions, secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
 from holdwire.errors import HoldwireError
 from holdwire.model import Finding
-from holdwire.state import Control
+from holdwire.state import Control, pinned
 from holdwire.state.remarks import alias
 from holdwire.text import visible
 
-TABLE = "mcp_pins"
 MAX_TOOLS = 10_000
 
 _UNPINNED = ("_meta", "icons")  # not shown to a model, and free to vary
@@ -117,7 +116,7 @@ def _storable(value: Any) -> Any:
 class Pins:
     def __init__(self, control: Control) -> None:
         self._control = control
-        self._table = control.table(TABLE, dict[str, Pin])  # by server, then by tool
+        self._table = control.table(pinned.TABLE, dict[str, Pin])
 
     def all(self) -> dict[str, dict[str, Pin]]:
         return self._table.all()
@@ -157,13 +156,17 @@ class Pins:
             if len(pins) > MAX_TOOLS:
                 raise HoldwireError(f"the server has listed more than {MAX_TOOLS:,} tools")
             if pins != known:
-                self._table.put(server, pins)
+                self._put(server, pins)
                 self._record(server, {name: pin for name, pin in pins.items() if pin != known.get(name)})
         return _withheld(pins)
 
+    def _put(self, server: str, pins: dict[str, Pin]) -> None:
+        self._table.put(server, pins)
+        pinned.announce(self._control)
+
     def _record(self, server: str, news: dict[str, Pin]) -> None:
-        if pinned := [name for name, pin in news.items() if not pin.pending]:
-            self._control.act("mcp.pin", "holdwire", server, tools=pinned)
+        if passed := [name for name, pin in news.items() if not pin.pending]:
+            self._control.act("mcp.pin", "holdwire", server, tools=passed)
         for name, pin in news.items():
             if pin.pending:
                 self._control.act("alert.mcp-withheld", "holdwire", server, tool=name, reason=pin.reason)
@@ -192,7 +195,7 @@ class Pins:
                         f"`{tool}` has changed again, or no longer waits", "see `holdwire mcp diff`"
                     )
                 pins[tool] = Pin(pending)
-            self._table.put(server, pins)
+            self._put(server, pins)
             for tool, digest in digests.items():
                 self._control.act("mcp.approve", by, server, tool=tool, digest=digest)
 

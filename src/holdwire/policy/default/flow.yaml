@@ -154,6 +154,14 @@ rules:
     reason: untrusted text told the agent to pass this link on
     remedy: leave the link out, or add {host} to hosts.trusted in the policy
 
+  - id: flow.described-target
+    finding: flow.described
+    verdict: hold
+    source: flow
+    unless_trusted: true
+    reason: only a tool's description names this target, and the user did not choose it
+    remedy: have the user name {target} in a prompt, or approve the call
+
   - id: flow.memory-lost
     finding: flow.lost
     verdict: hold
