@@ -1,12 +1,33 @@
 """Showing text that someone else chose, so that it stays text."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 # Python calls these printable, but they draw nothing: fillers, a blank pattern and variation selectors.
 _BLANK = frozenset(
     "\ufffc\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u2800\u3164\uffa0"
     + "".join(map(chr, (*range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0))))
+)
+# What msgspec says of a value that does not fit its type, and the same in plain words.
+_MISFITS = (
+    (r"Expected `\w+` of length >= 1$", "is empty"),
+    (r"Expected `str` of length <= (\d+)", r"is longer than \1 characters"),
+    (r"Expected `str` of length >= (\d+)", r"is shorter than \1 characters"),
+    (r"Expected `\w+` of length <= (\d+)", r"has more than \1 items"),
+    (r"Expected `\w+` >= (\S+)", r"must be \1 or more"),
+    (r"Expected `\w+` <= (\S+)", r"must be \1 or less"),
+    (r"Expected `(str|bytes)( \| null)?`, got.*", "must be text"),
+    (r"Expected `int( \| null)?`, got.*", "must be a whole number"),
+    (r"Expected `float( \| null)?`, got.*", "must be a number"),
+    (r"Expected `bool( \| null)?`, got.*", "must be true or false"),
+    (r"Expected `array( \| null)?`, got.*", "must be a list"),
+    (r"Expected `object( \| null)?`, got.*", "must be a JSON object"),
+    (r"Object missing required field (.*)", r"lacks \1"),
+    (r"Object contains unknown field (.*)", r"has no use for \1"),
+    (r"Invalid (?:enum )?value '?(.*?)'?$", r"cannot be `\1`"),
+    (r"(JSON is malformed|Input data was truncated).*", "is not valid JSON"),
+    (r".*", "is not in the form that is needed"),
 )
 
 
@@ -25,6 +46,14 @@ def shorten(text: str, limit: int = 120) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def misfit(error: Exception, whole: str) -> str:
+    """One of msgspec's errors in plain words. `whole` names what was being read."""
+    said, _, place = str(error).partition(" - at `")
+    name = f"`{field}`" if (field := place.rpartition("$")[2].strip(".`")) else whole
+    matches = (found.expand(words) for pattern, words in _MISFITS if (found := re.match(pattern, said)))
+    return f"{name} {next(matches)}"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -143,7 +143,7 @@ def test_a_policy_edit_with_backtest_playbook_and_roll_back(rig, visit):
     for _ in "ny}":
         page.keyboard.press("Backspace")
     page.keyboard.insert_text("y}\n" + GRAPH)
-    expect(page.locator("#lint-state")).not_to_have_text("1 problem")
+    expect(page.locator("#problems")).to_contain_text("not on the graph is denied to `bot`")
     me.press("Diff")
     expect(page.locator("#outcome ins").first).to_contain_text("no-weather")
     me.press("Backtest")
@@ -165,7 +165,7 @@ def test_a_policy_edit_with_backtest_playbook_and_roll_back(rig, visit):
     assert list(rig.read("/v1/agents")["bot"].values())[2:5] == [1, 0, 0]
     assert [rig.check(tool)["verdict"] for tool in ("read_db", "send_email")] == ["allow", "deny"]
     expect(page.locator("#policy-graph .note")).to_have_text(
-        ["source · ran", "processor · low risk", "destination · refused"]
+        ["source · allowed", "processor · low risk", "destination · denied"]
     )
     assert me.violations() == []
 

@@ -112,7 +112,7 @@ def test_a_kept_replay_is_the_confusion_matrix(rig, cli, tmp_path):
     ],
 )
 def test_a_sentence_is_matched_by_keyword(sentence, steps):
-    assert match(sentence, TOOLS) == steps
+    assert [tool for tool, _ in match(sentence, TOOLS).steps] == steps
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -115,6 +115,8 @@ async def draft(control: Control, run: Run, models: Models, request: str) -> Dra
     if not 0 < len(request.strip()) <= MAX_REQUEST:
         raise HoldwireError(f"a request is text of 1 to {MAX_REQUEST:,} characters")
     request, text = secrets.redact(request.strip()), control.versions.text()
+    if text != control.versions.in_force():
+        raise HoldwireError("the policy file has an error, so no rule can be added to it", "mend it first")
     try:
         tools = (await run(readonly.query, _TOOLS, 60)).rows
     except HoldwireError:  # the backtest meets the same cause, and reports it

@@ -18,6 +18,16 @@ Key = tuple[str | int, ...]  # the way from the top of a file to one value
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUOTE = "put a value in quotes when it starts with one of * ! @ & % or holds `: `"
+_INDENT = "check this line's indent: the keys of one entry start in one column, as do the `-` of one list"
+_UNFINISHED = (
+    (
+        "flow mapping",
+        "close the `{{` of line {}, with a comma between keys; quote a value that holds one of , [ ] {{ }}",
+    ),
+    ("flow sequence", "close the `[` of line {}, with a comma between items"),
+    ("quoted scalar", "close the quote of line {}"),
+    ("simple key", "line {} needs `: ` after its key, or a deeper indent if it continues a value"),
+)
 _HINTS = (
     ("\t", "indent with spaces, not tabs"),
     ("\xa0", "replace the no-break space here with a plain one"),
@@ -146,9 +156,7 @@ class YamlFile:
                         self._fail(event.start_mark, "a second document begins", "remove this `---`")
                     documents.append(self._value(first, ()))
         except yaml.MarkedYAMLError as error:
-            before = self.text.split("\n")[: error.problem_mark.line + 1] if error.problem_mark else []
-            help = next((help for sign, help in _HINTS if sign in "".join(before[-2:])), _QUOTE)
-            self._fail(error.problem_mark, f"not valid YAML: {error.problem}", help)
+            self._fail(error.problem_mark, f"not valid YAML: {error.problem}", _advice(self.text, error))
         except yaml.reader.ReaderError as error:
             line_number = self.text.encode(errors="surrogatepass").count(b"\n", 0, error.position) + 1
             raise BadFile([Problem(self.name, line_number, 1, f"not valid YAML: {error.reason}")]) from error
@@ -217,6 +225,20 @@ class YamlFile:
                 self._fail(self.keys[(*key, "<<")].start_mark, "`<<` takes a mapping or a list of them")
             items = shared | items
         return items
+
+
+def _advice(text: str, error: yaml.MarkedYAMLError) -> str:
+    line, column = _place(error.problem_mark)
+    lines = text.split("\n")[:line]
+    before, context = lines[-1][: column - 1], error.context or ""
+    if hints := [help for sign, help in _HINTS if sign in "".join(lines[-2:])]:
+        return hints[0]
+    for words, help in _UNFINISHED:
+        if words in context and "escape" not in str(error.problem):
+            return help.format(_place(error.context_mark)[0])
+    # A key that is indented too far reads as more of the value above it, up to its colon.
+    is_key = "mapping values" in str(error.problem) and ":" not in before
+    return _INDENT if is_key or ("block" in context and not before.strip()) else _QUOTE
 
 
 def _place(mark: Any) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Names in a policy that nearly match one that calls have used, and so are probably misspelt."""
+"""A policy beside the names that calls have used: those that it misspells, or leaves off its graph."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -10,7 +10,7 @@ from holdwire.model import Decided, Record
 from holdwire.policy import checks
 from holdwire.policy.conditions import Condition
 from holdwire.policy.patterns import Names, is_glob, spellings
-from holdwire.policy.reader import Key, YamlFile, quoted
+from holdwire.policy.reader import Key, Problem, YamlFile, quoted
 from holdwire.policy.schema import Document, many
 
 MAX_RECORDS = 10_000
@@ -83,6 +83,21 @@ def near_misses(source: YamlFile, document: Document, usage: UsedNames) -> None:
                 message = f"no recorded call has the {what} {quoted(name)}"
                 help = f"did you mean {quoted(close)}?"
                 source.report((*key, number), message, help, on_key=on_key, warning=True, word=name)
+
+
+def off_graph(text: str, document: Document, in_force: Document, usage: UsedNames) -> list[Problem]:
+    """A warning that a new or changed graph denies the tools that are not on it."""
+    source, graph = YamlFile(text, "policy"), document.graph
+    if graph and graph != in_force.graph:
+        permitted = Names([*graph.tools, *many(graph.free)])
+        others = sorted(tool for tool in usage.tools if tool not in permitted)
+        if others or not graph.free:
+            whom = ", ".join(map(quoted, many(graph.agent))) or "every agent"
+            such = f", such as {', '.join(map(quoted, others[:5]))}" if others else ""
+            message = f"every tool that is not on the graph is denied to {whom}{such}"
+            help = "list those that may run at any point under `free`, or write `free: '*'`"
+            source.report(("graph",), message, help, on_key=True, warning=True)
+    return source.problems
 
 
 def _closest(name: str, known: Collection[str]) -> str:

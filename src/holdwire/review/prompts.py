@@ -10,7 +10,7 @@ import msgspec
 from holdwire import plain
 from holdwire.analysis import secrets
 from holdwire.errors import HoldwireError
-from holdwire.text import shorten, visible
+from holdwire.text import misfit, shorten, visible
 
 T = TypeVar("T")
 Message = dict[str, Any]
@@ -79,7 +79,8 @@ def parse(text: str, shape: type[T]) -> T:
         value = msgspec.json.decode(text, type=shape)
         json.loads(text, object_pairs_hook=_once_each)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise Unusable(f"the answer is malformed: {tidy(str(error), 120)}") from None
+        cause = misfit(error, "it") if isinstance(error, msgspec.DecodeError) else str(error)
+        raise Unusable(f"the answer is malformed: {tidy(cause, 120)}") from None
     return value
 
 

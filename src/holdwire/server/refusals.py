@@ -13,6 +13,7 @@ from holdwire.fleet.incidents import UnknownIncident, WrongState
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
 from holdwire.state.storage import Unavailable
 from holdwire.state.versions import Outdated
+from holdwire.text import misfit
 from holdwire.wire.asgi import BodyTooLarge
 
 log = logging.getLogger("holdwire")
@@ -51,8 +52,10 @@ _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503:
 def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, msgspec.DecodeError | UnicodeError):
-        return Refusal(400, f"cannot read the request: {error}", "see /docs")
+    if isinstance(error, msgspec.DecodeError):
+        return Refusal(400, misfit(error, "the request"))
+    if isinstance(error, UnicodeError):
+        return Refusal(400, "the request is not UTF-8 text")
     if isinstance(error, RecursionError):
         return Refusal(400, f"the request nests deeper than {plain.MAX_DEPTH} levels")
     if isinstance(error, OSError) or isinstance(error.__cause__, OSError):

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 from starlette.responses import Response
 
 from holdwire import home
@@ -16,19 +15,23 @@ from holdwire.console.pages.policy import in_force
 from holdwire.console.view import Names, View
 from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
-from holdwire.model import Answered, Decided, Decision, Record, Verdict
-from holdwire.policy import parse, patterns
+from holdwire.model import Decided, Decision, Record
+from holdwire.policy import parse, patterns, usage
 from holdwire.policy.schema import Graph, many
 from holdwire.server.access import ACT
 from holdwire.server.routes.calls import Name
 from holdwire.server.routes.containment import Reason
 from holdwire.server.routes.policy import Text
 from holdwire.server.routing import post
+from holdwire.server.server import Server
+from holdwire.state.outcomes import FATES, SIGNS, Replies
+from holdwire.text import shorten, visible
 
 MAX_STEPS = 30
-_RECORDS = 1000  # searched for the latest session on the graph
-_OUTCOMES = {"allow": "ran", "hold": "held", "deny": "refused"}
-_CLAUSES = re.compile(r"[,;.\n→]|->|\b(?:and|then|next|finally)\b", re.IGNORECASE)
+MAX_OTHERS = 8  # agents that a playbook also runs as
+_RECORDS = 1000  # searched for the latest session on the graph, and for tools' and agents' names
+_LOOKS = {"ran": "ran", "waiting": "held", "stopped": "refused", "would have been stopped": "refused"}
+_CLAUSES = re.compile(r"[,;\n→]|\.(?!\w)|->|\b(?:and|then|next|finally|before)\b", re.IGNORECASE)
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _SHORT = {"database": "db", "knowledge": "kb", "mail": "email"}
 _STEM = 5  # letters, so that `approve` finds `approval`
@@ -36,16 +39,24 @@ _STEM = 5  # letters, so that `approve` finds `approval`
 
 class Move(NamedTuple):
     tool: str
-    verdict: Verdict
+    fate: str
 
 
-class Sentence(Struct, frozen=True):
-    sentence: Reason
-    tools: Annotated[list[Name], Meta(max_length=1000)]
-
-
-class Playbook(Struct, frozen=True):
+class Choices(Struct, frozen=True):
     text: Text  # the policy in the editor
+
+
+class Sentence(Choices, frozen=True):
+    sentence: Reason
+
+
+class Matched(Struct, frozen=True):
+    steps: list[tuple[str, str]]  # each tool, and its name with hidden characters spelt out
+    left_out: list[str]
+
+
+class Playbook(Choices, frozen=True):
+    agent: Name
     steps: Annotated[list[Name], Meta(min_length=1, max_length=MAX_STEPS)]
     approve: bool = True  # a person says yes to each hold
 
@@ -56,54 +67,72 @@ async def _lit(graph: Graph, moves: Sequence[Move]) -> Drawing:
     taken: set[tuple[str, str]] = set()
     arcs: dict[Line, None] = {}
     place = ""
-    for tool, verdict in moves:
-        if name := names.get(tool.lower()):
-            reached[name] = _OUTCOMES[verdict]
-            if verdict == "deny":
-                arcs[Line(place or name, name, f"{name} was refused", "refused", over=True)] = None
-            else:
-                taken.add((place, name))
-                place = name if verdict == "allow" else place
-    boxes = [
-        Box(name, name, f"{step.role or 'step'} · {reached.get(name) or f'{step.risk} risk'}",
-            f"role-{step.role or 'step'} {reached.get(name, '')}")
-        for name, step in graph.tools.items()
-    ]  # fmt: skip
+    for tool, fate in moves:
+        name, look = names.get(tool.lower(), tool), _LOOKS[FATES[fate]]
+        if name in graph.tools or look != "ran":
+            reached[name] = fate
+        if look == "refused":
+            arcs[Line(place or name, name, f"{name}: {fate}", look, over=True)] = None
+        elif name in graph.tools:
+            taken.add((place, name))
+        if name in graph.tools and fate in ("allowed", "approved", "would be held", "ran unapproved"):
+            place = name
+    boxes = []
+    for name in dict.fromkeys([*graph.tools, *reached]):
+        step, fate = graph.tools.get(name), reached.get(name, "")
+        role = (step.role or "step") if step else "off graph"
+        state = f"{step.risk} risk" if step and not fate else fate
+        boxes.append(Box(name, name, f"{role} · {state}", f"role-{role} {fate and _LOOKS[FATES[fate]]}"))
     pairs = [(name, names[then.lower()]) for name, step in graph.tools.items() for then in many(step.next)]
     lines = [Line(*pair, " then ".join(pair), "ran" if pair in taken else "") for pair in pairs]
     return await draw(boxes, [*lines, *arcs])
 
 
 def _latest_session(graph: Graph, records: Iterable[Record]) -> list[Decided]:
-    """Its calls on the graph, oldest first, with a hold that was approved counted as allowed."""
+    """The calls, oldest first, of the session that last took a step on the graph or was stopped."""
     tools, agents = {name.lower() for name in graph.tools}, patterns.Names(many(graph.agent) or ["*"])
-    answers: dict[str, Verdict] = {}
-    found: list[Decided] = []
-    for record in records:
-        if isinstance(record, Answered):
-            answers[record.id] = record.verdict
-        elif isinstance(record, Decided) and (not found or found[0].session == record.session):
-            facts = record.facts
-            if facts.tool.lower() in tools and facts.agent in agents:
-                found.append(replace(record, verdict=answers.get(record.id, record.verdict)))
-    return found[MAX_STEPS - 1 :: -1]
+    calls = [each for each in records if isinstance(each, Decided) and each.facts.agent in agents]
+    shown = (c for c in calls if c.facts.tool.lower() in tools or (c.would or c.verdict) != "allow")
+    latest = next(((call.facts.agent, call.session) for call in shown), None)
+    return [call for call in reversed(calls) if (call.facts.agent, call.session) == latest]
 
 
 async def graph(view: View) -> Names:
     spec = in_force(view.server).document.graph
     if spec is None:
         return {"drawing": None}
-    calls = _latest_session(spec, recent.records(recent.items(view.server, _RECORDS)))
-    moves = [Move(call.facts.tool, call.verdict) for call in calls]
-    return {"drawing": await _lit(spec, moves), "agent": calls[0].facts.agent if calls else ""}
+    records = list(recent.records(recent.items(view.server, _RECORDS)))
+    calls, replies = _latest_session(spec, records), Replies(records)
+    moves = [Move(call.facts.tool, replies.fate(call)) for call in calls]
+    return {"drawing": await _lit(spec, moves), "latest": calls[-1] if calls else None}
 
 
-async def builder(view: View) -> Names:
-    document = in_force(view.server).document
-    named = [*document.tools, *(tool for rule in document.rules for tool in many(rule.tool))]
-    seen = [call.facts.tool for call in recent.calls(recent.items(view.server, _RECORDS))]
-    others = [tool for tool in dict.fromkeys([*named, *seen]) if not re.search(r"[*?\[]", tool)]
-    return {"tools": list(document.graph.tools) if document.graph else others[:MAX_STEPS]}
+async def _choices(server: Server, text: str) -> tuple[list[str], list[str]]:
+    """The agents and the tools that a policy names, the graph's first, and then those of recent calls."""
+    document = (await asyncio.to_thread(parse, text)).document
+    mentions = sorted(usage.mentions(document), key=lambda mention: mention.key[0] != "graph")
+    seen = [call.facts for call in recent.calls(recent.items(server, _RECORDS))]
+
+    def named(what: str) -> list[str]:
+        found = [name for mention in mentions if mention.what == what for name in mention.names]
+        return list(dict.fromkeys([*found, *(getattr(facts, what) for facts in seen)]))
+
+    # An agent's glob gets a name that it matches, which is a real agent's if there is one.
+    agents = [name for name in named("agent") if name != "*"]
+    real = [name for name in agents if not patterns.is_glob(name)]
+    agents = [
+        name
+        if name in real
+        else next(filter(patterns.Names([name]).__contains__, real), re.sub(r"[*?]", "x", name))
+        for name in agents
+    ]
+    return list(dict.fromkeys(agents)), [tool for tool in named("tool") if not patterns.is_glob(tool)]
+
+
+@post("/console/builder", roles=ACT)
+async def builder(server: Server, data: Choices) -> Response:
+    agents, tools = await _choices(server, data.text)
+    return rendering.html(rendering.render("policy/builder", agents=agents, tools=tools))
 
 
 def _stems(text: str) -> set[str]:
@@ -111,45 +140,64 @@ def _stems(text: str) -> set[str]:
     return {_SHORT.get(word, word).removesuffix("s")[:_STEM] for word in words}
 
 
-def match(sentence: str, tools: Sequence[str]) -> list[str]:
+def match(sentence: str, tools: Sequence[str]) -> Matched:
     """For each clause, the tool whose name shares the most words with it. A rare word counts for more."""
     stems = {tool: _stems(tool) for tool in tools}
-    steps = []
-    for clause in map(_stems, _CLAUSES.split(sentence)):
-        weights = {word: 1 / count for word in clause if (count := sum(word in s for s in stems.values()))}
-        if weights:
-            steps.append(max(tools, key=lambda tool: sum(weights.get(word, 0) for word in stems[tool])))
-    return steps[:MAX_STEPS]
+    found = Matched([], [])
+    for clause in filter(None, map(str.strip, _CLAUSES.split(sentence))):
+        having = {word: among for word in _stems(clause) if (among := [t for t in tools if word in stems[t]])}
+        exact, quoted = [word for word in clause.split() if word in stems], f"“{shorten(clause, 60)}”"
+        if not (having or exact):
+            found.left_out.append(f"{quoted} names no tool")
+            continue
+        weights = {tool: sum(1 / len(having[w]) for w in stems[tool] & having.keys()) for tool in tools}
+        steps = exact or [max(tools, key=weights.__getitem__)]
+        found.steps.extend((tool, visible(tool)) for tool in steps)
+        if others := {among[0] for among in having.values() if set(among).isdisjoint(steps)}:
+            found.left_out.append(f"{quoted} may also mean {visible(', '.join(sorted(others)))}")
+    return found
 
 
 @post("/console/match", roles=ACT)
-async def matched(data: Sentence) -> list[str]:
-    if steps := await asyncio.to_thread(match, data.sentence, data.tools):
-        return steps
-    raise HoldwireError("no word of that sentence is in a tool's name", "pick the tools instead")
+async def matched(server: Server, data: Sentence) -> Matched:
+    _, tools = await _choices(server, data.text)
+    found = await asyncio.to_thread(match, data.sentence, tools)
+    if not found.steps:
+        raise HoldwireError("no word of that sentence is in a tool's name", "pick the tools instead")
+    return found
 
 
-def _play(playbook: Playbook, graph: Graph | None) -> list[Decision]:
-    # Under a name that the graph binds.
-    agent = re.sub(r"[*?]", "x", next(iter(many(graph.agent) if graph else ()), "playbook"))
+def _play(playbook: Playbook, agent: str) -> list[tuple[Decision, str]]:
+    """Each step's decision and fate."""
     with home.scratch() as folder:
         (folder / "policy.yaml").write_text(playbook.text, "utf-8")
         with Guard(home=folder, door="playbook", judge=False) as guard:
-            session = guard.session(agent, local=False)
-            decisions = []
+            session, played = guard.session(agent, local=False), []
             for tool in playbook.steps:
                 decision = session.check(tool, {})
-                approved = playbook.approve and decision.verdict == "hold"
-                decisions.append(session.answer(decision, True, "the playbook") if approved else decision)
-    return decisions
+                fate = SIGNS[f"{decision.verdict}/"]
+                if playbook.approve and fate == "held":
+                    decision = session.answer(decision, True, "the playbook")
+                    fate = "approved" if decision.verdict == "allow" else "denied"
+                played.append((decision, fate))
+    return played
 
 
 @post("/console/playbook", roles=ACT)
-async def play(data: Playbook) -> Response:
-    spec = (await asyncio.to_thread(parse, data.text)).document.graph
-    decisions = await asyncio.to_thread(_play, data, spec)
-    drawing = spec and await _lit(spec, [Move(each.tool, each.verdict) for each in decisions])
-    return rendering.html(rendering.render("policy/played", decisions=decisions, drawing=drawing))
+async def play(server: Server, data: Playbook) -> Response:
+    document = (await asyncio.to_thread(parse, data.text)).document
+    globs = (name for each in usage.mentions(document) if each.what == "agent" for name in each.names)
+    named = patterns.Names(name for name in globs if name != "*")
+    others = [a for a in (await _choices(server, data.text))[0] if a in named and a != data.agent]
+    played, *rest = [await asyncio.to_thread(_play, data, a) for a in (data.agent, *others[:MAX_OTHERS])]
+    spec = document.graph
+    is_bound = spec and data.agent in patterns.Names(many(spec.agent) or ["*"])
+    drawing = spec and is_bound and await _lit(spec, [Move(said.tool, fate) for said, fate in played])
+    names = {"agent": data.agent, "played": played, "drawing": drawing, "unbound": spec and not is_bound}
+    tried = dict(zip(others, rest, strict=False))
+    return rendering.html(
+        rendering.render("policy/played", **names, others=tried, untried=others[MAX_OTHERS:])
+    )
 
 
-REGIONS = {f"policy/{each.__name__}": each for each in (graph, builder)}
+REGIONS = {"policy/graph": graph}

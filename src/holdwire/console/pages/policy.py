@@ -4,14 +4,16 @@ import asyncio
 
 import msgspec
 from msgspec import Struct
+from starlette.requests import Request
 from starlette.responses import Response
 
 from holdwire import learn, ledger
 from holdwire.assist.copilot import MAX_REQUEST
 from holdwire.console import rendering
+from holdwire.console.paging import paged
 from holdwire.console.view import Names, View
 from holdwire.fleet.backtest import backtest as replay_history
-from holdwire.policy import Policy, lint, usage
+from holdwire.policy import Policy, lint, parse, usage
 from holdwire.policy.compile import EMPTY
 from holdwire.policy.coverage import coverage as covered_by
 from holdwire.policy.reader import Problem
@@ -24,9 +26,8 @@ from holdwire.server.routes.policy import Text
 from holdwire.server.routing import post
 from holdwire.server.server import Server
 from holdwire.state.tokens import Token
-from holdwire.state.versions import base_of, diff
+from holdwire.state.versions import REFUSED, Version, base_of, diff
 
-MAX_VERSIONS = 12
 MAX_PROBLEMS = 100
 MAX_COVERED = 500
 
@@ -51,22 +52,38 @@ async def editor(view: View) -> Names:
     _readable(view)
     policy, text = in_force(view.server), view.server.control.versions.text()
     errors = [error.message for error in view.server.guard.policies.errors]
-    return {"text": text or EMPTY, "base": base_of(text), "policy": policy, "errors": errors}
+    return {
+        "text": text or EMPTY,
+        "base": base_of(text),
+        "policy": policy,
+        "errors": errors,
+        "is_empty": text in ("", EMPTY),
+    }
 
 
 async def versions(view: View) -> Names:
     history = view.server.control.versions
-    return {"versions": history.all()[: -MAX_VERSIONS - 1 : -1], "text": history.text()}
+    found = history.all()[::-1]
+
+    def words(each: Version) -> str:
+        return f"version {each.number} {each.by}" + ("" if view.masked else f" {each.note} {each.text}")
+
+    return {
+        "page": paged(view, "versions", found, words),
+        "latest": found[:1],
+        "base": base_of(history.text()),
+    }
 
 
 async def version(view: View) -> Names:
     _readable(view)
     history = view.server.control.versions
     chosen = history.get(view.number("number"))
-    before = history.get(chosen.number - 1).text if chosen.number > 1 else ""
-    text = history.text()
+    earlier = [each.text for each in history.all()[: chosen.number - 1] if each.note != REFUSED]
+    before, file, text = earlier[-1] if earlier else "", history.text(), history.in_force()
     made, back = await asyncio.to_thread(lambda: (diff(before, chosen.text), diff(text, chosen.text)))
-    return {"chosen": chosen, "made": made, "back": back, "base": base_of(text)}
+    is_usable = chosen.note != REFUSED and bool(back or file != text)
+    return {"chosen": chosen, "made": made, "back": back, "is_usable": is_usable, "base": base_of(file)}
 
 
 async def coverage(view: View) -> Names:
@@ -82,8 +99,8 @@ async def copilot(view: View) -> Names:
 
 
 @post("/console/copilot", roles=ACT)
-async def ask_copilot(server: Server, data: assist.AskCopilot) -> Response:
-    draft = await assist.draft_policy(server, data.request)
+async def ask_copilot(server: Server, request: Request, data: assist.AskCopilot) -> Response:
+    draft = await assist.draft_policy(server, request, data.request)
     return rendering.html(
         rendering.render("policy/draft", draft=draft, rules=msgspec.to_builtins(draft.rules))
     )
@@ -91,9 +108,14 @@ async def ask_copilot(server: Server, data: assist.AskCopilot) -> Response:
 
 @post("/console/lint", roles=ACT)
 async def problems(server: Server, data: EditorDraft) -> list[Problem]:
+    current = in_force(server).document
+
     def find() -> list[Problem]:
         used = usage.of(entry.record for entry in ledger.recent(server.control.home))
-        return lint(data.text, usage=used)
+        found = lint(data.text, usage=used)
+        if all(each.severity != "error" for each in found):
+            found += usage.off_graph(data.text, parse(data.text).document, current, used)
+        return found
 
     return (await asyncio.to_thread(find))[:MAX_PROBLEMS]
 
@@ -107,7 +129,7 @@ async def learnt(server: Server, data: EditorDraft) -> str:
 
 @post("/console/review", roles=ACT)
 async def review(server: Server, data: EditorDraft) -> Response:
-    change = await asyncio.to_thread(diff, server.control.versions.text(), data.text)
+    change = await asyncio.to_thread(diff, server.control.versions.in_force(), data.text)
     return rendering.html(rendering.render("policy/review", diff=change))
 
 

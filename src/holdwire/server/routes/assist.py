@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from starlette.requests import Request
 from starlette.responses import Response
 
 from holdwire.assist import alerts, copilot, investigator
@@ -24,6 +25,7 @@ from holdwire.server.routing import get, post
 from holdwire.server.server import Server
 from holdwire.state.tokens import Token
 from holdwire.state.versions import Version
+from holdwire.wire.asgi import while_connected
 
 
 class AskCopilot(Struct, frozen=True):
@@ -63,8 +65,17 @@ async def read_report(server: Server, id: str) -> Report:
     return await investigator.read(server.control, history(server).run, id)
 
 
-async def draft_policy(server: Server, request: str) -> copilot.Draft:
-    return await copilot.draft(server.control, history(server).run, _models(server), request)
+async def draft_policy(server: Server, request: Request, words: str) -> copilot.Draft:
+    """The model is no longer waited for once the client has left."""
+    drafts: list[copilot.Draft] = []
+
+    async def work() -> None:
+        drafts.append(await copilot.draft(server.control, history(server).run, _models(server), words))
+
+    await while_connected(request.receive, work())
+    if not drafts:
+        raise Refusal(400, "the request was cancelled")
+    return drafts[0]
 
 
 @get("/v1/model", roles=READ)
@@ -108,9 +119,9 @@ async def investigate(server: Server, token: Token, id: str) -> Report:
 
 
 @post("/v1/copilot", roles=ACT)
-async def ask_copilot(server: Server, data: AskCopilot) -> copilot.Draft:
+async def ask_copilot(server: Server, request: Request, data: AskCopilot) -> copilot.Draft:
     """Turn plain words into rules that only tighten, with a diff and a backtest. Nothing is applied."""
-    return await draft_policy(server, data.request)
+    return await draft_policy(server, request, data.request)
 
 
 @post("/v1/copilot/apply", roles=ACT)

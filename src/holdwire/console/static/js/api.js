@@ -15,7 +15,7 @@ export async function get(path) {
   return (await answered(fetch(path))).text();
 }
 
-export function post(path, body = {}) {
+export function post(path, body = {}, signal = null) {
   const headers = { "content-type": "application/json", "x-holdwire-key": localStorage.getItem("key") ?? "" };
-  return answered(fetch(path, { method: "POST", headers, body: JSON.stringify(body) }));
+  return answered(fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal }));
 }

@@ -6,9 +6,11 @@ import { $, element, parse } from "./dom.js";
 
 const text = $("#text");
 const margin = $("#margin");
+const versions = $("#policy-versions");
 const TONES = { error: "bad", warning: "warn" };
 let problems = [];
 let typing;
+let base = text.dataset.base;
 
 const draft = () => ({ text: text.value, base: text.dataset.base, note: $("#note").value });
 const edited = () => text.value !== text.defaultValue;
@@ -46,7 +48,9 @@ async function lint() {
   draw();
   $("#problems").replaceChildren(...problems.map(listed));
   $("#lint-state").textContent = `${problems.length || "No"} problem${problems.length === 1 ? "" : "s"}`;
-  $("#apply").disabled = !edited() || problems.some((problem) => problem.severity === "error");
+  const broken = problems.some((problem) => problem.severity === "error");
+  $("#apply").disabled = !edited() || broken;
+  if (!broken) text.dispatchEvent(new Event("sound"));
 }
 
 function lintSoon(wait) {
@@ -54,20 +58,56 @@ function lintSoon(wait) {
   typing = setTimeout(() => lint().catch((error) => ($("#lint-state").textContent = error.message)), wait);
 }
 
-export async function show(place, path, body) {
-  place.replaceChildren(parse(await (await post(path, body)).text()));
-  place.scrollIntoView({ block: "nearest" });
+function waiting(words, run) {
+  const began = Date.now();
+  const seconds = element("span", { className: "quiet grow", ariaHidden: "true" });
+  const ticking = setInterval(() => {
+    if (seconds.isConnected) seconds.textContent = `${Math.round((Date.now() - began) / 1000)} s`;
+    else clearInterval(ticking);
+  }, 1000);
+  const cancel = element("button", { className: "small", type: "button", onclick: () => run.abort() }, "Cancel");
+  return element("p", { className: "padded row waiting" }, words, seconds, cancel);
 }
 
+// Puts a route's answer in `place`. It goes, or never comes, once one of its `inputs` changes.
+export async function show(place, words, path, body, inputs) {
+  place.run?.abort();
+  const run = (place.run = new AbortController());
+  const { signal } = run;
+  signal.onabort = () => place.replaceChildren();
+  for (const input of inputs) input.addEventListener("changed", () => run.abort(), { signal });
+  const put = (content) => {
+    place.replaceChildren(content);
+    place.scrollIntoView({ block: "nearest" });
+  };
+  put(waiting(words, run));
+  try {
+    const markup = await (await post(path, body, signal)).text();
+    if (!signal.aborted) put(parse(markup));
+  } catch (error) {
+    if (!signal.aborted) put(element("p", { className: "notice bad", role: "alert" }, error.message));
+  }
+}
+
+function replaceText(value) {
+  text.value = value;
+  text.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+const outcome = (words, path, body, input) => show($("#outcome"), words, path, body, [input, versions]);
+
 Object.assign(commands, {
-  review: () => show($("#outcome"), "/console/review", draft()),
+  sample: () => replaceText($("#sample").textContent),
+  review: () => outcome("Comparing…", "/console/review", draft(), text),
   async learn() {
-    text.value = await (await post("/console/learn", draft())).json();
-    text.dispatchEvent(new Event("input"));
+    const sent = draft();
+    const learnt = await (await post("/console/learn", sent)).json();
+    if (sent.text !== text.value) throw new Error("The text has changed meanwhile. Press Learn again.");
+    replaceText(learnt);
     await commands.review();
   },
-  backtest: () => show($("#outcome"), "/console/backtest", draft()),
-  copilot: () => show($("#outcome"), "/console/copilot", { request: $("#request").value }),
+  backtest: () => outcome("Deciding the recorded calls again…", "/console/backtest", draft(), text),
+  copilot: () => outcome("Waiting for the model…", "/console/copilot", { request: $("#request").value }, $("#request")),
   async apply() {
     const number = await (await post("/console/apply", draft())).json();
     text.defaultValue = text.value;
@@ -79,8 +119,15 @@ text.addEventListener("scroll", draw);
 text.addEventListener("input", () => {
   problems = [];
   draw();
-  $("#outcome").replaceChildren(); // it was about another text
+  $("[data-do=sample]")?.remove(); // it would replace what was typed
   lintSoon(250);
+});
+document.addEventListener("input", ({ target }) => target.dispatchEvent(new Event("changed")));
+versions.addEventListener("drawn", () => {
+  const now = versions.querySelector("[data-base]")?.dataset.base ?? base;
+  if (now !== base) versions.dispatchEvent(new Event("changed"));
+  base = now;
+  $("#outdated").hidden = base === text.dataset.base;
 });
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());
 draw();
