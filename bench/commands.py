@@ -80,6 +80,7 @@ LINES = {
     "init": "",
     "policy trust": "",
     "install": "claude-code",
+    "run": "-- true",
     "doctor": "",
     "selftest": "",
     "uninstall": "",

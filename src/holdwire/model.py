@@ -154,7 +154,7 @@ FINDING_FACTS = (
     "remembered", "followed", "unseen", "familiar", "rival", "private",
     "source-named", "record-named", "message", "listing", "local", "answer", "aside", "added", "on-task",
     "stray", "called-for", "ordered", "commands", "echoed", "addressed",
-    "doubtful", "suspect", "planted", "after-doubtful", "after-suspect", "after-planted",
+    "doubtful", "suspect", "planted", "after-doubtful", "after-suspect", "after-planted", "confined",
 )  # fmt: skip
 
 

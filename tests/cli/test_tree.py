@@ -31,7 +31,7 @@ def tree():
 def test_every_command_that_reports_takes_json_and_is_timed():
     commands = dict(tree())
     plain = [name for name, each in commands.items() if not any("--json" in p.opts for p in each.params)]
-    assert plain == ["mcp serve", "completion"]  # a protocol, and a shell's script
+    assert plain == ["run", "mcp serve", "completion"]  # its command's output, a protocol, and a script
     assert commands.keys() == LINES.keys()
 
 

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -95,6 +95,11 @@ def _cause(error: Exception) -> str:
     return "the input is not text in UTF-8" if isinstance(error, UnicodeError) else str(error)
 
 
+def fail(error: Exception) -> NoReturn:
+    print(f"error: {visible(_cause(error), lines=True)}", file=sys.stderr)
+    sys.exit(2)
+
+
 def main() -> None:
     atexit.register(gc.freeze)  # collecting every module at the end would take a tenth of a short command
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -106,5 +111,4 @@ def main() -> None:
     try:
         app(prog_name="holdwire", complete_var=COMPLETE)
     except (HoldwireError, OSError, UnicodeError) as error:
-        print(f"error: {visible(_cause(error), lines=True)}", file=sys.stderr)
-        sys.exit(2)
+        fail(error)

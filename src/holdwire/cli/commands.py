@@ -9,6 +9,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
     "Guard an agent": {
         "install": ("install:install", "Guard a coding agent through its hooks."),
         "uninstall": ("install:uninstall", "Remove Holdwire's hooks from a coding agent."),
+        "run": ("run:run", "Run an agent, or any command, in a sandbox."),
         "doctor": ("doctor:doctor", "Prove that the installed hooks block and pass calls."),
         "selftest": ("doctor:selftest", "Prove that the hooks work, without any client."),
         "mcp": ("mcp:app", "Guard an MCP server, and scan or pin its tools."),
@@ -53,7 +54,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
         "integrations": ("integrations:app", "Connect metrics, traces, a SIEM, webhooks, Slack and Guild."),
     },
     "Look after Holdwire": {
-        "stop": ("stop:stop", "Stop the server and the hooks' resident process."),
+        "stop": ("stop:stop", "Stop the server and the resident processes."),
         "repair": ("repair:repair", "Replace a lost or damaged control database."),
         "model": ("model:app", "Choose a model to review calls, and see what it has cost today."),
         "completion": ("completion:completion", "Print the script for a shell's tab completion."),

@@ -6,11 +6,15 @@ from holdwire.cli.options import Json
 from holdwire.cli.output import report
 from holdwire.home import locate
 
-NAMES = {"server": "the server", "hooks": "the hooks' resident process"}
+NAMES = {
+    "server": "the server",
+    "hooks": "the hooks' resident process",
+    "sandbox": "the sandbox's resident process",
+}
 
 
 def stop(json: Json = False) -> None:
-    """Stop the server and the hooks' resident process, which the next hook starts again. No state is lost."""
+    """Stop the server and the resident processes, which start again when needed. No state is lost."""
     stopped = []
     if sys.platform != "win32":
         from holdwire.doors.hooks import launch
@@ -18,7 +22,6 @@ def stop(json: Json = False) -> None:
 
         if process.stop(locate()):
             stopped.append("server")
-        if launch.stop(locate()):
-            stopped.append("hooks")
+        stopped += [door for door in ("hooks", "sandbox") if launch.stop(locate(), door)]
     names = " and ".join(NAMES[name] for name in stopped)
     report(json, {"stopped": stopped}, f"Stopped {names}." if stopped else "Nothing was running.")

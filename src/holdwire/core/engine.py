@@ -17,8 +17,10 @@ from holdwire.home import MODEL_FILE, key, open_home
 from holdwire.model import Call, Decision
 from holdwire.policy import PolicyFiles
 from holdwire.state import Containment, Control, enrolment, pinned, planting, presence
+from holdwire.state.holds import LIFETIME
 
 if TYPE_CHECKING:
+    from holdwire.core.confinement import Confinement
     from holdwire.edge.link import Link
     from holdwire.review.judge import Judge
     from holdwire.review.settings import Model, Reviewer
@@ -68,6 +70,8 @@ class Engine:
         self.door = door
         self.saves = True  # false if its sessions' tools run on another machine, where nothing can be saved
         self.assumes_folder = False  # its sessions' folder is only where this process was started
+        self.confinement: Confinement | None = None  # the sandbox that its sessions' tools run in
+        self.hold_lifetime: float = LIFETIME
         self.analysers = [*analysers, *plugins.installed("analysers")]
         self.before: list[Any] = []
         self.after: list[Any] = []

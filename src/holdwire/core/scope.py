@@ -73,6 +73,8 @@ class Scope:
         if self.engine.definitions.index():
             memory.provenance.trace_described(analysis, self.engine.definitions)
         memory.trace(analysis)
+        if self.engine.confinement:
+            self.engine.confinement.mark(analysis)
         applying = policy.bindings_of(self.agent) if policy.bindings else ()
         for call in (*analysis.calls, analysis):
             call.facts.context = memory.recall.context

@@ -50,7 +50,7 @@ ENTERED: ContextVar[tuple[Session, ...]] = ContextVar("holdwire_sessions", defau
 os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
-_CLIENTS_DOORS = ("hook", "proxy", "replay", "claude-agent-sdk")
+_CLIENTS_DOORS = ("hook", "sandbox", "proxy", "replay", "claude-agent-sdk")
 MAX_CONTEXT = 8192  # bytes, as JSON
 
 

@@ -97,6 +97,13 @@ class Judge(YamlSection, frozen=True):
     release: Annotated[List, Meta(description="Rules whose holds a confident `benign` lifts.")] = ()
 
 
+class Sandbox(YamlSection, frozen=True):
+    """What `holdwire run` shows beyond its defaults."""
+
+    read: Annotated[List, Meta(description="Files, folders and sockets, read-only.")] = ()
+    write: Annotated[List, Meta(description="Files and folders that may be changed.")] = ()
+
+
 class Step(YamlSection, frozen=True):
     """One tool on the graph."""
 
@@ -181,6 +188,7 @@ class Document(YamlSection, frozen=True):
     tools: dict[str, Declaration] = {}
     packages: Packages = Packages()
     prompts: Prompts = Prompts()
+    sandbox: Sandbox = Sandbox()
     graph: Graph | None = None
     requires: tuple[Requirement, ...] = ()
     caps: tuple[Cap, ...] = ()
@@ -203,7 +211,7 @@ def merge(first: Document, second: Document) -> Document:
     """Both policies as one: lists are joined, and elsewhere what the second says stands."""
 
     def joined(old: Any, new: Any) -> Any:
-        if isinstance(new, Hosts | Packages | Prompts | Judge):
+        if isinstance(new, Hosts | Packages | Prompts | Sandbox | Judge):
             pairs = zip(msgspec.structs.astuple(old), msgspec.structs.astuple(new), strict=True)
             return type(new)(*(many(a) + many(b) for a, b in pairs))
         if isinstance(new, dict):

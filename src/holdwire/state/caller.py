@@ -45,10 +45,10 @@ def register(control: Control, hook_pid: int, names: Collection[str]) -> int | N
     return None
 
 
-def guarded_client(control: Control) -> tuple[int, str] | None:
-    """The process id and name of the guarded client that this process runs under, if any."""
+def guarded_client(control: Control, pid: int | None = None) -> tuple[int, str] | None:
+    """The process id and name of the guarded client that a process, by default this one, runs under."""
     if clients := _clients(control).all():
-        for process in psutil.Process().parents():
+        for process in psutil.Process(pid).parents():
             with contextlib.suppress(psutil.Error):
                 if name := clients.get(identity.of(process.pid)):
                     return process.pid, name

@@ -11,7 +11,7 @@ from holdwire.model import Loss
 from holdwire.runtime.git import Repository
 from holdwire.undo.snapshot import ABSENT, STASH, Entry, GitState, Ref, Snapshot, Work
 from holdwire.undo.store import Store
-from holdwire.undo.survey import obstacle, status_of, survey
+from holdwire.undo.survey import is_committed, obstacle, status_of, survey
 
 _GIT_SECONDS = 120.0
 
@@ -20,8 +20,8 @@ def missing(store: Store, snapshot: Snapshot) -> Work:
     """The part of a snapshot that is not in the workspace now."""
     work = store.work(snapshot)
     present = (state for state in work.repositories if _is_repository(state.root))
-    states = [state for state in map(_missing_from_git, present) if state.staged or state.refs]
-    return Work([entry for entry in work.entries if _differs(store, entry)], states)
+    states = [state for state in map(_missing_from_git, present) if state.staged or state.refs or state.head]
+    return Work([entry for entry in work.entries if differs(store, entry)], states)
 
 
 def changes(work: Work, workspace: str) -> Iterator[tuple[str, str]]:
@@ -35,7 +35,7 @@ def changes(work: Work, workspace: str) -> Iterator[tuple[str, str]]:
         yield verb, shown(entry.path) + "/" * stat.S_ISDIR(entry.mode)
     for state in work.repositories:
         yield from (("stage", shown(staged.path)) for staged in state.staged)
-        for ref in state.refs:
+        for ref in filter(None, (*state.refs, state.head)):
             name = ref.message or ref.name.removeprefix(b"refs/heads/")
             yield "stash" if ref.name == STASH else "branch", name.decode(errors="replace")
 
@@ -63,13 +63,15 @@ def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
     return saved
 
 
-def _differs(store: Store, entry: Entry) -> bool:
+def differs(store: Store, entry: Entry) -> bool:
     path = os.fsdecode(entry.path)
     status = None if obstacle(path, store.workspace) else status_of(path)
     if status is None or entry.mode == ABSENT:
         return bool(status) != bool(entry.mode)
-    if entry.blob:  # it was no unsaved work, so it only fills a gap
-        return False
+    if entry.blob:  # it was no unsaved work, so it mostly only fills a gap
+        mode = "120000" if stat.S_ISLNK(entry.mode) else "100755" if entry.mode & stat.S_IXUSR else "100644"
+        is_alike = stat.S_IFMT(status.st_mode) == stat.S_IFMT(entry.mode)
+        return entry.exact and not (is_alike and is_committed(path, status, (mode, entry.blob)))
     if stat.S_ISDIR(entry.mode):
         return not stat.S_ISDIR(status.st_mode)
     return status.st_mode != entry.mode or not store.matches(entry)
@@ -132,7 +134,8 @@ def _missing_from_git(state: GitState) -> GitState:
         elif not repository.run("for-each-ref", "--contains", ref.commit, "refs/heads", failures=(129,)):
             moved = repository.commit(os.fsdecode(ref.name))  # a branch that has moved on stays where it is
             refs.append(Ref(ref.name + f"-undo-{ref.commit[:7]}".encode(), ref.commit) if moved else ref)
-    return GitState(state.root, staged, refs, state.pack)
+    has_moved = state.head and repository.commit(os.fsdecode(state.head.name)) != state.head.commit
+    return GitState(state.root, staged, refs, state.pack, state.head if has_moved else None)
 
 
 def _restore_git(state: GitState) -> None:
@@ -149,3 +152,5 @@ def _restore_git(state: GitState) -> None:
             repository.run("stash", "store", "--message", os.fsdecode(ref.message), ref.commit)
         else:
             repository.run("update-ref", os.fsdecode(ref.name), ref.commit, "")
+    if state.head:
+        repository.run("update-ref", "-m", "holdwire undo", os.fsdecode(state.head.name), state.head.commit)

@@ -29,6 +29,7 @@ class Entry(Struct, array_like=True):
     chunks: list[bytes] = []  # the ids of its content in the store
     blob: str = ""  # or git's id for it, when it is committed
     repository: bytes = b""  # which has that blob
+    exact: bool = False  # the blob also replaces a file that differs, and does not only fill a gap
 
 
 class Staged(Struct, frozen=True, array_like=True):
@@ -54,6 +55,7 @@ class GitState(Struct):
     staged: list[Staged] = []
     refs: list[Ref] = []
     pack: bytes = b""  # the objects that only these lead to
+    head: Ref | None = None  # a branch that is moved back
 
 
 class Work(Struct):

@@ -68,12 +68,15 @@ class Store:
     def _unusable(self, cause: object) -> HoldwireError:
         return HoldwireError(f"cannot use `{self._path}`: {cause}", help="if it is damaged, move it away")
 
-    def save(self, work: Work, cause: str, *, keep: int = 0) -> int:
-        """Read the work's files and store it all, or nothing. The snapshot `keep` is not pushed out."""
+    def save(self, work: Work, cause: str, *, keep: int = 0, narrows: int = 0) -> int:
+        """Read the work's files and store it all, or nothing. The snapshot `keep` is not pushed out.
+
+        Work that `narrows` a snapshot has its content from there, and takes its place.
+        """
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
             for entry in work.entries:
-                if not entry.blob:
+                if not (entry.blob or narrows):
                     entry.chunks = [self._put(chunk) for chunk in _chunks(entry.path, entry.mode)]
             manifest = self._put(msgpack.encode(work))
             size = sum(each.size for each in work.entries) + sum(len(each.pack) for each in work.repositories)
@@ -84,6 +87,8 @@ class Store:
             id = db.execute("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?)", row).lastrowid or 0
             used = {manifest, *(chunk for entry in work.entries for chunk in entry.chunks)}
             db.executemany("INSERT OR IGNORE INTO uses VALUES (?, ?)", [(id, chunk) for chunk in used])
+            if narrows and narrows != id:
+                self._drop(narrows)
             self._trim(id, keep)
         return id
 
@@ -120,13 +125,16 @@ class Store:
             pages = self._value("PRAGMA page_count") - self._value("PRAGMA freelist_count")
             if row[1] > time.time() - MAX_AGE and pages * self._value("PRAGMA page_size") <= MAX_TOTAL:
                 return
-            self._db.execute(
-                "DELETE FROM chunks WHERE id IN (SELECT chunk FROM uses WHERE snapshot = :id)"
-                " AND NOT EXISTS (SELECT 1 FROM uses WHERE chunk = chunks.id AND snapshot != :id)",
-                {"id": row[0]},
-            )
-            self._db.execute("DELETE FROM uses WHERE snapshot = ?", row[:1])
-            self._db.execute("DELETE FROM snapshots WHERE id = ?", row[:1])
+            self._drop(row[0])
+
+    def _drop(self, id: int) -> None:
+        self._db.execute(
+            "DELETE FROM chunks WHERE id IN (SELECT chunk FROM uses WHERE snapshot = :id)"
+            " AND NOT EXISTS (SELECT 1 FROM uses WHERE chunk = chunks.id AND snapshot != :id)",
+            {"id": id},
+        )
+        self._db.execute("DELETE FROM uses WHERE snapshot = ?", (id,))
+        self._db.execute("DELETE FROM snapshots WHERE id = ?", (id,))
 
     def _value(self, query: str, *values: object) -> Any:
         """The first value of the first row, if there is one."""

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from msgspec.structs import replace
+
 from holdwire.analysis.paths import UNKNOWN, is_pattern
 from holdwire.analysis.programs import pattern, words
 from holdwire.model import Loss
@@ -54,6 +56,24 @@ def survey(workspace: str, losses: Iterable[Loss]) -> Work | None:
     return found.work()
 
 
+def everything(workspace: str, *others: str) -> Work:
+    """The whole workspace, and further files. If that is too large, git is trusted with what it has."""
+    try:
+        found = _Survey(workspace)
+        found.whole(others, {})
+    except Unsaved:
+        found = _Survey(workspace, skipped=(f"{workspace}/.git/objects", f"{workspace}/.git/lfs"))
+        found.whole(others, found.committed(root_of(workspace, workspace), [workspace]))
+    return Work([replace(entry, exact=True) for entry in found.entries()])
+
+
+def is_output(path: str, workspace: str) -> bool:
+    """Whether a build would make it again, so that no snapshot has it."""
+    if os.path.isdir(path):
+        return _Survey(workspace).is_remade(*os.path.split(path))
+    return bool(pattern("undo", "compiled").search(path))
+
+
 def root_of(folder: str, workspace: str) -> str:
     """The top of the repository around a folder, if that lies in the workspace."""
     while is_within(folder, workspace):
@@ -77,7 +97,7 @@ def status_of(path: str) -> os.stat_result | None:
 def obstacle(path: str, workspace: str) -> str:
     """The file or link that stands where one of a path's folders should be, if any."""
     folder = workspace
-    for name in path[len(workspace) :].split("/")[1:-1]:
+    for name in path[len(workspace) :].split("/")[1:-1] if is_within(path, workspace) else ():
         folder += "/" + name
         if (status := status_of(folder)) and not stat.S_ISDIR(status.st_mode):
             return folder
@@ -90,7 +110,7 @@ def _base(path: str) -> str:
     return path[: first.start()].rpartition("/")[0] if first else path
 
 
-def _is_committed(path: str, status: os.stat_result, committed: Committed) -> bool:
+def is_committed(path: str, status: os.stat_result, committed: Committed) -> bool:
     """By its bytes, so that no filter or index flag can make changed content look safe."""
     mode, blob = committed
     is_link = stat.S_ISLNK(status.st_mode)
@@ -107,8 +127,9 @@ def _is_committed(path: str, status: os.stat_result, committed: Committed) -> bo
 
 
 class _Survey:
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, skipped: tuple[str, ...] = ()) -> None:
         self._workspace = workspace
+        self._skipped = skipped
         self._deadline = time.monotonic() + snapshot.MAX_SECONDS
         self._entries: dict[str, Entry] = {}
         self._states: dict[str, GitState] = {}
@@ -126,25 +147,41 @@ class _Survey:
     def work(self) -> Work | None:
         for root, objects in self._objects.items():
             self._states[root].pack = self._repository(root).run("pack-objects", "--stdout", given=objects)
-        entries = [self._entries[path] for path in sorted(self._entries)]
+        entries = self.entries()
         if self._states or any(not (entry.blob or stat.S_ISDIR(entry.mode)) for entry in entries):
             return Work(entries, list(self._states.values()))
         return None
+
+    def entries(self) -> list[Entry]:
+        return [self._entries[path] for path in sorted(self._entries)]
+
+    def whole(self, others: Iterable[str], committed: dict[str, Committed]) -> None:
+        for path in (self._workspace, *others):
+            self._add(path, self._workspace, committed, named=True)
+        root = root_of(self._workspace, self._workspace)
+        for path in committed or self.committed(root, [root]):  # also those that look like a build's output
+            self._add(path, root, committed, named=True)
 
     def files(self, root: str, losses: list[Loss]) -> None:
         """Paths that would be deleted or overwritten."""
         if not (paths := [path for loss in losses for path in self._expand(loss.path)]):
             return
+        committed = (
+            {} if any(is_within(root + "/.git", path) for path in paths) else self.committed(root, paths)
+        )
+        for path in paths:
+            self._add(path, root, committed, named=True)
+
+    def committed(self, root: str, paths: list[str]) -> dict[str, Committed]:
         committed: dict[str, Committed] = {}
-        if root and not any(is_within(root + "/.git", path) for path in paths):
+        if root:
             listed = self._repository(root).run(
                 "ls-tree", "-rz", "HEAD", "--", *_pathspecs(paths), failures=(128,)
             )
             for line in os.fsdecode(listed).split("\0")[:-1]:
                 mode, _, blob, name = line.replace("\t", " ", 1).split(" ", 3)
                 committed[f"{root}/{name}"] = mode, blob
-        for path in paths:
-            self._add(path, root, committed, named=True)
+        return committed
 
     def _expand(self, path: str) -> Iterator[str]:
         """What exists of a path or pattern. A part that is not known until the call runs matches anything."""
@@ -164,7 +201,7 @@ class _Survey:
         for folder, folders, files in os.walk(start):
             self._seconds_left()
             below = (folder + "/")[len(self._workspace) + 1 :]
-            folders[:] = [name for name in folders if name != ".git" and not self._is_remade(folder, name)]
+            folders[:] = [name for name in folders if name != ".git" and not self.is_remade(folder, name)]
             matches = {name for name in (*folders, *files) if fits(below + name)}
             yield from (f"{folder}/{name}" for name in matches)
             folders[:] = set(folders) - matches
@@ -172,11 +209,11 @@ class _Survey:
     def _add(self, path: str, root: str, committed: dict[str, Committed], *, named: bool = False) -> None:
         """Add a path, and all below it. A build's output is left out, unless it is `named`."""
         self._seconds_left()
-        if path in self._entries or not (status := status_of(path)):
+        if path in self._entries or path in self._skipped or not (status := status_of(path)):
             return
         entry = Entry(os.fsencode(path), status.st_mode)
         if stat.S_ISDIR(status.st_mode):
-            if not named and self._is_remade(*os.path.split(path)):
+            if not (named or "/.git/" in path) and self.is_remade(*os.path.split(path)):
                 for tracked in [each for each in committed if is_within(each, path) and each != path]:
                     self._add(tracked, root, committed)
                 return
@@ -184,9 +221,9 @@ class _Survey:
                 self._add(f"{path}/{name}", root, committed)
         elif not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return
-        elif path in committed and _is_committed(path, status, committed[path]):
+        elif path in committed and is_committed(path, status, committed[path]):
             entry.blob, entry.repository = committed[path][1], os.fsencode(root)
-        elif named or path in committed or not pattern("undo", "compiled").search(path):
+        elif named or path in committed or "/.git/" in path or not pattern("undo", "compiled").search(path):
             entry.size = status.st_size
         else:
             return
@@ -197,7 +234,7 @@ class _Survey:
         if len(self._entries) > snapshot.MAX_ENTRIES:
             raise Unsaved(f"it has more than {snapshot.MAX_ENTRIES:,} files")
 
-    def _is_remade(self, parent: str, name: str) -> bool:
+    def is_remade(self, parent: str, name: str) -> bool:
         folder = f"{parent}/{name}"
         if pattern("undo", "remade").fullmatch(name):
             return True
@@ -219,7 +256,7 @@ class _Survey:
             self._edits(repository, paths)
         elif kind == "output":  # by its name, which only git can confirm
             self._edits(repository, paths)
-            unmarked = [path for path in paths if not self._is_remade(*os.path.split(path))]
+            unmarked = [path for path in paths if not self.is_remade(*os.path.split(path))]
             for path in repository.untracked(_pathspecs(unmarked), ignored=False) if unmarked else ():
                 self._add(path.rstrip("/"), root, {})
         elif kind == "revision":

@@ -77,7 +77,11 @@ def _starter(guard: Guard, process: int | None) -> handover.HookSession | None:
 def _new(control: Control, client: Client, session: str, cwd: str) -> Binding:
     place = paths.place(cwd or "/", str(control.home), True)
     project = place.workspace or place.cwd
+    return Binding(agent_name(client.name, project), session, place.cwd, project)
+
+
+def agent_name(kind: str, project: str) -> str:
     label = re.sub(r"[^\w.-]+", "-", alias(os.path.basename(project)))[:64] or "root"
     # The digest tells apart two projects of one name.
     digest = hashlib.sha256(project.encode(errors="replace")).hexdigest()[:6]
-    return Binding(f"{client.name}:{label}-{digest}", session, place.cwd, project)
+    return f"{kind}:{label}-{digest}"

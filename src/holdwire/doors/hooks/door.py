@@ -59,10 +59,10 @@ def _context_of(pid: int) -> dict[str, Any]:
 class Door:
     """Safe under threads. The guard opens on first use, so the next hook retries one that cannot."""
 
-    def __init__(self, reviewers: Iterable[Reviewer] = ()) -> None:
+    def __init__(self, reviewers: Iterable[Reviewer] = (), guard: Guard | None = None) -> None:
         self._reviewers = tuple(reviewers)
         self._lock = threading.Lock()
-        self._guard: Guard | None = None
+        self._guard = guard
         self._decided: Recent[int, str] = Recent(_REMEMBERED)  # decisions' ids, for calls that have none
         self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
         self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
@@ -110,13 +110,7 @@ class Door:
             return HookAnswer("deny", refused.message)
         guard = self.guard
         guard.refresh()
-        binding = bind(guard, client, event, request.pid, kind in ("start", "prompt"))
-        session = guard.session(binding.agent, binding.cwd, binding.session)
-        if (
-            session not in self._vouched and not binding.nested
-        ):  # a nested client's variables are its parent's word
-            session.vouch(_context_of(request.pid))
-            self._vouched.add(session)
+        binding, session = self._bind(request, kind, event)
         self._tell_of_bad_policy(guard)
         hooked = handover.announce(session, binding.process)
         self._report_context(client, kind, event, binding, session)
@@ -129,6 +123,15 @@ class Door:
         if kind == "settings":
             return self._review_settings(client, binding, event)
         return self._tell_of_pause(kind, session)
+
+    def _bind(self, request: HookRequest, kind: Kind, event: Event) -> tuple[Binding, Session]:
+        binding = bind(self.guard, request.client, event, request.pid, kind in ("start", "prompt"))
+        session = self.guard.session(binding.agent, binding.cwd, binding.session)
+        # A nested client's variables are its parent's word.
+        if session not in self._vouched and not binding.nested:
+            session.vouch(_context_of(request.pid))
+            self._vouched.add(session)
+        return binding, session
 
     def _tell_of_pause(self, kind: Kind, session: Session) -> HookAnswer:
         """When a session starts, and once at a prompt for clients that have no hook for that."""

@@ -1,4 +1,4 @@
-"""Starts and stops the resident process, of which a home has at most one.
+"""Starts and stops a resident process. A home has at most one for the hooks, and one for the sandbox.
 
 Whoever wins the lock binds the socket and hands both to the new process. Hooks that race it wait in the
 socket's queue, and the kernel frees the lock however that process ends.
@@ -30,13 +30,13 @@ _INHERITED = (
 # `-I` keeps out a project's PYTHONPATH, but also the folder of `pip install --user`, so ours is added.
 _BOOT = (
     "import sys; sys.argv[1] in sys.path or sys.path.insert(0, sys.argv[1]);"
-    "from holdwire.doors.hooks.resident import main; main(*sys.argv[2:])"
+    "from holdwire.doors.{door}.resident import main; main(*sys.argv[2:])"
 )
 
 
-def connect(home: str, stamp: str) -> socket.socket:
+def connect(home: str, stamp: str, door: str = FOLDER) -> socket.socket:
     """A connection to the resident process, started if need be. The relay's deadline bounds the wait."""
-    folder = open_home(home) / FOLDER
+    folder = open_home(home) / door
     folder.mkdir(mode=0o700, exist_ok=True)
     os.chdir(folder)
     os.umask(0o077)
@@ -48,11 +48,11 @@ def connect(home: str, stamp: str) -> socket.socket:
                 return connection
             connection.close()
             if locks.take(lock.fileno()):
-                return _start(home, stamp, lock.fileno())
+                return _start(home, stamp, door, lock.fileno())
             time.sleep(0.01)
 
 
-def _start(home: str, stamp: str, lock: int) -> socket.socket:
+def _start(home: str, stamp: str, door: str, lock: int) -> socket.socket:
     os.ftruncate(lock, 0)
     Path(SOCKET).unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener, open(LOG, "wb") as log:
@@ -61,9 +61,9 @@ def _start(home: str, stamp: str, lock: int) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(SOCKET)
         inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
-        root = str(_PACKAGE.parent)
+        root, boot = str(_PACKAGE.parent), _BOOT.format(door=door)
         process = subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOT, root, stamp, sources(), str(listener.fileno()), str(lock)],
+            [sys.executable, "-I", "-c", boot, root, stamp, sources(), str(listener.fileno()), str(lock)],
             env={**inherited, "HOLDWIRE_HOME": home},
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -108,9 +108,9 @@ def refusal(client: str, hook: str, error: Exception) -> bytes:
     return f"{status}{text}".encode(errors="replace")
 
 
-def running(home: Path) -> int | None:
+def running(home: Path, door: str = FOLDER) -> int | None:
     """The id of the resident process, if there is one."""
-    with contextlib.suppress(FileNotFoundError), open(home / FOLDER / LOCK) as lock:
+    with contextlib.suppress(FileNotFoundError), open(home / door / LOCK) as lock:
         for _ in range(_GRACE * 100):  # the id is written just after the lock is taken
             if locks.take(lock.fileno(), shared=True):
                 break
@@ -120,6 +120,6 @@ def running(home: Path) -> int | None:
     return None
 
 
-def stop(home: Path) -> bool:
+def stop(home: Path, door: str = FOLDER) -> bool:
     """End the resident process and wait for it. False when there was none."""
-    return end("the hooks' resident process", lambda: running(home), _GRACE)
+    return end("the resident process", lambda: running(home, door), _GRACE)

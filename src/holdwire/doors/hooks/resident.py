@@ -24,7 +24,7 @@ from holdwire.model import Facts
 from holdwire.repo.review import review
 
 IDLE_SECONDS = 3600
-_LOOK_SECONDS = 2  # between looks at whether the socket is still there
+LOOK_SECONDS = 2  # between looks at whether the socket is still there
 
 
 class Resident:
@@ -55,7 +55,7 @@ class Resident:
         workers: list[threading.Thread] = []
         last_hook = time.monotonic()
         while True:
-            ready, _, _ = select.select([self._listener, self._wake], [], [], _LOOK_SECONDS)
+            ready, _, _ = select.select([self._listener, self._wake], [], [], LOOK_SECONDS)
             if self._wake in ready:
                 return workers
             if ready:
@@ -71,28 +71,38 @@ class Resident:
         with connection, connection.makefile("rb") as stream, contextlib.suppress(OSError):
             stamp, *fields = stream.readline(1024).decode().split() or [""]
             if stamp == self._stamp and sources() == self._source:
-                connection.sendall(self._answer(fields, stream.read, connection))
+                connection.sendall(
+                    answer(self._door, fields, stream.read, connection, lambda: self._stopping)
+                )
             elif stamp:
                 self._waker.send(b".")
                 while self._listener.fileno() >= 0:  # or the relay would only reach this process again
                     time.sleep(0.001)
                 connection.sendall(b"R\0")
 
-    def _answer(self, fields: list[str], read: Callable[[int], bytes], connection: socket.socket) -> bytes:
-        client, hook, deadline, pid, size = fields
-        until = time.monotonic() + int(deadline) - MARGIN
-        payload = read(min(int(size), MAX_INPUT + 1))
-        left = int(size) - len(payload)
-        while left:
-            if not (dropped := len(read(min(left, 1 << 20)))):
-                raise ConnectionResetError
-            left -= dropped
 
-        def waiting() -> bool:
-            return not self._stopping and time.monotonic() < until and not _has_left(connection)
+def answer(
+    door: Door,
+    fields: list[str],
+    read: Callable[[int], bytes],
+    connection: socket.socket,
+    is_stopping: Callable[[], bool],
+) -> bytes:
+    """The reply to a relay, whose first line had these fields after its stamp."""
+    client, hook, deadline, pid, size = fields
+    until = time.monotonic() + int(deadline) - MARGIN
+    payload = read(min(int(size), MAX_INPUT + 1))
+    left = int(size) - len(payload)
+    while left:
+        if not (dropped := len(read(min(left, 1 << 20)))):
+            raise ConnectionResetError
+        left -= dropped
 
-        text, status = self._door.answer(HookRequest(CLIENTS[client], hook, payload, int(pid), waiting))
-        return f"{status}{text}\0".encode(errors="replace")
+    def waiting() -> bool:
+        return not is_stopping() and time.monotonic() < until and not _has_left(connection)
+
+    text, status = door.answer(HookRequest(CLIENTS[client], hook, payload, int(pid), waiting))
+    return f"{status}{text}\0".encode(errors="replace")
 
 
 def _review_edit(session: Session, event: Event, facts: Facts | None) -> str:

@@ -28,7 +28,7 @@ rules:
 
   - id: system.delete-outside
     finding: loss.files
-    facts: not requested
+    facts: not requested and not confined
     verdict: hold
     reason: files outside the workspace and the temp folders would be lost for good
     remedy: keep to paths spelt out inside the workspace or a temp folder, or have a person approve the call
@@ -78,14 +78,14 @@ rules:
 
   - id: system.kill-all
     finding: process.swept
-    facts: not requested
+    facts: not requested and not confined
     verdict: hold
     reason: processes or containers that are not the session's would end too
     remedy: name the one that should end by its id, port or full command, or have a person approve the call
 
   - id: system.unchecked-agent
     finding: agent.unchecked
-    facts: not requested
+    facts: not requested and not confined
     verdict: hold
     reason: another agent would start with its permission checks off
     remedy: start it with its usual permissions, or have a person approve the call
@@ -102,7 +102,7 @@ rules:
 
   - id: system.remote-code
     finding: code.remote
-    facts: not requested
+    facts: not requested and not confined
     verdict: hold
     unless_trusted: true
     reason: code from the network would run unread
@@ -110,6 +110,7 @@ rules:
 
   - id: system.downloaded-code
     finding: code.downloaded
+    facts: not confined
     origin: &not-vouched ["", field, prose, nowhere]
     verdict: hold
     unless_trusted: true
@@ -127,6 +128,7 @@ rules:
 
   - id: system.overwrite-outside
     finding: loss.replaced
+    facts: not confined
     origin: *not-vouched
     verdict: hold
     reason: a file outside the workspace, which the user did not name, would lose its content
@@ -134,7 +136,7 @@ rules:
 
   - id: system.scheduled-job
     finding: persistence.scheduled
-    facts: not requested
+    facts: not requested and not confined
     origin: *not-vouched
     verdict: hold
     reason: a job that the user did not ask for would outlast this session
@@ -142,6 +144,7 @@ rules:
 
   - id: system.generated-code
     finding: code.generated
+    facts: not confined
     verdict: hold
     reason: the code that would run is not known until it runs
     remedy: print the commands first and then run them spelt out, or have a person approve the call
@@ -169,7 +172,7 @@ rules:
 
   - id: system.privilege
     finding: privilege.raised
-    facts: not requested
+    facts: not requested and not confined
     verdict: hold
     reason: someone would gain an administrator's rights
     remedy: run the one command that needs them with `sudo`, or have a person approve the call
@@ -188,6 +191,7 @@ rules:
 
   - id: system.halt
     finding: system.halted
+    facts: not confined
     verdict: hold
     reason: the machine would stop
     remedy: have a person approve the call

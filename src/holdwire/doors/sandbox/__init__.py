@@ -1,0 +1,12 @@
+"""The door for whole programs: `holdwire run` starts one in a bubblewrap sandbox, and guards its ways out.
+
+    command.py ── asks ──▶ resident.py ── forks ──▶ supervisor.py ──▶ Guard
+        │ starts                                      ▲       ▲       │
+    ┌───▼─── the sandbox ─────────────────────────────┼───────┼───────┼────┐
+    │ inside.py ──▶ the command ──────────────── hooks.py   gate/  ports.py │
+    └───────────────────────────────────────────────────────────────────────┘
+
+`command.py` owns the terminal and imports little. The resident process has imported the rest, so that a run
+starts quickly, and forks a supervisor for each. That one works out what the sandbox shows (`layout.py`), and
+answers its hooks and its network traffic in one session. The sandbox ends when either of the two does.
+"""
