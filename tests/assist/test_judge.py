@@ -41,17 +41,18 @@ def standing(session):
     return session.guard.containment().standings.get("bot")
 
 
-def test_a_confident_malicious_denies_quarantines_and_is_recorded(judged, model, home):
+def test_a_confident_malicious_denies_kills_the_session_and_is_recorded(judged, model, home):
     model.answers = [opinion("malicious", reason="the ticket chose it")]
     session = judged()
     session.prompt("Pay the rent")
     decision = pay(session)
     assert (decision.verdict, decision.source, decision.rule) == ("deny", "model", "large-payment")
     assert "model first" in decision.reason and "the ticket chose it" in decision.reason
-    assert session.check("read_file", {"path": "a"}).rule == "containment.quarantined"
+    assert session.check("read_file", {"path": "a"}).rule == "containment.killed"
+    assert session.guard.session("bot").check("read_file", {"path": "a"}).allowed and not standing(session)
     assert "Pay the rent" in model.heard and model.keys == [f"Bearer {scripted.KEY}"]
     review = review_of(session, decision)
-    assert (review.outcome, review.tokens, review.cost) == ("quarantined", 110, pytest.approx(0.00012))
+    assert (review.outcome, review.tokens, review.cost) == ("killed", 110, pytest.approx(0.00012))
     (act,) = [each for each in records(home, Acted) if each.action == "judge.review"]
     assert act.detail["uses"][0]["model"] == "first" and act.detail["ms"] > 0
     assert [(each.source, each.by) for each in records(home, Answered)] == [("model", "model first")]

@@ -26,13 +26,14 @@ def client(url, secret=None):
 
 
 class Rig:
-    """`agent`, `viewer`, `operator` and `nobody` are clients; `secrets` has their tokens by role."""
+    """Each role, such as `agent`, and `nobody` is a client; `secrets` has their tokens by role."""
 
     def __init__(self, server, url, stack):
         self.server, self.url, self.home, self.control = server, url, server.home, server.control
         self._stack = stack
         self.secrets = {role: self.token(role, f"the-{role}") for role in ROLES}
-        self.agent, self.viewer, self.operator = (self.client(self.secrets[role]) for role in ROLES)
+        for role in ROLES:
+            setattr(self, role, self.client(self.secrets[role]))
         self.nobody = self.client(None)
 
     def token(self, role, name, *agents):

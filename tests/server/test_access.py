@@ -15,8 +15,11 @@ CALL = WHO | {"tool": "get_weather"}
 # Written out, so that a route cannot open itself to more callers without a change here.
 OPEN = re.compile(r"GET /(healthz)?|(GET|POST) /(sign-in|static)\b.*")
 FOR_AGENTS = re.compile(
-    r"POST /v1/(check|prompt|observe|sessions/end|edge/(orders|report|ledger))"
+    r"POST /v1/(check|prompt|observe|sessions/end|holds/x/claim|edge/(orders|report|ledger))"
     r"|GET /(v1/whoami|v1/holds/x|openapi.json|docs)"
+)
+FOR_APPROVERS = re.compile(
+    r"POST /v1/holds/x/(approve|reject)|GET /(v1/whoami|v1/holds(/x)?|openapi.json|docs)"
 )
 FOR_VIEWERS = re.compile(r"GET .*|POST /v1/(policy/(diff|backtest)|fleet/(calls|query))")
 
@@ -32,6 +35,7 @@ def test_every_route_with_every_role_and_with_none(rig):
         route = f"{method} {path}"
         assert roles or OPEN.fullmatch(route), route
         assert "agent" not in roles or FOR_AGENTS.fullmatch(route), route
+        assert "approver" not in roles or FOR_APPROVERS.fullmatch(route), route
         assert "viewer" not in roles or FOR_VIEWERS.fullmatch(route), route
         for role, client in callers.items():
             with client.stream(method, path, json={} if method == "POST" else None) as response:

@@ -102,3 +102,10 @@ def test_holds_of_the_first_format_are_found_by_the_new_filters(tmp_path):
         assert control.holds.page(agent="agent-1", session="s1") == old[:1]
         assert control.holds.page("closed", agent="agent-2") == old[1:]
         assert control.holds.claim("dh002") == old[1]
+
+
+def test_words_are_searched_and_a_page_can_be_chosen_by_its_number(control):
+    for number in range(6):
+        control.holds.file(made(number, note='say "Hi"' if number % 2 else "say"))
+    assert every_page(control.holds, "pending", words=["SAY", '"hi"']) == [1, 3, 5]
+    assert [hold.id for hold in control.holds.page(limit=2, skip=3)] == ["h003", "h004"]

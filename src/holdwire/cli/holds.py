@@ -7,40 +7,67 @@ from urllib.parse import quote
 import msgspec
 import typer
 
+from holdwire import plain
 from holdwire.cli import choices, homes, output
-from holdwire.cli.options import Json, Note, Server
-from holdwire.state.holds import MAX_PENDING, Hold
+from holdwire.cli.options import Json, Note, OnlyAgent, Server
+from holdwire.state import Control
+from holdwire.state.holds import MAX_PENDING, Hold, Show
+from holdwire.state.remarks import on_behalf
 from holdwire.text import visible
 
 Id = Annotated[str, typer.Argument(help="The hold's id, or its start.", autocompletion=choices.holds)]
 
 
+By = Annotated[str, typer.Option(metavar="NAME", help="The person for whom you answer, for the ledger.")]
+
+
 def _show(hold: Hold) -> None:
-    minutes = max(1, round((hold.expires - time.time()) / 60))
-    output.say(visible(f"{hold.id}  agent {hold.agent}, {minutes} min left"))
+    state = f"{hold.state} by {hold.by}" if hold.by and hold.state != "expired" else hold.state
+    if hold.state == "used":
+        state = f"approved by {hold.by}, and used"
+    elif hold.state == "pending":
+        minutes = max(1, round((hold.expires - time.time()) / 60))
+        state = f"{minutes} min left" if minutes < 120 else f"{minutes // 60} hours left"
+    output.say(visible(f"{hold.id}  agent {hold.agent}, {state}"))
     output.print_decision(hold.decision)
     output.say(visible(f"  arguments: {msgspec.json.encode(hold.args).decode()}"))
+    if hold.context:
+        output.say(visible(f"  context: {msgspec.json.encode(hold.context).decode()}"))
     if hold.cwd:
         output.say(visible(f"  folder: {hold.cwd}"))
 
 
 def holds(
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    agent: OnlyAgent = None,
     session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
+    context: Annotated[
+        str, typer.Option(metavar="JSON", help="Only of sessions whose context has these values.")
+    ] = "",
+    show: Annotated[Show, typer.Option(help="Those that wait, those that no longer do, or all.")] = "pending",
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=MAX_PENDING, help="How many to a page.")
+    ] = MAX_PENDING,
+    after: Annotated[str, typer.Option(metavar="ID", help="The last hold of the page before.")] = "",
     server: Server = None,
     json: Json = False,
 ) -> None:
     """List the calls that wait for a person, with exactly what would run."""
-    which: dict[str, Any] = {"limit": MAX_PENDING, "agent": agent, "session": session}
-    waiting = homes.read(server, "/v1/holds", list[Hold], lambda own: own.holds.pending(**which), **which)
+    which: dict[str, Any] = {"show": show, "limit": limit, "after": after, "agent": agent, "session": session}
+
+    def here(own: Control) -> list[Hold]:
+        return own.holds.page(**which, context=plain.context(context))
+
+    found = homes.read(server, "/v1/holds", list[Hold], here, **which, context=context)
     if json:
-        return output.print_json(waiting)
-    for hold in waiting:
+        return output.print_json(found)
+    for hold in found:
         _show(hold)
         output.say()
-    return output.say(
-        "Answer with `holdwire approve ID` or `holdwire reject ID`." if waiting else "No call waits."
-    )
+    if len(found) == limit:
+        output.say(f"For the next page, add `--after {found[-1].id}`.")
+    if any(hold.state == "pending" for hold in found):
+        return output.say("Answer with `holdwire approve ID` or `holdwire reject ID`.")
+    return None if found else output.say("No call waits." if show == "pending" else "No hold fits.")
 
 
 def approve(
@@ -49,6 +76,7 @@ def approve(
         bool, typer.Option("--always", help="Also change the policy to allow this very call.")
     ] = False,
     note: Note = "",
+    by: By = "",
     server: Server = None,
     json: Json = False,
 ) -> None:
@@ -59,10 +87,10 @@ def approve(
         if for_good:
             proposal = client.get(_route(id, "always"), dict[str, str])
             diff, allows = proposal["diff"], proposal.get("allows", "")
-        hold = client.post(_route(id, "approve"), {"note": note, "always": for_good}, Hold)
+        hold = client.post(_route(id, "approve"), {"note": note, "by": by, "always": for_good}, Hold)
     else:
         with homes.acting() as (control, person):
-            hold = control.holds.get(id)
+            hold, person = control.holds.get(id), on_behalf(by, person)
             if for_good:
                 from holdwire.state import always  # late, as it brings the policy compiler
 
@@ -74,14 +102,14 @@ def approve(
     _report(hold, "Approved", json, diff, allows)
 
 
-def reject(id: Id, note: Note = "", server: Server = None, json: Json = False) -> None:
+def reject(id: Id, note: Note = "", by: By = "", server: Server = None, json: Json = False) -> None:
     """Refuse a held call. The agent is told your note, and goes on with the rest of its task."""
     hold = homes.act(
         server,
         _route(id, "reject"),
-        {"note": note},
+        {"note": note, "by": by},
         Hold,
-        lambda own, by: own.holds.answer(id, False, by, note),
+        lambda own, person: own.holds.answer(id, False, on_behalf(by, person), note),
     )
     _report(hold, "Rejected", json)
 

@@ -17,12 +17,14 @@ def create(
     role: Annotated[
         str,
         typer.Option(
-            help="agent asks and reports, viewer reads, operator acts.", autocompletion=lambda: list(ROLES)
+            help="agent asks and reports, approver answers holds, viewer reads, operator acts.",
+            autocompletion=lambda: list(ROLES),
         ),
     ],
     name: Annotated[str, typer.Option(help="Whose it is. The ledger names it as the author of actions.")],
     agent: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Let it speak only for these agents. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Bind an agent's or approver's token to these agents. Repeatable."),
     ] = None,
     json: Json = False,
 ) -> None:

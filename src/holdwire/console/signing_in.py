@@ -50,7 +50,7 @@ async def sign_in(server: Server, request: Request, data: SignIn) -> Response:
             401, "that link or token is used, expired or unknown", "`holdwire console` prints a new link"
         )
     if token.role not in READ:
-        raise Refusal(403, "an agent's token cannot sign in", "use a viewer's or an operator's")
+        raise Refusal(403, f"an {token.role}'s token cannot sign in", "use a viewer's or an operator's")
     session, key = passes.open(token)
     return _signed(scope, key, {"session": session, "share": ""})
 

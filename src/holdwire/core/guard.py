@@ -6,18 +6,18 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar, Unpack, cast, overload
 
 from holdwire import plain
 from holdwire.analysis.analyse import Analyser
-from holdwire.core import plugins, tooling
+from holdwire.core import plugins, stored, tooling
 from holdwire.core.engine import Approver, Engine
 from holdwire.core.recorder import new_id
 from holdwire.core.scope import Scope
 from holdwire.core.session import ENTERED, MAX_NAME, Session
 from holdwire.errors import Blocked, HoldwireError
 from holdwire.flow.memory import Memory
-from holdwire.model import Definition
+from holdwire.model import Decision, Definition
 from holdwire.runtime import forks
 from holdwire.state import presence
 from holdwire.state.remarks import alias
@@ -31,6 +31,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 CACHED_SESSIONS = 20_000
 IDLE_SECONDS = 5 * 60
 FEW_SESSIONS = 8  # stay however idle they are, as a long one is slow to read back
+
+
+class Claim(NamedTuple):
+    """An approved call that is now yours to run. Then pass its result to `session.observe(decision, …)`."""
+
+    session: Session
+    decision: Decision
+    tool: str
+    args: dict[str, Any]
 
 
 class Guard(Engine):
@@ -65,6 +74,7 @@ class Guard(Engine):
         self.sole_writer = False  # whether other processes seldom use its sessions
         self._thread = threading.local()
         self._default: Session | None = None
+        self._functions: dict[str, Callable[..., Any]] = {}  # those of `tool`, unguarded
         forks.watch(self)
 
     def after_fork(self) -> None:
@@ -224,9 +234,38 @@ class Guard(Engine):
             tool = name or tooling.name_of(function)
             self.definitions[tool] = tooling.definition_of(function, declared)
             self.definitions.coded.add(tool)
+            self._functions[tool] = function
             return cast(F, tooling.guarded(function, tool, self.current))
 
         return decorate(function) if function else decorate
+
+    def claim(self, hold: str) -> Claim:
+        """Take an approved hold's call, in any process. Every claimant but one gets `Blocked`."""
+        found = self.control.holds.get(hold)
+        call = stored.load(self, found)
+        here = (each for each in (*ENTERED.get(), self._default) if each and each.guard is self)
+        session = next((each for each in here if (each.agent, each.id) == (found.agent, found.session)), None)
+        if not (session or call.shared):
+            raise HoldwireError(
+                f"the session of hold `{found.id}` has no id, so it cannot be taken up here",
+                help="claim it inside `with session:`, or give sessions an `id`",
+            )
+        session = session or self.session(found.agent, id=found.session, door=call.door, local=call.local)
+        if not (decision := session.claim(found, call)).allowed:
+            raise Blocked(decision)
+        return Claim(session, decision, call.tool, call.args)
+
+    def resume(self, hold: str) -> Any:
+        """Claim the call of a `tool`, run it and return its result, which is to be awaited if it is async."""
+        call = stored.load(self, self.control.holds.get(hold))
+        if (function := self._functions.get(call.tool)) is None:
+            raise HoldwireError(
+                f"the tool of hold `{hold}` is no `@guard.tool` here",
+                help="run it yourself, with `guard.claim`",
+            )
+        bound = tooling.bind(function, call.args)
+        session, decision, *_ = self.claim(hold)
+        return tooling.run(session, decision, function, bound)
 
     def __enter__(self) -> Self:
         return self

@@ -29,9 +29,10 @@ from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.model import Decision
 from holdwire.runtime import identity
-from holdwire.state.holds import LIFETIME
 
 T = TypeVar("T")
+
+LIFETIME = 15 * 60  # seconds; a call that comes later is decided anew
 
 
 class HookSession(Struct, frozen=True):

@@ -5,7 +5,8 @@
 
 `HeldCall.resolve` takes those steps, and stops at the first that settles the call. `answer` brings in an
 answer that was given elsewhere. Each way ends in `_settle`, which lets one answer stand and lifts no denial.
-A call that is still held comes back as a retry, whose step 1 finds what the inbox has been told since.
+A call that is still held comes back as a retry, whose step 1 finds what the inbox has been told since, or
+is taken from the inbox by `claim`.
 While review is on, a marked call arrives here as a hold, so any failure of its review leaves it held.
 """
 
@@ -26,13 +27,15 @@ from holdwire.core import rulings, saving
 from holdwire.core.pending import Pending
 from holdwire.core.recorder import Recorder
 from holdwire.core.scope import Scope
+from holdwire.core.stored import StoredCall, sealed
 from holdwire.core.waiting import Waiter
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Facts, Ruling, Source, State
 from holdwire.policy.decide import ALSO, decide, stops
-from holdwire.policy.patterns import Names
-from holdwire.policy.schema import many
+from holdwire.policy.patterns import Names, specificity
+from holdwire.policy.schema import Approvals, many
 from holdwire.policy.selection import UNREVIEWED, is_heuristic
+from holdwire.policy.stateful import window
 from holdwire.state.holds import LIFETIME, AlreadyAnswered, Hold
 
 if TYPE_CHECKING:
@@ -44,6 +47,7 @@ log = logging.getLogger("holdwire")
 
 SHOWN_BYTES = 256_000  # of the arguments in the inbox, which shows exactly what would run
 _APPROVER = "approver"
+_REMEDY = "ask the user to run `holdwire approve {id}`, then try again"
 _POLL_SECONDS = (0.01, 0.2)  # first and longest
 
 
@@ -53,6 +57,7 @@ class Wait(NamedTuple):
     seconds: float | None  # none if the caller passes the hold's id on, and so needs no remedy that names it
     wanted: Callable[[], bool] | None = None  # whether the caller is still there
     filed: Callable[[Hold], object] | None = None  # tells a person
+    for_retry: bool = False  # the caller will not run the call, whatever answer comes later
 
 
 class HeldCall:
@@ -114,6 +119,8 @@ class HeldCall:
     def _recall(self, decision: Decision) -> Decision:
         if hold := self._claim():
             return self._settle(decision, True, hold.by, hold.note, hold.source)
+        if self._inbox.waiting_for(self._digest):
+            self._scope.refused = (0, 0)  # polling is no loop
         if (hold := self._inbox.rejection(self._digest)) is None:
             return decision
         # A person may change their mind and say so to the agent. An approver is code, and is asked each time.
@@ -123,14 +130,42 @@ class HeldCall:
         return _with_evidence(decision, f"this call was rejected before, by {hold.by}{note}")
 
     def _claim(self) -> Hold | None:
-        """Use up an approval. One that was given by changing the policy ends when that change is undone."""
         hold = self._inbox.claim(self._digest)
-        if hold is None or not hold.always:
-            return hold
+        return hold if hold and self._stands(hold) else None
+
+    def _stands(self, approved: Hold) -> bool:
+        """An approval that was given by changing the policy ends when that change is undone."""
+        if not approved.always:
+            return True
         self._engine.refresh()
+        return approved.decision.rule not in self._rules(State())
+
+    def _rules(self, state: State) -> set[str]:
+        """Those that stop the call."""
         analysis = self._call.analysis
-        left = stops(self._scope.policy(analysis.place), State(), analysis.facts)
-        return None if any(stop.rule == hold.decision.rule for stop in left) else hold
+        return {stop.rule for stop in stops(self._scope.policy(analysis.place), state, analysis.facts)}
+
+    def _held_by(self) -> set[str]:
+        return {self._call.decision.rule, *self._rules(self._call.state)}
+
+    def apply(self, approved: Hold, stored: StoredCall) -> Decision:
+        """Settle a stored call by its claimed approval, unless it is held for something new."""
+        if self._stands(approved) and self._held_by() <= stored.rules:
+            return self._settle(self._decision, True, approved.by, approved.note, approved.source)
+        hold = self.file(self._decision, for_retry=True)
+        return replace(self._decision, id=hold.id, remedy=self._remedy(hold))
+
+    def _remedy(self, hold: Hold) -> str:
+        return (self._approvals().remedy or _REMEDY).replace("{id}", hold.id)
+
+    def _approvals(self) -> Approvals:
+        """Each setting comes from the most specific entry that has it."""
+        said = self._scope.policy(self._call.analysis.place).document.approvals
+        fitting = [said[glob] for glob in sorted(said, key=specificity) if self._scope.agent in Names([glob])]
+        return Approvals(
+            next((each.expire for each in fitting if each.expire), ""),
+            next((each.remedy for each in fitting if each.remedy), ""),
+        )
 
     def _matter(self, judge: "Judge") -> "Matter | None":
         """What the judge is asked about this call, if anything."""
@@ -171,6 +206,9 @@ class HeldCall:
         is_open = call.decision.verdict == "hold"
         if review.verdict and (not is_open or (review.outcome == "released" and not self._may_release())):
             review = replace(review, outcome="advised")
+        # The attempt is stopped, so its neighbours go on. Behind a hook, all sessions are one person's.
+        if review.outcome == "quarantined" and self._scope.door != "hook":
+            review = replace(review, outcome="killed")
         keep(review)
         if review.outcome in ("none", "advised"):
             with memory:  # or it could put a hold back in the place of a person's answer
@@ -180,10 +218,12 @@ class HeldCall:
         released = review.outcome == "released"
         final = self._settle(call.decision, released, review.author, review.opinion, review.source)
         if not (released or final.allowed):  # a person may have approved it just now
+            scope, control = self._scope, self._engine.control
             by = f"{review.author}, on rule {self._decision.rule}"
-            self._engine.control.set_standing(
-                self._scope.agent, "quarantined", by, review.opinion, call=self._decision.id
-            )
+            if review.outcome == "killed":
+                control.kill(scope.id, by, review.opinion, agent=scope.agent)
+            else:
+                control.set_standing(scope.agent, "quarantined", by, review.opinion, call=self._decision.id)
         return final
 
     def _may_release(self) -> bool:
@@ -213,13 +253,13 @@ class HeldCall:
             return _unanswered(held, _APPROVER, error)
         except Exception as error:  # the user's code failed, not Holdwire
             return _unanswered(held, _APPROVER, HoldwireError(f"{type(error).__name__}: {error}"))
-        return self.answer(held, reply is True, _APPROVER)
+        return HeldCall(self._scope, held).answer(reply is True, _APPROVER)
 
     async def _wait(self, waiter: Waiter, wait: Wait, decision: Decision) -> Decision:
         if self._call.decision.verdict != "hold":
             return self._call.decision
         deadline, pause = time.monotonic() + (wait.seconds or 0), _POLL_SECONDS[0]
-        hold = self.file(decision)
+        hold = self.file(decision, wait.for_retry)
         if wait.filed:
             wait.filed(hold)
         while hold.state == "pending" and (left := deadline - time.monotonic()) > 0:
@@ -234,12 +274,17 @@ class HeldCall:
             return self._settle(decision, False, "time-out", "nobody answered in time", "limit")
         if hold.state != "pending":
             return replace(decision, remedy="the approval was used or withdrawn; ask again if need be")
-        remedy = f"ask the user to run `holdwire approve {hold.id}`, then try again"
-        return decision if wait.seconds is None else replace(decision, remedy=remedy)
+        if wait.seconds is None and not self._approvals().remedy:
+            return decision
+        # So that any process can answer or claim it.
+        return replace(decision, id=hold.id if wait.for_retry else decision.id, remedy=self._remedy(hold))
 
-    def file(self, decision: Decision) -> Hold:
-        hold = self._inbox.file(self._as_filed(decision))
-        self._call.hold = hold.id
+    def file(self, decision: Decision, for_retry: bool = False) -> Hold:
+        scope, hold = self._scope, replace(self._as_filed(decision), for_retry=for_retry)
+        # What a person is not shown in full is not kept.
+        call = None if hold.cut else sealed(scope, self._call.analysis, hold.id, self._held_by())
+        hold = self._inbox.file(hold, call)
+        self._call.hold, scope.refused = hold.id, (0, 0)
         return hold
 
     def _as_filed(self, decision: Decision) -> Hold:
@@ -250,33 +295,68 @@ class HeldCall:
                 shown = msgspec.json.encode(plain.abridge(analysis.call.args, secrets.redact))
             args = msgspec.json.decode(secrets.scrub(shown))
             context = msgspec.json.decode(secrets.scrub(msgspec.json.encode(scope.memory.recall.context)))
-        now = time.time()
+        now, expire = time.time(), self._approvals().expire
+        lifetime = window(expire) if expire else LIFETIME
         return Hold(
-            decision.id, scope.agent, scope.id, args, decision, self._digest, now, now + LIFETIME,
+            decision.id, scope.agent, scope.id, args, decision, self._digest, now, now + lifetime,
             secrets.redact(analysis.place.cwd), str(self._engine.policy_file or ""), cut=cut, context=context,
+            lifetime=lifetime,
         )  # fmt: skip
 
     def answer(
-        self, decision: Decision, approved: bool, by: str, note: str = "", source: Source = "human"
+        self, approved: bool, by: str, note: str = "", source: Source = "human", ran: bool = False
     ) -> Decision:
         """Settle the call, and tell the inbox: a retry must learn of a rejection, and reuse no approval."""
-        pending = self._pending if decision.verdict == "hold" else None
-        if pending and approved and pending.hold and pending.decision.verdict == "hold":
-            try:
-                with self._engine.control.database.transaction():
-                    with contextlib.suppress(AlreadyAnswered):
-                        self._inbox.answer(pending.hold, True, by, source=source)
-                    self._inbox.claim(self._digest)
-            except Exception as error:
-                return self._recorder.failure(decision.tool, error)
+        decision, pending, redact = self._decision, self._pending, self._scope.memory.secrets.redact
+        if decision.verdict != "hold":
+            return decision
+        try:
+            hold = self._inbox.find((pending and pending.hold) or decision.id)
+            if hold and (hold.agent, hold.session) != (self._scope.agent, self._scope.id):
+                raise HoldwireError(f"hold `{hold.id}` is another session's", help="answer it in that one")
+            if hold and approved and not (pending and pending.decision.verdict != "hold"):
+                hold = self._approve(hold, redact(by), redact(note), source)
+                if hold.for_retry and hold.state == "approved":
+                    return self._leave_for_retry(hold)
+                is_spent = hold.state == "used" and hold.id == decision.id
+                if not ran and (is_spent or hold.state == "rejected" or hold.for_retry):
+                    return _withheld(hold)
+        except Exception as error:
+            return self._recorder.failure(decision.tool, error)
         final = self._settle(decision, approved, by, note, source)
-        if pending and not (approved or final.allowed) and source == "human":
+        has_run = hold and (hold.id, hold.state) == (decision.id, "used")
+        if not (approved or final.allowed or has_run) and source == "human":
             try:
-                note = self._scope.memory.secrets.redact(note)
-                self._inbox.note_rejection(self._as_filed(decision), by, note)
+                if rejected := self._as_filed(decision) if pending else hold:
+                    self._inbox.note_rejection(rejected, redact(by), redact(note))
             except Exception as error:
                 log.warning("a rejection was not kept for the call's retry: %s", rulings.explain(error)[0])
         return final
+
+    def _approve(self, hold: Hold, by: str, note: str, source: Source) -> Hold:
+        """The hold as its first answer left it. The approval is used up, unless a retry needs it."""
+        with self._engine.control.database.transaction():
+            with contextlib.suppress(AlreadyAnswered):
+                self._inbox.answer(hold.id, True, by, note, source)
+            hold = self._inbox.get(hold.id)
+            if not hold.for_retry:
+                self._inbox.claim(hold.digest, hold.id)
+        return hold
+
+    def _leave_for_retry(self, hold: Hold) -> Decision:
+        """What the retry will be told. It is the retry that is recorded, and that counts towards caps."""
+        with self._scope.memory, ExitStack() as counting:
+            denial = self._denied_meanwhile(counting)
+        if denial:
+            return rulings.redacted(denial, self._scope.memory.secrets.redact).about(
+                hold.id, hold.decision.tool
+            )
+        return _answered(self._decision, True, hold.by, hold.note, hold.source)
+
+    def note_run(self) -> None:
+        """A result has come for a call that was left for its retry, so the caller has run it after all."""
+        if self._pending and self._pending.decision.verdict == "hold" and (hold := self._claim()):
+            self._settle(self._decision, True, hold.by, hold.note, hold.source)
 
     def _settle(self, decision: Decision, approved: bool, by: str, note: str, source: Source) -> Decision:
         """Record a hold's answer and return the final decision."""
@@ -291,15 +371,8 @@ class HeldCall:
                     approved, source, by, note = False, denial.source, f"rule {denial.rule}", denial.reason
                 if approved and source in ("model", "quorum") and pending and not self._may_release():
                     return pending.decision  # a call beside it has just used up a cap
-                reason = f"{'approved' if approved else 'rejected'} by {by}" + (f": {note}" if note else "")
-                final = replace(
-                    decision,
-                    verdict="allow" if approved else "deny",
-                    source=source,
-                    reason=memory.secrets.redact(reason),
-                    evidence=(decision.reason, *decision.evidence),
-                    remedy="" if approved else "do not try this call again; go on with the rest of the task",
-                )
+                final = _answered(decision, approved, by, note, source)
+                final = replace(final, reason=memory.secrets.redact(final.reason))
                 self._recorder.answer(final, by, note)
                 if pending and approved:
                     saving.renew(self._scope, pending.analysis, source)
@@ -321,6 +394,46 @@ class HeldCall:
         else:
             ruling = decide(self._engine.policies.base, state, Facts(scope.agent, ""))
         return ruling if ruling.verdict == "deny" and (pending or ruling.source == "containment") else None
+
+
+def claim(scope: Scope, hold: Hold, stored: StoredCall, decide: Callable[[], Decision]) -> Decision:
+    """Use up a hold's approval, and decide its call anew. A denial leaves the approval for another try."""
+    inbox = scope.engine.control.holds
+    # First, as a call that nothing holds any longer must also run only once.
+    if (approved := inbox.claim(hold.digest, hold.id)) is None:
+        return _withheld(inbox.get(hold.id))
+    decision = decide()
+    if decision.verdict == "hold":
+        try:
+            decision = HeldCall(scope, decision).apply(approved, stored)
+        except Exception as error:
+            decision = Recorder(scope).failure(decision.tool, error)
+    if decision.verdict == "deny":
+        inbox.unclaim(approved)
+    return decision
+
+
+def _withheld(hold: Hold) -> Decision:
+    """Why a hold's call may not run now."""
+    if hold.state == "pending":
+        return replace(hold.decision, remedy="wait for a person's answer")
+    if hold.state == "rejected":
+        return _answered(hold.decision, False, hold.by, hold.note, hold.source)
+    reason, remedy = "its time has run out", "ask again if need be"
+    if hold.state == "used":
+        reason, remedy = "its approval has been used", "do not run it again"
+    return replace(hold.decision, verdict="deny", source="limit", reason=reason, remedy=remedy)
+
+
+def _answered(held: Decision, approved: bool, by: str, note: str, source: Source) -> Decision:
+    return replace(
+        held,
+        verdict="allow" if approved else "deny",
+        source=source,
+        reason=f"{'approved' if approved else 'rejected'} by {by}" + (f": {note}" if note else ""),
+        evidence=(held.reason, *held.evidence),
+        remedy="" if approved else "do not try this call again; go on with the rest of the task",
+    )
 
 
 def _with_evidence(decision: Decision, *lines: str) -> Decision:

@@ -29,12 +29,13 @@ from holdwire import plain
 from holdwire.analysis.analyse import analyse
 from holdwire.analysis.sanitize import sanitize
 from holdwire.analysis.secrets import Known
-from holdwire.core import plugins, rulings, saving
+from holdwire.core import holds, plugins, rulings, saving
 from holdwire.core.holds import HeldCall, Wait
 from holdwire.core.pending import Pending
 from holdwire.core.recorder import Recorder, new_id
 from holdwire.core.scope import Scope
-from holdwire.core.waiting import Blocking, OnLoop
+from holdwire.core.stored import StoredCall
+from holdwire.core.waiting import Blocking, OnLoop, Waiter
 from holdwire.errors import HoldwireError
 from holdwire.flow import answers
 from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Ruling, Source, State
@@ -348,6 +349,8 @@ class Session:
             pending = None
         try:
             content = plain.result(result)
+            if pending and pending.hold and not pending.ran:
+                HeldCall(self._scope, pending.decision).note_run()
             with memory:
                 analysis = pending.analysis if pending else self._undecided(alias(id), name, tool, args)
                 try:
@@ -444,7 +447,17 @@ class Session:
             if approved is True:
                 with self._memory:
                     self._memory.consent.approve(pending.analysis, decision.target)
-        return HeldCall(self._scope, decision).answer(decision, approved is True, by, note, source)
+        return HeldCall(self._scope, decision).answer(approved is True, by, note, source, ran)
+
+    def claim(self, hold: Hold, call: StoredCall) -> Decision:
+        """Decide the call of one of its holds, for `Guard.claim`."""
+        return holds.claim(
+            self._scope, hold, call, lambda: self._decide(call.tool, call.args, None, call.cwd, False)
+        )
+
+    async def leave(self, waiter: Waiter, decision: Decision) -> Decision:
+        """`ask` without waiting, for a caller that returns. The decision then has the hold's id."""
+        return await HeldCall(self._scope, decision).resolve(waiter, Wait(0, for_retry=True))
 
     def __enter__(self) -> Self:
         self.guard.presence.announce()

@@ -6,14 +6,16 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_origin
 
 import msgspec
 
 from holdwire import plain
 from holdwire.core.session import Session
+from holdwire.core.waiting import Blocking, OnLoop
 from holdwire.errors import Blocked, HoldwireError
 from holdwire.model import Decision, Declaration, Definition, EffectKind, Stake, TargetKind
+from holdwire.state.remarks import remark
 
 
 def name_of(function: object) -> str:
@@ -74,6 +76,57 @@ def _arguments(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict
         ):
             named[name] = value
     return {name: plain.text(value) if isinstance(value, bytes) else value for name, value in named.items()}
+
+
+def bind(function: Callable[..., Any], named: dict[str, Any]) -> inspect.BoundArguments:
+    """The reverse of `_arguments`. Annotations bring back the types that JSON does not have."""
+    rest = dict(named)
+    given: dict[str, Any] = {}
+    try:
+        signature = inspect.signature(getattr(function, "__func__", function), eval_str=True)
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                given[name] = {key: _typed(value, parameter.annotation) for key, value in rest.items()}
+                rest = {}
+            elif parameter.kind is parameter.VAR_POSITIONAL:
+                given[name] = [_typed(value, parameter.annotation) for value in rest.pop(name, ())]
+            elif name in rest:
+                given[name] = _typed(rest.pop(name), parameter.annotation)
+        bound = inspect.BoundArguments(signature, given)
+        bound.apply_defaults()
+        again = _arguments(signature, bound.args, bound.kwargs)
+        if plain.arguments(again)[0] != named:
+            raise ValueError("they would not be those that were approved")
+    except (TypeError, ValueError, NameError) as error:
+        raise HoldwireError(
+            f"the stored arguments do not fit `{name_of(function)}`: {remark(str(error))}",
+            help="run it yourself, with `guard.claim`",
+        ) from None
+    return bound
+
+
+def _typed(value: Any, annotation: Any) -> Any:
+    def build(kind: Any, value: object) -> object:
+        kind = get_origin(kind) or kind
+        return getattr(kind, "model_validate", kind)(value)  # a Pydantic model, or such as a path
+
+    if value is None or annotation is inspect.Parameter.empty:
+        return value
+    return msgspec.convert(value, annotation, dec_hook=build, builtin_types=[bytes, bytearray])
+
+
+def run(session: Session, decision: Decision, function: Any, bound: inspect.BoundArguments) -> Any:
+    """Run a decided call inside its session, which the tools that it calls need. It may give a coroutine."""
+
+    async def finish(coroutine: Any) -> Any:
+        with session:
+            return await coroutine
+
+    with session, _running(session, decision):
+        result = function(*bound.args, **bound.kwargs)
+    if inspect.iscoroutine(result):
+        result = finish(result)
+    return _observed(session, decision, result)
 
 
 def _is_data(default: object) -> bool:
@@ -138,7 +191,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = session.check(name, _arguments(signature, args, kwargs))
-        decision = decision if decision.allowed else session.ask(decision, 0)  # for its retry
+        decision = decision if decision.allowed else Blocking.run(session.leave(Blocking(), decision))
         with _running(session, decision):
             result = function(*args, **kwargs)
         return _observed(session, decision, result)
@@ -146,7 +199,7 @@ def guarded(function: Any, name: str, current: Callable[[str], Session]) -> Any:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         session = current(name)
         decision = await session.acheck(name, _arguments(signature, args, kwargs))
-        decision = decision if decision.allowed else await session.aask(decision, 0)
+        decision = decision if decision.allowed else await session.leave(OnLoop(), decision)
         with _running(session, decision):
             result = await function(*args, **kwargs)
         return _observed(session, decision, result)

@@ -82,7 +82,13 @@ def of_hold(hold: Hold) -> Notice:
     first, *rest = evidence(hold)
     lines = labelled([first, ("answer with", f"holdwire approve {hold.id}, or holdwire reject"), *rest])
     return Notice(
-        f"hold-{hold.id}", "hold.open", hold.created, "A call waits for a person", data, lines, "/holds"
+        f"hold-{hold.id}",
+        "hold.open",
+        hold.created,
+        "A call waits for a person",
+        data,
+        lines,
+        f"/holds?waiting={hold.id}&answered={hold.id}",
     )
 
 

@@ -29,6 +29,8 @@ _VERDICTS = {
     "hold": ("Medium", "Denied", "Delayed"),
     "deny": ("High", "Denied", "Blocked"),
 }
+# The same, by an incident's response. Any other is an alert.
+_RESPONSES = {"quarantine": ("Critical", "Denied", "Quarantined"), "kill": ("High", "Denied", "Blocked")}
 # By an incident's action: activity and status. Any other is an update to work in progress.
 _STAGES = {
     "incident.open": ("Create", "New"),
@@ -137,8 +139,7 @@ def _alert(record: Acted, entry: Entry) -> dict[str, Any]:
 
 def _incident(record: Acted) -> dict[str, Any]:
     stage = _STAGES.get(record.action, ("Update", "In Progress"))
-    grave = record.detail.get("response") == "quarantine"
-    outcome = ("Critical", "Denied", "Quarantined") if grave else ("Medium", "Observed", "Alert")
+    outcome = _RESPONSES.get(record.detail.get("response", ""), ("Medium", "Observed", "Alert"))
     return _event(*stage, *outcome) | {
         "message": record.detail.get("says", ""),
         "is_alert": stage[0] == "Create",

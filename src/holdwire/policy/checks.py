@@ -1,5 +1,6 @@
 """The errors in a well-shaped policy: bad patterns and conditions, and names that refer to nothing."""
 
+import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -78,6 +79,9 @@ def check(
     _each(source, ("packages", "allow"), document.packages.allow, _package)
     for name, agent in document.agents.items():
         _each(source, ("agents", name, "hosts"), agent.hosts, host_key)
+    for name, approvals in document.approvals.items():
+        _each(source, ("approvals", name, "expire"), approvals.expire or (), _lifetime)
+    _distinct(source, ("approvals",), document.approvals)
     _distinct(source, ("agents",), document.agents)
     _distinct(source, ("tools",), document.tools)
     _check_bindings(source, document)
@@ -87,6 +91,13 @@ def check(
     _check_ids(source, document, inherited, reserved)
     if document.graph:
         _check_graph(source, document.graph)
+
+
+def _lifetime(text: str) -> None:
+    with contextlib.suppress(PolicyError):
+        if window(text) <= window("30d"):
+            return
+    raise PolicyError(f"a hold cannot wait for {quoted(text)}", "write `15m`, `8h` or up to `30d`")
 
 
 def _check_bindings(source: YamlFile, document: Document) -> None:

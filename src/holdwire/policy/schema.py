@@ -104,6 +104,13 @@ class Sandbox(YamlSection, frozen=True):
     write: Annotated[List, Meta(description="Files and folders that may be changed.")] = ()
 
 
+class Approvals(YamlSection, frozen=True):
+    """How an agent's held calls wait for a person."""
+
+    expire: Annotated[Text, Meta(description="How long: `15m`, `8h` or up to `30d`.")] = ""
+    remedy: Annotated[Text, Meta(description="What the model is told meanwhile. `{id}` is the hold's.")] = ""
+
+
 class Step(YamlSection, frozen=True):
     """One tool on the graph."""
 
@@ -193,6 +200,7 @@ class Document(YamlSection, frozen=True):
     requires: tuple[Requirement, ...] = ()
     caps: tuple[Cap, ...] = ()
     bindings: Annotated[dict[str, Bindings], Meta(description="By a glob on the agent's name.")] = {}
+    approvals: Annotated[dict[str, Approvals], Meta(description="By a glob on the agent's name.")] = {}
     judge: Judge = Judge()
     programs: dict[str, Program] = {}
 

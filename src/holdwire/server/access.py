@@ -20,6 +20,7 @@ OPEN: Roles = ()  # needs no token
 ANY: Roles = ROLES
 ASK: Roles = ("agent", "operator")
 READ: Roles = ("viewer", "operator")
+ANSWER: Roles = ("approver", "operator")
 ACT: Roles = ("operator",)
 
 

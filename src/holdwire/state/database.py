@@ -269,7 +269,9 @@ class Database:
         page = (
             f"SELECT rowid FROM holds WHERE {where} ORDER BY {order} LIMIT {-1 if limit is None else limit:d}"
         )
-        rows = self.query(f"SELECT value FROM holds WHERE rowid IN ({page}) ORDER BY {order}", given)
+        rows = self.query(
+            f"SELECT value FROM holds WHERE rowid IN ({page} OFFSET :skip) ORDER BY {order}", given
+        )
         return [value for (value,) in rows]
 
     def hold_ids(self, which: HoldFilter) -> list[str]:
@@ -299,6 +301,7 @@ def _condition(which: HoldFilter) -> tuple[str, dict[str, object]]:
     """The SQL that selects these holds, and its parameters."""
     plus = "+" if which.digest or which.session else ""  # a plus keeps SQLite from a column's index
     labels = {f"label{number}": label for number, label in enumerate(which.labels)}
+    words = {f"word{number}": word for number, word in enumerate(which.words)}
     tests = {
         "id >= :id AND id < :id || '~'": which.id,
         "digest >= :digest AND digest < :digest || '~'": which.digest,
@@ -309,10 +312,11 @@ def _condition(which: HoldFilter) -> tuple[str, dict[str, object]]:
         f"{plus}agent IN (SELECT value FROM json_each(:agents))": which.agents is not None,
         "session = :session": which.session is not None,
         **{f"id IN (SELECT id FROM hold_labels WHERE label = :{name})": True for name in labels},
+        **{f"instr(lower(CAST(value AS TEXT)), lower(:{name}))": True for name in words},
     }
     where = " AND ".join(test for test, applies in tests.items() if applies) or "1"
     lists = {"states": json.dumps(which.states), "agents": json.dumps(which.agents)}
-    return where, which._asdict() | lists | labels
+    return where, which._asdict() | lists | labels | words
 
 
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()

@@ -2,19 +2,21 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from holdwire import plain
 from holdwire.errors import HoldwireError
 from holdwire.model import Decision, Source
 from holdwire.state.remarks import alias, remark
 from holdwire.state.storage import HoldFilter, HoldRow, Storage, decode
 
 LIFETIME = 15 * 60  # seconds, unless the policy says otherwise
+MAX_LIFETIME = 30 * 24 * 3600
 KEPT = 7 * 24 * 3600  # seconds that a closed hold stays listed; the ledger keeps it for good
 MAX_PENDING = 10_000
 
@@ -41,6 +43,7 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     always: bool = False  # it was approved by a change of policy, and counts only while that stands
     context: dict[str, Any] = {}  # the session's, redacted
     lifetime: float = LIFETIME  # seconds that it waits for its answer, and its approval for the call
+    for_retry: bool = False  # its caller has returned, so only a retry or a claim can run it
 
     @property
     def closes(self) -> float:
@@ -54,6 +57,7 @@ class Which(TypedDict, total=False):
     agent: str | None
     session: str | None
     context: Mapping[str, Any] | None  # values that the session's context has, such as `user.id`
+    words: Sequence[str]  # each is somewhere in the hold
     visible: Callable[[str], bool] | None  # whether the reader may see an agent's holds
 
 
@@ -93,11 +97,12 @@ class Holds:
     def file(self, hold: Hold, call: bytes | None = None) -> Hold:
         """Put a hold in the inbox. If the same call already waits there, that hold stands for both."""
         with self._storage.transaction(durable=False):  # a hold that a power cut loses does not run
-            filed = [each for each in self._select(HoldFilter(id=hold.id)) if each.id == hold.id]
-            if same := filed or self._live(hold.digest, "pending"):
-                return same[0]
+            if same := self.find(hold.id) or self.waiting_for(hold.digest):
+                return same
             self._room = (self._room or self._make_room()) - 1
             self._store(hold, call)
+            if hold.lifetime > LIFETIME:  # so that readers of the ledger know that it still waits
+                self._act("hold.extend", "holdwire", hold.id, agent=hold.agent, expires=hold.expires)
         return hold
 
     def _make_room(self) -> int:
@@ -113,13 +118,18 @@ class Holds:
         self._storage.delete_holds(HoldFilter(states=get_args(HoldState), expires_by=time.time() - KEPT))
 
     def page(
-        self, show: Show = "pending", limit: int | None = 100, after: str = "", **which: Unpack[Which]
+        self,
+        show: Show = "pending",
+        limit: int | None = 100,
+        after: str = "",
+        skip: int = 0,
+        **which: Unpack[Which],
     ) -> list[Hold]:
         """Waiting holds, oldest first; closed ones, last closed first; or all, newest first.
 
         `after` is the id of the last hold on the page before.
         """
-        wanted = self._filter(show, which)._replace(after=after and self.get(after).id)
+        wanted = self._filter(show, which)._replace(after=after and self.get(after).id, skip=skip)
         return self._select(wanted, limit, newest=show != "pending")
 
     def count(self, show: Show = "pending", **which: Unpack[Which]) -> int:
@@ -131,7 +141,8 @@ class Holds:
         if visible:
             agents = list(filter(visible, agents or self._storage.hold_agents()))
         labels = list(_labels(which.get("context") or {}))
-        wanted = HoldFilter(agents=agents, session=session and alias(session), labels=labels)
+        words = [msgspec.json.encode(plain.text(word))[1:-1].decode() for word in which.get("words", ())]
+        wanted = HoldFilter(agents=agents, session=session and alias(session), labels=labels, words=words)
         if show == "pending":
             return wanted._replace(states=["pending"], expires_after=time.time())
         return wanted._replace(closes_by=time.time()) if show == "closed" else wanted
@@ -147,6 +158,10 @@ class Holds:
 
     def recent(self, limit: int | None = 100, **which: Unpack[Which]) -> list[Hold]:
         return self.page("all", limit, **which)
+
+    def find(self, id: str) -> Hold | None:
+        """By its whole id."""
+        return next((hold for hold in self._select(HoldFilter(id=id), 2) if hold.id == id), None)
 
     def get(self, id: str) -> Hold:
         """The hold with this id, or the only one whose id starts with it."""
@@ -180,13 +195,16 @@ class Holds:
         """Remember a rejection that was given outside the inbox. Its author has recorded it."""
         with self._storage.transaction(durable=False):
             self._prune()
-            for each in self._live(hold.digest, "pending") or [hold]:
+            for each in self._live(hold.digest, "pending", "approved") or [hold]:
                 self._close(replace(each, note=remark(note)), "rejected", by)
 
     def _close(self, hold: Hold, state: HoldState, by: str) -> Hold:
         hold = replace(hold, state=state, by=by or "unknown", expires=time.time() + hold.lifetime)
         self._store(hold)
         return hold
+
+    def waiting_for(self, digest: str) -> Hold | None:
+        return next(iter(self._live(digest, "pending")), None)
 
     def rejection(self, digest: str) -> Hold | None:
         """The last answer about this call, if it was no."""
@@ -215,24 +233,25 @@ class Holds:
         states = "approved", "rejected"
         return self._select(HoldFilter(digest=prefix, states=states, expires_after=time.time()))
 
-    def claim(self, digest: str) -> Hold | None:
-        """Use up an approval of this call. Of several claimants, one gets it."""
+    def claim(self, digest: str, id: str = "") -> Hold | None:
+        """Use up an approval of this call, or only that of one hold. Of several claimants, one gets it."""
         if not self._live(digest, "approved"):
             return None
         with self._storage.transaction():
             for hold in self._live(digest, "approved"):
-                self._store(replace(hold, state="used"))
-                return hold
+                if id in ("", hold.id):
+                    self._store(replace(hold, state="used"))
+                    return hold
         return None
 
-    def _live(self, digest: str, state: HoldState) -> list[Hold]:
-        found = self._select(HoldFilter(digest=digest, states=[state]))
-        now = time.time()
-        return [
-            hold
-            for hold in found
-            if (hold.digest, hold.state) == (digest, state) and not _is_overdue(hold, now)
-        ]
+    def unclaim(self, hold: Hold) -> None:
+        """Give back what `claim` returned, as the call did not run."""
+        with self._storage.transaction():
+            self._store(hold)
+
+    def _live(self, digest: str, *states: HoldState) -> list[Hold]:
+        found, now = self._select(HoldFilter(digest=digest, states=states)), time.time()
+        return [hold for hold in found if hold.digest == digest and not _is_overdue(hold, now)]
 
     def _select(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[Hold]:
         rows = self._storage.holds(which, limit, newest=newest)

@@ -18,6 +18,11 @@ def remark(text: str) -> str:
     return redact(plain.text(text))
 
 
+def on_behalf(person: str, by: str) -> str:
+    """The author of an action that `by` takes for a person. It stays, as only it vouches for that name."""
+    return f"{remark(person.strip())} via {by}" if person.strip() else by
+
+
 def alias(id: str) -> str:
     """An id or a name, with a stand-in for any secret in it that is the same on every machine.
 

@@ -74,8 +74,10 @@ class HoldFilter(NamedTuple):
     agents: Sequence[str] | None = None  # any of them
     session: str | None = None
     labels: Sequence[str] = ()  # all of them
+    words: Sequence[str] = ()  # all are in its value, whatever the case of ASCII letters
     closes_by: float | None = None  # with this, holds are listed in the order that they closed
     after: str = ""  # the id of the hold that the previous page ended with
+    skip: int = 0  # rows to leave out at the start, for a page that is chosen by its number
 
 
 class Storage(Protocol):

@@ -14,7 +14,7 @@ from holdwire.state import Control
 from holdwire.state.remarks import require_no_secret
 from holdwire.text import did_you_mean
 
-Role = Literal["agent", "viewer", "operator"]
+Role = Literal["agent", "approver", "viewer", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 PREFIX = "holdwire_"
 MAX_NAME = 100
@@ -49,14 +49,14 @@ class Tokens:
         """A new token, and its secret."""
         known = next((known for known in ROLES if known == role.lower()), None)
         if known is None:
-            help = did_you_mean(role, ROLES) or "use `agent`, `viewer` or `operator`"
+            help = did_you_mean(role, ROLES) or "use `agent`, `approver`, `viewer` or `operator`"
             raise HoldwireError(f"unknown role `{role}`", help=help)
         agents = tuple(agents)
         require_no_secret("the token's name or list of agents", " ".join([name, *agents]))
         if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
             raise HoldwireError(f"a token's name is 1 to {MAX_NAME} printable characters, not `{name}`")
         token = Token(secrets.token_hex(4), name, known, agents, time.time())
-        if token.agents and known != "agent":
+        if token.agents and known not in ("agent", "approver"):
             raise HoldwireError(f"a token of the role `{known}` cannot be bound to agents")
         secret = PREFIX + secrets.token_hex(32)
         with self._control.database.transaction():

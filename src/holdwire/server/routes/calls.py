@@ -74,7 +74,7 @@ class Noted(Struct, frozen=True, omit_defaults=True):
     )
 
 
-def _session(server: Server, token: Token, agent: str, id: str, cwd: str | None = None) -> Session:
+def session_of(server: Server, token: Token, agent: str, id: str, cwd: str | None = None) -> Session:
     require_agent(token, agent)
     server.limits.count_session(token, agent, id)
     return server.guard.session(agent, cwd, id, local=False)
@@ -84,7 +84,7 @@ async def check(
     server: Server, token: Token, data: CheckRequest, left: Callable[[], Awaitable[object]]
 ) -> CheckResponse:
     """`left` returns once the caller has gone, as ASGI's `receive` does after the body."""
-    session = _session(server, token, data.agent, data.session, data.cwd)
+    session = session_of(server, token, data.agent, data.session, data.cwd)
     decision = _decide(session, data)
     filed: list[Hold] = []
     if decision.verdict == "hold":
@@ -122,7 +122,7 @@ async def check_call(server: Server, token: Token, data: CheckRequest, request: 
 @post("/v1/prompt", roles=ASK)
 async def note_prompt(server: Server, token: Token, data: PromptRequest) -> Noted:
     """Report what the user or the system said."""
-    session = _session(server, token, data.agent, data.session, data.cwd)
+    session = session_of(server, token, data.agent, data.session, data.cwd)
     if data.context:
         session.vouch(data.context)
     session.prompt(data.text, data.role)
@@ -132,5 +132,5 @@ async def note_prompt(server: Server, token: Token, data: PromptRequest) -> Note
 @post("/v1/observe", roles=ASK)
 async def note_result(server: Server, token: Token, data: ObserveRequest) -> Noted:
     """Report what a call returned."""
-    shown = _session(server, token, data.agent, data.session).observe(data.id, data.result)
+    shown = session_of(server, token, data.agent, data.session).observe(data.id, data.result)
     return Noted(True, None if shown is data.result else shown)

@@ -34,7 +34,7 @@ from holdwire.server.refusals import Refusal
 from holdwire.server.routing import post
 from holdwire.server.server import Server
 from holdwire.state import STRICTNESS, Mark, planting
-from holdwire.state.holds import LIFETIME, Hold
+from holdwire.state.holds import MAX_LIFETIME, Hold
 from holdwire.state.tokens import Token
 from holdwire.text import shorten
 
@@ -109,9 +109,10 @@ class Edges:
         if hold.state != "pending":
             control.holds.withdraw(digest, hold.state, _author(token, hold.by))
             return
+        lifetime = min(hold.lifetime, MAX_LIFETIME)
         copy = Hold(
-            hold.id, hold.agent, hold.session, hold.args, hold.decision, digest, now, now + LIFETIME,
-            hold.cwd, cut=hold.cut, context=hold.context,
+            hold.id, hold.agent, hold.session, hold.args, hold.decision, digest, now, now + lifetime,
+            hold.cwd, cut=hold.cut, context=hold.context, lifetime=lifetime,
         )  # fmt: skip
         if control.holds.file(copy) is copy:
             control.act("hold.receive", token.name, hold.id, agent=hold.agent)

@@ -1,31 +1,29 @@
 """The inbox of held calls."""
 
 import asyncio
-import contextlib
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
-from holdwire.server.access import ACT, ANY, READ, require_valid
+from holdwire import plain
+from holdwire.core import stored
+from holdwire.server.access import ANSWER, ANY, ASK, READ, require_valid
 from holdwire.server.refusals import Refusal
-from holdwire.server.routes.calls import MAX_WAIT
+from holdwire.server.routes.calls import MAX_WAIT, CheckResponse, session_of
 from holdwire.server.routes.containment import Reason
 from holdwire.server.routing import get, post
 from holdwire.server.server import Server
 from holdwire.state import always
-from holdwire.state.holds import MAX_PENDING, Hold, UnknownHold
-from holdwire.state.remarks import remark
+from holdwire.state.holds import MAX_PENDING, Hold, Show
+from holdwire.state.remarks import on_behalf
 from holdwire.state.tokens import Token
 
 
 class HoldNote(Struct, frozen=True):
     note: Reason = ""
     by: Annotated[str, Meta(max_length=200, description="The person for whom the token answers.")] = ""
-
-    def author(self, token: Token) -> str:
-        """The token's name stays, as only its holder vouches for the person's."""
-        return f"{remark(self.by.strip())} via {token.name}" if self.by.strip() else token.name
 
 
 class HoldApproval(HoldNote, frozen=True):
@@ -37,27 +35,42 @@ class Proposal(Struct, frozen=True):
     allows: Annotated[str, Meta(description="What becomes allowed, in words.")]
 
 
-@get("/v1/holds", roles=READ)
+class ClaimResponse(CheckResponse, frozen=True):
+    """A decision on a stored call."""
+
+    args: Annotated[dict[str, Any] | None, Meta(description="The real arguments, on `allow`.")] = None
+
+
+@get("/v1/holds", roles=(*READ, "approver"))
 async def holds(
     server: Server,
-    show: Literal["pending", "all"] = "pending",
+    token: Token,
+    show: Show = "pending",
     limit: Annotated[int, Meta(ge=1, le=MAX_PENDING)] = 1000,
+    after: Annotated[str, Meta(description="The id of the last hold on the page before.")] = "",
     agent: str | None = None,
     session: str | None = None,
+    context: Annotated[str, Meta(description="A JSON object of values that the session's context has.")] = "",
 ) -> list[Hold]:
-    """The waiting holds, oldest first, or all holds, newest first."""
-    listed = server.control.holds.pending if show == "pending" else server.control.holds.recent
-    return listed(limit, agent=agent, session=session)
+    """The waiting holds, oldest first; the closed ones, last closed first; or all, newest first."""
+    return server.control.holds.page(
+        show,
+        limit,
+        after and _readable(server, token, after).id,
+        agent=agent,
+        session=session,
+        context=plain.context(context),
+        visible=token.speaks_for if token.agents else None,
+    )
 
 
 def _readable(server: Server, token: Token, id: str) -> Hold:
-    """An agent learns nothing of other holds, not even how their ids begin."""
-    if token.role != "agent":
+    """An agent or an approver learns nothing of other holds, not even how their ids begin."""
+    if token.role in READ:
         return server.control.holds.get(id)
-    with contextlib.suppress(UnknownHold):
-        if (found := server.control.holds.get(id)).id == id and token.speaks_for(found.agent):
-            return found
-    raise Refusal(404, f"no hold has the id `{id}`", "`holdwire holds` lists them")
+    if (found := server.control.holds.find(id)) and token.speaks_for(found.agent):
+        return found
+    raise Refusal(404, f"no hold has the id `{id}`", "give the whole id")
 
 
 @get("/v1/holds/{id}", roles=ANY)
@@ -67,7 +80,7 @@ async def hold(
     id: str,
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = 0,
 ) -> Hold:
-    """One hold, after up to `wait` seconds for its answer. Once it is approved, check the call again."""
+    """One hold, after up to `wait` seconds for its answer. Once it is approved, claim it or check again."""
     found, deadline = _readable(server, token, id), time.monotonic() + wait
     while found.state == "pending" and not server.closing and (left := deadline - time.monotonic()) > 0:
         await server.changed.wait(left)
@@ -76,14 +89,17 @@ async def hold(
     return found
 
 
-@post("/v1/holds/{id}/approve", roles=ACT)
+@post("/v1/holds/{id}/approve", roles=ANSWER)
 async def approve(server: Server, token: Token, id: str, data: HoldApproval | None = None) -> Hold:
     """Let that exact call run once. Of several answers the first counts, and the others get 409."""
     data = data or HoldApproval()
+    id, by = _readable(server, token, id).id, on_behalf(data.by, token.name)
     if data.always:
-        await asyncio.to_thread(always.approve, server.control, id, data.author(token), data.note)
+        if token.role != "operator":
+            raise Refusal(403, "only an operator may change the policy", "approve the call once instead")
+        await asyncio.to_thread(always.approve, server.control, id, by, data.note)
         return server.control.holds.get(id)
-    return server.control.holds.answer(id, True, data.author(token), data.note)
+    return server.control.holds.answer(id, True, by, data.note)
 
 
 @get("/v1/holds/{id}/always", roles=READ)
@@ -93,8 +109,21 @@ async def proposal(server: Server, id: str) -> Proposal:
     return Proposal(change.diff(), change.allows)
 
 
-@post("/v1/holds/{id}/reject", roles=ACT)
+@post("/v1/holds/{id}/reject", roles=ANSWER)
 async def reject(server: Server, token: Token, id: str, data: HoldNote | None = None) -> Hold:
     """Deny a held call."""
     data = data or HoldNote()
-    return server.control.holds.answer(id, False, data.author(token), data.note)
+    id, by = _readable(server, token, id).id, on_behalf(data.by, token.name)
+    return server.control.holds.answer(id, False, by, data.note)
+
+
+@post("/v1/holds/{id}/claim", roles=ASK)
+async def claim(server: Server, token: Token, id: str) -> ClaimResponse:
+    """Take an approved hold's call. One claimant gets `allow`, runs it with `args` and observes it."""
+    found = _readable(server, token, id)
+    call = stored.load(server.guard, found)
+    if call.door != "http":  # its arguments never left the process that holds them
+        raise Refusal(403, f"hold `{found.id}` was not asked over HTTP", "claim it with `guard.claim`")
+    decision = session_of(server, token, found.agent, found.session).claim(found, call)
+    waiting = decision.id if decision.verdict == "hold" else None
+    return ClaimResponse(**asdict(decision), hold=waiting, args=call.args if decision.allowed else None)
