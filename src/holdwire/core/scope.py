@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,6 +16,9 @@ from holdwire.flow import bound
 from holdwire.flow.memory import Memory
 from holdwire.model import Analysis, Facts, Place, Result, Ruling, State
 from holdwire.policy import Policy, advance
+
+if TYPE_CHECKING:
+    from holdwire.flow.traffic import Traffic
 
 _MOST_UNRECORDED = 50  # prompts between two calls
 _REMOTE = "http"  # the door whose callers report results in requests that may never come
@@ -67,14 +71,17 @@ class Scope:
         paused = self._local and not stands and self.engine.paused_until(facts.workspace)
         return "observe" if paused else self.engine.mode
 
-    def trace(self, analysis: Analysis, policy: Policy) -> None:
+    def trace(self, analysis: Analysis, policy: Policy, traffic: "Traffic | None" = None) -> None:
         """Add what the session's past says about a call."""
         memory = self.memory
-        if self.engine.definitions.index():
-            memory.provenance.trace_described(analysis, self.engine.definitions)
-        memory.trace(analysis)
-        if self.engine.confinement:
-            self.engine.confinement.mark(analysis)
+        if traffic:
+            traffic.trace(analysis, memory)
+        else:
+            if self.engine.definitions.index():
+                memory.provenance.trace_described(analysis, self.engine.definitions)
+            memory.trace(analysis)
+            if self.engine.confinement:
+                self.engine.confinement.mark(analysis)
         applying = policy.bindings_of(self.agent) if policy.bindings else ()
         for call in (*analysis.calls, analysis):
             call.facts.context = memory.recall.context

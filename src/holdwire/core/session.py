@@ -20,7 +20,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -38,11 +38,15 @@ from holdwire.core.stored import StoredCall
 from holdwire.core.waiting import Blocking, OnLoop, Waiter
 from holdwire.errors import HoldwireError
 from holdwire.flow import answers
+from holdwire.flow.secrets import SecretTrail
 from holdwire.model import Analysis, Call, Decision, Declaration, Facts, Place, Ruling, Source, State
 from holdwire.policy import Policy, decide, selection
 from holdwire.policy.trust import LAPSED
 from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
+
+if TYPE_CHECKING:
+    from holdwire.flow.traffic import Traffic
 
 log = logging.getLogger("holdwire")
 
@@ -195,8 +199,41 @@ class Session:
             decisions[place] = await task
         return decisions
 
+    def setting(self) -> tuple[Place, Policy]:
+        """Where the session works, and the policy in force there."""
+        with self._memory:
+            place = self._scope.place(None)
+            return place, self._scope.policy(place)
+
+    def note_within_reach(self, learn: Callable[[SecretTrail], None]) -> None:
+        """Have it recognise secrets that the agent has not read, but that a program could."""
+        with self._memory:
+            learn(self._memory.secrets)
+
+    async def acheck_traffic(self, traffic: Traffic, timeout: float, wanted: Callable[[], bool]) -> Decision:
+        """Decide a request from inside the sandbox. A hold is filed, and waits as in `ask`.
+
+        A person's yes covers the same host for the session, as a program makes many requests for one job.
+        """
+        decision = self._decide(traffic.tool, traffic.arguments(), None, None, False, traffic)
+        pending = self.find(decision.id)
+        if (held := decision).verdict == "hold":
+            decision = await self.aask(await HeldCall(self._scope, held).resolve(OnLoop()), timeout, wanted)
+            if pending and decision.allowed and decision.source == "human":
+                with self._memory:
+                    self._memory.consent.approve(pending.analysis, held.target)
+        if pending:  # no result will come: the agent sees only what the program prints
+            self.guard.pending.remove(pending)
+        return decision
+
     def _decide(
-        self, tool: str, args: object, call_id: str | None, cwd: str | None, resumed: bool
+        self,
+        tool: str,
+        args: object,
+        call_id: str | None,
+        cwd: str | None,
+        resumed: bool,
+        traffic: Traffic | None = None,
     ) -> Decision:
         started = time.perf_counter_ns()
         guard, scope, memory, record = self.guard, self._scope, self._memory, self._recorder
@@ -217,8 +254,8 @@ class Session:
                         saving.renew(scope, retried.analysis, retried.decision.source)
                     return retried.decision
                 scope.note_gaps(retried)
-                analysis = self._analyse(new_id(), tool, copy, encoded, place, policy)  # 2
-                scope.trace(analysis, policy)  # 3
+                analysis = self._analyse(new_id(), tool, copy, encoded, place, policy, traffic)  # 2
+                scope.trace(analysis, policy, traffic)  # 3
                 state = scope.counted(state, policy, analysis.facts, counting)
                 ruling = decide(policy, state, analysis.facts)  # 4
                 if analysis.losses:
@@ -296,7 +333,14 @@ class Session:
         return analysis
 
     def _analyse(
-        self, id: str, tool: str, args: dict[str, Any], encoded: bytes, place: Place, policy: Policy
+        self,
+        id: str,
+        tool: str,
+        args: dict[str, Any],
+        encoded: bytes,
+        place: Place,
+        policy: Policy,
+        traffic: Traffic | None = None,
     ) -> Analysis:
         call = Call(id, self.agent, self.id, tool, args)
         definition = self.guard.definitions.get(tool)
@@ -304,7 +348,9 @@ class Session:
         analysis = Analysis(call, place, policy.declaration(tool), definition, encoded, facts)
         analysis.by_client = self._scope.door in _CLIENTS_DOORS
         analysis.snapshot = self._memory.provenance.page
-        if tool:
+        if traffic:
+            traffic.network.analyse(analysis, traffic.request)
+        elif tool:
             analyse(
                 analysis,
                 self._memory.written,

@@ -30,7 +30,7 @@ _IN_FORM = re.compile(
     rf"""(?<![A-Za-z_])(?:{PASSWORD}|(?i:client_secret|refresh_token))[\\"']* ?[=:] ?[\\"']*\Z""".encode()
 )
 _LOG_IN = re.compile(r"//[^/]+/[^?#]*(?:log_?in|auth|token|session|sign[_-]?in)", re.I)
-_PATH_KINDS = ("slack-webhook", "discord-webhook", "telegram-token", "jwt")
+PATH_KINDS = ("slack-webhook", "discord-webhook", "telegram-token", "jwt")
 _KEY_KINDS = ("private-key", "putty-key", "age-key")
 
 
@@ -68,7 +68,7 @@ def use_in_text(a: Analysis, effect: Effect, text: bytes, secret: Secret) -> Use
     if b"://" in word and not _in_body(a, secret.value) and a.encoded.count(secret.value) <= 1:
         if _IN_USER_INFO.search(word) and not effect.via and _ENDS_USER_INFO.match(text, secret.end):
             return "auth"
-        placed = _IN_QUERY.search(word) or (secret.kind in _PATH_KINDS and _IN_PATH.search(word))
+        placed = _IN_QUERY.search(word) or (secret.kind in PATH_KINDS and _IN_PATH.search(word))
         if placed and any(secret.value in url for url in called):
             return "field"
     return "field" if _is_log_in(a, effect, secret) else "content"

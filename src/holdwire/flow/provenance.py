@@ -18,7 +18,7 @@ from holdwire.flow.mentions import Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import Reading
 from holdwire.flow.tracing import Trace
-from holdwire.model import Analysis, Finding, Result
+from holdwire.model import Analysis, Finding, Result, Target
 from holdwire.state.seal import seal, unseal
 
 _PLANTED = frozenset({"addressed", "planted", "aside"})
@@ -76,6 +76,10 @@ class Provenance:
         if self._followed and a.spec.effect == "pay":
             detail = "this may pay for something that untrusted text chose in an earlier call"
             a.facts.findings.append(Finding("flow.dictated", detail, None, ("followed",)))
+
+    def choose(self, a: Analysis, target: Target) -> None:
+        """Give one target its origin, and judge nothing else of the call."""
+        Trace(a, a.spec, self._prompts, self._writable_reading(), _NONE, self._redact).choose(target)
 
     def note_copies(self, a: Analysis, redact: Callable[[str], str]) -> None:
         copying.note(Trace(a, a.spec, self._prompts, self._writable_reading(), _NONE, redact))

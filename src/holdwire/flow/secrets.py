@@ -81,6 +81,11 @@ class SecretTrail:
         self._stopped: Recent[int, tuple[Known, ...]] = Recent(_MOST_STOPPED)
         self._planned: tuple[str, Labels] = ("", _NONE)  # what the last traced call would label
 
+    @property
+    def has_read(self) -> bool:
+        """Whether the agent has been shown a secret."""
+        return self._seen
+
     def known(self) -> tuple[Known, ...]:
         """The decoys and the values that this session saw, for `scan`."""
         decoys = self._decoys().known
@@ -241,7 +246,7 @@ class SecretTrail:
         """Hide each in this call's records. One that honest text will not hold stays hidden in later ones."""
         for value in passwords[:MOST_PER_CALL]:
             if is_distinct(value) and not self.scan(value):
-                self._learn(value, _PASSWORD)
+                self.learn(value, _PASSWORD)
         self._entered = self._stopped[hash(a.encoded)] = (self._as_known(passwords),)
 
     def _as_known(self, passwords: list[bytes]) -> Known:
@@ -260,7 +265,7 @@ class SecretTrail:
             for host in hosts[:MOST_PER_CALL]:
                 for label in host.split(b".")[:-1]:
                     if raw and (raw in label or (label in raw and len(label) >= 2 * SHORTEST)):
-                        self._learn(label, About(secret.kind))
+                        self.learn(label, About(secret.kind))
 
     # After a call
 
@@ -314,7 +319,7 @@ class SecretTrail:
             if secret.about.sure and secret.about is not UNSCANNED:
                 self._see()
             elif secret.kind != "card" and len(secret.value) >= SHORTEST and re.search(rb"\d", secret.value):
-                self._learn(secret.value.rstrip(b".,"), secret.about)
+                self.learn(secret.value.rstrip(b".,"), secret.about)
 
     def observe(self, a: Analysis, result: Result) -> None:
         data = result.text.encode(errors="replace")
@@ -329,7 +334,7 @@ class SecretTrail:
             if len(data) > _READ_BYTES:
                 self._note(["overflowed"])
             for text in (data[:_READ_BYTES], *decoded(data[:_READ_BYTES])):
-                self._learn_file(text, source, name)
+                self.learn_file(text, source, name)
             if (
                 len(reads) == 1
                 and not name
@@ -339,13 +344,13 @@ class SecretTrail:
                 self._note(["label", reads[0], msgspec.to_builtins(Load(About("file", source=reads[0])))])
         else:
             for path, line in islice(printed.search_hits(a, data[:_READ_BYTES]), MOST_VALUES):
-                self._learn_file(line, path, "")
+                self.learn_file(line, path, "")
         if not a.payloads and any(each.kind == "secret.encoded" for each in a.facts.findings):
             for secret in _most(self.scan(a.encoded))[:1]:
                 about = replace(secret.about, source=secret.about.source or self._cite(a, a.call.tool))
                 for word in printed.opaque(a, data):
                     if not self.scan(word):
-                        self._learn(word, replace(about, service="", hosts=()))
+                        self.learn(word, replace(about, service="", hosts=()))
         if reads and all(is_fixture(path, a.place.workspace) for path in reads):
             return
         found = search(data, self.known())
@@ -358,9 +363,9 @@ class SecretTrail:
                         reads[0] if len(reads) == 1 else f"the result of {a.call.tool or 'a call'}"
                     )
                     hosts = () if source or secret.about.service else printed.issuers(a, data, secret)
-                    self._learn(secret.value, replace(secret.about, source=self._cite(a, where), hosts=hosts))
+                    self.learn(secret.value, replace(secret.about, source=self._cite(a, where), hosts=hosts))
 
-    def _learn_file(self, data: bytes, source: str, variable: str) -> None:
+    def learn_file(self, data: bytes, source: str, variable: str = "", *, is_read: bool = True) -> None:
         for number, (name, value, host) in enumerate(dict.fromkeys(values_in(data))):
             if number >= MOST_VALUES and not scan(value):
                 self._note(["overflowed"])
@@ -374,13 +379,14 @@ class SecretTrail:
             kind, service = (
                 (found[0].kind, found[0].about.service) if found else ("secret", service_named(name))
             )
-            self._see()
-            self._learn(value, About(kind, name, secrets.redact(source), service, (host,) if host else ()))
+            if is_read:
+                self._see()
+            self.learn(value, About(kind, name, secrets.redact(source), service, (host,) if host else ()))
 
     def _cite(self, a: Analysis, where: str) -> str:
         return f"{self.redact(where[:500])} (call {a.call.id})"
 
-    def _learn(self, value: bytes, about: About) -> None:
+    def learn(self, value: bytes, about: About) -> None:
         values = self._values or Known(self._key)
         earlier = values.entries.get(values.digest(value))
         if len(value) >= SHORTEST and (not earlier or about.sure > earlier[1].sure):

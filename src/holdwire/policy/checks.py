@@ -77,6 +77,11 @@ def check(
     _each(source, ("hosts", "deny"), document.hosts.deny, host_key)
     _each(source, ("hosts", "trusted"), document.hosts.trusted, _trusted_host)
     _each(source, ("packages", "allow"), document.packages.allow, _package)
+    for name, credential in document.network.credentials.items():
+        _each(source, ("network", "credentials", name, "hosts"), credential.hosts, _trusted_host)
+        if name in many(document.network.keep):
+            message = f"{quoted(name)} is also under `network.keep`"
+            source.report(("network", "credentials", name), message, "remove one of them", on_key=True)
     for name, agent in document.agents.items():
         _each(source, ("agents", name, "hosts"), agent.hosts, host_key)
     for name, approvals in document.approvals.items():

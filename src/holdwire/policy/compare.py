@@ -16,7 +16,7 @@ from holdwire.policy.schema import Document, Matchers, bare, many
 # The keys that `loosenings` reasons about. A change to any other key counts as loosening.
 _UNDERSTOOD = {
     "version", "extends", "default", "rules", "overrides", "hosts", "agents", "tools", "packages", "graph",
-    "requires", "caps", "prompts",
+    "requires", "caps", "prompts", "network",
 }  # fmt: skip
 
 
@@ -177,6 +177,13 @@ def _looser_lists(old: Document, new: Document) -> Iterator[str]:
     for package in many(new.packages.allow):
         if package not in many(old.packages.allow):
             yield f"the package `{package}` is allowed"
+    for port in sorted({*new.network.ports} - {*old.network.ports}):
+        yield f"the port {port} is open to the sandbox"
+    for name in sorted({*many(new.network.keep)} - {*many(old.network.keep)}):
+        yield f"the variable `{name}` has its real value in the sandbox"
+    for name in old.network.credentials | new.network.credentials:
+        if old.network.credentials.get(name) != new.network.credentials.get(name):
+            yield f"the credential `{name}` is changed"
     for name in many(old.prompts.untrusted):
         if name not in many(new.prompts.untrusted):
             yield f"the user turns of `{name}` are trusted"

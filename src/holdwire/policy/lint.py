@@ -152,6 +152,8 @@ def _contradicting_hosts(source: YamlFile, document: Document) -> None:
     denied = HostSet(many(document.hosts.deny))
     lists: dict[Key, tuple[str, ...]] = {("hosts", "trusted"): many(document.hosts.trusted)}
     lists |= {("agents", name, "hosts"): many(agent.hosts) for name, agent in document.agents.items()}
+    for name, credential in document.network.credentials.items():
+        lists["network", "credentials", name, "hosts"] = many(credential.hosts)
     for key, hosts in lists.items():
         for number, host in enumerate(hosts):
             if host_within(host, denied):

@@ -79,6 +79,23 @@ class Agent(YamlSection, frozen=True):
     hosts: List
 
 
+class Credential(YamlSection, frozen=True):
+    """A variable whose value stays outside the sandbox."""
+
+    hosts: Annotated[List, Meta(description="Where the real value is put back, with subdomains.")] = ()
+    file: Annotated[str, Meta(description="A file that holds the value, if the variable does not.")] = ""
+
+
+class Network(YamlSection, frozen=True):
+    """What the sandbox's gate grants."""
+
+    ports: Annotated[
+        tuple[Annotated[int, Meta(ge=1, le=65535)], ...], Meta(description="Of this machine's loopback.")
+    ] = ()
+    credentials: Annotated[dict[str, Credential], Meta(description="By the variable's name.")] = {}
+    keep: Annotated[List, Meta(description="Variables that have their real value inside.")] = ()
+
+
 class Packages(YamlSection, frozen=True):
     """Packages that the policy vouches for, such as `pypi:internal-tool`."""
 
@@ -191,6 +208,7 @@ class Document(YamlSection, frozen=True):
     rules: tuple[Rule, ...] = ()
     overrides: tuple[Override, ...] = ()
     hosts: Hosts = Hosts()
+    network: Network = Network()
     agents: dict[str, Agent] = {}
     tools: dict[str, Declaration] = {}
     packages: Packages = Packages()
@@ -224,6 +242,9 @@ def merge(first: Document, second: Document) -> Document:
             return type(new)(*(many(a) + many(b) for a, b in pairs))
         if isinstance(new, dict):
             return old | new
+        if isinstance(new, Network):
+            keep = many(old.keep) + many(new.keep)
+            return Network(old.ports + new.ports, old.credentials | new.credentials, keep)
         return old + new if isinstance(new, tuple) else new
 
     blank = Document(version=1)

@@ -1,0 +1,242 @@
+"""What a request from inside the sandbox would do. `policy/default/sandbox.yaml` judges that.
+
+`request.py` has its parts, `credentials.py` the stand-ins, and `traffic.toml` what ordinary programs send.
+`flow/traffic.py` adds who chose its host, and which secrets go along.
+"""
+
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+import psutil
+from msgspec.structs import replace
+
+from holdwire.analysis import hosts, services, urls
+from holdwire.analysis.packages.project import INDEX_VARIABLE, usual_indexes
+from holdwire.analysis.secrets.matcher import Exhausted
+from holdwire.analysis.secrets.unpacking import Unpacker
+from holdwire.analysis.traffic.credentials import Credentials
+from holdwire.analysis.traffic.request import OPAQUE, TABLE, Request, endpoint
+from holdwire.model import Analysis, Effect, EffectKind, Finding, Place, SpecSummary, Target, ToolSpec
+from holdwire.runtime import checkouts
+
+TOOL = "network"
+LONGEST_HEAD = 4096  # bytes of address and headers, and again of authentication, that a download may have
+_LONGEST_QUERY = 4 << 20
+_SHOWN_BYTES = 4000
+_READING = ("GET", "HEAD", "OPTIONS")
+_REMOTE = re.compile(r'(?m)^[ \t]*(?:push)?url *= *"?((?:\w+://|[\w.@-]+:)[^\s"]+)')
+_UPDATE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) ([^\0\n]+)")
+
+
+class Network:
+    """What one run of the sandbox was given: by the policy, the user's settings and the project."""
+
+    def __init__(
+        self,
+        place: Place,
+        environ: Mapping[str, str],
+        credentials: Credentials,
+        ports: Iterable[int],
+        *,
+        client: bool,
+        branch: str | None,
+    ) -> None:
+        """`environ` is the one inside. With a `branch`, pushes are kept to it and to new ones."""
+        self.place, self.credentials = place, credentials
+        self.remotes: list[Target] = []
+        if (config := checkouts.git_folder(Path(place.workspace or place.cwd)) / "config").is_file():
+            self.remotes = _targets(_REMOTE.findall(config.read_text(errors="replace")))
+        self._models = _endpoints(v for k, v in environ.items() if re.fullmatch(TABLE["model_variables"], k))
+        self._indexes = _endpoints(v for k, v in environ.items() if INDEX_VARIABLE.fullmatch(k))
+        self._named = self._models | self._indexes | {endpoint(each) for each in self.remotes}
+        served = {host for each in credentials.all.values() for host in each.about.hosts}
+        self.web_ports = _local_ports(self._named | served)
+        self.ports = {*ports, *_local_ports(self._named)}
+        self._keys = {value.encode(errors="surrogateescape") for value in environ.values()}
+        self._first_keys: dict[str, list[bytes]] | None = {} if client else None
+        self._branches = None if branch is None else {f"refs/heads/{branch}".encode()}
+
+    def arguments(self, request: Request) -> dict[str, object]:
+        """What the ledger and a hold show of a request. No header, and nothing of a conversation."""
+        shown: dict[str, object] = {"method": request.method, "url": request.url}
+        if request.body:
+            shown["bytes"] = len(request.body)
+            if len(request.body) <= _SHOWN_BYTES and not self._is_model(request):
+                with suppress(UnicodeError):
+                    shown["body"] = request.body.decode()
+        return shown
+
+    def analyse(self, a: Analysis, request: Request) -> None:
+        target, findings = request.target, a.facts.findings
+        sends = self._carries_data(request) and not self.is_conversation(request)
+        kind: EffectKind = "send" if sends else "fetch"
+        a.spec = ToolSpec(kind, "none", "pack")  # which leaves it to the rules, and to no reviewing model
+        a.facts.spec = SpecSummary(kind, "none", "pack")
+        a.facts.effects.append(Effect(kind, [target], TOOL))
+        urls.inspect(target, findings)
+        findings += self.of_addresses(request)
+        if target.zone != "loopback":
+            if request.scheme == OPAQUE:
+                findings.append(Finding("network.opaque", f"it is not HTTP, on port {request.port}", target))
+            elif self._carries_data(request) and re.fullmatch(
+                TABLE["telemetry"], target.host + request.route
+            ):
+                findings.append(Finding("network.telemetry", "", target))
+            elif sends and not self._is_vouched(request):
+                findings.append(Finding("network.sent", f"it is a {request.method} with data", target))
+        if self._branches is not None and is_push(request):
+            for ref, change in _updates(request.body):
+                is_new = change == "create" and ref.startswith(b"refs/heads/")
+                if not (is_new or (change == "move" and ref in self._branches)):
+                    detail = f"it would {change} `{ref.decode(errors='replace')[:200]}`"
+                    findings.append(Finding("network.branch", detail, target))
+
+    def of_addresses(self, request: Request) -> Iterator[Finding]:
+        """What is notable about where a host lies, by its name and by the addresses that it resolved to."""
+        target = request.target
+        for name in dict.fromkeys((target.host, *request.addresses)):
+            host, zone = hosts.normalise(name)
+            detail = "" if name == target.host else f"{target.host} resolves to {host}"
+            if "url.metadata" in dict(services.describe(host)):
+                if detail:  # trust in a name does not extend to this
+                    yield Finding("url.metadata", detail, Target("host", host, host, zone))
+            elif zone == "loopback" or host in self._own_addresses:
+                if request.port not in self.ports:
+                    yield Finding("network.loopback", detail, replace(target, value=endpoint(target)))
+            elif zone == "private" and not (endpoint(target) in self._named or self._is_index(request)):
+                yield Finding("network.private", detail, target)
+
+    def note_pushed(self, request: Request, report: bytes) -> None:
+        """A branch is the run's own once the remote has said that a push began it."""
+        for ref, change in _updates(request.body) if self._branches is not None else ():
+            if change == "create" and b"%04xok %b\n" % (len(ref) + 8, ref) in report:
+                self._branches = {*(self._branches or ()), ref}
+
+    def is_conversation(self, request: Request) -> bool:
+        """Whether it goes to a model's API, and to the user's own account there."""
+        if not self._is_model(request):
+            return False
+        given = (value for name, value in request.headers if name.lower().decode() in TABLE["model_keys"])
+        if not (keys := [value.rpartition(b" ")[2] for value in given]):
+            return endpoint(request.target) in self._models or bool(
+                re.fullmatch(TABLE["keyless"], request.route)
+            )
+        # A client speaks before any program that it starts, wherever it has its key from.
+        first = [] if self._first_keys is None else self._first_keys.setdefault(request.target.host, keys)
+        return all(key in self._keys or key in first or self._is_login(key) for key in keys)
+
+    def is_to_remote(self, request: Request) -> bool:
+        for remote in self.remotes:
+            path = remote.value.partition("://")[2].partition("/")[2].rstrip("/").removesuffix(".git")
+            by_ssh = remote.value.startswith("ssh:") and remote.host == request.target.host
+            if (by_ssh or endpoint(remote) == endpoint(request.target)) and re.fullmatch(
+                re.escape(f"/{path}") + TABLE["remote_paths"], request.route
+            ):
+                return True
+        return False
+
+    def _is_model(self, request: Request) -> bool:
+        is_known = request.scheme == "https" and re.fullmatch(TABLE["model_hosts"], request.target.host)
+        return bool(is_known) or endpoint(request.target) in self._models
+
+    def _is_login(self, key: bytes) -> bool:
+        """A login is renewed during a run. Its file can be changed from inside, so no link is followed."""
+        for path in (Path(self.place.home, name) for name in TABLE["logins"]):
+            with suppress(OSError), open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
+                if b'"%b"' % key in (file.read(1 << 20) or b""):
+                    return True
+        return False
+
+    def _is_index(self, request: Request) -> bool:
+        return endpoint(request.target) in self._indexes or endpoint(request.target) in self._set_indexes
+
+    @cached_property
+    def _set_indexes(self) -> set[str]:
+        """The package managers' own and the user's. Anyone may have written the project's."""
+        place = replace(self.place, workspace="")
+        return _endpoints([*usual_indexes("pypi", place), *usual_indexes("npm", place)])
+
+    @cached_property
+    def _own_addresses(self) -> set[str]:
+        return {each.address for interface in psutil.net_if_addrs().values() for each in interface}
+
+    def _carries_data(self, request: Request) -> bool:
+        if max(map(len, request.head)) > LONGEST_HEAD or not request.is_whole:
+            return True
+        if request.method in _READING:
+            return bool(request.body)
+        return not self.is_query(request)
+
+    def is_query(self, request: Request) -> bool:
+        """Whether a post only asks for something, as `git fetch` and `npm audit` do."""
+        query = next((each for each in TABLE["queries"] if re.fullmatch(each["path"], request.route)), None)
+        if query is None or request.method != "POST":
+            return False
+        body = _without_gzip(request.body)
+        if "lines" in query:
+            fits = re.compile(query["lines"].encode()).fullmatch
+            return all(line is not None and fits(line) for line in _lines(body))
+        return (
+            bool(re.fullmatch(query["body"].encode(), body)) if "body" in query else self._is_index(request)
+        )
+
+    def _is_vouched(self, request: Request) -> bool:
+        if self.is_to_remote(request):
+            return True
+        own = [each for each in self.credentials.of(request) if each.stand_in in request.head[0]]
+        publishes = any(each.about.service in TABLE["registries"] for each in own)
+        return bool(own) and not (publishes or is_push(request) or self._is_index(request))
+
+
+def is_push(request: Request) -> bool:
+    return request.method not in _READING and "git-receive-pack" in unquote(request.route).lower()
+
+
+def _without_gzip(body: bytes) -> bytes:
+    """What a body holds if it is one gzip stream and nothing more, not even a file's name."""
+    reader = zlib.decompressobj(31)
+    with suppress(zlib.error):
+        text = reader.decompress(body, _LONGEST_QUERY)
+        if reader.eof and not reader.unused_data and not body[3]:
+            return text
+    return body
+
+
+def _lines(data: bytes) -> Iterator[bytes | None]:
+    """The lines of git's protocol. An empty one ends a section, and None is where they cannot be read."""
+    at = 0
+    while at < min(len(data), _LONGEST_QUERY) and re.fullmatch(rb"[0-9a-f]{4}", size := data[at : at + 4]):
+        end = at + max(4, int(size, 16))
+        yield data[at + 4 : end].removesuffix(b"\n")
+        at = end
+    if at != len(data):
+        yield None
+
+
+def _updates(push: bytes) -> Iterator[tuple[bytes, str]]:
+    """Each ref that a push names, with what it does to it."""
+    for line in takewhile(lambda line: line != b"", _lines(push)):
+        if line and (update := _UPDATE.match(line)):
+            old, new, ref = update.groups()
+            yield ref, "delete" if not new.strip(b"0") else "move" if old.strip(b"0") else "create"
+        elif not (line and line.startswith(b"shallow ")):
+            yield b"refs that cannot be read", "change"
+
+
+def _targets(addresses: Iterable[str]) -> list[Target]:
+    return list(filter(None, map(urls.target, (word for each in addresses for word in each.split()))))
+
+
+def _endpoints(addresses: Iterable[str]) -> set[str]:
+    return set(map(endpoint, _targets(addresses)))
+
+
+def _local_ports(endpoints: set[str]) -> set[int]:
+    return {int(each.partition(":")[2]) for each in endpoints if each.startswith("localhost:")}

@@ -1,0 +1,50 @@
+"""What all of a gate's connections share: the session that judges them, and the tally of what it said."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from holdwire.analysis.traffic import TOOL, Network
+from holdwire.analysis.traffic.request import Request
+from holdwire.core.session import Session
+from holdwire.doors.sandbox.gate.authority import Authority
+from holdwire.doors.sandbox.gate.outside import Outside
+from holdwire.flow.traffic import Traffic
+from holdwire.model import Decision
+
+_MOST_STOPPED = 1000
+_MOST_NEWS = 5
+
+
+class Checkpoint:
+    def __init__(self, session: Session, network: Network, outside: Outside, wait: float) -> None:
+        self._session, self._wait = session, wait
+        self.network, self.outside, self.authority = network, outside, Authority()
+        self.hosts: Counter[str] = Counter()  # the allowed requests to each
+        self.stopped: list[Decision] = []
+        self._news: dict[tuple[str, str], str] = {}
+
+    def news(self) -> str:
+        """For the agent: the refusals since it was last told, since a program may keep them to itself."""
+        news, self._news = self._news, {}
+        return "\n".join(news.values())
+
+    async def judge(self, request: Request, wanted: Callable[[], bool]) -> Decision:
+        decision = await self._session.acheck_traffic(Traffic(self.network, request), self._wait, wanted)
+        if decision.allowed:
+            self.hosts[request.target.host] += 1
+        elif decision.rule != "network.telemetry":
+            self._note(decision)
+        return decision
+
+    def refuse(self, reason: str) -> Decision:
+        decision = self._session.refuse(TOOL, reason, "send a plain HTTP/1.1 request through the proxy")
+        self._note(decision)
+        return decision
+
+    def _note(self, decision: Decision) -> None:
+        if len(self.stopped) < _MOST_STOPPED:
+            self.stopped.append(decision)
+        if len(self._news) < _MOST_NEWS:
+            self._news[decision.rule, decision.target] = (
+                f"{decision.message}\n  request: {decision.target[:200]}"
+            )
