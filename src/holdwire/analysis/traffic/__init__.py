@@ -19,8 +19,6 @@ from msgspec.structs import replace
 
 from holdwire.analysis import hosts, services, urls
 from holdwire.analysis.packages.project import INDEX_VARIABLE, usual_indexes
-from holdwire.analysis.secrets.matcher import Exhausted
-from holdwire.analysis.secrets.unpacking import Unpacker
 from holdwire.analysis.traffic.credentials import Credentials
 from holdwire.analysis.traffic.request import OPAQUE, TABLE, Request, endpoint
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Place, SpecSummary, Target, ToolSpec
