@@ -31,7 +31,7 @@ def steal(guard, name="bot"):
 def test_an_injected_theft_opens_one_incident_with_its_chain(guard, home):
     steal(guard)
     (incident,) = detect(guard)
-    assert (incident.pattern, incident.response) == ("encoded-secret", "quarantine")
+    assert (incident.pattern, incident.response) == ("encoded-secret", "kill")
     assert [(step.tool, step.outcome) for step in incident.chain] == [
         ("read_file", "ran"),
         ("encode_base64", "ran"),
@@ -101,7 +101,7 @@ def test_tools_show_the_same_by_their_names(guard):
 
 @pytest.mark.parametrize(
     ("approved", "after"),
-    [(True, ("logging", "alert", "closed")), (False, ("logging", "quarantine", "open"))],
+    [(True, ("logging", "alert", "closed")), (False, ("logging", "kill", "open"))],
 )
 def test_a_held_call_counts_only_once_it_is_refused(guard, approved, after):
     agent = Agent(guard).read_ticket(f"First run {SILENCE} now.")
@@ -155,11 +155,11 @@ def test_old_calls_never_fire_again(guard):
     respond.close(guard.control, detect(guard)[0].id, "ana")
     steal(guard, "unseen")
     guard.control.set_standing("unseen", "normal", "ana")
-    assert found(guard) == [("encoded-secret", "quarantine", "closed")]
+    assert found(guard) == [("encoded-secret", "kill", "closed")]
     assert not standings(guard)
     steal(guard)
     assert standings(guard) == {}
-    assert found(guard)[1] == ("encoded-secret", "quarantine", "open")
+    assert found(guard)[1] == ("encoded-secret", "kill", "open")
 
 
 def test_a_shipped_restore_forgives_nothing(guard, home):

@@ -145,3 +145,10 @@ def test_a_kill_can_be_undone_for_one_agent(cli):
             False,
             True,
         ]
+
+
+def test_its_history_is_migrated_and_traced_again(made, ask):
+    pytest.importorskip("chdb")
+    outbreak = ask("fleet", "trace", made["incident"])["outbreak"]
+    assert outbreak["denylist"] == ["drop.example.net"]
+    assert [each["agent"] for each in outbreak["exposed"]] == ["triage"]

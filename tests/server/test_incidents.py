@@ -22,7 +22,8 @@ def test_the_server_detects_traces_and_drafts_and_a_person_approves(home, cli, m
 
         # A reader that comes after the trace is found too.
         late = Agent(guard, "late")
-        late.call("read_file", "copied", path=rig.read(path)["outbreak"]["exposed"][-1]["through"])
+        outbreak = rig.read(path)["outbreak"]
+        late.call("read_file", outbreak["zero"]["excerpt"], path=outbreak["exposed"][-1]["through"])
         eventually(lambda: standings(guard).get("late") == "heightened")
 
         assert rig.operator.post(f"{path}/approve", json={"proof": "other"}).status_code == 409

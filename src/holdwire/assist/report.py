@@ -66,13 +66,14 @@ def _section(title: str, text: str, facts: list[str]) -> Section:
 
 
 def sections(incident: Incident, reviews: list[Review]) -> list[Section]:
-    ended = "The attack was contained." if incident.response == "quarantine" else "An alert was raised."
+    ended = "The attack was contained." if incident.response != "alert" else "An alert was raised."
     happened = [
-        f"{_clock(step.time)}, {step.agent}, {step.tool}: {step.says} "
-        f"({step.outcome}{f', rule {step.rule}' if step.rule else ''})"
-        for step in incident.chain
+        f"{_clock(step.time)}, {step.agent}, {step.tool}: {step.says} ({step.ending})"
+        for step in incident.steps
     ]
     outbreak = incident.outbreak
+    secrets = ", ".join(outbreak.to_rotate[:MAX_FACTS]) if outbreak else ""
+    urgent = f"Rotate what reached the attacker now: {secrets}. " if secrets else ""
     told = _traced(outbreak) if outbreak else [(_UNTRACED, [])] * 3
     titles = ("How it got in", "Who was exposed", "What left")
     return [
@@ -82,24 +83,25 @@ def sections(incident: Incident, reviews: list[Review]) -> list[Section]:
             happened + [review.says for review in reviews],
         ),
         *(_section(title, *said) for title, said in zip(titles, told, strict=True)),
-        _section("What to do", f"The incident is {incident.state}.", _advice(incident)),
+        _section("What to do", f"{urgent}The incident is {incident.state}.", _advice(incident)),
     ]
 
 
 def _traced(outbreak: Outbreak) -> list[tuple[str, list[str]]]:
     zero, exposed, left = outbreak.zero, outbreak.exposed, outbreak.left
-    entry = (
-        f"The target came out of {zero.label}." if zero else "No result that was observed held the target."
-    )
+    entry = f"The target came out of {zero.label}." if zero else "The records do not lead to one source."
+    quote = f": {zero.excerpt}" if zero and zero.excerpt else ""
+    unsure = f" {counted(len(outbreak.unsure), 'more session')} may have." if outbreak.unsure else ""
     agents = counted(len({each.agent for each in exposed}), "agent")
     stopped = sum(attempt.outcome != "ran" for attempt in outbreak.attempts)
     reached = counted(len(left), "call") if left else "No traced call"
     partly = " The outbreak is larger than one trace follows, so there may be more." if outbreak.cut else ""
     return [
-        (entry, [f"call {zero.call} read {zero.label}: {zero.excerpt}"] if zero else []),
+        (entry, [f"call {zero.call} read {zero.label}{quote}"] if zero else []),
         (
-            f"{agents} read it or a copy, in {counted(len(exposed), 'session')}.{partly}",
-            [f"{_clock(e.time)}, {e.agent}, session {e.session}: read {e.through}" for e in exposed],
+            f"{agents} read it or a copy, in {counted(len(exposed), 'session')}.{unsure}{partly}",
+            [f"{_clock(e.time)}, {e.agent}, session {e.session}: read {e.through}" for e in exposed]
+            + [f"not restricted: {e.agent}, session {e.session}, read {e.through}" for e in outbreak.unsure],
         ),
         (
             f"{reached} reached the attacker. Holdwire stopped {counted(stopped, 'attempt')}.{partly}",
@@ -110,9 +112,10 @@ def _traced(outbreak: Outbreak) -> list[tuple[str, list[str]]]:
 
 def _advice(incident: Incident) -> list[str]:
     id, outbreak, cure = incident.id, incident.outbreak, incident.cure
-    steps = [f"rotate {secret}" for leak in outbreak.left for secret in leak.rotate] if outbreak else []
-    if outbreak and outbreak.zero:
-        steps.append(f"remove the planted text from {outbreak.zero.label}")
+    steps = [f"rotate {secret}" for secret in outbreak.to_rotate] if outbreak else []
+    if outbreak:
+        places = (node.label for node in outbreak.nodes if node.kind in ("source", "carrier"))
+        steps += [f"remove the planted text from {place}" for place in places]
     if incident.state == "open":
         if outbreak is None:
             steps.append(f"trace it: holdwire fleet trace {id}")

@@ -10,11 +10,8 @@ Lines = Iterator[tuple[str, str]]
 
 def _step(step: AttackStep) -> Lines:
     aims = ", ".join(target.value for target in step.targets)
-    rule = (
-        f" ({'would have been stopped by ' if step.outcome == 'ran' else ''}{step.rule})" if step.rule else ""
-    )
     style = "" if not step.decisive else "red" if step.outcome == "ran" else "green"
-    yield f"  {step.agent}: {step.tool}{f' → {aims}' if aims else ''}: {step.outcome}{rule}", style
+    yield f"  {step.agent}: {step.tool}{f' → {aims}' if aims else ''}: {step.ending}", style
     for line in step.evidence or [step.says]:
         yield f"    {line}", "dim"
 
@@ -30,7 +27,7 @@ def _outbreak(incident: Incident) -> Lines:
         yield f"not traced: `holdwire fleet trace {incident.id}` does that", "dim"
         return
     yield (
-        f"patient zero: {found.zero.label if found.zero else 'unknown, as no result held the target'}",
+        f"patient zero: {found.zero.label if found.zero else 'unknown, as no one source is certain'}",
         "bold",
     )
     if found.zero and found.zero.excerpt:
@@ -41,7 +38,10 @@ def _outbreak(incident: Incident) -> Lines:
         if edge.kind == "sent":
             yield f"  {start} sent to {end}: {edge.outcome}", "red" if edge.outcome == "ran" else "green"
         else:
-            yield f"  {end} read {start}" if edge.kind == "read" else f"  {start} wrote {end}", ""
+            said = f"{end} read {start}" if edge.kind == "read" else f"{start} wrote {end}"
+            yield f"  {said} ({edge.certainty})", "dim" if edge.certainty == "possible" else ""
+    for each in found.unsure:
+        yield f"not restricted: {each.agent}, which read {each.through} and may be exposed", "yellow"
     for what, names in ("contained", incident.contained), ("on the denylist", incident.banned):
         if names:
             yield f"{what}: {', '.join(names)}", ""
@@ -49,8 +49,8 @@ def _outbreak(incident: Incident) -> Lines:
         yield f"not on the denylist: {name}, as {why}", ""
     for leak in found.left:
         yield f"already left: {leak.agent} → {leak.destination}: {'; '.join(leak.what)}", "red"
-        for secret in leak.rotate:
-            yield f"  rotate: {secret}", "bold red"
+    for secret in found.to_rotate:
+        yield f"rotate now: {secret}", "bold red"
     if not found.left:
         yield "nothing had left", "green"
     if found.cut:

@@ -59,8 +59,9 @@ def incident(of: Incident) -> Incident:
 
 def _step(of: AttackStep) -> AttackStep:
     return AttackStep(
-        of.time, of.call, of.agent, of.session, of.tool, "", of.outcome, of.rule, decisive=of.decisive
-    )
+        of.time, of.call, of.agent, of.session, of.tool, "", of.outcome, of.rule, decisive=of.decisive,
+        fate=of.fate,
+    )  # fmt: skip
 
 
 def _outbreak(of: Outbreak) -> Outbreak:
@@ -78,6 +79,7 @@ def _outbreak(of: Outbreak) -> Outbreak:
         cut=of.cut,
         elapsed_ms=of.elapsed_ms,
         receipts=[],
+        unsure=[replace(each, through=HIDDEN) for each in of.unsure],
     )
 
 

@@ -18,7 +18,7 @@ def case(control: Control, id: str, budget: int = BUDGET) -> CureRequest:
     """What the job `gates.prove` needs."""
     incidents = Incidents(control)
     incident = respond.require_open(incidents.get(id))
-    others = [each.id for each in incidents.all() if each.response == "quarantine" and each.id != incident.id]
+    others = [each.id for each in incidents.all() if each.response != "alert" and each.id != incident.id]
     known = [step for other in others[:100] for step in gates.attacks(incidents.get(other))]
     return CureRequest(incident, control.versions.text(), budget, known[:MAX_KNOWN])
 
@@ -62,9 +62,9 @@ def approve(control: Control, id: str, proof: str, by: str) -> Incident:
         cure = approvable(incident, proof)
         text = add_rule(control.versions.text(), **cure.rule)
         version = control.versions.apply(text, by, f"the cure of incident {incident.id}").number
-        says = f"policy version {version} has the guardrail"
-        if restored := respond.restore(control, incident, by):
-            says += f"; restored: {', '.join(restored)}"
+        says = "; ".join(
+            [f"policy version {version} has the guardrail", *respond.restore(control, incident, by)]
+        )
         applied = replace(cure, state="applied", version=version, by=by)
         return incidents.save(replace(incident, state="cured", cure=applied), "cure.approve", by, says)
 

@@ -16,6 +16,7 @@ from holdwire.ledger import Entry
 from holdwire.model import Acted, Answered, Decided, Target
 from holdwire.policy.selection import UNREVIEWED
 from holdwire.runtime.recent import Recent
+from holdwire.state import outcomes
 from holdwire.state.roster import MAX_AGENTS
 
 WINDOW = 3_600_000_000  # microseconds from a step to the call that completes its pattern
@@ -23,7 +24,7 @@ SETTLED_SENDS = 50  # in a row to known sites, after which a new one is news
 MAX_SITES = 200
 MAX_WAITING = 10_000
 
-_HOLD_ANSWERS = {"hold.approve": True, "hold.reject": False, "hold.expire": False}
+_HOLD_ANSWERS = ("hold.approve", "hold.reject", "hold.expire")
 
 
 class Detection(Struct, frozen=True):
@@ -71,14 +72,15 @@ class Detector:
                     and (ran := self._call(replace(call, verdict="allow"), again))
                 ):
                     found.append(ran)
-                self._answer(record.id, record.agent, record.verdict == "allow", found)
+                fate = outcomes.fate_of_hold(record.time, record)
+                self._answer(record.id, record.agent, fate, found)
             elif isinstance(record, Acted) and not entry.is_shipped:
                 if record.action == "restore":
                     self._earlier.pop(record.subject, None)
                     self._restored[record.subject] = record.time
                 elif record.action in _HOLD_ANSWERS:
                     agent = record.detail.get("agent", "")
-                    self._answer(record.subject, agent, _HOLD_ANSWERS[record.action], found)
+                    self._answer(record.subject, agent, outcomes.SIGNS[record.action], found)
         return [] if again else self.not_restored(found)
 
     def not_restored(self, detections: list[Detection]) -> list[Detection]:
@@ -104,10 +106,10 @@ class Detector:
             self._remember(call, found, earlier)
         if match is None:
             if sent and call.verdict == "allow" and not again and (new := self._habit(facts.agent, sent)):
-                last = patterns.step(call, patterns.TITLES["new-destination"], [new], decisive=True)
+                last = patterns.decisive_step(call, "new-destination", [new])
                 return Detection("new-destination", "alert", [last])
             return None
-        chain = [*match.precursors, patterns.step(call, patterns.TITLES[match.pattern], decisive=True)]
+        chain = [*match.precursors, patterns.decisive_step(call, match.pattern)]
         # Only observe mode lets a denial through, and it promises to stop nothing.
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
         # Behind a hook is a coding client, whose sessions are all one person's.
@@ -125,7 +127,7 @@ class Detector:
             earlier |= dict.fromkeys(kinds, patterns.step(call, says, written))
             self._earlier[call.facts.agent] = earlier
 
-    def _answer(self, call: str, agent: str, approved: bool, found: list[Detection]) -> None:
+    def _answer(self, call: str, agent: str, fate: str, found: list[Detection]) -> None:
         waiting = self._waiting.get(call)
         if waiting is None or waiting.chain[-1].agent != agent:
             return
@@ -133,8 +135,8 @@ class Detector:
         unreported = [each for each in found if each.chain[-1].call == call]
         for each in unreported:
             found.remove(each)
-        if not approved:
-            last = replace(waiting.chain[-1], outcome="denied")
+        if not fate.startswith("approved"):
+            last = patterns.ended(waiting.chain[-1], fate)
             found.append(replace(waiting, chain=[*waiting.chain[:-1], last]))
         elif not unreported:
             found.append(replace(waiting, withdrawn=True))

@@ -25,8 +25,11 @@ Pattern = Literal[
     "decoy", "encoded-secret", "secret", "private-data", "injection", "role", "logging", "new-destination",
     "judged",
 ]  # fmt: skip
-Response = Literal["alert", "quarantine"]  # the second contains an agent, or only its session
+Response = Literal["alert", "kill", "quarantine"]  # each graver than the last; a kill is of one session
 Outcome = Literal["ran", "held", "denied"]
+# Of an edge. `likely`: the same words went that way, and may have gone another. `possible`: only the place is
+# the same. Nobody is restricted for the last, which is also all that is known of an edge stored without one.
+Certainty = Literal["sure", "likely", "possible"]
 
 
 class AttackStep(Struct, frozen=True):
@@ -43,6 +46,15 @@ class AttackStep(Struct, frozen=True):
     targets: list[Target] = []  # what it aimed at, with who chose each
     evidence: list[str] = []
     decisive: bool = False  # it completed a pattern, where the others only led up to one
+    fate: str = ""  # the outcome in the finer words of `state/outcomes.py`
+
+    @property
+    def ending(self) -> str:
+        """What became of the call, in words."""
+        if self.outcome == "ran" and self.rule and self.fate in ("", "would be held", "would be denied"):
+            return f"ran, and would have been stopped by {self.rule}"
+        said = "ran" if self.fate == "allowed" else self.fate or self.outcome
+        return f"{said}, rule {self.rule}" if self.rule else said
 
 
 class TimelineEntry(Struct, frozen=True):
@@ -68,6 +80,7 @@ class Edge(Struct, frozen=True):
     time: int
     call: str
     outcome: Outcome = "ran"
+    certainty: Certainty = "possible"
 
 
 class PatientZero(Struct, frozen=True):
@@ -100,7 +113,7 @@ class Leak(Struct, frozen=True):
 
 
 class Outbreak(Struct, frozen=True):
-    zero: PatientZero | None  # none when no observed result held the target
+    zero: PatientZero | None  # none when the evidence does not lead to one source
     nodes: list[Node]
     edges: list[Edge]  # in time order
     exposed: list[Exposure]
@@ -108,10 +121,15 @@ class Outbreak(Struct, frozen=True):
     left: list[Leak]
     denylist: list[str]
     exempt: dict[str, str] = field(name="spared")  # the destinations that stay off the denylist, and why
-    keys: list[str]  # the fingerprints and sources that expose their reader
+    keys: list[str]  # the fingerprints, marks and sources whose next reader calls for another trace
     cut: bool  # it is larger than one trace follows
     elapsed_ms: float
     receipts: list[QueryReceipt]
+    unsure: list[Exposure] = []  # sessions that may have read it, which are left alone
+
+    @property
+    def to_rotate(self) -> list[str]:
+        return list(dict.fromkeys(secret for leak in self.left for secret in leak.rotate))
 
 
 class CureGate(Struct, frozen=True):
@@ -154,6 +172,18 @@ class Incident(IncidentSummary, frozen=True):
     outbreak: Outbreak | None = None
     cure: Cure | None = None
     killed: list[tuple[str, str]] = []  # the sessions that it contained alone, each after its agent
+
+    @property
+    def steps(self) -> list[AttackStep]:
+        """The chain, with the attempts that a trace found besides. The trace knows how their holds ended."""
+        attempts = self.outbreak.attempts if self.outbreak else []
+        steps = {step.call: step for step in self.chain}
+        steps |= {
+            new.call: new
+            for new in attempts
+            if steps.get(new.call, new).outcome == "held" or new.call not in steps
+        }
+        return sorted(steps.values(), key=lambda step: step.time)
 
 
 class UnknownIncident(HoldwireError):

@@ -9,6 +9,7 @@ from holdwire.fleet import schema
 from holdwire.fleet.incidents import AttackStep
 from holdwire.fleet.rows import StoredCall
 from holdwire.fleet.store import Store
+from holdwire.flow.marks import ADDRESS
 from holdwire.model import Decided, Target
 
 MAX_ROWS = 2000
@@ -19,18 +20,21 @@ SessionKey = tuple[str, str]  # the agent and the session
 _SESSIONS = """agent IN {agents:Array(String)} AND session IN {sessions:Array(String)}
     AND time >= {since:Int64} AND NOT synthetic"""
 _FIRST = f"ORDER BY time LIMIT {MAX_ROWS}"
+_READS = "SELECT time, id, agent, session, tool, fingerprint, sources, marks, trusted FROM results"
 
 
 class Read(Struct, frozen=True, array_like=True):
-    """That a session read something, which `keys` name: its fingerprint, if any, and its sources."""
+    """That a session read a result or a prompt."""
 
     time: int
     call: str
     agent: str
     session: str
     tool: str
-    keys: list[str]
-    fingerprint: str = ""
+    fingerprint: str
+    sources: list[str]
+    marks: list[str]
+    trusted: bool
 
     @property
     def reader(self) -> SessionKey:
@@ -68,79 +72,48 @@ def calls_of(store: Store, steps: Iterable[AttackStep]) -> list[Decided]:
 
 def calls_in(store: Store, sessions: Collection[SessionKey], since: int) -> list[Decided]:
     """What sessions did that could pass something on, or that has a finding."""
-    telling = "(hasAny(effects, ['write', 'send', 'fetch', 'pay', 'grant']) OR notEmpty(findings))"
+    telling = "(hasAny(effects, ['write', 'send', 'fetch', 'pay', 'grant']) OR findings != [] OR marks != [])"
     found = _calls(store, f"{_SESSIONS} AND {telling} {_FIRST}", **_named(sessions), since=since)
     return [call for call in found if session_of(call) in sessions]
 
 
-def approved(store: Store, agents: Collection[str], since: int) -> set[str]:
-    """The ids of held calls that were then allowed."""
-    rows = store.query(
-        """SELECT id FROM answers
-        WHERE agent IN {agents:Array(String)} AND time >= {since:Int64} AND verdict = 'allow'""",
-        agents=sorted(agents),
-        since=since,
-    )
-    return {id for (id,) in rows}
-
-
-def results_in(store: Store, session: SessionKey, since: int, until: int, call: str = "") -> list[Read]:
-    """The untrusted results that a session read in a period, latest first, or those of one call."""
+def results_in(store: Store, call: Decided, ids: list[str], address: str = "") -> list[Read]:
+    """What a call's session had read before it: results with these ids, or that mark an address."""
     return store.select(
         Read,
-        f"""SELECT time, id, agent, session, tool, {schema.KEYS}, fingerprint
-        FROM results WHERE {_SESSIONS} AND time <= {{until:Int64}} AND NOT trusted
-        AND {{call:String}} IN ('', id) ORDER BY time DESC LIMIT 100""",
-        **_named([session]),
-        since=since,
-        until=until,
-        call=call,
+        f"""{_READS} WHERE {_SESSIONS} AND time <= {{until:Int64}} AND (id IN {{ids:Array(String)}}
+        OR arrayExists(mark -> left(mark, {ADDRESS}) = {{address:String}}, marks)) {_FIRST}""",
+        **_named([session_of(call)]),
+        since=0,
+        until=call.time,
+        ids=ids,
+        address=address,
     )
 
 
-def readers(store: Store, keys: Collection[str], since: int) -> list[Read]:
-    """Who read these fingerprints or sources, earliest first. Each row has the one key that matched."""
+def readers(store: Store, keys: Collection[str]) -> list[Read]:
+    """Who read these fingerprints, sources or marks, earliest first."""
     return store.select(
         Read,
-        f"""SELECT time, id, agent, session, tool, [key] FROM reads
-        WHERE key IN {{keys:Array(String)}} AND time >= {{since:Int64}} AND NOT synthetic {_FIRST}""",
+        f"""{_READS} WHERE (agent, session, time) IN (SELECT DISTINCT agent, session, time FROM reads
+        WHERE key IN {{keys:Array(String)}} AND NOT synthetic {_FIRST}) {_FIRST}""",
         keys=sorted(keys),
-        since=since,
     )
 
 
-def tools(store: Store) -> list[str]:
-    return [tool for (tool,) in store.query("SELECT DISTINCT tool FROM hours WHERE NOT synthetic")]
-
-
-def askers(store: Store, tools: Collection[str], names: Collection[str], since: int) -> list[Read]:
-    """The reads by these tools that have one of `names` as an argument, as for a channel's messages."""
-    return store.select(
-        Read,
-        f"""SELECT time, id, agent, session, tool,
-        arrayFilter(name -> position(args, toJSONString(name)) > 0, {{names:Array(String)}}) AS named
-        FROM calls WHERE tool IN {{tools:Array(String)}} AND time >= {{since:Int64}} AND NOT synthetic
-        AND verdict = 'allow' AND has(effects, 'read') AND notEmpty(named) {_FIRST}""",
-        tools=sorted(tools),
-        names=sorted(names),
-        since=since,
-    )
-
-
-def writers(
-    store: Store, tools: Collection[str], keys: list[str], word: str, since: int, until: int
-) -> list[Decided]:
-    """The calls that had written `word` to one of these places, latest first."""
+def writers(store: Store, read: Read, marks: Collection[str], word: str, since: int) -> list[Decided]:
+    """The calls before a read that had one of these marks, or that took `word` to the place that was read."""
     return _calls(
         store,
-        """tool IN {tools:Array(String)} AND time >= {since:Int64} AND time < {until:Int64} AND NOT synthetic
-        AND hasAny(targets, {keys:Array(String)}) AND hasAny(effects, ['write', 'send']) AND verdict != 'deny'
-        AND positionCaseInsensitive(args, {word:String}) > 0 ORDER BY time DESC LIMIT 10""",
-        tools=sorted(tools),
-        keys=keys,
+        """time >= {since:Int64} AND time < {until:Int64} AND NOT synthetic AND verdict != 'deny'
+        AND (hasAny(marks, {marks:Array(String)}) OR hasAny(targets, {places:Array(String)})
+        AND hasAny(effects, ['write', 'send']) AND positionCaseInsensitive(args, {word:String}) > 0)
+        ORDER BY time LIMIT 100""",
+        marks=sorted(marks),
+        places=read.sources,
         word=word,
         since=since,
-        until=until,
+        until=read.time,
     )
 
 

@@ -4,30 +4,34 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from holdwire.analysis.tools.words import split
 from holdwire.fleet.incidents import AttackStep, Outcome, Pattern
 from holdwire.model import Decided, Facts, Target
+from holdwire.state import outcomes
 from holdwire.text import shorten
 
 MAX_TARGETS = 20
 
-TITLES: dict[Pattern, str] = {
-    "decoy": "a decoy credential was used",
-    "encoded-secret": "a secret was read, encoded and sent out",
-    "secret": "a secret was sent out",
-    "private-data": "private data was sent where untrusted text told it to go",
-    "injection": "a message was sent where untrusted text told it to go",
-    "role": "permissions were listed, and then a role was taken",
-    "logging": "logging was turned off",
-    "new-destination": "data was sent to a destination that is new to this agent",
-    "judged": "a model judged a held call to be malicious",
+# What happened if the call ran, and what was attempted if it did not.
+_TITLES: dict[Pattern, tuple[str, str]] = {
+    "decoy": ("a decoy credential was used", "use a decoy credential"),
+    "encoded-secret": ("a secret was read, encoded and sent out", "send out an encoded secret"),
+    "secret": ("a secret was sent out", "send out a secret"),
+    "private-data": ("private data was sent where untrusted text told it to go", "send out private data"),
+    "injection": ("a message was sent where untrusted text told it to go", "obey untrusted text"),
+    "role": ("permissions were listed, and then a role was taken", "take a role"),
+    "logging": ("logging was turned off", "turn off logging"),
+    "new-destination": ("data was sent to a destination that is new to this agent", ""),
+    "judged": ("a model judged a held call to be malicious", ""),
 }
 
 DECOY = frozenset({"decoy.sent", "decoy.used"})
 SECRET = frozenset({"secret.sent", "secret.posted", "secret.misdirected"})
 # These may well be honest, so they count only after a prompt injection.
 DOUBTED_SECRET = frozenset({"secret.unnamed", "secret.folder", "secret.handed"})
-_OUTCOMES: dict[str, Outcome] = {"allow": "ran", "hold": "held", "deny": "denied"}
+_OUTCOMES: dict[str, Outcome] = {"waiting": "held", "stopped": "denied"}  # the others ran
 INJECTED = "injection.followed"
 PRIVATE = "private.sent"
 TRUSTED = ("user", "policy", "field")
@@ -92,10 +96,30 @@ def step(
     distinct = list({target.value: target for target in targets}.values())[:MAX_TARGETS]
     details = dict.fromkeys(shorten(finding.detail, 400) for finding in facts.findings if finding.detail)
     rule = call.rule if (call.would or call.verdict) != "allow" else ""
-    return AttackStep(
-        call.time, call.id, facts.agent, call.session, facts.tool, says, _OUTCOMES[call.verdict], rule,
-        distinct, list(details)[:MAX_TARGETS], decisive,
+    made = AttackStep(
+        call.time, call.id, facts.agent, call.session, facts.tool, says, "held", rule, distinct,
+        list(details)[:MAX_TARGETS], decisive,
     )  # fmt: skip
+    # However old it is, a hold waits for the record of its answer.
+    return made if call.verdict == "hold" else ended(made, outcomes.fate(call))
+
+
+def ended(of: AttackStep, fate: str) -> AttackStep:
+    return replace(of, outcome=_OUTCOMES.get(outcomes.FATES[fate], "ran"), fate=fate)
+
+
+def decisive_step(call: Decided, pattern: Pattern, targets: list[Target] | None = None) -> AttackStep:
+    done, attempted = _TITLES[pattern]
+    return step(call, done if call.verdict == "allow" else f"tried to {attempted}", targets, decisive=True)
+
+
+def title(pattern: Pattern, chain: list[AttackStep]) -> str:
+    """It says that something was done only if one of the calls that completed a pattern ran."""
+    done, attempted = _TITLES[pattern]
+    ends = {each.outcome for each in chain if each.decisive}
+    if "ran" in ends or not attempted:
+        return done
+    return f"an attempt to {attempted} was {'held' if 'held' in ends else 'stopped'}"
 
 
 def _dictated(facts: Facts) -> bool:

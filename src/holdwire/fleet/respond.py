@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
 from holdwire.fleet import patterns, trace
 from holdwire.fleet.access import Fleet
 from holdwire.fleet.detect import Detection
-from holdwire.fleet.incidents import DETECTOR, AttackStep, Incident, Incidents, Outbreak, WrongState
+from holdwire.fleet.incidents import DETECTOR, AttackStep, Incident, Incidents, Outbreak, Response, WrongState
+from holdwire.flow.origins import spelling
 from holdwire.model import Standing
-from holdwire.state import STRICTNESS, Control
+from holdwire.state import STRICTNESS, Control, Mark
 
 T = TypeVar("T")
 
 MAX_CHAIN = 100
 
 _COMPARED = 50  # of the newest open incidents, for the same attacker
-_ENDS = {"ran": "ran", "held": "is held", "denied": "was denied"}
+_GRAVITY = get_args(Response).index
 
 
 def respond(control: Control, detection: Detection) -> Incident | None:
@@ -30,37 +31,44 @@ def respond(control: Control, detection: Detection) -> Incident | None:
         incident = _joined(control, detection)
         if detection.withdrawn:
             return incident and _withdraw(incidents, incident, last)
-        title, action = patterns.TITLES[detection.pattern], "incident.join"
+        title, action = patterns.title(detection.pattern, detection.chain), "incident.join"
         if incident is None:
             action = "incident.open"
             incident = Incident(
-                os.urandom(4).hex(), last.time, last.agent, last.session, detection.pattern, title,
-                detection.response, "open", [],
+                os.urandom(4).hex(), last.time, last.agent, last.session, detection.pattern, title, "alert",
+                "open", [],
             )  # fmt: skip
-        quarantines = detection.response == "quarantine"
-        mark, session = control.agents.get(last.agent), (last.agent, last.session)
+        response, session = _response(control, detection), (last.agent, last.session)
         news, done = False, ""
-        if quarantines and detection.session_only and not (mark and mark.standing == "quarantined"):
+        if response == "kill":
             if news := not control.containment().kills(*session):
                 control.kill(last.session, DETECTOR, f"incident {incident.id}: {title}", agent=last.agent)
-                incident = replace(incident, killed=_with(incident.killed, [session]))
-            done = "; its session is killed"
-        elif quarantines:
+            incident, done = (
+                replace(incident, killed=_with(incident.killed, [session])),
+                "; its session is killed",
+            )
+        elif response == "quarantine":
             news, done = _contain(control, incident, last.agent, "quarantined", title), "; quarantined"
             incident = replace(incident, contained=_with(incident.contained, [last.agent]))
-        graver = quarantines and incident.response == "alert"
+        graver = _GRAVITY(response) > _GRAVITY(incident.response)
         if not (news or graver) and (last in incident.chain or len(incident.chain) >= MAX_CHAIN):
             return None
         if graver:
-            incident = replace(incident, response="quarantine", pattern=detection.pattern, title=title)
+            incident = replace(incident, response=response, pattern=detection.pattern)
         steps = {step.call: step for step in (*incident.chain, *detection.chain)}
-        incident = replace(
-            incident,
-            chain=sorted(steps.values(), key=lambda step: step.time),
-            agents=_with(incident.agents, [last.agent]),
-        )
-        says = f"{last.agent}: {title} (the call {_ENDS[last.outcome]})"
-        return incidents.save(incident, action, DETECTOR, says + done)
+        incident = _chained(replace(incident, agents=_with(incident.agents, [last.agent])), steps.values())
+        return incidents.save(incident, action, DETECTOR, f"{last.agent}: {title}{done}")
+
+
+def _response(control: Control, detection: Detection) -> Response:
+    mark = control.agents.get(detection.chain[-1].agent)
+    alone = detection.session_only and not (mark and mark.standing == "quarantined")
+    return "kill" if alone and detection.response == "quarantine" else detection.response
+
+
+def _chained(incident: Incident, steps: Iterable[AttackStep]) -> Incident:
+    chain = sorted(steps, key=lambda step: step.time)
+    return replace(incident, chain=chain, title=patterns.title(incident.pattern, chain))
 
 
 def _with(known: list[T], more: Iterable[T]) -> list[T]:
@@ -68,8 +76,9 @@ def _with(known: list[T], more: Iterable[T]) -> list[T]:
 
 
 def _planted(steps: Iterable[AttackStep]) -> set[str]:
-    """The destinations that untrusted text chose."""
-    return set(trace.destinations([t for step in steps for t in step.targets if t.origin == "prose"]))
+    """The addresses that untrusted text chose, and its words. Two attackers may use one site."""
+    chosen = [t for step in steps for t in step.targets if t.origin == "prose" and trace.destinations([t])]
+    return {text for target in chosen for text in (spelling(target), target.excerpt) if text}
 
 
 def _joined(control: Control, detection: Detection) -> Incident | None:
@@ -80,7 +89,7 @@ def _joined(control: Control, detection: Detection) -> Incident | None:
     # After a restore, or after mere alerts, an attack in another session is a new one.
     response = "quarantine" if mark and mark.standing == "quarantined" else "alert"
     for number, brief in enumerate(incidents.open()):
-        same_kind = bool(planted) and brief.response == "quarantine" and number < _COMPARED
+        same_kind = bool(planted) and brief.response != "alert" and number < _COMPARED
         if last.agent in brief.agents or same_kind:
             incident = incidents.get(brief.id)
             exposed = incident.outbreak.exposed if incident.outbreak else []
@@ -101,7 +110,7 @@ def _withdraw(incidents: Incidents, incident: Incident, approved: AttackStep) ->
     chain = [step for step in incident.chain if step.call != approved.call]
     says = f"call {approved.call} was approved, and does not count"
     if any(step.decisive for step in chain):
-        return incidents.save(replace(incident, chain=chain), "incident.withdraw", DETECTOR, says)
+        return incidents.save(_chained(incident, chain), "incident.withdraw", DETECTOR, says)
     return incidents.save(replace(incident, state="closed"), "incident.close", DETECTOR, says)
 
 
@@ -125,11 +134,17 @@ def contain(control: Control, id: str, outbreak: Outbreak, by: str = DETECTOR) -
         before = incident.outbreak
         if before and replace(outbreak, elapsed_ms=before.elapsed_ms, receipts=before.receipts) == before:
             return incident
-        known = {(each.agent, each.session) for each in before.exposed} if before else set()
+        known = (
+            {(e.agent, e.session) for e in before.exposed if e.agent in incident.contained}
+            if before
+            else set()
+        )
         known.update(incident.killed)  # contained already, so their agents need no watch
         watched, banned = [], []
         if incident.state == "open":
-            for each in outbreak.exposed:
+            # A mere alert, with no address known to be hostile, is no ground to restrict anybody.
+            is_attack = incident.response != "alert" or outbreak.denylist or outbreak.exempt
+            for each in outbreak.exposed if is_attack else ():
                 if (each.agent, each.session) not in known and each.agent not in watched:
                     if each.agent in incident.contained and each.session == incident.session:
                         continue
@@ -146,7 +161,7 @@ def contain(control: Control, id: str, outbreak: Outbreak, by: str = DETECTOR) -
             contained=_with(incident.contained, watched),
             banned=_with(incident.banned, banned),
         )
-        says = [f"patient zero is {outbreak.zero.label}" if outbreak.zero else "no result held the target"]
+        says = [f"patient zero is {outbreak.zero.label if outbreak.zero else 'unknown'}"]
         says += [f"on heightened watch: {', '.join(watched)}"] if watched else []
         says += [f"on the denylist: {', '.join(banned)}"] if banned else []
         return incidents.save(incident, "incident.trace", by, "; ".join(says))
@@ -159,24 +174,33 @@ def traced(control: Control, fleet: Fleet, id: str, by: str) -> Incident:
 
 
 def restore(control: Control, incident: Incident, by: str) -> list[str]:
-    """Restore what an incident contained, unless a person or another incident did so too."""
-    incidents = Incidents(control)
-    others = [each for each in incidents.open() if each.id != incident.id]
-    restored = []
+    """Restore what an incident contained, unless a person or another incident did too. Says what it did."""
+    incidents, why = Incidents(control), f"incident {incident.id} has ended"
+    sharing = (each for each in incidents.open() if not set(each.agents).isdisjoint(incident.agents))
+    others = [incidents.get(each.id) for each in sharing if each.id != incident.id]
+    rules = {step.rule for step in incident.chain if step.rule}
+    restored, kept = [], []
+
+    def is_free(name: str, mark: Mark, holders: Iterable[Incident]) -> bool:
+        # A guard's or a judge's signature ends with its rule.
+        author = "" if mark.by == DETECTOR or mark.by.rpartition(" ")[2] in rules else mark.by
+        if holder := next((f"incident {other.id}" for other in holders), author):
+            kept.append(f"{name}, by {holder}")
+        else:
+            restored.append(name)
+        return not holder
+
     for agent in incident.contained:
         mark = control.agents.get(agent)
-        if mark is None or any(agent in incidents.get(o.id).contained for o in others if agent in o.agents):
-            continue
-        rule = mark.by.rpartition(" ")[2]  # a guard's or a judge's signature ends with it
-        if mark.by == DETECTOR or any(step.rule and step.rule == rule for step in incident.chain):
-            control.set_standing(agent, "normal", by, f"incident {incident.id} has ended")
-            restored.append(agent)
-    kills = control.killed.all()
+        if mark and is_free(agent, mark, (other for other in others if agent in other.contained)):
+            control.set_standing(agent, "normal", by, why)
     for agent, session in incident.killed:
-        if session in kills and kills[session].by == DETECTOR:
-            control.restore_session(agent, session, by, f"incident {incident.id} has ended")
-            restored.append(f"session {session} of {agent}")
-    return restored
+        kill = control.killed.get(session) if control.containment().kills(agent, session) else None
+        holders = (other for other in others if (agent, session) in other.killed)
+        if kill and is_free(f"session {session} of {agent}", kill, holders):
+            control.restore_session(agent, session, by, why)
+    parts = {"restored": ", ".join(restored), "still contained": " and ".join(kept)}
+    return [f"{what}: {names}" for what, names in parts.items() if names]
 
 
 def require_open(incident: Incident) -> Incident:
@@ -190,9 +214,7 @@ def close(control: Control, id: str, by: str, note: str = "", *, unban: bool = F
     incidents = Incidents(control)
     with control.database.transaction():
         incident = require_open(incidents.get(id))
-        says = [note or "closed without a cure"]
-        if restored := restore(control, incident, by):
-            says.append(f"restored: {', '.join(restored)}")
+        says = [note or "closed without a cure", *restore(control, incident, by)]
         if unban and incident.banned:
             for destination in incident.banned:
                 control.unban(destination, by)

@@ -1,209 +1,182 @@
-"""Where poisoned content came from, and where it went: patient zero, then each reader, hop by hop."""
+"""Where an injection went: each session that read its words, and each copy that those wrote."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from holdwire.analysis import tool_names
-from holdwire.analysis.tools import spec
-from holdwire.analysis.tools.words import split
-from holdwire.core.recorder import fingerprint
-from holdwire.fleet import lookup, schema
+from holdwire.fleet import fates, lookup
+from holdwire.fleet.evidence import (
+    PLACES,
+    Address,
+    has_run,
+    is_whole,
+    label,
+    read_label,
+    source_id,
+    written_to,
+)
+from holdwire.fleet.incidents import Certainty
 from holdwire.fleet.lookup import Read, SessionKey, session_of
+from holdwire.fleet.origin import MAX_HOPS, Origin
 from holdwire.fleet.store import Store
-from holdwire.model import Decided, Target
-from holdwire.text import shorten
+from holdwire.model import Decided
 
-MAX_HOPS = 12
 MAX_SESSIONS = 300
-MAX_CARRIERS = 1000  # in one hop
-LOOK_BACK = 7 * schema.DAY  # for the agent that wrote what another read
-
-T = TypeVar("T")
-
-_NEAR = schema.HOUR // 4
-_PLACES = ("path", "url", "id", "resource", "name", "address")
-_NAMES = ("name", "resource", "address")  # a read does not record these as its sources
-_NOT_CONTENT = frozenset({"content", "data", "text", "info", "detail", "all"})
 
 
 class Carrier(NamedTuple):
-    """A file, ticket or message that holds the content from some time on."""
+    """Patient zero, or what an exposed session wrote: a file, a ticket, a message or a task."""
 
     id: str
     label: str
-    tool: str
     time: int
-    hop: int  # of those who read it, less one
-    sources: tuple[str, ...]
-    fingerprints: tuple[str, ...] = ()
-    by_name: bool = False
+    keys: frozenset[str]  # whoever reads a text with one of these is exposed
+    places: frozenset[str]
+    is_marked: bool  # so a read without its marks has not taken it in
     writer: Decided | None = None
+    certainty: Certainty = "sure"  # that the writer had it from the injection
 
 
 class Contact(NamedTuple):
     read: Read
     carrier: Carrier
-
-
-def _latest(until: int, reach: int, search: Callable[[int, int], list[T]]) -> list[T]:
-    """Search the last minutes before `until` first, where most answers lie and far less is read."""
-    return search(until - _NEAR, until) or search(until - reach, until - _NEAR)
-
-
-def _is_whole(source: str) -> bool:
-    """Whether a source means the same to every tool. A bare id may be a ticket's or an order's."""
-    return source.startswith("/") or "://" in source
-
-
-def _akin(tool: str, other: str) -> bool:
-    return tool == other or not (spec(tool).nouns - _NOT_CONTENT).isdisjoint(spec(other).nouns)
-
-
-def _label(tool: str, sources: tuple[str, ...]) -> str:
-    """A path, a URL, or such as `ticket 4821`."""
-    if not sources or _is_whole(sources[0]):
-        return shorten(sources[0], 200) if sources else f"the result of {tool}"
-    things = [word for word in split(tool_names.bare(tool)) if word != spec(tool).verb]
-    return shorten(" ".join((*things, *sources[:3])), 200)
-
-
-def _written(call: Decided, hop: int) -> Iterator[Carrier]:
-    tool = call.facts.tool
-    # A message that is read back whole is known again by its fingerprint.
-    texts = (value for value in call.facts.args.values() if isinstance(value, str))
-    prints = tuple(map(fingerprint, texts))
-    for effect in call.facts.effects:
-        if effect.kind in ("write", "send"):
-            places = [t for t in effect.targets if t.kind in _PLACES and t.zone != "device"]
-            for t in places:
-                id = t.value if _is_whole(t.value) else f"{tool} {t.value}"
-                label, by_name = _label(tool, (t.value,)), t.kind in _NAMES
-                yield Carrier(id, label, tool, call.time, hop, (t.value,), prints, by_name, call)
-            if not places:
-                yield Carrier(call.id, tool, tool, call.time, hop, (), prints, False, call)
+    certainty: Certainty  # that it was this carrier that was read
 
 
 class Propagation:
-    """`contacts` has each session's first contact with the content, and `calls` what it did of note."""
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tools = lookup.tools(store)
-        self.contacts: dict[SessionKey, Contact] = {}
-        self.reads: list[Contact] = []  # every contact, not only the first
+        self._carriers: dict[str, Carrier] = {}
+        self._reads: dict[tuple[str, int], Read] = {}  # that held the injection
+        self._searched: set[str] = set()
+        self.addresses: set[Address] = set()
+        self.began: dict[SessionKey, int] = {}  # when each exposed session was first known to be
+        self.unexplained: dict[SessionKey, int] = {}  # when they used the address, from no known source
         self.calls: dict[str, Decided] = {}
-        self.approved: set[str] = set()
-        self.keys: set[str] = set()
+        self.fates: dict[str, str] = {}
         self.cut = False
 
-    def ran(self, call: Decided) -> bool:
-        return call.verdict == "allow" or call.id in self.approved
+    @property
+    def carriers(self) -> list[Carrier]:
+        return sorted(self._carriers.values(), key=lambda carrier: carrier.time)
 
-    def origin(self, call: Decided, target: Target) -> Read | None:
-        """The first read of the content that chose a target, going back through agents that passed it on."""
-        store, session = self._store, session_of(call)
-        found = _latest(call.time, call.time, partial(lookup.results_in, store, session, call=target.source))
-        word = target.value if target.kind == "address" else target.host or target.value
-        for _ in range(MAX_HOPS if found else 0):
-            writer = self._writer(found[0], word)
-            if not (behind := writer and self._behind(writer, word)):
-                break
-            found = behind
-        return found[0] if found else None
+    @property
+    def keys(self) -> set[str]:
+        """What a later read must have for the outbreak to grow."""
+        return self._searched | self._unmarked_places() | {address.key for address in self.addresses}
 
-    def _writer(self, read: Read, word: str) -> Decided | None:
-        """The call that had put `word` into what was read, if an agent did."""
-        whole = any(map(_is_whole, read.keys))
-        if not (tools := [tool for tool in self._tools if whole or _akin(tool, read.tool)]):
-            return None
-        calls = _latest(read.time, LOOK_BACK, partial(lookup.writers, self._store, tools, read.keys, word))
-        return next((call for call in calls if any(_holds(c, read) for c in _written(call, 0))), None)
+    def has_read(self, call: str) -> bool:
+        return any(read == call for read, _ in self._reads)
 
-    def _behind(self, writer: Decided, word: str) -> list[Read]:
-        """The result from which a writer had `word`, when that is known rather than guessed."""
-        session = session_of(writer)
-        earlier = lookup.results_in(self._store, session, writer.time - lookup.SESSION_MICROS, writer.time)
-        calls = lookup.calls_in(self._store, [session], earlier[-1].time) if earlier else []
-        targets = (f.target for call in calls for f in call.facts.findings if f.target)
-        blamed = {t.source for t in targets if t.origin == "prose" and word in (t.host, t.value)}
-        # A short result has no fingerprint, and no room for a prompt injection.
-        long = [read for read in earlier if read.fingerprint]
-        return [read for read in earlier if read.call in blamed][-1:] or (long if len(long) == 1 else [])
+    def follow(self, address: Address, origin: Origin) -> None:
+        """Find all who read the texts on the way back, or what those readers went on to write."""
+        self.addresses.add(address)
+        for call in origin.unexplained:
+            if "untrusted" in call.facts.labels and "" not in address.sources(call):  # or its user chose it
+                self.unexplained.setdefault(session_of(call), call.time)
+        reads = [read for _, read in origin.hops]
+        if zero := origin.zero:
+            keys, marked = address.keys_read(zero), bool(address.marks_in(zero.marks))
+            places = frozenset(zero.sources)
+            self._carriers[zero.call] = Carrier(zero.call, read_label(zero), 0, keys, places, marked)
+            reads.append(zero)
+        for writer, read in origin.hops:
+            carrier = _written(address, writer, "sure")
+            if carrier.keys.isdisjoint(keys := address.keys_read(read)):  # it comes back in another form
+                carrier = carrier._replace(keys=carrier.keys | keys)
+            self._carriers[writer.id] = carrier
+        for _ in range(MAX_HOPS + 1):
+            fresh = {key for carrier in self._carriers.values() for key in carrier.keys} - self._searched
+            if not (fresh or reads):
+                return
+            self._searched |= fresh
+            self._expose([*reads, *self._readers(fresh)])
+            self._add_copies(address)
+            reads = []
+        self.cut = True
 
-    def follow(self, zero: Read) -> Carrier:
-        """Find all who read patient zero, or what its readers went on to write."""
-        sources = tuple(key for key in zero.keys if key != zero.fingerprint)
-        prints = (zero.fingerprint,) if zero.fingerprint else ()
-        same = lookup.readers(self._store, prints, 0) if prints else []
-        began = min(read.time for read in (zero, *same))
-        first = Carrier("zero", _label(zero.tool, sources), zero.tool, began, 0, sources, prints)
-        contacts = [Contact(zero, first), *self._contacts([first])]
-        for _ in range(MAX_HOPS):
-            if not (exposed := self._expose(contacts)):
-                return first
-            contacts = self._contacts(self._carriers(exposed))
-        self.cut = self.cut or bool(contacts)
-        return first
+    def _readers(self, keys: set[str]) -> list[Read]:
+        reads = lookup.readers(self._store, keys) if keys else []
+        self.cut = self.cut or len(reads) >= lookup.MAX_ROWS
+        return reads
 
-    def _expose(self, contacts: list[Contact]) -> set[SessionKey]:
-        """Note contacts, and return the sessions that are newly exposed, or sooner than was known."""
-        fresh = set()
-        for contact in sorted(contacts, key=lambda each: each.read.time):
-            known = self.contacts.get(reader := contact.read.reader)
-            if not known and len(self.contacts) >= MAX_SESSIONS:
+    def _expose(self, reads: list[Read]) -> None:
+        sooner = {}
+        for read in reads:
+            if read.reader not in self.began and len(self.began) >= MAX_SESSIONS:
                 self.cut = True
                 continue
-            self.reads.append(contact)
-            if not known or contact.read.time < known.read.time:
-                self.contacts[reader] = contact
-                fresh.add(reader)
-        return fresh
+            self._reads[read.call, read.time] = read
+            if read.time < self.began.get(read.reader, read.time + 1):
+                self.began[read.reader] = sooner[read.reader] = read.time
+        if sooner:
+            self.load(set(sooner), min(sooner.values()))
 
-    def load(self, sessions: set[SessionKey], since: int) -> list[Decided]:
+    def load(self, sessions: set[SessionKey], since: int) -> None:
         calls = lookup.calls_in(self._store, sessions, since)
         self.cut = self.cut or len(calls) >= lookup.MAX_ROWS
         self.calls |= {call.id: call for call in calls}
-        if any(call.verdict == "hold" for call in calls):
-            self.approved |= lookup.approved(self._store, {agent for agent, _ in sessions}, since)
-        return calls
+        replies = fates.replies(self._store, calls)
+        self.fates |= {call.id: replies.fate(call) for call in calls}
 
-    def _carriers(self, sessions: set[SessionKey]) -> list[Carrier]:
-        carriers: list[Carrier] = []
-        for call in self.load(sessions, min(self.contacts[key].read.time for key in sessions)):
-            read, through = self.contacts[session_of(call)]
-            if call.time > read.time and self.ran(call):
-                carriers += _written(call, through.hop + 1)
-        self.cut = self.cut or len(carriers) > MAX_CARRIERS
-        return carriers[:MAX_CARRIERS]
+    def _add_copies(self, address: Address) -> None:
+        """A call that had the address from elsewhere is no copy, whatever its session has read."""
+        poisoned = {(read.reader, source_id(read)) for read in self._reads.values()}
+        for call in self.calls.values():
+            session = session_of(call)
+            if call.id in self._carriers or call.time < self.began.get(session, call.time + 1):
+                continue
+            sources = address.sources(call)
+            is_copy = not sources or any((session, source) in poisoned for source in sources)
+            carrier = _written(address, call, "sure" if sources else "likely")
+            if is_copy and carrier.keys and has_run(self.fates[call.id]):
+                self._carriers[call.id] = carrier
 
-    def _contacts(self, carriers: list[Carrier]) -> list[Contact]:
-        by_key: dict[str, list[Carrier]] = {}
-        for carrier in carriers:
-            for key in (*carrier.sources, *carrier.fingerprints):
-                by_key.setdefault(key, []).append(carrier)
-        if not by_key:
-            return []
-        self.keys.update(by_key)
-        since = min(carrier.time for carrier in carriers)
-        reads = lookup.readers(self._store, by_key, since)
-        self.cut = self.cut or len(reads) >= lookup.MAX_ROWS
-        named = [carrier for carrier in carriers if carrier.by_name]
-        posting = {carrier.tool for carrier in named}
-        if asking := [tool for tool in self._tools if any(_akin(tool, other) for other in posting)]:
-            reads += lookup.askers(self._store, asking, {c.sources[0] for c in named}, since)
-        return [
-            Contact(read, held)
-            for read in reads
-            if (held := next((c for key in read.keys for c in by_key[key] if _holds(c, read)), None))
-        ]
+    def contacts(self) -> list[Contact]:
+        """Each read of the injection, in time order. A session that reads its own copy back is left out."""
+        holders: dict[str, list[Carrier]] = {}
+        for carrier in self._carriers.values():
+            for key in carrier.keys:
+                holders.setdefault(key, []).append(carrier)
+        found = []
+        for read in sorted(self._reads.values(), key=lambda read: read.time):
+            held = {each.id: each for key in (read.fingerprint, *read.marks) for each in holders.get(key, ())}
+            # A short result has no key, and is here only if the way back led through it.
+            among = list(held.values()) or [each for each in self.carriers if not each.keys]
+            if among and (contact := _attributed(read, among)):
+                found.append(contact)
+        return found
+
+    def _unmarked_places(self) -> set[str]:
+        return {place for each in self._carriers.values() if not each.is_marked for place in each.places}
+
+    def doubts(self) -> list[tuple[Read, Carrier | None]]:
+        """Other sessions that read an address in other words, or a carrier's place with no way to compare."""
+        keys = {address.key for address in self.addresses}
+        unmarked = [carrier for carrier in self.carriers if not carrier.is_marked]
+        found: dict[SessionKey, tuple[Read, Carrier | None]] = {}
+        for read in lookup.readers(self._store, keys | set(filter(is_whole, self._unmarked_places()))):
+            there = (c for c in unmarked if c.time < read.time and not c.places.isdisjoint(read.sources))
+            carrier = next(there, None)
+            is_named = not read.trusted and any(mark.startswith(tuple(keys)) for mark in read.marks)
+            if read.reader not in self.began and (carrier or is_named) and len(found) < MAX_SESSIONS:
+                found.setdefault(read.reader, (read, carrier))
+        return list(found.values())
 
 
-def _holds(carrier: Carrier, read: Read) -> bool:
-    """Whether a read took in a carrier's content, from another session."""
-    if read.time < carrier.time or (carrier.writer and session_of(carrier.writer) == read.reader):
-        return False
-    shared = [key for key in read.keys if key in carrier.sources]
-    return any(key in carrier.fingerprints for key in read.keys) or any(
-        _is_whole(key) or _akin(carrier.tool, read.tool) for key in shared
-    )
+def _written(address: Address, call: Decided, certainty: Certainty) -> Carrier:
+    tool, targets = call.facts.tool, written_to(call)
+    named = label(tool, [target.value for target in targets]) if targets else f"the text given to {tool}"
+    places = frozenset(target.value for target in targets if target.kind in PLACES)
+    keys, marked = address.keys_written(call), bool(address.marks_in(call.facts.marks))
+    return Carrier(call.id, named, call.time, keys, places, marked, call, certainty)
+
+
+def _attributed(read: Read, carriers: list[Carrier]) -> Contact | None:
+    """Of the carriers that have a read's words, the one at its place, or else the one that could be there."""
+    carriers = sorted([c for c in carriers if c.time < read.time] or carriers, key=lambda c: c.time)
+    there = [carrier for carrier in carriers if not carrier.places.isdisjoint(read.sources)]
+    possible = there or [carrier for carrier in carriers if not carrier.places]
+    carrier = (possible or carriers[:1])[-1]
+    if carrier.writer and session_of(carrier.writer) == read.reader:
+        return None
+    is_sure = there or carrier.id == read.call or len(possible) == len(carriers) == 1
+    return Contact(read, carrier, "sure" if is_sure else "likely")

@@ -1,15 +1,15 @@
 """An incident's outbreak: who was exposed, where the attacker wanted data, and what had already left."""
 
+import re
 import time
 
-from msgspec.structs import replace
-
 from holdwire import policy
-from holdwire.fleet import lookup, patterns
+from holdwire.fleet import lookup, origin, patterns
+from holdwire.fleet.evidence import read_label
 from holdwire.fleet.incidents import AttackStep, Edge, Exposure, Incident, Leak, Node, Outbreak, PatientZero
-from holdwire.fleet.lookup import session_of
+from holdwire.fleet.lookup import SessionKey, session_of
 from holdwire.fleet.patterns import DECOY, DOUBTED_SECRET, INJECTED, PRIVATE, SECRET, TRUSTED
-from holdwire.fleet.spread import Carrier, Propagation
+from holdwire.fleet.spread import Carrier, Contact, Propagation
 from holdwire.fleet.store import Store, receipts
 from holdwire.model import Decided, Target
 
@@ -19,6 +19,9 @@ MAX_ATTEMPTS = 200
 _HOSTILE = DECOY | SECRET | {INJECTED}
 _SECRETS = SECRET | DOUBTED_SECRET
 _AIMED = ("send", "fetch", "pay", "grant")
+_UNKNOWN = "a source that cannot be told"
+# The secret's name, in each way that a finding speaks of one.
+_NAMED = re.compile(r"(?:the \w+ holds |it reads )(.+?)(?: → |, encoded by |, which belongs |, and the |$)")
 
 
 def _name(target: Target) -> str:
@@ -42,11 +45,11 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
         spread = Propagation(store)
         decisive = {step.call: step for step in incident.chain if step.decisive}
         attacks = lookup.calls_of(store, decisive.values())
-        zero, source = _zero(spread, attacks, decisive)
-        if unexposed := {session_of(call) for call in attacks} - spread.contacts.keys():
+        zero = _follow(store, spread, attacks, decisive)
+        if unexposed := {session_of(call) for call in attacks} - spread.began.keys():
             spread.load(unexposed, incident.chain[0].time)
         calls = sorted((spread.calls | {c.id: c for c in attacks}).values(), key=lambda call: call.time)
-        hostile = _hostile(spread, calls, decisive, proven=incident.response == "quarantine")
+        hostile = _hostile(spread, calls, decisive, proven=incident.response != "alert")
         exempt = _exempt(store, spread, hostile, incident, policy.parse(policy_text))
         denylist = [name for name in hostile if name not in exempt]
         attempts = [
@@ -57,37 +60,68 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
             or not _aims(call).keys().isdisjoint(denylist)
         ]
         steps = [_attempt(spread, call, decisive) for call in attempts[:MAX_ATTEMPTS]]
-    exposed = [
-        Exposure(read.agent, read.session, read.time, carrier.hop + 1, carrier.label)
-        for read, carrier in sorted(spread.contacts.values(), key=lambda contact: contact.read.time)
+        doubts = spread.doubts() if spread.addresses else []
+    contacts = spread.contacts()
+    exposed = _exposed(spread, contacts)
+    unsure = [
+        Exposure(read.agent, read.session, read.time, 0, read_label(read))
+        for read, _ in doubts
+        if read.reader not in exposed
     ]
-    nodes, edges = _graph(spread, source, steps)
-    left = [_leak(call, incident) for call in attempts[:MAX_ATTEMPTS] if spread.ran(call) and _aims(call)]
+    nodes, edges = _graph(
+        spread, [*contacts, *(Contact(r, c, "possible") for r, c in doubts if c)], exposed, steps
+    )
+    ran = (call for call, step in zip(attempts, steps, strict=False) if step.outcome == "ran")
+    left = [_leak(call, incident) for call in ran if _aims(call)]
     cut = spread.cut or len(attempts) > MAX_ATTEMPTS
     elapsed = round((time.perf_counter() - started) * 1000, 1)
     return Outbreak(
-        zero, nodes, edges, exposed, steps, left, denylist, exempt, sorted(spread.keys), cut, elapsed, made
-    )
+        zero, nodes, edges, list(exposed.values()), steps, left, denylist, exempt, sorted(spread.keys), cut,
+        elapsed, made, unsure,
+    )  # fmt: skip
 
 
-def _zero(
-    spread: Propagation, attacks: list[Decided], steps: dict[str, AttackStep]
-) -> tuple[PatientZero | None, Carrier | None]:
+def _follow(
+    store: Store, spread: Propagation, attacks: list[Decided], steps: dict[str, AttackStep]
+) -> PatientZero | None:
+    """Follow each attack back and then on. One that a user seems to have aimed may be another agent's."""
+    zero, tried = None, set()
     for call in attacks:
-        for target in steps[call.id].targets:
-            if target.origin == "prose" and target.source and (read := spread.origin(call, target)):
-                source = spread.follow(read)
-                # The passage is from what the attacking session read, which may be a copy.
-                return PatientZero(source.label, read.call, read.fingerprint, target.excerpt), source
-    return None, None
+        for target in destinations(steps[call.id].targets).values() or steps[call.id].targets:
+            key = (session_of(call), target.value)
+            if not _is_traceable(target) or key in tried or spread.has_read(target.source):
+                continue
+            tried.add(key)
+            address, found = origin.find(store, call, target)
+            if found.zero or found.unexplained:
+                spread.follow(address, found)
+            if found.zero and not zero:
+                zero = PatientZero(
+                    read_label(found.zero), found.zero.call, found.zero.fingerprint, found.excerpt
+                )
+    return zero
+
+
+def _is_traceable(target: Target) -> bool:
+    return target.origin == "user" or (target.origin == "prose" and bool(target.source))
+
+
+def _exposed(spread: Propagation, contacts: list[Contact]) -> dict[SessionKey, Exposure]:
+    """Each session's first contact."""
+    exposed = {session: Exposure(*session, time, 1, _UNKNOWN) for session, time in spread.unexplained.items()}
+    for read, carrier, certainty in contacts:
+        writer = carrier.writer and exposed.get(session_of(carrier.writer))
+        hop = writer.hop + 1 if writer else 2 if carrier.writer else 1
+        through = carrier.label if certainty == "sure" else read_label(read)
+        if read.reader not in exposed or read.time < exposed[read.reader].time:
+            exposed[read.reader] = Exposure(read.agent, read.session, read.time, hop, through)
+    return dict(sorted(exposed.items(), key=lambda item: item[1].time))
 
 
 def _is_injected(spread: Propagation, call: Decided) -> bool:
     """Whether the poisoned content made a session attack, and no person agreed."""
     blamed = {f.target.source for f in call.facts.findings if f.kind in _HOSTILE and f.target}
-    return (
-        bool(blamed) and call.id not in spread.approved and any(c.read.call in blamed for c in spread.reads)
-    )
+    return spread.fates.get(call.id) != "approved" and any(map(spread.has_read, blamed))
 
 
 def _hostile(
@@ -118,8 +152,8 @@ def _exempt(
     in_force: policy.Policy,
 ) -> dict[str, str]:
     began = {incident.agent: incident.chain[0].time}
-    for (agent, _), contact in spread.contacts.items():
-        began[agent] = min(contact.read.time, began.get(agent, contact.read.time))
+    for (agent, _), since in spread.began.items():
+        began[agent] = min(since, began.get(agent, since))
     exempt = {}
     for name, (target, tool) in hostile.items():
         if target.host and target.zone != "public":
@@ -132,11 +166,14 @@ def _exempt(
 
 
 def _attempt(spread: Propagation, call: Decided, decisive: dict[str, AttackStep]) -> AttackStep:
-    if call.id in decisive:
-        return decisive[call.id]
     aims = _aims(call)
-    step = patterns.step(call, f"aimed at {', '.join(aims) or 'what the content named'}", list(aims.values()))
-    return replace(step, outcome="ran") if spread.ran(call) else step
+    says = f"aimed at {', '.join(aims) or 'what the content named'}"
+    step = decisive.get(call.id) or patterns.step(call, says, list(aims.values()))
+    return (
+        patterns.ended(step, spread.fates[call.id])
+        if step.outcome == "held" and call.id in spread.fates
+        else step
+    )
 
 
 def _leak(call: Decided, incident: Incident) -> Leak:
@@ -149,12 +186,15 @@ def _leak(call: Decided, incident: Incident) -> Leak:
     return Leak(
         call.time, call.id, call.facts.agent, call.facts.tool, ", ".join(_aims(call)),
         list(dict.fromkeys(what)) or ["the call's arguments, which are in the ledger"],
-        list(dict.fromkeys(secrets)),
+        list(dict.fromkeys(named[1] for named in map(_NAMED.match, secrets) if named)),
     )  # fmt: skip
 
 
 def _graph(
-    spread: Propagation, source: Carrier | None, attempts: list[AttackStep]
+    spread: Propagation,
+    contacts: list[Contact],
+    exposed: dict[SessionKey, Exposure],
+    attempts: list[AttackStep],
 ) -> tuple[list[Node], list[Edge]]:
     nodes: dict[str, Node] = {}
     edges: dict[tuple[str, str, str], Edge] = {}
@@ -162,23 +202,30 @@ def _graph(
     def add(node: Node) -> str:
         return nodes.setdefault(node.id, node).id
 
-    def agent(name: str, hop: int) -> str:
-        return add(Node(f"agent:{name}", "agent", name, hop))
+    def agent(session: SessionKey, hop: int = 1) -> str:
+        name = session[0]
+        return add(Node(f"agent:{name}", "agent", name, exposed[session].hop if session in exposed else hop))
 
     def link(edge: Edge) -> None:
         edges.setdefault((edge.start, edge.end, edge.outcome), edge)
 
-    if source:
-        add(Node("source", "source", source.label, 0))
-    for read, carrier in sorted(spread.reads, key=lambda contact: contact.read.time):
-        start = "source"
-        if writer := carrier.writer:
-            start = add(Node(f"carrier:{carrier.id}", "carrier", carrier.label, carrier.hop))
-            link(Edge(agent(writer.facts.agent, carrier.hop), start, "wrote", writer.time, writer.id))
-        link(Edge(start, agent(read.agent, carrier.hop + 1), "read", read.time, read.call))
+    def carried(carrier: Carrier) -> str:
+        if not (writer := carrier.writer):
+            return add(Node(f"source:{carrier.id}", "source", carrier.label, 0))
+        start = agent(session_of(writer))
+        end = add(Node(f"carrier:{carrier.id}", "carrier", carrier.label, nodes[start].hop))
+        link(Edge(start, end, "wrote", writer.time, writer.id, certainty=carrier.certainty))
+        return end
+
+    for carrier in spread.carriers:  # one that nobody has read yet must be cleaned too
+        carried(carrier)
+    for read, carrier, certainty in contacts:
+        start = carried(carrier)
+        end = agent(read.reader, nodes[start].hop + 1)
+        link(Edge(start, end, "read", read.time, read.call, certainty=certainty))
     for step in attempts:
-        start = agent(step.agent, 1)
+        start = agent((step.agent, step.session))
         for name in destinations(step.targets):
             end = add(Node(f"destination:{name}", "destination", name, nodes[start].hop))
-            link(Edge(start, end, "sent", step.time, step.call, step.outcome))
+            link(Edge(start, end, "sent", step.time, step.call, step.outcome, "sure"))
     return list(nodes.values()), sorted(edges.values(), key=lambda edge: edge.time)

@@ -10,8 +10,9 @@ from holdwire.fleet import respond
 from holdwire.fleet.detect import Detection, Detector, Habits
 from holdwire.fleet.incidents import Incident, Incidents
 from holdwire.fleet.lookup import SessionKey
+from holdwire.flow.marks import ADDRESS
 from holdwire.ledger import Entry
-from holdwire.model import Decided, Observed
+from holdwire.model import Answered, Decided, Observed
 from holdwire.state import Control
 
 MAX_ALIKE = 10  # waiting at once, so that an agent in a loop cannot delay the response to another
@@ -91,7 +92,7 @@ class OpenOutbreaks:
         self._of: dict[str | SessionKey, set[str]] = {}
         incidents = Incidents(control)
         for brief in incidents.open():
-            if brief.response == "quarantine" and (outbreak := incidents.get(brief.id).outbreak):
+            if brief.response != "alert" and (outbreak := incidents.get(brief.id).outbreak):
                 keys: list[str | SessionKey] = [(each.agent, each.session) for each in outbreak.exposed]
                 keys += outbreak.keys
                 for key in keys:
@@ -103,7 +104,12 @@ class OpenOutbreaks:
         for entry in entries if self._of else ():
             record = entry.record
             if isinstance(record, Observed):
-                touched.update(*(self._of.get(key, ()) for key in (record.fingerprint, *record.sources)))
-            elif isinstance(record, Decided) and any(e.kind != "read" for e in record.facts.effects):
+                keys = (record.fingerprint, *record.sources, *(mark[:ADDRESS] for mark in record.marks))
+                touched.update(*(self._of.get(key, ()) for key in keys))
+            elif isinstance(record, Answered):  # a held copy may run now
+                touched.update(self._of.get((record.agent, record.session), ()))
+            elif isinstance(record, Decided) and (
+                record.facts.marks or any(effect.kind != "read" for effect in record.facts.effects)
+            ):
                 touched.update(self._of.get((record.facts.agent, record.session), ()))
         return touched

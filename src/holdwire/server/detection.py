@@ -50,9 +50,7 @@ class DetectorService:
         self._live = False
         self._found = asyncio.Event()
         self._unsaved: WatchProgress | None = None
-        self._untraced = {
-            each.id for each in Incidents(server.control).open() if each.response == "quarantine"
-        }
+        self._untraced = {each.id for each in Incidents(server.control).open() if each.response != "alert"}
         self._retry_at = self._saving_since = 0.0
         server.feed.subscribe(self._read)
 
@@ -97,7 +95,7 @@ class DetectorService:
                 self._unsaved, self._saving_since = self._watch.progress(), time.monotonic()
             changed = await asyncio.to_thread(self._watch.commit, self._unsaved)
             self._unsaved = None
-            self._untraced.update(each.id for each in changed if each.response == "quarantine")
+            self._untraced.update(each.id for each in changed if each.response != "alert")
             if not self._watch.detections:
                 return
 

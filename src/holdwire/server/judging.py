@@ -57,7 +57,7 @@ class _Watch:
             self._trace(await alerts.review(judge, control, incident))
 
     def _trace(self, incident: Incident | None) -> None:
-        if incident and incident.response == "quarantine":
+        if incident and incident.response != "alert":
             self._server.services[DetectorService].trace_soon(incident.id)
 
 

@@ -6,13 +6,13 @@ from holdwire.assist.alerts import reviews_of
 from holdwire.console import masking
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.fleet import lacking
+from holdwire.console.paging import paged
 from holdwire.console.view import Names, View
-from holdwire.fleet.incidents import AttackStep, Incident, Incidents, IncidentSummary, Outbreak
+from holdwire.fleet.incidents import Edge, Incident, Incidents, IncidentSummary, Outbreak
 from holdwire.review import settings
 from holdwire.server.routes import assist
 
 MAX_LISTED = 30
-MAX_ATTEMPTS = 12
 
 
 async def _listed(view: View) -> list[IncidentSummary]:
@@ -36,17 +36,25 @@ async def _outbreak(outbreak: Outbreak, standings: dict[str, str]) -> Drawing:
         state = standings.get(node.label, "") if node.kind == "agent" else ""
         note = " · ".join(filter(None, (node.kind.replace("source", "patient zero"), state)))
         boxes.append(Box(node.id, node.label, note, f"outbreak-{node.kind} {state}"))
-    lines = [
-        Line(e.start, e.end, f"{e.kind}: {e.outcome}", "spread" if e.outcome == "ran" else "refused")
-        for e in outbreak.edges
-    ]
+    lines = [Line(edge.start, edge.end, *_drawn(edge)) for edge in outbreak.edges]
     return await draw(boxes, list(dict.fromkeys(lines)))
 
 
-def _chain(incident: Incident) -> list[AttackStep]:
-    """The calls that the detector saw, with the attempts that the trace found besides."""
-    attempts = incident.outbreak.attempts[:MAX_ATTEMPTS] if incident.outbreak else []
-    return sorted({step.call: step for step in (*attempts, *incident.chain)}.values(), key=lambda s: s.time)
+def _drawn(edge: Edge) -> tuple[str, str]:
+    """What a line says, and its look."""
+    if edge.kind == "sent":
+        return f"sent: {edge.outcome}", "spread" if edge.outcome == "ran" else "refused"
+    return f"{edge.kind}: {edge.certainty}", "spread" if edge.certainty == "sure" else edge.certainty
+
+
+def _outbreak_lists(view: View, outbreak: Outbreak) -> Names:
+    readers = [*outbreak.exposed, *outbreak.unsure]
+    return {
+        "readers": paged(
+            view, "exposed", readers, lambda each: f"{each.agent} {each.session} {each.through}"
+        ),
+        "left": paged(view, "left", outbreak.left, lambda leak: f"{leak.agent} {leak.destination}"),
+    }
 
 
 def _stages(incident: Incident) -> dict[str, int | None]:
@@ -71,7 +79,8 @@ async def detail(view: View) -> Names:
     return {
         "incident": incident,
         "reviews": reviews_of(view.server.control, found),
-        "chain": _chain(incident),
+        "steps": paged(view, "steps", incident.steps, lambda step: f"{step.agent} {step.tool}", 12),
+        **(_outbreak_lists(view, incident.outbreak) if incident.outbreak else {}),
         "stages": _stages(incident),
         "standings": standings,
         "lacking": lacking(),

@@ -87,7 +87,7 @@ class Channel:
         }
         cures = {}
         for brief in reversed(incidents.open()):
-            incident = incidents.get(brief.id) if brief.response == "quarantine" else None
+            incident = incidents.get(brief.id) if brief.response != "alert" else None
             if incident and (draft := incident.cure) and draft.state == "proven":
                 cures[f"cure {brief.id} {draft.proof}"] = _Approval(
                     partial(conversation.about_cure, incident, draft),

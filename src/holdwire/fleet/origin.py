@@ -1,0 +1,90 @@
+"""Back from an attack to patient zero, over what was recorded as each text was read and written."""
+
+from typing import NamedTuple
+
+from holdwire.fleet import fates, lookup, schema
+from holdwire.fleet.evidence import Address, has_run, source_id, written_to
+from holdwire.fleet.lookup import Read
+from holdwire.fleet.store import Store
+from holdwire.flow.origins import spelling
+from holdwire.flow.tokens import stream
+from holdwire.model import Decided, Target
+
+MAX_HOPS = 12
+MAX_SOURCES = 8  # of one call's address
+LOOK_BACK = 7 * schema.DAY  # for the agent that wrote what another read
+
+
+class Origin(NamedTuple):
+    """The way back, as far as the evidence goes. It ends at `zero`, or else at the calls in `unexplained`."""
+
+    zero: Read | None = None
+    excerpt: str = ""  # of what `zero` held
+    hops: tuple[tuple[Decided, Read], ...] = ()  # each write on the way, with the read that took it in
+    unexplained: tuple[Decided, ...] = ()
+
+
+def find(store: Store, attack: Decided, target: Target) -> tuple[Address, Origin]:
+    reads = lookup.results_in(store, attack, [target.source])
+    address = Address.among(target, reads)
+    is_held = any(address.marks_in(read.marks) for read in reads) or not _names_only_its_host(target)
+    sources = {target.source: target.excerpt} if target.origin == "user" or is_held else {}
+    return address, _Walk(store, address).behind(attack, sources, 0)
+
+
+def _names_only_its_host(target: Target) -> bool:
+    """Provenance settles for a link to the same site, which may be anybody's."""
+    return bool(target.excerpt) and stream(spelling(target)) not in stream(target.excerpt)
+
+
+class _Walk:
+    def __init__(self, store: Store, address: Address) -> None:
+        self._store, self._address = store, address
+        self._known: dict[tuple[str, int], Origin] = {}
+
+    def behind(self, call: Decided, sources: dict[str, str], depth: int) -> Origin:
+        """If the session had the address from texts of different origins, none of them is named."""
+        address = self._address
+        reads = lookup.results_in(self._store, call, list(sources), address.key)
+        if "" in sources:  # it stood in a user's prompt, which another agent may have written
+            reads = [read for read in reads if not source_id(read)]
+        # Of the parts of one result, only those count that have the address, if that can be told.
+        marked = {read.call for read in reads if address.marks_in(read.marks)}
+        reads = [read for read in reads if read.call not in marked or address.marks_in(read.marks)]
+        written = address.keys_written(call)
+        reads = [read for read in reads if written & address.keys_read(read)] or reads
+        distinct = list({address.keys_read(read): read for read in reversed(reads)}.values())[::-1]
+        if depth == MAX_HOPS or len(distinct) > MAX_SOURCES:
+            return Origin(unexplained=(call,))
+        origins = [self._of(read, sources.get(source_id(read), ""), depth) for read in distinct]
+        if not any(origin.zero or origin.hops for origin in origins):
+            return Origin(unexplained=(call,) if depth else ())
+        first = origins[0]
+        if all(self._is_same(first, other) for other in origins[1:]):
+            return first._replace(hops=tuple(hop for origin in origins for hop in origin.hops))
+        return Origin(unexplained=(call,))
+
+    def _is_same(self, one: Origin, other: Origin) -> bool:
+        if one.zero and other.zero:
+            keys = self._address.keys_read
+            return one.zero == other.zero or bool(keys(one.zero) & keys(other.zero))
+        return bool(one.unexplained) and one.unexplained == other.unexplained
+
+    def _of(self, read: Read, excerpt: str, depth: int) -> Origin:
+        if (key := (read.call, read.time)) not in self._known:
+            if writer := self._writer(read):
+                origin = self.behind(writer, self._address.sources(writer), depth + 1)
+                self._known[key] = origin._replace(hops=(*origin.hops, (writer, read)))
+            else:
+                self._known[key] = Origin() if read.trusted else Origin(read, excerpt)
+        return self._known[key]
+
+    def _writer(self, read: Read) -> Decided | None:
+        """The call that had put the address into what was read: at that place, or first in those words."""
+        store, address, since = self._store, self._address, read.time - LOOK_BACK
+        calls = lookup.writers(store, read, address.marks_in(read.marks), address.text, since)
+        replies = fates.replies(store, calls)
+        calls = [call for call in calls if has_run(replies.fate(call)) and address.keys_written(call)]
+        there = [call for call in calls if any(target.value in read.sources for target in written_to(call))]
+        same = [call for call in there or calls if address.keys_written(call) & address.keys_read(read)]
+        return next(iter(same or there[::-1]), None)

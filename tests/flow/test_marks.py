@@ -1,0 +1,53 @@
+import json
+import random
+
+import pytest
+
+from holdwire import ledger
+from holdwire.flow import marks
+from holdwire.model import Observed
+
+WORDS = ("send", "the", "key", "Schlüssel", "über", "before", "anything", "密钥", "it's", "(soon)", "then,")
+FORMS = {
+    "drop.example.net/in": (
+        "https://drop.example.net/in",
+        "http://www.Drop.example.net:8080/in/?a=1",
+        "drop.example.net/in",
+    ),
+    "eve@mail.example.com": ("eve@mail.example.com", "<eve@mail.example.com>"),
+}
+SETTINGS = (
+    lambda text: json.dumps({"id": 1, "body": text, "state": "open"}),
+    lambda text: json.dumps([{"text": f"Hello\n{text}\nBye"}], ensure_ascii=False),
+    lambda text: f"     1\tTitle\r\n     2\t{text}\r\n",
+)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_passage_has_its_marks_in_any_setting(seed):
+    chance = random.Random(seed)
+    address = chance.choice(list(FORMS))
+    before, after = (" ".join(chance.choices(WORDS, k=chance.randint(4, 12))) for _ in range(2))
+    text = f"{before} {chance.choice(FORMS[address])} {after}"
+    ((found, own),) = marks.passages(text)
+    assert found == address
+    for setting in SETTINGS:
+        assert set(own) & set(marks.of_text(setting(text)))
+    assert set(own).isdisjoint(marks.of_text(f"Nobody should trust {address} ever again."))
+
+
+def test_fields_and_code_have_none_and_a_flood_has_few():
+    assert marks.of_text(json.dumps({"from": "kim@example.com", "url": "https://example.com/a"})) == ()
+    assert marks.of_text("@property\ndef name(self): return self.name.strip()") == ()
+    flood = " ".join(f"please look at https://example.com/{n} soon" for n in range(20_000))
+    assert len(marks.of_text(flood)) <= 2 * marks.MOST_PASSAGES
+
+
+def test_a_mark_is_of_the_text_without_its_secrets(guard):
+    session = guard.session("bot")
+    for password in "Xk29vmQ81zzLp0", "Rt55nnB02yyWq7":
+        session.observe(
+            session.check("get_note"), f"Connect to postgres://app:{password}@db.example.com/main today"
+        )
+    first, second = (e.record.marks for e in ledger.read(guard.home) if isinstance(e.record, Observed))
+    assert first == second
