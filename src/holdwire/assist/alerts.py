@@ -61,4 +61,5 @@ def note(control: Control, review: Review) -> Incident:
 
 def condemned(control: Control, call: Decided, answer: Answered) -> Incident | None:
     step = patterns.step(call, f"{answer.by} judged the call {answer.reason}", decisive=True)
-    return respond.respond(control, Detection("judged", "quarantine", [replace(step, outcome="denied")]))
+    chain, alone = [replace(step, outcome="denied")], call.door != "hook"  # as the guard has contained it
+    return respond.respond(control, Detection("judged", "quarantine", chain, session_only=alone))

@@ -16,7 +16,7 @@ from holdwire.cli.options import Json
 from holdwire.console.parts import PARTS
 from holdwire.core.guard import Guard
 from holdwire.integrations import destinations
-from holdwire.server import process, serving
+from holdwire.server import oidc, process, serving
 from holdwire.server.guild import listening
 from holdwire.server.parts import Part
 from holdwire.server.passes import Passes, address
@@ -58,6 +58,7 @@ def serve(
     """Run the server: one place to decide, approve and contain."""
     tls = serving.tls(tls_cert, tls_key)
     destinations.from_environment()  # so that a bad value gets a clear error before anything starts
+    provider = oidc.from_environment()
     with Guard(door="http") as guard, ExitStack() as stack:
         listener, parts = stack.enter_context(loopback.listen(port, host)), list(PARTS)
         listeners = {"url": listener}
@@ -75,6 +76,8 @@ def serve(
             guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a first call would
             secrets.warm()
             server = Server(guard, settings)
+            if provider:
+                server.services.offer(provider)
             ready = serving.Serving(server, parts, **tls)
             if not (tls or all(map(loopback.is_loopback, urls.values()))):
                 output.warn(

@@ -18,8 +18,7 @@ from holdwire.wire.asgi import header
 
 KEY_HEADER = b"x-holdwire-key"
 MASKS = "holdwire.masks"  # in a request's scope: its route hides arguments from a share link
-# A share comes first, so that an operator can try their link, and leave it again.
-KINDS: tuple[Kind, ...] = ("share", "session")
+KINDS: tuple[Kind, ...] = ("session", "share")  # in this order, so that a share link demotes nobody
 
 
 def _name(scope: Scope, kind: Kind) -> str:

@@ -18,6 +18,8 @@ Kind = Literal["link", "session", "share"]
 
 SECONDS: dict[Kind, int] = {"link": 15 * 60, "session": 7 * 24 * 3600, "share": 24 * 3600}
 SHARE = "share"  # the id of a share link's token
+MEMBER = "oidc"  # of someone whom the identity provider sent
+MEMBER_SECONDS = 12 * 3600  # how long their session can outlast their place in a group
 _PERSON = "console"  # the id of the token of someone who came by a link
 
 
@@ -30,7 +32,7 @@ class Pass(Struct, frozen=True):
     @property
     def is_borrowed(self) -> bool:
         """Whether it was opened with one of the server's tokens, and so ends with that token."""
-        return self.token.id not in (SHARE, _PERSON)
+        return self.token.id not in (SHARE, MEMBER, _PERSON)
 
 
 def digest(secret: str) -> str:
@@ -48,9 +50,9 @@ class Passes:
         self._control = control
         self._table = control.table("console-passes", Pass)
 
-    def link(self, person: str) -> str:
-        """The secret of a link that signs one browser in as an operator."""
-        return self._issue("link", Token(_PERSON, person, "operator"))
+    def link(self, person: str | Token) -> str:
+        """The secret of a link that signs one browser in. A name alone is an operator's."""
+        return self._issue("link", Token(_PERSON, person, "operator") if isinstance(person, str) else person)
 
     def share(self, by: str) -> str:
         """The secret of a link that any number of browsers may read with."""
@@ -62,7 +64,7 @@ class Passes:
         """A new session's secret and its key."""
         key = secrets.token_urlsafe(32)
         with self._control.database.transaction():
-            self._control.act("console.sign-in", token.name, role=token.role)
+            self._control.act("console.sign-in", token.name, token.subject, role=token.role)
             return self._issue("session", token, digest(key)), key
 
     def find(self, secret: str) -> Pass | None:
@@ -92,8 +94,9 @@ class Passes:
 
     def _issue(self, kind: Kind, token: Token, key: str = "") -> str:
         secret, now = secrets.token_urlsafe(32), time.time()
+        seconds = min(SECONDS[kind], MEMBER_SECONDS) if token.id == MEMBER else SECONDS[kind]
         with self._control.database.transaction():
             for stale in [name for name, each in self._table.all().items() if each.expires <= now]:
                 self._table.delete(stale)
-            self._table.put(digest(secret), Pass(kind, token, now + SECONDS[kind], key))
+            self._table.put(digest(secret), Pass(kind, token, now + seconds, key))
         return secret

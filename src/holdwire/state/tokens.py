@@ -26,6 +26,7 @@ class Token(Struct, frozen=True):
     role: Role
     agents: tuple[str, ...] = ()  # globs; with none it speaks for any agent
     created: float = 0.0
+    subject: str = ""  # a person's id at their identity provider
 
     def speaks_for(self, agent: str) -> bool:
         return not self.agents or any(fnmatchcase(agent, glob) for glob in self.agents)
