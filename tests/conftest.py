@@ -67,3 +67,17 @@ def strict(home):
     (home / "policy.yaml").write_text(POLICY)
     with Guard() as guard:
         yield guard
+
+
+@pytest.fixture
+def database(home, monkeypatch):
+    """Makes every home of the test a replica, on new tables in a real PostgreSQL. Gives a way to run SQL."""
+    from tests import cluster
+
+    if not cluster.PROGRAMS:
+        pytest.skip("PostgreSQL is not installed: run .ci/setup.d/postgres.sh")
+    server = cluster.shared_cluster()
+    schema = server.new_schema()
+    monkeypatch.setenv("HOLDWIRE_DATABASE_URL", server.url(schema))
+    monkeypatch.setenv("HOLDWIRE_KEY", cluster.KEY)
+    return lambda sql: server.run(sql, schema)

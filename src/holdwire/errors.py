@@ -20,6 +20,14 @@ class HoldwireError(Exception):
         return f"{self.message}\n  help: {self.help}" if self.help else self.message
 
 
+class Unavailable(HoldwireError):
+    """The storage cannot be read or written just now."""
+
+
+class Unconfigured(Unavailable):
+    """A guard has no configuration from its server."""
+
+
 class PolicyError(HoldwireError):
     """A policy was refused, and no part of it was loaded."""
 

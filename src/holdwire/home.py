@@ -13,6 +13,7 @@ from pathlib import Path
 from holdwire.errors import HoldwireError
 
 KEY_BYTES = 32
+_SCRATCH = "holdwire-", ".scratch"  # how the name of a scratch folder starts and ends
 MODEL_FILE = "keys/model.json"  # among the keys, as it holds one
 # Every guard writes these. The first that exists shows whose the home is.
 _STATE = (
@@ -124,8 +125,16 @@ def advice(error: OSError) -> str:
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     """A home that lasts for one block, for calls that are only tried and must not touch real agents."""
-    with tempfile.TemporaryDirectory(prefix="holdwire-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(_SCRATCH[1], _SCRATCH[0], ignore_cleanup_errors=True) as folder:
         yield Path(folder)
+
+
+def database_url(home: Path) -> str:
+    """The database that this home shares with other replicas, if any. A scratch home shares nothing."""
+    url = os.environ.get("HOLDWIRE_DATABASE_URL", "").strip()
+    if url and any(part.startswith(_SCRATCH[0]) and part.endswith(_SCRATCH[1]) for part in home.parts):
+        return ""
+    return url
 
 
 def open_private(path: str | Path, flags: int = 0) -> int:

@@ -120,7 +120,7 @@ def test_a_repair_while_the_server_is_away_lifts_none_of_its_orders(home, tmp_pa
         assert repair(tmp_path, "lee")
         edge.control.database.reopen_if_replaced()
         edge.control.ban("drop.example.net", "lee")  # so that the guard looks at once
-        assert "configuration was lost" in edge.session("bot").check("get_weather").reason
+        assert "no policy from the server" in edge.session("bot").check("get_weather").reason
         with serving(home, port=int(rig.url.rpartition(":")[2])):
             eventually(lambda: rule(edge) == "containment.quarantined")
 
@@ -199,7 +199,7 @@ def test_closing_ships_what_is_left(rig, edge):
     assert len(calls(rig.home)) == 1
 
 
-def test_a_guard_that_never_had_orders_does_not_start(rig, tmp_path):
+def test_a_new_guard_with_a_bad_token_or_address_does_not_start(rig, tmp_path):
     with pytest.raises(HoldwireError, match="no valid token"):
         Guard(home=tmp_path, server=rig.url, token="holdwire_0")
     with pytest.raises(HoldwireError, match="not a server's address"):

@@ -55,6 +55,7 @@ def test_an_edit_made_by_hand_is_kept_in_the_history(control):
     assert control.versions.get(3).text == "version: 1\n# mine\n"
 
 
+@pytest.mark.on_files
 def test_a_newer_or_damaged_database_is_refused(home):
     connection = sqlite3.connect(home / "control.db")
     connection.execute("PRAGMA user_version = 99")

@@ -88,6 +88,7 @@ def test_a_hold_that_was_approved_for_good_stays_approved_but_its_approval_ends(
     assert (control.holds.get("h001").state, control.holds.claim("dh001")) == ("approved", None)
 
 
+@pytest.mark.on_files
 def test_holds_of_the_first_format_are_found_by_the_new_filters(tmp_path):
     (home := tmp_path / "home").mkdir(mode=0o700)
     old = [made(1, context={}), made(2, context={}, state="approved", by="ana")]

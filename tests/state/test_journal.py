@@ -85,6 +85,7 @@ def rule(guard):
     return guard.session("bot", id="one").check("get_time").rule
 
 
+@pytest.mark.on_files
 def test_a_file_cut_at_any_byte_is_noticed(guard, home, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     session = guard.session("bot", id="one")
@@ -103,6 +104,7 @@ def test_a_file_cut_at_any_byte_is_noticed(guard, home, monkeypatch):
 @pytest.mark.parametrize(
     "lose", [os.unlink, lambda path: shutil.rmtree(path.parent), lambda path: os.truncate(path, 200)]
 )
+@pytest.mark.on_files
 def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, sole_writer):
     guard.sole_writer = sole_writer
     session = tainted(guard)
@@ -111,6 +113,7 @@ def test_a_loss_holds_the_sessions_calls_for_good(guard, home, lose, live, sole_
     assert guard.session("bot", id="two").check("get_time").allowed
 
 
+@pytest.mark.on_files
 def test_the_index_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch):
     monkeypatch.setattr("holdwire.state.session_index.FILE_BYTES", 64)
     index, names = SessionIndex(str(tmp_path / "index")), ["00" + os.urandom(15).hex() for _ in range(300)]
@@ -121,6 +124,7 @@ def test_the_index_forgets_nobody_and_its_files_stay_small(tmp_path, monkeypatch
     assert max(path.stat().st_size for path in (tmp_path / "index").iterdir()) == 64
 
 
+@pytest.mark.on_files
 def test_a_power_cut_that_also_took_the_index_is_noticed(guard, home):
     tainted(guard)
     shutil.rmtree(home / "sessions-begun")
@@ -136,6 +140,7 @@ BEGINNING = ["os.link", "holdwire.state.session_index.SessionIndex.enter"]
 
 
 @pytest.mark.parametrize("step", [*BEGINNING, "holdwire.core.session.decide"])
+@pytest.mark.on_files
 def test_a_kill_during_the_first_call_is_no_loss(guard, home, monkeypatch, step):
     if not (child := os.fork()):
         try:
@@ -151,6 +156,7 @@ def test_a_kill_during_the_first_call_is_no_loss(guard, home, monkeypatch, step)
 
 @pytest.mark.parametrize("step", BEGINNING)
 @pytest.mark.parametrize("has_read", [False, True])
+@pytest.mark.on_files
 def test_a_full_disk_at_the_first_call_is_a_loss_only_if_something_was_read(
     guard, monkeypatch, step, has_read
 ):
@@ -165,6 +171,7 @@ def test_a_full_disk_at_the_first_call_is_a_loss_only_if_something_was_read(
         assert rule(restarted) == (LOST if has_read else "default")
 
 
+@pytest.mark.on_files
 def test_with_the_hold_overridden_a_lost_session_is_still_tainted(guard, home):
     tainted(guard)
     the_file(home).unlink()
@@ -175,6 +182,7 @@ def test_with_the_hold_overridden_a_lost_session_is_still_tainted(guard, home):
 
 
 @pytest.mark.parametrize("at", [3, 17, journal.HEADER_BYTES + 3, -1])
+@pytest.mark.on_files
 def test_a_damaged_or_newer_file_denies(guard, home, at):
     tainted(guard)
     data = bytearray(the_file(home).read_bytes())
@@ -185,6 +193,7 @@ def test_a_damaged_or_newer_file_denies(guard, home, at):
     assert (decision.verdict, decision.remedy) == ("deny", "start a new session")
 
 
+@pytest.mark.on_files
 def test_notes_that_a_full_disk_refused_are_missed_after_a_restart(guard, monkeypatch):
     session = guard.session("bot", id="one")
     decision = session.check("get_ticket", {"id": 7})
@@ -195,6 +204,7 @@ def test_notes_that_a_full_disk_refused_are_missed_after_a_restart(guard, monkey
         assert rule(restarted) == LOST
 
 
+@pytest.mark.on_files
 def test_a_full_disk_denies_until_the_notes_are_saved(guard, monkeypatch):
     session = guard.session("bot", id="one")
     decision = session.check("get_ticket", {"id": 7})
@@ -208,6 +218,7 @@ def test_a_full_disk_denies_until_the_notes_are_saved(guard, monkeypatch):
         assert verdicts(restarted)[1] == "hold"
 
 
+@pytest.mark.on_files
 def test_only_long_finished_sessions_are_swept(home, guard):
     journals = {}
     for days in 100, 80:

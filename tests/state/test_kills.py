@@ -1,3 +1,4 @@
+import pytest
 import time
 
 import msgspec
@@ -47,6 +48,7 @@ def test_an_edge_lifts_no_kill_of_its_servers(guard):
     ]
 
 
+@pytest.mark.on_files
 def test_a_repair_keeps_whose_session_was_killed(home):
     with Control() as control:
         for agent in ("ann", "bob"):

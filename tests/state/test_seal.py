@@ -1,8 +1,10 @@
+import pytest
 from holdwire.state.seal import seal, unseal
 
 KEY = bytes(32)
 
 
+@pytest.mark.on_files
 def test_a_note_opens_only_whole_and_under_its_own_key():
     sealed = seal(KEY, ["page", "private words"])
     assert b"private" not in sealed and sealed != seal(KEY, ["page", "private words"])

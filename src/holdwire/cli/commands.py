@@ -50,6 +50,7 @@ JOBS: dict[str, dict[str, tuple[str, str]]] = {
         "serve": ("serve:serve", "Run the server and the console."),
         "console": ("console:console", "Print a link that signs a browser in to the console."),
         "token": ("token:app", "Create and revoke the server's tokens, on its machine."),
+        "move-in": ("move_in:move_in", "Move this home's state into a database that replicas share."),
         "enrol": ("enrol:enrol", "Make this machine's guards follow a server."),
         "integrations": ("integrations:app", "Connect metrics, traces, a SIEM, webhooks, Slack and Guild."),
     },

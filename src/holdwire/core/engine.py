@@ -1,8 +1,10 @@
 """What all sessions of a guard share: the policy and containment in force, the ledger, and extensions."""
 
+import contextlib
+import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +13,9 @@ from holdwire.analysis.analyse import Analyser
 from holdwire.analysis.decoys import Decoy, DecoyIndex
 from holdwire.core import plugins
 from holdwire.core.pending import PendingCalls
-from holdwire.errors import HoldwireError
+from holdwire.errors import HoldwireError, Unavailable, Unconfigured
 from holdwire.flow.descriptions import Definitions
-from holdwire.home import MODEL_FILE, key, open_home
+from holdwire.home import MODEL_FILE, open_home
 from holdwire.model import Call, Decision
 from holdwire.policy import PolicyFiles
 from holdwire.state import Containment, Control, enrolment, pinned, planting, presence
@@ -25,10 +27,12 @@ if TYPE_CHECKING:
     from holdwire.review.judge import Judge
     from holdwire.review.settings import Model, Reviewer
 
+log = logging.getLogger("holdwire")
+
 Approver = Callable[[Call, Decision], bool | Awaitable[bool]]
 
 REFRESH_SECONDS = 1.0  # how soon an edit to a policy file takes effect
-_UNATTENDED = ("hook", "mcp")  # a client starts these doors, so nobody would see them refuse to
+UNATTENDED = ("hook", "mcp")  # a client starts these doors, so nobody would see them refuse to
 
 
 class Engine:
@@ -62,8 +66,10 @@ class Engine:
         self.policy_file = Path(policy).expanduser().absolute() if policy else None
         self.control = Control(self.home)
         self.link = _link(self.control, server, token)
+        with self._starting():
+            self.control.versions.follow()
         served = self.link.mirror.policy_file if self.link else None
-        self.policies = PolicyFiles(self.home, self.policy_file or served, lasting=door in _UNATTENDED)
+        self.policies = PolicyFiles(self.home, self.policy_file or served, lasting=door in UNATTENDED)
         self.mode = mode
         self.approver = approver
         self.judge = _judge(self.control, review, release) if judge or review else None
@@ -76,9 +82,8 @@ class Engine:
         self.before: list[Any] = []
         self.after: list[Any] = []
         self.definitions = Definitions(
-            partial(pinned.definitions, self.control) if door in _UNATTENDED else list
+            partial(pinned.definitions, self.control) if door in UNATTENDED else list
         )
-        self.key = key(self.home, "fingerprint")
         self.ledger = self.control.ledger
         self.pending = PendingCalls()
         self.entered: list[tuple[Any, int]] = []  # the sessions in a `with`, and their threads
@@ -90,7 +95,23 @@ class Engine:
         self._decoy_index = DecoyIndex(())
         self._containment = Containment()
         self._paused: dict[str, float] = {}
-        self._reload()
+        with self._starting():
+            self.key  # noqa: B018 (a damaged or wrong key is refused now)
+            self._reload()
+
+    @contextlib.contextmanager
+    def _starting(self) -> Iterator[None]:
+        """A guard starts while its database or its server is away, and denies until that is back."""
+        try:
+            yield
+        except Unavailable as error:
+            if not (self.control.database.shared or isinstance(error, Unconfigured)):
+                raise
+            log.warning("calls are denied for now: %s", error.message)
+
+    @property
+    def key(self) -> bytes:
+        return self.control.database.key
 
     def containment(self) -> Containment:
         """What control says now. The database is read only after it has signalled a change."""
@@ -104,6 +125,8 @@ class Engine:
         return self._containment
 
     def _reload(self) -> None:
+        if self.link:
+            self.link.keep_running()  # first, as nothing below works until it has fetched a configuration
         with self.control.database.transaction(durable=False):
             generation = self.control.database.generation()
             self._containment = (self.link.mirror if self.link else self.control).containment()
@@ -113,7 +136,7 @@ class Engine:
                 decoys |= self.link.mirror.decoys()
             if decoys != self._decoys:
                 self._decoy_index, self._decoys = DecoyIndex(decoys.values()), decoys
-            if self.door in _UNATTENDED:  # a gateway may have pinned more
+            if self.door in UNATTENDED:  # a gateway may have pinned more
                 self.definitions.outdate()
             self.refresh()
             self._generation = generation
@@ -132,6 +155,7 @@ class Engine:
         if self.link:
             self.link.mirror.restore_policy_file()
             self.link.keep_running()
+        self.control.versions.follow()
         self.policies.refresh()
         if (version := self.policies.base.version) != self._noticed:
             self.control.versions.notice(self.policies.path, version)

@@ -6,17 +6,19 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar, Unpack, cast, overload
 
 from holdwire import plain
 from holdwire.analysis.analyse import Analyser
 from holdwire.core import plugins, stored, tooling
-from holdwire.core.engine import Approver, Engine
+from holdwire.core.engine import UNATTENDED, Approver, Engine
 from holdwire.core.recorder import new_id
 from holdwire.core.scope import Scope
 from holdwire.core.session import ENTERED, MAX_NAME, Session
-from holdwire.errors import Blocked, HoldwireError
+from holdwire.errors import Blocked, HoldwireError, Unavailable
 from holdwire.flow.memory import Memory
+from holdwire.home import KEY_BYTES
 from holdwire.model import Decision, Definition
 from holdwire.runtime import forks
 from holdwire.state import presence
@@ -163,9 +165,17 @@ class Guard(Engine):
         process: int = 0,
     ) -> Session:
         root = os.fspath(cwd or "")
-        memory = Memory(self.key, self.decoys, os.path.abspath(root) if local else root, journal)
+        try:
+            key = self.key
+        except Unavailable:  # a journal brings the true one, once it can be read
+            key = os.urandom(KEY_BYTES)
+        memory = Memory(key, self.decoys, os.path.abspath(root) if local else root, journal)
         scope = Scope(self, agent, id, memory, door or self.door, local)
         scope.process = 0 if journal else process or os.getpid()
+        scope.shared = bool(journal) and self.control.database.shared
+        if self.link and journal and not scope.shared and scope.door not in UNATTENDED:
+            scope.claim = partial(self.link.claims.is_elsewhere, agent, id)
+            scope.claim()  # now, or another guard could pass for the first
         return Session(scope)
 
     def _evict(self, now: float) -> None:

@@ -12,8 +12,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from holdwire import home, ledger
+from holdwire import ledger
 from holdwire.model import Answered, Decided, Definition, Observed
+from holdwire.state import Control
 from holdwire.state.seal import seal, unseal
 
 MAX_KEPT = 64_000  # characters of one prompt or result
@@ -48,7 +49,8 @@ def _opened(key: bytes, data: str) -> Kept | None:
 
 def sessions(folder: Path, is_wanted: Callable[[str], bool]) -> list[list[PastCall]]:
     """The calls of each session of the wanted agents, in order."""
-    key = home.key(folder, "fingerprint")
+    with Control(folder) as control:
+        key = control.database.key
     found: OrderedDict[tuple[str, str], dict[str, PastCall]] = OrderedDict()
     for entry in ledger.read(folder):
         record = entry.record

@@ -1,6 +1,7 @@
 """What one session's calls are judged against, and what a call that runs changes in it."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from holdwire import plain
 from holdwire.analysis import paths
+from holdwire.core import spread
 from holdwire.core.engine import Engine
 from holdwire.core.history import MAX_KEPT
 from holdwire.core.pending import Pending
@@ -34,6 +36,8 @@ class Scope:
         self.memory = memory
         self.door = door
         self.process = 0  # the only one that sees all that it reads, if it has no journal to share
+        self.shared = False  # other replicas take part in it
+        self.claim: Callable[[], bool | None] | None = None  # asks the server whether other guards do
         self.refused = (0, 0)  # the last refused call's hash, and how many times in a row
         self.prompted = 0.0  # when the user last spoke, as far as this process knows
         self._local = local
@@ -82,6 +86,8 @@ class Scope:
             memory.trace(analysis)
             if self.engine.confinement:
                 self.engine.confinement.mark(analysis)
+        if self.claim or memory.is_partial:
+            spread.doubt(memory, analysis, self.claim)
         applying = policy.bindings_of(self.agent) if policy.bindings else ()
         for call in (*analysis.calls, analysis):
             call.facts.context = memory.recall.context
@@ -128,6 +134,18 @@ class Scope:
             memory.provenance.lose()
             self.process = os.getpid()
 
+    def awaiting(self, id: str, known: Pending | None, *, more: bool) -> Pending | None:
+        """The call that a result is for, whichever replica decided it. `known` is what this one recalls."""
+        found = spread.take(self.memory, id, known, more=more)
+        if not isinstance(found, spread.Running):
+            return found
+        policy = self.policy(found.analysis.place)
+        pending = Pending(found.analysis, policy, self.state(), found.decision, None, ran=True)
+        if found.spent:
+            pending.tally = self._tally(policy, found.analysis.facts)
+            pending.tally.resume(*found.spent)
+        return pending
+
     def runs(self, pending: Pending) -> None:
         """Note that a call was let through."""
         memory, analysis, facts = self.memory, pending.analysis, pending.analysis.facts
@@ -143,6 +161,8 @@ class Scope:
             pending.counted = progress is not before
             if pending.counted:
                 memory.move(pending.tally.save(before, progress) if pending.tally else progress)
+        if self.shared:
+            spread.leave(memory, pending)
         if self.door != _REMOTE or analysis.declaration.trusted:
             return
         is_tainted = "untrusted" in facts.labels

@@ -398,6 +398,8 @@ class Session:
             if pending and pending.hold and not pending.ran:
                 HeldCall(self._scope, pending.decision).note_run()
             with memory:
+                if self._scope.shared:
+                    pending = self._scope.awaiting(id, pending, more=more)
                 analysis = pending.analysis if pending else self._undecided(alias(id), name, tool, args)
                 try:
                     guard.containment()  # so that a decoy planted just now is known

@@ -57,6 +57,15 @@ class Tally:
             self._add(counter, amount)
         return replace(after, totals={key: n for key, n in after.totals.items() if key not in self._caps})
 
+    @property
+    def spent(self) -> tuple[float, dict[str, float]]:
+        """When the call was counted, and what it added."""
+        return self._time, self._added
+
+    def resume(self, time: float, added: dict[str, float]) -> None:
+        """Take up what another replica's tally has `spent`."""
+        self._time, self._added = time, {name: n for name, n in added.items() if name in self._caps}
+
     def observe(self, result: Any) -> None:
         """Give back what a call took, if its result says that it failed."""
         for counter, amount in self._added.items():

@@ -1,4 +1,4 @@
-"""A guard's link to its server: threads that listen, report and ship. No call waits for them."""
+"""A guard's link to its server: threads that listen, report and ship. No call waits for these."""
 
 import atexit
 import contextlib
@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from holdwire.edge.claims import Claims
 from holdwire.edge.client import TIMEOUT, Client, RequestRefused, Unreachable, address
 from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import Poll, PollResponse
@@ -29,13 +30,14 @@ BRIEF_SECONDS = 2.0  # that starting or closing waits for a server, if a configu
 
 
 class Link:
-    """Raises if the server cannot give a configuration and the home has none from before."""
+    """Raises if the server refuses to give a configuration and the home has none from before."""
 
     def __init__(self, control: Control, enrolment: Enrolment) -> None:
         self._control = control
         self._enrolment = enrolment
         self.mirror = Mirror(control, address(enrolment.url))
         self._reporter = Reporter(control, self.mirror)
+        self.claims = Claims(self._reporter.key, lambda: self._client(BRIEF_SECONDS))
         self._replies = ""
         self._pid = 0
         self._closed = False
@@ -49,9 +51,12 @@ class Link:
             try:
                 self._listen(client, wait=0)
             except HoldwireError as error:
-                if not known:
+                if known:
+                    log.warning("the server's last configuration stays in force: %s", error.message)
+                elif isinstance(error, Unreachable):
+                    log.warning("%s", error)
+                else:
                     raise
-                log.warning("the server's last configuration stays in force: %s", error.message)
                 return
             with contextlib.suppress(HoldwireError, OSError):  # the thread that ships tries again
                 self._reporter.ship(client, now=True)
@@ -103,6 +108,7 @@ class Link:
         return SETTLE_SECONDS
 
     def _report(self, client: Client) -> float:
+        self.claims.send_waiting(client)
         self._reporter.report(client)
         return REPORT_SECONDS
 
@@ -127,6 +133,7 @@ class Link:
         if not was_running:
             return
         self._stop.set()
+        self.claims.close()
         self._urgent.set()
         deadline = time.monotonic() + BRIEF_SECONDS
         for _, client in self._workers:

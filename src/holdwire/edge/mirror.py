@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from holdwire import policy
 from holdwire.analysis.decoys import Decoy
 from holdwire.edge.protocol import VERSION, EdgeConfig, HoldAnswer
-from holdwire.errors import HoldwireError, PolicyError
+from holdwire.errors import HoldwireError, PolicyError, Unconfigured
 from holdwire.home import write_atomic
+from holdwire.policy.compile import EMPTY
 from holdwire.state import STRICTNESS, Containment, Control, Mark
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
 
@@ -50,6 +51,8 @@ class Mirror:
                 if (text := kept.policy.encode()) != self._on_disk():
                     write_atomic(self.policy_file, text)
                 self._restored = self._control.database.generation(), text
+            elif not self.policy_file.exists():  # it judges no call, as `containment` raises
+                write_atomic(self.policy_file, EMPTY.encode())
 
     def _on_disk(self) -> bytes:
         try:
@@ -67,8 +70,9 @@ class Mirror:
         return kept.orders.containment if kept else Containment()
 
     def containment(self) -> Containment:
-        if not (kept := self._kept()):  # a repair took it from under a running guard
-            raise HoldwireError("the server's configuration was lost", "check that the server can be reached")
+        if not (kept := self._kept()):  # the server has never been reached, or a repair took it
+            problem = f"this guard has no policy from the server `{self._url}` yet"
+            raise Unconfigured(problem, "check that the server can be reached")
         own, remote = self._control.containment(), kept.orders.containment
         standings = remote.standings | {agent: mark.standing for agent, mark in self.unreported().items()}
         return replace(remote.with_kills_of(own), standings=standings, banned=own.banned | remote.banned)
@@ -91,6 +95,9 @@ class Mirror:
         """Keep a new configuration, unless another process has replaced the one that it follows."""
         if config.format > VERSION:
             raise HoldwireError(f"the server `{self._url}` is newer than this Holdwire", "upgrade Holdwire")
+        if self._control.database.shared and config.key != own_key:  # it would get no records from here
+            problem = f"the server `{self._url}` does not use this guard's shared database"
+            raise HoldwireError(problem, "give both the same HOLDWIRE_DATABASE_URL and HOLDWIRE_KEY")
         with self._control.database.transaction(durable=False):  # the server can send it again
             if self.digest() != instead_of:
                 return

@@ -63,6 +63,16 @@ class EdgeReport(Struct, frozen=True):
     agents: Annotated[dict[str, Mark], Meta(max_length=MAX_ITEMS)] = {}
 
 
+class SessionClaim(Struct, frozen=True):
+    key: Key
+    agent: Annotated[str, Meta(min_length=1, max_length=600)]
+    session: Annotated[str, Meta(min_length=1, max_length=600)]
+
+
+class SessionClaimed(Struct, frozen=True):
+    elsewhere: bool  # another machine has served it too
+
+
 class Shipment(Struct, frozen=True):
     key: Key
     lines: list[str] = []

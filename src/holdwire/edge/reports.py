@@ -12,7 +12,9 @@ import msgspec
 from holdwire.edge.client import Client, RequestRefused
 from holdwire.edge.mirror import Mirror
 from holdwire.edge.protocol import MAX_ITEMS, EdgeReport, Shipment, Taken
-from holdwire.ledger.shipping import BATCH_BYTES, Exporter
+from holdwire.ledger import sharing
+from holdwire.ledger.copying import BATCH_BYTES
+from holdwire.ledger.shipping import Exporter
 from holdwire.state import Control
 from holdwire.state.holds import Hold, UnknownHold
 
@@ -39,7 +41,7 @@ class Reporter:
         self._control = control
         self._mirror = mirror
         self._exporter = Exporter(control.home)
-        self.key = self._exporter.public_key
+        self.key = sharing.identity(control.home)
         self._open: set[str] = set()  # holds that the server has as pending
         self._generation: bytes | None = None
         self.has_asked = False  # for the server's cursor, since the server was last away

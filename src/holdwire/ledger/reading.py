@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from holdwire.ledger import files, heads, lines
+from holdwire.ledger import files, heads, lines, sharing
 from holdwire.ledger.index import Index
 from holdwire.model import Decided, Record
 
@@ -57,6 +57,7 @@ def _time(entry: Entry) -> int:
 
 def read(home: Path) -> Iterator[Entry]:
     """Every record: each chain in its own order, and the chains merged by time."""
+    sharing.catch_up(home)
     root = files.root(home)
     each = [entries_of(chain, files.Tail(root / chain, 0).lines()) for chain in files.chains(home)]
     return heapq.merge(*each, key=_time)
@@ -75,6 +76,7 @@ def recent(home: Path, word: str = "", *, id: str = "", stops: bool = False) -> 
     Some records may be left out: those without `word`, those whose id does not start with `id`, and with
     `stops`, allowed calls and results.
     """
+    sharing.catch_up(home)
     root, index = files.root(home), Index(home)
     source = partial(index.with_id, id=id) if id else index.stops if stops else files.backward
     each = [entries_of(chain, _filtered(source(root / chain), id or word)) for chain in files.chains(home)]
@@ -88,6 +90,7 @@ def find(home: Path, id: str) -> Entry | None:
 
 def end(home: Path) -> dict[str, int]:
     """The cursor from which a `Follower` sees only what is written from now on."""
+    sharing.catch_up(home)
     return {chain: files.last_seq(files.root(home) / chain) for chain in files.chains(home)}
 
 
@@ -106,6 +109,8 @@ class Follower:
         self._due: set[str] = set()
         self._stamp: tuple[int, ...] | None = None
         self._look_at = 0.0
+        self._shared = sharing.history(home)
+        sharing.catch_up(home)
 
     @property
     def cursor(self) -> dict[str, int]:
@@ -113,6 +118,8 @@ class Follower:
         return dict(self._cursor)
 
     def poll(self, limit: int = 1000) -> list[Entry]:
+        if self._shared:
+            self._shared.follow()
         try:
             self._note_changes()
         except OSError:

@@ -68,11 +68,11 @@ def _canonical(plain: object) -> bytes:
 
 
 class Signer:
-    """This machine's key, made on first use."""
+    """This machine's key, made on first use, or the one that a `seed` gives."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, seed: bytes = b"") -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._seed = key(home, "signing")
+        self._seed = seed or key(home, "signing")
 
     @cached_property
     def _private(self) -> "SigningKey":

@@ -16,7 +16,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from holdwire.ledger import files, heads, index, lines
+from holdwire.errors import HoldwireError
+from holdwire.ledger import files, heads, index, lines, sharing
 from holdwire.ledger.reading import entries_of
 from holdwire.ledger.signing import BadSignature, own_public_key
 
@@ -63,6 +64,11 @@ def verify(
     A `quick` check does not read again a file that an earlier one found whole, if it has not changed since.
     """
     report = Audit()
+    if shared := sharing.history(home):
+        try:
+            shared.catch_up()
+        except HoldwireError as error:
+            report.problems.append(Damage(error.message, "HOLDWIRE_DATABASE_URL"))
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # the lock keeps pruning away
             stack.enter_context(files.locked(files.root(home), wait=True, shared=True))

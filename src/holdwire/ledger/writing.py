@@ -19,13 +19,13 @@ from pathlib import Path
 
 import msgspec
 
-from holdwire.errors import HoldwireError
+from holdwire.errors import HoldwireError, Unavailable
 from holdwire.home import advice
-from holdwire.ledger import files, heads, upkeep
+from holdwire.ledger import files, heads, sharing, upkeep
 from holdwire.ledger.chain import Broken, Chain
 from holdwire.ledger.lines import RECORD, link
 from holdwire.ledger.signing import Signer
-from holdwire.model import Acted, Record
+from holdwire.model import Acted, Decided, Record
 from holdwire.runtime import forks
 
 log = logging.getLogger("holdwire")
@@ -51,8 +51,11 @@ class Ledger:
 
     def __init__(self, home: Path) -> None:
         self.home = home.absolute()
-        self._writer = _writers.setdefault(self.home, _Writer(self.home))
-        self._writer.cap = upkeep.cap_bytes()
+        self._shared = sharing.history(self.home)
+        folder = self._shared.outage if self._shared else self.home
+        self._own = _writers.setdefault(folder, _Writer(folder))
+        self._own.cap = upkeep.cap_bytes()
+        self._writer = self._shared or self._own
 
     def append(self, record: Record, scrub: Callable[[bytes], bytes] = _scrub) -> None:
         """Write a record before returning, or raise. `scrub` defaults to redacting known kinds of secret."""
@@ -62,7 +65,12 @@ class Ledger:
             text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
             body = text.encode(errors="replace")
         try:
-            self._writer.add(scrub(body))
+            try:
+                self._writer.add(body := scrub(body))
+            except Unavailable:  # the shared database is away, and only a denial may stand without it
+                if not (isinstance(record, Decided) and record.verdict == "deny"):
+                    raise
+                self._own.add(body)
         except OSError as error:
             raise self._unwritable(error) from error
 
@@ -75,7 +83,9 @@ class Ledger:
 
     def close(self) -> None:
         """Sign and let go of the chain. A later append takes one again."""
-        self._writer.close()
+        self._own.close()
+        if self._shared:
+            self._shared.close()
 
     def _unwritable(self, error: OSError) -> HoldwireError:
         return HoldwireError(

@@ -16,7 +16,7 @@ from holdwire.fleet.watch import OpenOutbreaks, Watch, WatchProgress
 from holdwire.ledger import Entry
 from holdwire.server.feed import BATCH
 from holdwire.server.history import history
-from holdwire.server.server import Server, repeating
+from holdwire.server.server import Server, leading
 
 log = logging.getLogger("holdwire")
 
@@ -42,19 +42,34 @@ async def draft_cure(server: Server, id: str, by: str = DETECTOR, budget: int = 
 class DetectorService:
     def __init__(self, server: Server) -> None:
         self._server = server
-        earlier = server.feed.recall()
-        # On its first start it reads the latest records, and leaves older history alone.
-        start = ledger.end(server.home) | {entry.chain: entry.seq - 1 for entry in reversed(earlier)}
-        self._watch = Watch(server.control, start, earlier)
-        self._outbreaks = OpenOutbreaks(server.control)
+        self._term = -1  # of the leader, in which it began
         self._live = False
         self._found = asyncio.Event()
         self._unsaved: WatchProgress | None = None
-        self._untraced = {each.id for each in Incidents(server.control).open() if each.response != "alert"}
+        self._untraced: set[str] = set()
         self._retry_at = self._saving_since = 0.0
+        if server.leader.leads:
+            self._begin()
         server.feed.subscribe(self._read)
 
+    def _begin(self) -> None:
+        """Go on from where the last detector stopped, on this replica or another."""
+        server, term = self._server, self._server.leader.term
+        earlier = server.feed.recall()
+        # On its first start it reads the latest records, and leaves older history alone.
+        start = server.feed.start | {entry.chain: entry.seq - 1 for entry in reversed(earlier)}
+        self._live, self._unsaved = False, None
+        self._watch = Watch(server.control, start, earlier)
+        self._outbreaks = OpenOutbreaks(server.control)
+        self._untraced |= {
+            each.id for each in Incidents(server.control).open() if each.response != "alert"
+        }
+        self._term = term
+
     def _read(self, entries: list[Entry]) -> None:
+        if self._live and not self._server.leader.leads:  # it reads these from the ledger if it leads again
+            self._live = False
+            self._found.set()
         if self._live:
             self._watch.read(entries)
             self._untraced |= self._outbreaks.touched(entries)
@@ -66,6 +81,8 @@ class DetectorService:
 
     def state(self) -> tuple[bool, str]:
         """Whether it works, and what it is doing."""
+        if not self._server.leader.leads:
+            return True, "another replica runs it"
         if self._unsaved and time.monotonic() > self._saving_since + SAVE_SECONDS:
             return False, "its responses cannot be stored; the server's log has the cause"
         if not self._live:
@@ -75,13 +92,16 @@ class DetectorService:
 
     async def detect(self) -> None:
         """Read what was recorded while no server ran, and then respond to the feed."""
+        leader = self._server.leader
+        if self._term != leader.term:
+            self._begin()
         if not self._live:
             missed = ledger.Follower(self._server.home, self._watch.cursor)
             while entries := missed.poll(BATCH):
                 self._watch.read(entries)
                 await asyncio.sleep(0)
             self._live = True
-        while True:
+        while self._live and leader.leads and self._term == leader.term:
             self._found.clear()
             await self._save()
             with contextlib.suppress(TimeoutError):
@@ -93,11 +113,15 @@ class DetectorService:
             # It is kept until it is stored, so that a full disk only delays a response.
             if self._unsaved is None:
                 self._unsaved, self._saving_since = self._watch.progress(), time.monotonic()
-            changed = await asyncio.to_thread(self._watch.commit, self._unsaved)
+            changed = await asyncio.to_thread(self._commit, self._unsaved)
             self._unsaved = None
             self._untraced.update(each.id for each in changed if each.response != "alert")
             if not self._watch.detections:
                 return
+
+    def _commit(self, progress: WatchProgress) -> list[Incident]:
+        with self._server.leader.acting() as leads:
+            return self._watch.commit(progress) if leads and self._term == self._server.leader.term else []
 
     async def investigate(self) -> None:
         """Trace each attack, again when it may have grown, and draft its first cure."""
@@ -127,6 +151,6 @@ class DetectorService:
 @contextlib.asynccontextmanager
 async def defending(server: Server) -> AsyncIterator[None]:
     detector = server.services.offer(DetectorService(server))
-    # `detect` returns only by failing, and then starts again.
-    async with repeating(0.01, detector.detect), repeating(TRACE_SECONDS, detector.investigate):
+    # `detect` returns only by failing or when another replica leads, and then starts again.
+    async with leading(server, 0.01, detector.detect), leading(server, TRACE_SECONDS, detector.investigate):
         yield

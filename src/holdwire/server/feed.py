@@ -21,6 +21,14 @@ RECALLED = 10_000  # records from before the start
 Subscriber = Callable[[list[Entry]], None]
 
 
+def tell(subscribers: list[Subscriber], entries: list[Entry]) -> None:
+    for subscriber in subscribers if entries else ():
+        try:
+            subscriber(entries)
+        except Exception as error:
+            log.error("a reader of the ledger failed: %s", rulings.trace_of(error))
+
+
 class Broadcast:
     """Wakes all who wait, each time that it is notified."""
 
@@ -40,8 +48,8 @@ class Broadcast:
 class Feed:
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._start = ledger.end(home)
-        self._follower = ledger.Follower(home, self._start)
+        self.start = ledger.end(home)
+        self._follower = ledger.Follower(home, self.start)
         self._subscribers: list[Subscriber] = []
         self.origins = Origins(home)
 
@@ -50,18 +58,15 @@ class Feed:
         self._subscribers.append(subscriber)
 
     def recall(self) -> list[Entry]:
-        """The last records from before the feed began, oldest first."""
-        earlier = (e for e in ledger.recent(self._home) if e.seq <= self._start.get(e.chain, 0))
+        """The last records from before those that the feed has yet to hand on, oldest first."""
+        upto = self._follower.cursor
+        earlier = (e for e in ledger.recent(self._home) if e.seq <= upto.get(e.chain, 0))
         return list(islice(earlier, RECALLED))[::-1]
 
     def step(self) -> bool:
         """Hand on one batch. True when more may be waiting."""
         entries = self._follower.poll(BATCH)
-        for subscriber in self._subscribers if entries else ():
-            try:
-                subscriber(entries)
-            except Exception as error:
-                log.error("a reader of the ledger failed: %s", rulings.trace_of(error))
+        tell(self._subscribers, entries)
         return len(entries) == BATCH
 
     async def catch_up(self) -> None:

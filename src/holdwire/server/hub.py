@@ -12,7 +12,7 @@ from holdwire.integrations.metrics import MetricCounts
 from holdwire.integrations.notices import Notice
 from holdwire.integrations.sending import DeliveryCounts
 from holdwire.ledger import Entry
-from holdwire.server.server import Server, repeating
+from holdwire.server.server import Server, leading
 from holdwire.state.holds import Hold, UnknownHold
 
 INBOX_SECONDS = 0.25
@@ -89,11 +89,11 @@ async def connecting(server: Server) -> AsyncIterator[None]:
         for outbox in made.outboxes.values():
             await stack.enter_async_context(outbox.running())
         if made.outboxes:
-            server.feed.subscribe(made.export)
+            server.leader.subscribe(made.export)
             stack.push_async_callback(made.flush)
         if made.outboxes.keys() & {"webhook", "slack"}:
-            await stack.enter_async_context(repeating(INBOX_SECONDS, made.announce_holds))
+            await stack.enter_async_context(leading(server, INBOX_SECONDS, made.announce_holds))
         if made.guild:
             stack.push_async_callback(made.guild.sender.close)
-            await stack.enter_async_context(repeating(approvals.ROUND_SECONDS, made.guild.round))
+            await stack.enter_async_context(leading(server, approvals.ROUND_SECONDS, made.guild.round))
         yield

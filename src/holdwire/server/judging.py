@@ -69,6 +69,6 @@ def _is_alert(record: Acted) -> bool:
 async def watching(server: Server) -> AsyncIterator[None]:
     """It runs without a model too, because another guard on this home, or at an edge, may have one."""
     watch = _Watch(server)
-    server.feed.subscribe(watch.read)
+    server.leader.subscribe(watch.read)
     async with repeating(LOOK_SECONDS, watch.open_incidents), repeating(LOOK_SECONDS, watch.review_alerts):
         yield

@@ -12,6 +12,7 @@ from holdwire.ledger import Entry
 from holdwire.model import Acted
 from holdwire.server.backlog import Backlog
 from holdwire.server.feed import POLL_SECONDS, Broadcast, Feed
+from holdwire.server.leading import RENEW_SECONDS, Leader
 from holdwire.server.limits import Limits
 from holdwire.server.settings import DEFAULTS, ServerSettings
 from holdwire.state.roster import Roster
@@ -22,6 +23,7 @@ log = logging.getLogger("holdwire")
 WATCH_SECONDS = 0.01  # how soon another process's change to control is pushed
 
 T = TypeVar("T")
+Work = Callable[[], Awaitable[object]]
 
 
 class Services:
@@ -51,6 +53,7 @@ class Server:
         self.tokens = Tokens(self.control)
         self.limits = Limits(settings)
         self.feed = Feed(self.home)
+        self.leader = Leader(self.control, self.feed)
         self.roster = Roster(self.control)
         self.backlog = Backlog()
         self.changed = Broadcast()  # containment, decoys, the policy, a token, or the answer to a hold
@@ -92,7 +95,7 @@ class Server:
 
 
 @contextlib.asynccontextmanager
-async def repeating(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+async def repeating(seconds: float, work: Work) -> AsyncIterator[None]:
     """Do `work` again and again while the block runs. A failure is logged once, and does not end it."""
 
     async def repeat() -> None:
@@ -114,16 +117,33 @@ async def repeating(seconds: float, work: Callable[[], Awaitable[object]]) -> As
         task.cancel()
 
 
+def leading(server: Server, seconds: float, work: Work) -> contextlib.AbstractAsyncContextManager[None]:
+    """`repeating`, on one replica at a time."""
+
+    async def if_leader() -> None:
+        if server.leader.leads:
+            await work()
+
+    return repeating(seconds, if_leader)
+
+
 @contextlib.asynccontextmanager
 async def upkeep(server: Server) -> AsyncIterator[None]:
-    """Follow the ledger and control, and expire holds."""
+    """Follow the ledger and control, expire holds, and lead the replicas if no other does."""
 
     async def expire() -> None:
         server.control.holds.expire()
 
+    async def lead() -> None:
+        await asyncio.to_thread(server.leader.renew)
+        server.leader.hand_on([])
+
     async with (
+        contextlib.AsyncExitStack() as stack,
+        repeating(RENEW_SECONDS, lead),
         repeating(POLL_SECONDS, server.feed.catch_up),
         repeating(WATCH_SECONDS, server.watch),
         repeating(1, expire),
     ):
+        stack.callback(server.leader.resign)
         yield

@@ -9,8 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
-from holdwire.home import key as home_key
-from holdwire.home import open_home
+from holdwire.home import database_url, open_home
 from holdwire.ledger import Ledger
 from holdwire.model import Acted, Standing
 from holdwire.state.database import Database
@@ -67,13 +66,22 @@ class Containment(Struct, frozen=True):
         return replace(self, killed=killed, whose=whose)
 
 
+def _storage(home: Path) -> Storage:
+    if not database_url(home):
+        return Database(home)
+    from holdwire.state import moving, postgres  # late, as psycopg is an extra
+
+    moving.require_moved(home)
+    return postgres.Postgres(home)
+
+
 class Control:
     """Each change is recorded in the ledger with its author, or does not happen."""
 
     def __init__(self, home: Path | None = None) -> None:
         self.home = open_home(home)
         self.ledger = Ledger(self.home)
-        self.database: Storage = Database(self.home)
+        self.database = _storage(self.home)
         self.holds = Holds(self.database, self.act)
         self.agents = self.table("agents", Mark, watched=True)
         self.killed = self.table("killed", Kill, watched=True)
@@ -89,9 +97,7 @@ class Control:
         return Versions(self.home, self.database, self.act)
 
     def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
-        return Table(
-            self.database, name, kind, watched, home_key(self.home, "fingerprint") if sealed else None
-        )
+        return Table(self.database, name, kind, watched, self.database.key if sealed else None)
 
     def act(self, action: str, by: str, subject: str = "", **detail: Any) -> None:
         self.ledger.append(Acted(time.time_ns() // 1000, action, by, subject, detail))

@@ -9,11 +9,13 @@ import time
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from holdwire.errors import HoldwireError
 from holdwire.home import expect, is_lost, open_private, write_once
+from holdwire.home import key as home_key
 from holdwire.state.journal import Journals
 from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, Unavailable
 
@@ -74,6 +76,8 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 class Database:
     """It implements `Storage`, which says what each method promises."""
 
+    shared = False
+
     def __init__(self, home: Path) -> None:
         self.path = home / FILE
         self.journals = Journals(home / "sessions")
@@ -86,6 +90,10 @@ class Database:
         with _forking:
             _databases.add(self)
         self.reopen_if_replaced()
+
+    @cached_property
+    def key(self) -> bytes:
+        return home_key(self.path.parent, "fingerprint")
 
     def reopen_if_replaced(self) -> bool:
         with contextlib.suppress(FileNotFoundError):

@@ -14,7 +14,7 @@ import struct
 import threading
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,10 @@ _NAME = re.compile(r"([0-9a-f]{32})|\.([0-9a-f]{32})\.[0-9a-f]{12}\.tmp")  # or 
 _UNREAD = b"unread"
 _FRAME = struct.Struct("<III")
 _END = b"\0\0\0\0the end\n"  # as long as `_FRAME`, and no frame is empty
+
+
+def name_of(agent: str, session: str) -> str:
+    return hashlib.blake2b(repr((agent, session)).encode(), digest_size=16).hexdigest()
 
 
 def _unwritable(path: str, error: OSError) -> HoldwireError:
@@ -258,8 +262,22 @@ class Journals:
         if time.monotonic() > self._look_at:
             self._look_at = time.monotonic() + 3600
             threading.Thread(target=self.sweep, name="holdwire-sweep", daemon=True).start()
-        name = hashlib.blake2b(repr((agent, session)).encode(), digest_size=16).hexdigest()
-        return (SoleJournal if sole_writer else FileJournal)(self._prefix + name, self._index)
+        kind = SoleJournal if sole_writer else FileJournal
+        return kind(self._prefix + name_of(agent, session), self._index)
+
+    def begun(self) -> Iterator[bytes]:
+        """The last eight bytes of the name of each session that has existed."""
+        return iter(self._index)
+
+    def read_all(self) -> Iterator[tuple[bytes, News]]:
+        """Each journal's name and notes. One that is damaged is left out, and so counts as lost."""
+        for path in self._folder.glob("[0-9a-f]" * 32):
+            journal = FileJournal(str(path), self._index)
+            with contextlib.suppress(HoldwireError):
+                news = journal.lock()
+                journal.unlock()
+                if news:
+                    yield bytes.fromhex(path.name), news
 
     def close(self) -> None:
         _close_idle([each for each in list(_idle) if each.path.startswith(self._prefix)])

@@ -12,7 +12,10 @@ from holdwire.errors import HoldwireError
 from holdwire.state.seal import seal, unseal
 from holdwire.state.storage import Journal, News
 
-_SEALED = ("root", "secrets", "written", "recall")  # a path may hold a secret; provenance seals its own notes
+# A path may hold a secret. Provenance seals its own notes.
+_SEALED = ("root", "secrets", "written", "recall", "call")
+ELSEWHERE = "elsewhere"  # the note that a machine with a memory of its own has served the session
+OPEN_CALLS = 64
 
 
 def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
@@ -29,7 +32,10 @@ class StoredMemory(ABC):
         self._holder = 0  # the thread that has the lock
         self._missed = False  # something was read while the memory was out of reach
         self._begun = False
+        self._owed = False  # that was noted, and the note is not stored yet
         self.root = cwd  # where the session began
+        self.is_partial = False  # another machine knows part of it
+        self.calls: dict[str, tuple[str | None, bytes]] = {}  # that run, for the replica that gets a result
         self._reset()
 
     @abstractmethod
@@ -60,9 +66,26 @@ class StoredMemory(ABC):
         unwritten, key = self._journal.unwritten, self._key
         return lambda note: unwritten.append(_stored(key, part, note))
 
+    def note_elsewhere(self) -> None:
+        self.is_partial = True
+        self._note(ELSEWHERE, "")
+
+    def note_call(self, id: str, call_id: str | None, call: bytes | None) -> None:
+        """With None, its result has come."""
+        self._note("call", (id, call_id, call))
+        self._track(id, call_id, call)
+
+    def _track(self, id: str, call_id: str | None, call: bytes | None) -> None:
+        if call is None:
+            self.calls.pop(id, None)
+            return
+        self.calls[id] = call_id, call
+        if len(self.calls) > OPEN_CALLS:
+            del self.calls[next(iter(self.calls))]
+
     @property
     def unsaved(self) -> bool:
-        return self._missed or bool(self._journal and self._journal.unwritten)
+        return self._missed or self._owed or bool(self._journal and self._journal.unwritten)
 
     def __enter__(self) -> None:
         if not self._lock.acquire(False):
@@ -84,6 +107,7 @@ class StoredMemory(ABC):
                         self._rewrite(journal)
                 finally:
                     journal.unlock()
+                self._owed = False
         finally:
             self._holder = 0
             self._lock.release()
@@ -112,8 +136,8 @@ class StoredMemory(ABC):
             if journal and not self._begun:
                 self._begun = True
                 self._note("root", self.root)
-            if self._missed:
-                self._missed = False
+            if self._missed or self._owed:
+                self._missed, self._owed = False, journal is not None
                 self.distrust()
         except BaseException:
             if journal:
@@ -123,8 +147,9 @@ class StoredMemory(ABC):
 
     def _catch_up(self, journal: Journal, news: News) -> None:
         notes, lost = news.notes, news.lost
-        if news.anew:
-            self._begun = False
+        if news.anew or news.key not in (b"", self._key):
+            self._key, self._begun = news.key or self._key, False
+            self.calls.clear()
             self._reset()
             notes += msgspec.msgpack.decode(msgspec.msgpack.encode(journal.unwritten))
         for part, note in notes:
@@ -132,6 +157,10 @@ class StoredMemory(ABC):
                 lost = True
             elif part == "root":
                 self.root, self._begun = self.root if self._begun and self.root else note, True
+            elif part == "call":
+                self._track(*note)
+            elif part == ELSEWHERE:
+                self.is_partial = True
             else:
                 self._replay(part, note)
         if lost:
@@ -142,7 +171,11 @@ class StoredMemory(ABC):
                 self._catch_up(journal, later)
 
     def _rewrite(self, journal: Journal) -> None:
-        journal.rewrite(_stored(self._key, *each) for each in (("root", self.root), *self._snapshot()))
+        notes = [("root", self.root), *self._snapshot()]
+        notes += [("call", (id, *call)) for id, call in self.calls.items()]
+        if self.is_partial:
+            notes.append((ELSEWHERE, ""))
+        journal.rewrite(_stored(self._key, *each) for each in notes)
 
     def begin_at(self, cwd: str) -> None:
         if cwd and not self.root:

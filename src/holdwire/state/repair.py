@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 
 from holdwire import ledger
+from holdwire.errors import HoldwireError
+from holdwire.home import database_url
 from holdwire.model import Acted, Standing
 from holdwire.state import ANY_AGENT, Control, planting
 from holdwire.state.database import FILE, Database
@@ -17,6 +19,8 @@ _STANDINGS: dict[str, Standing] = {"restore": "normal", "heighten": "heightened"
 
 def repair(home: Path, by: str) -> list[str]:
     """What was done, as lines for a person. A sound database is left alone."""
+    if database_url(home):
+        raise HoldwireError("this home's state is in a shared database", "restore that from a backup")
     try:
         _examine(home)
     except Damaged as damage:

@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from pathlib import Path
 
 from holdwire.home import open_private
 
@@ -19,6 +21,11 @@ class SessionIndex:
     def __contains__(self, name: str) -> bool:
         """Sessions go by the hexadecimal digest that names them."""
         return self._place_for(name) is None
+
+    def __iter__(self) -> Iterator[bytes]:
+        for path in Path(self.folder).glob("*"):
+            entries = path.read_bytes()
+            yield from (entries[at : at + 8] for at in range(0, len(entries), 8))
 
     def enter(self, name: str) -> None:
         if path := self._place_for(name):

@@ -1,6 +1,6 @@
 """The one interface to stored state: tables of values, the rows of holds, and the journals of sessions.
 
-`database.py` implements it on one machine's files. Nothing else knows where or how state is kept.
+`database.py` implements it on one machine's files, and `postgres.py` for replicas.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -10,13 +10,10 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import msgspec
 
 from holdwire.errors import HoldwireError
+from holdwire.errors import Unavailable as Unavailable
 from holdwire.state.seal import seal, unseal
 
 T = TypeVar("T")
-
-
-class Unavailable(HoldwireError):
-    """The storage cannot be read or written just now."""
 
 
 class Damaged(Unavailable):
@@ -27,6 +24,7 @@ class News(NamedTuple):
     notes: list[Any]
     anew: bool  # the notes replace all that was known
     lost: bool  # some notes are missing: the journal was cut or removed, or a writer could not finish
+    key: bytes = b""  # that seals them, where it is known only once the storage has been reached
 
 
 class Journal(Protocol):
@@ -37,7 +35,8 @@ class Journal(Protocol):
     def lock(self) -> News | None:
         """Take the session from other processes, and return what they added meanwhile."""
 
-    def unlock(self) -> None: ...
+    def unlock(self) -> None:
+        """Raises if what was flushed is not stored after all."""
 
     def flush(self) -> bool:
         """Write the new notes, or keep them for the next try. True when `rewrite` is due."""
@@ -82,6 +81,12 @@ class HoldFilter(NamedTuple):
 
 class Storage(Protocol):
     """Guards enforce a `watched` collection: a change to it moves `generation`, and damage to it raises."""
+
+    shared: bool  # other homes use it too
+
+    @property
+    def key(self) -> bytes:
+        """For the fingerprints and the encryption of all that is stored."""
 
     def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
         """All or nothing, one writer at a time. An inner transaction joins the outer one.

@@ -1,6 +1,11 @@
-"""The history of the home's policy. `policy.yaml` is the one in force; every text it had is kept here."""
+"""The history of the home's policy. `policy.yaml` is the one in force; every text it had is kept here.
 
+Among replicas the latest version is the one in force, and each keeps its own file the same as that.
+"""
+
+import contextlib
 import difflib
+import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +23,8 @@ from holdwire.policy.reader import normalise
 from holdwire.state import enrolment
 from holdwire.state.remarks import alias, remark
 from holdwire.state.storage import Storage, Table
+
+log = logging.getLogger("holdwire")
 
 REFUSED = "never in force: the file had an error"
 
@@ -69,8 +76,42 @@ class Versions:
         self._table = Table(database, "policies", Version, watched=True)
         self._seen = Table(database, "policies-in-force", str, watched=False)
         self._act = act
+        self._taken = home / "policy.shared"  # the digest of the last version that the file was the same as
+        self._followed = b""
+
+    def follow(self) -> None:
+        """Put a version that another replica has added in this home's file."""
+        if not self._database.shared or self._database.generation() == self._followed:
+            return
+        with self._database.transaction(durable=False):
+            taken = ""
+            with contextlib.suppress(FileNotFoundError):
+                taken = self._taken.read_text("utf-8")
+            history = list(self._table.all().values())
+            if history and digest(normalise(history[-1].text)) != taken:
+                self._take(history[-1].text, taken)
+            self._followed = self._database.generation()
+
+    def _take(self, text: str, taken: str) -> None:
+        compiled, own = policy.parse(text, "the shared policy"), self._read()
+        if own is None or normalise(own) != compiled.text:
+            if own is not None and digest(normalise(own)) != taken:
+                write_atomic(aside := self.path.with_suffix(".replaced.yaml"), own.encode())
+                log.warning("the shared policy is in force, and this home's own is now `%s`", aside)
+            self._write(text, compiled)
+        write_atomic(self._taken, digest(normalise(text)).encode())
+
+    def _write(self, text: str, compiled: policy.Policy) -> None:
+        self._seen.put(_name(self.path), compiled.version)
+        self._kept.forget()  # or a guard could take a shorter policy for one that was cut
+        write_atomic(self.path, text.encode())
+        self._kept.keep(compiled.text)
 
     def _on_disk(self) -> str | None:
+        self.follow()
+        return self._read()
+
+    def _read(self) -> str | None:
         try:
             return self.path.read_text("utf-8-sig", errors="replace")
         except FileNotFoundError:
@@ -132,6 +173,9 @@ class Versions:
     def _add(self, history: list[Version], text: str, by: str, note: str, at: float) -> Version:
         history.append(version := Version(len(history) + 1, text, by, note, at))
         self._table.put(str(version.number), version)
+        if self._database.shared:
+            self._followed = b""  # so that the file is put back if this is not committed
+            write_atomic(self._taken, digest(normalise(text)).encode())
         return version
 
     def get(self, number: int) -> Version:
@@ -152,10 +196,7 @@ class Versions:
                 self._add(history, before, "file", why, _written(self.path, 0))
             version = self._add(history, text, by, remark(note), time.time())
             self._act("policy.apply", by, str(version.number), policy=compiled.version, note=note)
-            self._seen.put(_name(self.path), compiled.version)
-            self._kept.forget()  # or a guard could take a shorter policy for one that was cut
-            write_atomic(self.path, text.encode())
-            self._kept.keep(compiled.text)
+            self._write(text, compiled)
         return version
 
     def submit(self, text: str, by: str, note: str = "", base: str = "") -> Version:

@@ -23,11 +23,12 @@ from holdwire.edge.protocol import (
     HoldAnswer,
     Poll,
     PollResponse,
+    SessionClaim,
+    SessionClaimed,
     Shipment,
     Taken,
 )
-from holdwire.ledger import shipping
-from holdwire.ledger.signing import Signer
+from holdwire.ledger import sharing, shipping
 from holdwire.model import Acted, Decided, Record
 from holdwire.server.access import ASK, require_agent, require_valid
 from holdwire.server.refusals import Refusal
@@ -35,6 +36,7 @@ from holdwire.server.routing import post
 from holdwire.server.server import Server
 from holdwire.state import STRICTNESS, Mark, planting
 from holdwire.state.holds import MAX_LIFETIME, Hold
+from holdwire.state.memory import ELSEWHERE
 from holdwire.state.tokens import Token
 from holdwire.text import shorten
 
@@ -51,7 +53,7 @@ class Edges:
     def __init__(self, server: Server, executor: ThreadPoolExecutor) -> None:
         self._server = server
         self._executor = executor  # one thread, so that shipments take turns and leave the loop free
-        self._key = Signer(server.home).public_key
+        self._key = sharing.identity(server.home)
         self._changes = -1
         self._configs: dict[tuple[str, ...], tuple[str, EdgeConfig]] = {}  # by what a token is bound to
         self._alerted: dict[str, str] = {}
@@ -117,6 +119,25 @@ class Edges:
         if control.holds.file(copy) is copy:
             control.act("hold.receive", token.name, hold.id, agent=hold.agent)
 
+    def is_elsewhere(self, token: Token, claim: SessionClaim) -> bool:
+        """Note in the session's journal here that an edge serves it. Any other note there is another's."""
+        require_agent(token, claim.agent)
+        if claim.key == self._key:
+            return False
+        self._server.limits.count_session(token, claim.agent, claim.session)
+        journal = self._server.control.database.journal(claim.agent, claim.session, sole_writer=False)
+        own, news = [ELSEWHERE, claim.key], journal.lock()
+        try:
+            notes = news.notes if news else []
+            if news and news.lost:
+                return True
+            if own not in notes:
+                journal.unwritten.append(own)
+                journal.flush()
+        finally:
+            journal.unlock()
+        return any(note != own for note in notes)
+
     async def take_shipment(self, token: Token, shipment: Shipment) -> Taken:
         return await asyncio.wrap_future(self._executor.submit(self._store, token, shipment))
 
@@ -176,6 +197,12 @@ async def orders(server: Server, token: Token, data: Poll) -> PollResponse:
 async def report(server: Server, token: Token, data: EdgeReport) -> Taken:
     """For edge guards: holds that wait there, and agents that were contained there."""
     return server.services[Edges].take_report(token, data)
+
+
+@post("/v1/edge/session", roles=ASK)
+async def session(server: Server, token: Token, data: SessionClaim) -> SessionClaimed:
+    """For edge guards: a session that is served there, and whether another machine has served it too."""
+    return SessionClaimed(server.services[Edges].is_elsewhere(token, data))
 
 
 @post("/v1/edge/ledger", roles=ASK)
