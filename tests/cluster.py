@@ -37,13 +37,24 @@ class Cluster:
         (self.folder / "password").write_text(PASSWORD)
         (self.folder / "password").chmod(0o644)
         options = "-D", "data", "-U", "holdwire", "--pwfile=password", "-A", "scram-sha-256", "--no-sync"
-        subprocess.run([PROGRAMS / "initdb", *options, "--locale=C"], check=True, **self._as)
+        subprocess.run([PROGRAMS / "initdb", *options, "--locale=C", "-E", "UTF8"], check=True, **self._as)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.start()
 
     def start(self):
-        options = "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", f"fsync={self._fsync}"
+        options = (
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-k",
+            "",
+            "-c",
+            f"fsync={self._fsync}",
+        )
         self._process = subprocess.Popen([PROGRAMS / "postgres", *options], **self._as)
         while True:
             with contextlib.suppress(psycopg.OperationalError):

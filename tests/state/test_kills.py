@@ -1,7 +1,7 @@
-import pytest
 import time
 
 import msgspec
+import pytest
 
 from holdwire import Guard
 from holdwire.state import Containment, Control, Mark, repair

@@ -1,4 +1,5 @@
 import pytest
+
 from holdwire.state.seal import seal, unseal
 
 KEY = bytes(32)
