@@ -73,7 +73,7 @@ def test_history_goes_on_after_the_database_was_restored(replica, database):
     made.append(call(guard))
     assert ids(guard.home) == made
     database(
-        "DELETE FROM holdwire_lines WHERE seq > 0; UPDATE holdwire_chains SET head = (SELECT head FROM backup)"
+        "DELETE FROM holdwire_lines WHERE seq > 0;UPDATE holdwire_chains SET head = (SELECT head FROM backup)"
     )
     assert ledger.verify(guard.home).ok
     made.append(call(guard))

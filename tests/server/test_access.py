@@ -15,7 +15,7 @@ CALL = WHO | {"tool": "get_weather"}
 # Written out, so that a route cannot open itself to more callers without a change here.
 OPEN = re.compile(r"GET /(healthz)?|(GET|POST) /(sign-in|static)\b.*")
 FOR_AGENTS = re.compile(
-    r"POST /v1/(check|prompt|observe|sessions/end|holds/x/claim|edge/(orders|report|ledger))"
+    r"POST /v1/(check|prompt|observe|sessions/end|holds/x/claim|edge/(orders|report|session|ledger))"
     r"|GET /(v1/whoami|v1/holds/x|openapi.json|docs)"
 )
 FOR_APPROVERS = re.compile(
