@@ -3,9 +3,11 @@
 import pytest
 
 from holdwire import ledger
+from holdwire.fleet.access import open_fleet
 from holdwire.ledger import receipts, shipping, upkeep
 from holdwire.ledger.signing import Signer
 from holdwire.model import Acted, Decided
+from holdwire.state.moving import move_in
 from tests.support import records
 
 
@@ -91,3 +93,27 @@ def test_what_an_edge_ships_to_one_replica_reaches_the_others(replica, monkeypat
         cursor = shipping.receive(server.home, "laptop", exporter.public_key, exporter.after(cursor)).cursor
     assert ids(second.home) == made and ledger.verify(second.home).ok
     assert all(entry.is_shipped for entry in ledger.read(second.home))
+
+
+def test_replicas_store_each_record_once_on_a_clickhouse_server(replica, tmp_path, monkeypatch):
+    """Through an HTTP front over the real engine."""
+    pytest.importorskip("chdb")
+    from tests.fleet.front import front
+
+    def count(guard):
+        with open_fleet(guard.home) as fleet:
+            return fleet.run(lambda store: store.query("SELECT count() FROM calls")[0][0])
+
+    with front(tmp_path / "clickhouse") as server:
+        monkeypatch.setenv("HOLDWIRE_CLICKHOUSE_URL", server.url)
+        with monkeypatch.context() as patch:
+            patch.delenv("HOLDWIRE_DATABASE_URL")
+            call(old := replica("old"))
+            assert count(old) == 1
+        move_in(old.home)
+        first, second = replica("a"), replica("b")
+        with open_fleet(first.home) as running:
+            for total in 2, 3:
+                call(first)
+                assert count(second) == total
+                assert running.ingest.catch_up() == 0

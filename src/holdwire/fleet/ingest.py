@@ -4,10 +4,12 @@ A batch is announced with the range of each chain that it covers, written, then 
 announced range is read again and written under the same token, which tables that already have it ignore.
 """
 
+import contextlib
 import hashlib
 import os
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -18,7 +20,8 @@ from holdwire.errors import HoldwireError
 from holdwire.fleet import rows, schema
 from holdwire.fleet.soundness import records, require_sound
 from holdwire.fleet.store import Store
-from holdwire.ledger import Entry
+from holdwire.ledger import Entry, sharing
+from holdwire.state import Control
 
 BATCH_RECORDS = 25_000
 BATCH_BYTES = 32 << 20
@@ -37,7 +40,8 @@ class _Batch(Struct, frozen=True):
 class Ingest:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._home = hashlib.sha256(home.key(store.home, "store")).hexdigest()[:16]
+        self._shared = None if store.layout.embedded else sharing.history(store.home)
+        self._home = self._feeder().hex()[:16]
         self._lock = threading.RLock()
         self._follower: ledger.Follower | None = None
         self._step = self._records = 0
@@ -47,9 +51,27 @@ class Ingest:
             raise HoldwireError(f"{DAYS} is `{days}`, not a number of days", "0 keeps everything")
         self._days = int(days)
 
+    def _feeder(self) -> bytes:
+        """Replicas have one ledger, so they feed a server as one home: the one that moved in, if any did."""
+        if not self._shared:
+            return hashlib.sha256(home.key(self._store.home, "store")).digest()
+        with Control(self._store.home) as control:
+            return control.database.get("fleet", "feeder") or bytes.fromhex(self._shared.signer.public_key)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock, self._shared.turn() if self._shared else contextlib.nullcontext():
+            if self._shared:
+                step = self._step
+                self._last_batch()
+                if self._step != step:  # another replica has gone on since
+                    self._follower = None
+            yield
+
     def catch_up(self) -> int:
         """Store what the ledger holds now, and return how many records that added."""
-        with self._lock:
+        with self._turn():
+            sharing.catch_up(self._store.home)
             # It is put back only on success: after a failure, what the store itself says is the truth.
             follower, self._follower = self._follower, None
             follower = follower or self._recover()
@@ -149,7 +171,7 @@ class Ingest:
 
     def rebuild(self) -> int:
         """Empty the store, and fill it again from the ledger."""
-        with self._lock:
+        with self._turn():
             others = "SELECT uniqExact(home) FROM batches WHERE home != {home:String}"
             if not self._store.layout.embedded and self._store.query(others, home=self._home)[0][0]:
                 raise HoldwireError(

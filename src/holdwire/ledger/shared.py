@@ -15,6 +15,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -183,6 +184,17 @@ class History:
                 head = replace(head, key=own.key or signer.public_key, origin=own.origin, gaps=own.gaps)
                 self._put(name, replace(head, floor=max(head.floor, own.floor)))
             self._prune()
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """For long work on the history that one replica at a time may do. It waits for the others."""
+        connection = self._pool.begin()
+        try:
+            while not connection.ask("SELECT pg_try_advisory_xact_lock($1)", postgres.INGEST)[0][0]:
+                time.sleep(FOLLOW_SECONDS)
+            yield
+        finally:
+            self._pool.end(connection, keep=False)
 
     def catch_up(self) -> None:
         """Bring every record that is committed into the home's ledger."""

@@ -61,9 +61,7 @@ class DetectorService:
         self._live, self._unsaved = False, None
         self._watch = Watch(server.control, start, earlier)
         self._outbreaks = OpenOutbreaks(server.control)
-        self._untraced |= {
-            each.id for each in Incidents(server.control).open() if each.response != "alert"
-        }
+        self._untraced |= {each.id for each in Incidents(server.control).open() if each.response != "alert"}
         self._term = term
 
     def _read(self, entries: list[Entry]) -> None:

@@ -1,6 +1,7 @@
 """Moving a home's state into a shared database, whole or not at all. The home's files stay as they are."""
 
 import contextlib
+import hashlib
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec import Struct, msgpack
 
 from holdwire import ledger, postgres
 from holdwire.errors import HoldwireError
+from holdwire.home import key as home_key
 from holdwire.home import write_atomic
 from holdwire.ledger import upkeep
 from holdwire.ledger.shared import history_of
@@ -65,6 +67,8 @@ def move_in(home: Path) -> Moved:
             # The home's key becomes everyone's, so that its fingerprints match and its text opens.
             sql = "UPDATE holdwire_meta SET key = $1, generation = $2"
             shared.pool.send(sql, shared.pool.wrap(own.key), os.urandom(8))
+            # A ClickHouse server knows by this how far it has the home's ledger.
+            shared.put("fleet", "feeder", hashlib.sha256(home_key(home, "store")).digest(), False)
             _copy_tables(own, shared, moved)
             _copy_sessions(home, own, shared.pool, moved)
             history_of(home).publish(home)
