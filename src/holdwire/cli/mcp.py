@@ -17,7 +17,7 @@ from holdwire.doors.mcp.configs import ServerEdit
 from holdwire.doors.mcp.pins import Pins, ToolChange, command_name, url_name
 from holdwire.doors.mcp.settings import HOLD_SECONDS, SILENT_SECONDS, GatewaySettings
 from holdwire.errors import HoldwireError
-from holdwire.home import locate
+from holdwire.home import locate, open_home
 from holdwire.policy.inputs import read_tools
 from holdwire.runtime import heap
 from holdwire.state import Control
@@ -35,6 +35,7 @@ Session = Annotated[
 Home = Annotated[
     Path | None, typer.Option(help="Holdwire's home, for clients that do not pass HOLDWIRE_HOME on.")
 ]
+Url = Annotated[str, typer.Argument(help="The server's address, as the gateway's --url has it.")]
 Target = Annotated[
     str,
     typer.Argument(
@@ -69,7 +70,7 @@ def gateway(
     ctx: typer.Context,
     url: Annotated[str, typer.Option("--url", metavar="URL", help="A Streamable HTTP server to guard.")] = "",
     port: Annotated[
-        int | None, typer.Option(help="With --url: the loopback port to listen on; 0 picks one.")
+        int | None, typer.Option(help="With --url: listen on this loopback port, not on stdio; 0 picks one.")
     ] = None,
     policy: Policy = None,
     agent: Agent = "",
@@ -89,16 +90,17 @@ def gateway(
 ) -> None:
     """Guard an MCP server, and scan or pin its tools.
 
-    `holdwire mcp -- COMMAND…` guards a local server. `holdwire mcp --url URL --port N` guards a remote one.
+    `holdwire mcp -- COMMAND…` guards a local server. `holdwire mcp --url URL` guards a remote one.
     """
     command = ctx.meta.get("command")
     if ctx.invoked_subcommand:
         if command or policy or agent or session or home or url:
             raise HoldwireError(f"options come after `{ctx.invoked_subcommand}`, not before it")
-        return
-    if bool(command) == bool(url) or bool(url) == (port is None):
-        raise HoldwireError("name one server to guard", "use `-- COMMAND…`, or `--url URL --port N`")
+        return None
+    if bool(command) == bool(url) or (command and port is not None):
+        raise HoldwireError("name one server to guard", "use `-- COMMAND…`, or `--url URL`")
     from holdwire.core.guard import Guard
+    from holdwire.doors.mcp import stdio
     from holdwire.doors.mcp.client import McpClient, starter
     from holdwire.doors.mcp.gate import Gate
 
@@ -108,27 +110,51 @@ def gateway(
     with Guard(policy, home=home, mode="observe" if observe else "enforce", door="mcp") as guard:
         for error in guard.policies.errors:
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
-        if url:
-            from holdwire.wire import loopback
-
-            guard.saves = loopback.is_loopback(url)
-        client = starter(guard, settings) if command else McpClient(guard, settings, None)
-        heap.settle()
+        client = starter(guard, settings) if port is None else McpClient(guard, settings, None)
         if command:
-            from holdwire.doors.mcp import stdio
-
-            stdio.run(Gate(guard, client, command_name(command, name), settings, output.warn), command)
-            return
+            gate = Gate(guard, client, command_name(command, name), settings, output.warn)
+            heap.settle()
+            return stdio.run(gate, command)
         from holdwire.doors.mcp.http import HttpGateway
-        from holdwire.wire.upstream import Upstream
+        from holdwire.doors.mcp.remote import Remote
+        from holdwire.wire import loopback
 
-        upstream = Upstream(url)
+        upstream = Remote(url, guard.home, output.warn)
+        guard.saves = loopback.is_loopback(url)
         gate = Gate(guard, client, url_name(url, name), settings, output.warn)
-        with loopback.listen(port or 0) as listener:
+        heap.settle()
+        if port is None:
+            return stdio.run(gate, upstream)
+        with loopback.listen(port) as listener:
             address = f"{loopback.address(listener)}/mcp"
             text = f"Holdwire is guarding {upstream.host}. Point your client at {address}"
             output.report(json, {"url": address, "server": gate.server}, text)
-            loopback.run(HttpGateway(gate, upstream), listener)
+            return loopback.run(HttpGateway(gate, upstream), listener)
+
+
+@app.command()
+def login(url: Url, json: Json = False) -> None:
+    """Sign in to a remote server in the browser. Gateways then use its tokens and refresh them."""
+    import asyncio
+
+    from holdwire.doors.mcp.remote import Remote
+
+    remote = Remote(url, open_home(None), output.warn)
+    asyncio.run(remote.sign_in())
+    output.report(json, {"signed_in": True}, f"Signed in to {remote.host}.")
+
+
+@app.command()
+def logout(url: Url, json: Json = False) -> None:
+    """Delete a remote server's tokens, and have it revoke them if it can."""
+    import asyncio
+
+    from holdwire.doors.mcp.remote import Remote
+
+    remote = Remote(url, open_home(None), output.warn)
+    if not asyncio.run(remote.sign_out()):
+        raise HoldwireError(f"you are not signed in to `{remote.host}`", "give the URL exactly as for --url")
+    output.report(json, {"signed_in": False}, f"Signed out of {remote.host}.")
 
 
 @app.command()

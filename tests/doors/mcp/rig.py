@@ -1,5 +1,6 @@
 """Gateways for tests: a relay in this process, the real command on pipes, and real servers on loopback."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -14,9 +15,9 @@ from holdwire.doors.mcp.client import McpClient, starter
 from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.http import HttpGateway
 from holdwire.doors.mcp.relay import Relay, Request, ToServer
+from holdwire.doors.mcp.remote import Remote
 from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.wire import loopback
-from holdwire.wire.upstream import Upstream
 from tests.doors.hooks.driver import eventually
 from tests.table import CWD
 
@@ -111,7 +112,9 @@ def scripted(tools):
 
 @contextlib.contextmanager
 def listening(guard, url, **settings):
-    with loopback.running(HttpGateway(gate(guard, piped=False, **settings), Upstream(url))) as address:
+    with loopback.running(
+        HttpGateway(gate(guard, piped=False, **settings), Remote(url, guard.home, print))
+    ) as address:
         yield f"{address}/mcp"
 
 
@@ -151,3 +154,20 @@ def conformance(url, folder):
         for check in json.loads(path.read_text())
         if check["status"] != "INFO"
     }
+
+
+def stdio(*command, cwd=None):
+    import mcp  # slow to import, and most users of this file need none of it
+
+    program, *args = map(str, command)
+    return mcp.StdioServerParameters(command=program, args=args, env=dict(os.environ), cwd=cwd)
+
+
+def play(server, script, **options):
+    import mcp
+
+    async def main():
+        async with mcp.Client(server, **options) as client:
+            return await script(client)
+
+    return asyncio.run(main())

@@ -1,11 +1,8 @@
 """The official client, the reference servers and the conformance suite, through the real command."""
 
-import asyncio
-import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import mcp
 import pytest
 from mcp import types
 
@@ -19,22 +16,11 @@ from tests.doors.mcp.rig import (
     everything_over_http,
     listening,
     needs_npm,
+    play,
     started,
+    stdio,
 )
 from tests.support import KEY, LARGE, records
-
-
-def stdio(*command, cwd=None):
-    program, *args = map(str, command)
-    return mcp.StdioServerParameters(command=program, args=args, env=dict(os.environ), cwd=cwd)
-
-
-def play(server, script, **options):
-    async def main():
-        async with mcp.Client(server, **options) as client:
-            return await script(client)
-
-    return asyncio.run(main())
 
 
 @needs_npm

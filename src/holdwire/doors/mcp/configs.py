@@ -66,10 +66,7 @@ def wrap(path: Path, options: list[str]) -> list[ServerEdit]:
     def edit(name: str, entry: Entry) -> tuple[bool, str]:
         command, args = entry.get("command"), entry.get("args", [])
         if command is None:
-            return (
-                False,
-                "not guarded: it is remote, so run `holdwire mcp --url URL --port N` and point it there",
-            )
+            return False, "not guarded: it is remote, so make it the command `holdwire mcp --url URL`"
         if not (isinstance(command, str) and isinstance(args, list)):
             return False, "not guarded: its `command` is not text, or its `args` are not a list"
         if _is_holdwire(command, args):

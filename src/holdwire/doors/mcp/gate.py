@@ -21,7 +21,7 @@ from holdwire.doors.mcp.client import McpClient
 from holdwire.doors.mcp.messages import Message
 from holdwire.doors.mcp.pins import Pins
 from holdwire.doors.mcp.settings import GatewaySettings
-from holdwire.model import Decision
+from holdwire.model import Decision, Definition
 from holdwire.state.holds import Hold
 from holdwire.state.remarks import alias
 from holdwire.text import shorten, visible
@@ -99,6 +99,13 @@ class Gate:
             return self._pins.withheld(self.server).get(name)  # a person may just have approved it
         return None
 
+    def sampled(self, content: Any) -> Decision:
+        """Decide on what the client's model wrote for the server. Nobody waits for a hold of that."""
+        return self._client.session().check("sampling_answer", {"content": content}, judge=False)
+
+    def schema(self, tool: str) -> Message:
+        return self._guard.definitions.get(tool, Definition()).schema
+
     def refuse(self, reason: str) -> None:
         self._client.session().refuse("mcp", reason)
 
@@ -117,8 +124,9 @@ class Gate:
     def observe(self, gated: GatedCall, texts: list[str], *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
         session, decision = gated.session, gated.decision
-        # Not every client runs a hook for a call that failed, or lets one replace a result.
-        if gated.ticket and not (failed or self._guard.policies.base.declaration(decision.tool).sanitize):
+        # A hook may miss a failure, a task's late result or a request for input. Not all can replace one.
+        sanitized = self._guard.policies.base.declaration(decision.tool).sanitize
+        if gated.ticket and not (failed or more or sanitized):
             return None
         self._reader = session
         texts = texts or ([] if more else [""])

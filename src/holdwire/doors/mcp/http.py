@@ -1,19 +1,21 @@
-"""The gateway in front of a Streamable HTTP server. Credentials pass through, and none is kept."""
+"""The gateway in front of a Streamable HTTP server. A client's own credentials pass through."""
 
 import asyncio
 import contextlib
 import time
+from functools import partial
 
 from holdwire.doors.mcp import messages, waiting
 from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, Unreadable
 from holdwire.doors.mcp.peers import Peers
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
+from holdwire.doors.mcp.remote import Remote
 from holdwire.errors import HoldwireError
 from holdwire.runtime.recent import Recent
 from holdwire.wire import asgi, sse
 from holdwire.wire.asgi import BodyTooLarge, Receive, Scope, Send
-from holdwire.wire.upstream import Upstream, UpstreamReply
+from holdwire.wire.upstream import UpstreamReply
 
 MAX_SESSIONS = 10_000
 _STREAM = [
@@ -26,7 +28,7 @@ _STREAM = [
 class HttpGateway:
     """An ASGI application. Every path leads to the one upstream URL."""
 
-    def __init__(self, gate: Gate, upstream: Upstream) -> None:
+    def __init__(self, gate: Gate, upstream: Remote) -> None:
         self._peers = Peers(gate)
         self._upstream = upstream
         self._sessions: Recent[str, Relay] = Recent(MAX_SESSIONS)
@@ -38,7 +40,7 @@ class HttpGateway:
         if scope["path"].startswith("/.well-known/"):  # a client's search for sign-in metadata
             return await asgi.respond(send, 404, b"", ())
         relay = self._relay(scope)
-        exchange = _Exchange(relay, self._upstream, scope, send)
+        exchange = _Exchange(relay, self._upstream, self._peers, scope, send)
         try:
             body = await asgi.read_body(receive, MAX_BYTES)
             await asgi.while_connected(receive, exchange.run(self._take(exchange, scope, body)))
@@ -82,11 +84,12 @@ class HttpGateway:
 class _Exchange:
     """One HTTP request and its response."""
 
-    def __init__(self, relay: Relay, upstream: Upstream, scope: Scope, send: Send) -> None:
+    def __init__(self, relay: Relay, upstream: Remote, peers: Peers, scope: Scope, send: Send) -> None:
         self.relay = relay
         self.message: Message = {}
         self._gate = relay.gate
         self._upstream = upstream
+        self._is_owner = partial(peers.is_owner, scope)
         self._scope = scope
         self._send = send
         self._streaming = False
@@ -131,12 +134,8 @@ class _Exchange:
         try:
             async with (
                 asyncio.timeout(None) as patience,
-                self._upstream.request(self._scope["method"], headers, body, redirects=3) as reply,
+                self._upstream.exchange(self._scope["method"], headers, body, self._is_owner) as reply,
             ):
-                if 300 <= reply.status < 400:  # the client would follow it, and so leave the gateway
-                    raise HoldwireError(
-                        f"`{self._upstream.host}` redirects; give --url the address that it names"
-                    )
                 await (self._stream(reply, id) if reply.is_stream else self._whole(reply))
         except TimeoutError:
             raise HoldwireError(f"the server did not answer `{self.message.get('method')}` in time") from None

@@ -58,9 +58,9 @@ def from_client(raw: bytes | None) -> Message:
     try:
         message = _read(raw.removeprefix(codecs.BOM_UTF8))
     except Repeated as error:
-        raise Unreadable(str(error), id=_id_in(raw)) from None
+        raise Unreadable(str(error), id=id_in(raw)) from None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(f"it is not JSON: {error}", PARSE_ERROR, _id_in(raw)) from None
+        raise Unreadable(f"it is not JSON: {error}", PARSE_ERROR, id_in(raw)) from None
     if not isinstance(message, dict):
         raise Unreadable("it is not one JSON object; send the messages of a batch one at a time")
     id = message["id"] if is_id(message.get("id")) else None
@@ -73,8 +73,8 @@ def from_client(raw: bytes | None) -> Message:
     return message
 
 
-def _id_in(raw: bytes) -> Id | None:
-    """The id of a refused request, if it can be told, so that its sender does not wait for ever."""
+def id_in(raw: bytes) -> Id | None:
+    """The id in a message that may be unreadable, so that nobody waits for ever."""
     try:
         id: Id = json.loads(raw.decode(errors="replace"))["id"]
     except (ValueError, RecursionError, KeyError, TypeError):

@@ -4,6 +4,7 @@ Bytes pass as they came, unless the gate stops a call or changes a result.
 """
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -85,7 +86,8 @@ class Relay:
                 self._asked.discard(id)
                 for waiting in self.sent.values():
                     waiting.heard = now
-            return [ToServer(raw)]
+            stop = self._stop_of_sampling([message.get("result")])
+            return [ToServer(messages.error(id, FAILED, stop) if stop else raw)]
         if id is None or not is_id(id):
             if method in _DECIDED:
                 raise Unreadable(f"`{method}` has no id")
@@ -94,9 +96,11 @@ class Relay:
         if id in self.sent or id in self.held:
             raise Unreadable("its id belongs to a request that is still open", id=id)
         request = Request(message, raw, now)
+        params, earlier = part(message, "params"), None
+        if stop := self._stop_of_sampling(part(params, "inputResponses").values()):
+            return [_stopped(request, stop)]
         if method not in _DECIDED:
             return self._send(request)
-        params, earlier = part(message, "params"), None
         if self._unfinished.rounds and ("inputResponses" in params or "requestState" in params):
             earlier = self._unfinished.rounds.pop(_round(params, params), None)
         try:
@@ -107,6 +111,17 @@ class Relay:
             self.held[id] = request
             return [request]
         return self._send(request)
+
+    def _stop_of_sampling(self, answers: Iterable[Any]) -> str:
+        """Why the server may not have these answers of the client's, if its model wrote any."""
+        for answer in answers:
+            for sampled in (part(answer), part(answer, "result")):  # the second is a task's
+                try:
+                    if "model" in sampled and not (said := self.gate.sampled(sampled.get("content"))).allowed:
+                        return said.message
+                except Exception as error:
+                    return f"the model's answer could not be checked: {rulings.explain(error)[0]}"
+        return ""
 
     def cancel(self, notice: Message) -> bool:
         """Forget the request that a notice names. True if it was held, and so the server never saw it."""
@@ -128,10 +143,7 @@ class Relay:
 
     def _send(self, request: Request) -> list[Command]:
         if request.gated and not request.gated.decision.allowed:
-            reason = request.gated.decision.message
-            if request.message["method"] != "tools/call":
-                return [_failure(request, reason)]
-            return [ToClient(messages.tool_error(request.message, reason))]
+            return [_stopped(request, request.gated.decision.message)]
         self.sent[request.message["id"]] = request
         return [ToServer(request.raw)]
 
@@ -197,9 +209,7 @@ class Relay:
         texts = content.readable(body)
         if has_media(body):
             self.gate.read_media(gated)
-        if gated is None or method == "prompts/get":  # a prompt is prose, whatever its shape
-            if gated:
-                self.gate.observe(gated, [], more=more, failed=failed)
+        if gated is None:
             self.gate.read(method, texts)
             return body
         text = self.gate.observe(gated, texts, more=more, failed=failed or body.get("isError") is True)
@@ -252,6 +262,13 @@ def _as_call(method: str, params: Message) -> tuple[Any, Any]:
 
 def _failure(request: Request, reason: str) -> ToClient:
     return ToClient(messages.error(request.message["id"], FAILED, reason))
+
+
+def _stopped(request: Request, reason: str) -> ToClient:
+    # A client that asks for a task cannot read a tool's result in its place.
+    if request.message["method"] != "tools/call" or "task" in part(request.message, "params"):
+        return _failure(request, reason)
+    return ToClient(messages.tool_error(request.message, reason))
 
 
 def _round(params: Message, state: Message) -> str:

@@ -1,4 +1,4 @@
-"""The gateway between this process's standard streams and a server that it starts."""
+"""The gateway between this process's standard streams and a server that it starts, or a remote one."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvloop
 
@@ -25,6 +25,9 @@ from holdwire.errors import HoldwireError
 from holdwire.plain import clip
 from holdwire.text import shorten, visible
 
+if TYPE_CHECKING:
+    from holdwire.doors.mcp.remote import Remote
+
 LAST_ANSWERS_SECONDS = 10.0  # for requests still open when the client's input ends
 GRACE_SECONDS = 1.0  # for the server to end: once after its input closes, and once after SIGTERM
 CHUNK = 1 << 16
@@ -34,10 +37,10 @@ _PRIVATE = re.compile("HOLDWIRE_(?!HOME$)")  # tokens, keys and webhooks are non
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 
-def run(gate: Gate, command: Sequence[str]) -> None:
+def run(gate: Gate, server: "Sequence[str] | Remote") -> None:
     """Relay until the client leaves. Raises `HoldwireError` if the server cannot start, or ends first."""
     with asyncio.Runner(loop_factory=_new_loop) as runner:
-        runner.run(_Gateway(gate).serve(command))
+        runner.run(_Gateway(gate).serve(server))
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -98,10 +101,25 @@ class _Gateway:
         self._client_left = self._interrupted = self._exited = self._silent = False
         self._fault = ""
 
-    async def serve(self, command: Sequence[str]) -> None:
-        loop = asyncio.get_running_loop()
+    async def serve(self, server: "Sequence[str] | Remote") -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, self._interrupt)
+            asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
+        await (self._serve_local(server) if isinstance(server, Sequence) else self._serve_remote(server))
+
+    async def _serve_remote(self, remote: "Remote") -> None:
+        from holdwire.doors.mcp.bridge import Bridge
+
+        bridge = Bridge(
+            remote, self._relay, lambda data: self._read_server(data.replace(b"\n", b" ") + b"\n")
+        )
+        self._to_server: Callable[[bytes], None] = bridge.write
+        await self._until_over()
+        await self._last_answers()
+        self._do(self._relay.fail("the gateway has ended"))
+        await bridge.close()
+
+    async def _serve_local(self, command: Sequence[str]) -> None:
+        loop = asyncio.get_running_loop()
         server = _start(command)
         assert server.stdout
         watch = ["/bin/sh", "-c", _WATCHDOG, str(server.pid)]
@@ -109,11 +127,9 @@ class _Gateway:
         with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True, **quiet):
             threading.Thread(target=self._reap, args=(server, loop), daemon=True).start()
             self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, server.stdin)
+            self._to_server = self._write_input
             _watch(server.stdout.fileno(), self._read_server)
-            _watch(0, self._read_client)
-            while not await self._until(self._is_over, _TICK_SECONDS):
-                self._tick()
-            loop.remove_reader(0)
+            await self._until_over()
             left = self._client_left or self._interrupted
             by_itself = await self._stop(server.pid)
         loop.remove_reader(server.stdout.fileno())
@@ -132,6 +148,20 @@ class _Gateway:
         with contextlib.suppress(RuntimeError):  # the loop has ended
             loop.call_soon_threadsafe(self._changed.set)
 
+    async def _until_over(self) -> None:
+        _watch(0, self._read_client)
+        while not await self._until(self._is_over, _TICK_SECONDS):
+            self._tick()
+        asyncio.get_running_loop().remove_reader(0)
+        for request in list(self._relay.held.values()):
+            self._do(self._relay.settle(request, time.monotonic()))
+
+    async def _last_answers(self) -> None:
+        await self._until(
+            lambda: self._interrupted or self._exited or self._silent or not self._relay.sent,
+            min(LAST_ANSWERS_SECONDS, self._gate.settings.silent_seconds),
+        )
+
     def _is_over(self) -> bool:
         return self._client_left or self._interrupted or self._exited or self._silent or bool(self._fault)
 
@@ -143,14 +173,9 @@ class _Gateway:
 
     async def _stop(self, group: int) -> bool:
         """End the server and its children. Says whether the server had ended by itself."""
-        for request in list(self._relay.held.values()):
-            self._do(self._relay.settle(request, time.monotonic()))
         self._input.close()
         if not self._fault:
-            await self._until(
-                lambda: self._interrupted or self._exited or self._silent or not self._relay.sent,
-                min(LAST_ANSWERS_SECONDS, self._gate.settings.silent_seconds),
-            )
+            await self._last_answers()
             await self._until(lambda: self._exited or self._interrupted, GRACE_SECONDS)
         by_itself = self._exited
         for number in (signal.SIGTERM, signal.SIGKILL):
@@ -200,18 +225,22 @@ class _Gateway:
                     write_line(command.data)
                 except OSError:
                     self._interrupt()
-            elif not isinstance(command, ToServer):
+            elif isinstance(command, ToServer):
+                self._to_server(command.data)
+            else:
                 task = asyncio.create_task(self._wait(command))
                 self._waits.add(task)
                 task.add_done_callback(self._waits.discard)
-            elif self._input.is_closing():
-                self._silent = True
-                self._changed.set()
-            elif self._input.get_write_buffer_size() > 2 * MAX_BYTES:
-                self._fault = f"the server `{self._gate.server}` has stopped reading"
-                self._changed.set()
-            else:
-                self._input.write(command.data + b"\n")
+
+    def _write_input(self, data: bytes) -> None:
+        if self._input.is_closing():
+            self._silent = True
+            self._changed.set()
+        elif self._input.get_write_buffer_size() > 2 * MAX_BYTES:
+            self._fault = f"the server `{self._gate.server}` has stopped reading"
+            self._changed.set()
+        else:
+            self._input.write(data + b"\n")
 
     async def _wait(self, request: Request) -> None:
         async def tell(data: bytes) -> None:
