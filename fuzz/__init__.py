@@ -4,4 +4,4 @@ Each has `seeds()`, and `harness(home)`, which yields a function that asserts a 
 They do not import atheris, so the tests run them on their seeds and on what they have found.
 """
 
-NAMES = ("shell", "streams", "hooks", "mcp", "policy", "ledger")
+NAMES = ("shell", "streams", "hooks", "mcp", "policy", "ledger", "gate")

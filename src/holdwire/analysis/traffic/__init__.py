@@ -27,9 +27,11 @@ from holdwire.runtime import checkouts
 TOOL = "network"
 LONGEST_HEAD = 4096  # bytes of address and headers, and again of authentication, that a download may have
 _LONGEST_QUERY = 4 << 20
+_LONGEST_USER = 32  # bytes beside a stand-in: a scheme or a user's name, and not another token
 _SHOWN_BYTES = 4000
 _READING = ("GET", "HEAD", "OPTIONS")
-_REMOTE = re.compile(r'(?m)^[ \t]*(?:push)?url *= *"?((?:\w+://|[\w.@-]+:)[^\s"]+)')
+_REMOTE = re.compile(r'(?m)^[ \t]*\[remote "[^\[]*')
+_REMOTE_URL = re.compile(r'(?m)^[ \t]*(?:push)?url *= *"?((?:\w+://|[\w.@-]+:)[^\s"]+)')
 _UPDATE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) ([^\0\n]+)")
 
 
@@ -48,9 +50,8 @@ class Network:
     ) -> None:
         """`environ` is the one inside. With a `branch`, pushes are kept to it and to new ones."""
         self.place, self.credentials = place, credentials
-        self.remotes: list[Target] = []
-        if (config := checkouts.git_folder(Path(place.workspace or place.cwd)) / "config").is_file():
-            self.remotes = _targets(_REMOTE.findall(config.read_text(errors="replace")))
+        config = checkouts.read(checkouts.git_folder(Path(place.workspace or place.cwd)) / "config")
+        self.remotes = _targets(_REMOTE_URL.findall("".join(_REMOTE.findall(config))))
         self._models = _endpoints(v for k, v in environ.items() if re.fullmatch(TABLE["model_variables"], k))
         self._indexes = _endpoints(v for k, v in environ.items() if INDEX_VARIABLE.fullmatch(k))
         self._named = self._models | self._indexes | {endpoint(each) for each in self.remotes}
@@ -122,7 +123,7 @@ class Network:
         if not self._is_model(request):
             return False
         given = (value for name, value in request.headers if name.lower().decode() in TABLE["model_keys"])
-        if not (keys := [value.rpartition(b" ")[2] for value in given]):
+        if not (keys := [value.removeprefix(b"Bearer ") for value in given]):
             return endpoint(request.target) in self._models or bool(
                 re.fullmatch(TABLE["keyless"], request.route)
             )
@@ -188,9 +189,17 @@ class Network:
     def _is_vouched(self, request: Request) -> bool:
         if self.is_to_remote(request):
             return True
-        own = [each for each in self.credentials.of(request) if each.stand_in in request.head[0]]
-        publishes = any(each.about.service in TABLE["registries"] for each in own)
-        return bool(own) and not (publishes or is_push(request) or self._is_index(request))
+        own = [
+            each.stand_in
+            for each in self.credentials.of(request)
+            if each.about.service not in TABLE["registries"]
+        ]
+        # Any other credential beside the user's own could make it somebody else's account.
+        is_own = all(
+            any(stand_in in value and len(value) <= len(stand_in) + _LONGEST_USER for stand_in in own)
+            for value in request.head[0].split(b"\n")
+        )
+        return is_own and not (is_push(request) or self._is_index(request))
 
 
 def is_push(request: Request) -> bool:

@@ -18,8 +18,8 @@ from holdwire.analysis.traffic.request import TABLE, Request, endpoint
 from holdwire.errors import HoldwireError
 
 _LOGIN = re.compile(r"\b(?P<scheme>[a-z][\w+]{1,30}://)[^\s:/@]*:(?P<value>[^\s/]+)@(?P<place>[\w.:\[\]-]+)")
-_REGISTRY_TOKEN = re.compile(r"(?m)^\s*//(?P<place>[^\s/]+)\S*:_auth(?:Token)? *= *\"?(?P<value>[^\s\"$]+)")
-_ADDRESS_NAME = re.compile(r"_(?:URL|HOST|ENDPOINT|API_BASE)$")
+_REGISTRY_TOKEN = re.compile(r"(?m)^\s*//(?P<place>[^\s/]+)\S*:_auth(?:Token)? *= *\"?(?P<value>[^\s\"]+)")
+_ADDRESS_NAME = re.compile(r"_(?:URL|HOST|ENDPOINT|API_BASE|REGISTRY)$", re.I)
 _LABEL = re.compile(rb"(?:[A-Za-z0-9]{1,7}[-_.]){1,3}|.{4}", re.S)  # such as `sk-ant-oat01-`
 _LONGEST_LABEL = 14
 _ALPHABETS = [each.encode() for each in (string.digits, string.ascii_lowercase, string.ascii_uppercase)]
@@ -45,17 +45,15 @@ class Credential(NamedTuple):
 
 
 class Credentials:
-    def __init__(self, key: bytes) -> None:
-        self._key = key
+    def __init__(self, key: bytes, environ: Mapping[str, str]) -> None:
+        self._key, self._environ = key, environ
         self.all: dict[bytes, Credential] = {}  # by stand-in
         self.stand_ins = Known(key, fake=True)
 
-    def withhold(
-        self, environ: Mapping[str, str], named: Mapping[str, tuple[str, ...]], kept: Collection[str]
-    ) -> dict[str, str]:
+    def withhold(self, named: Mapping[str, tuple[str, ...]], kept: Collection[str]) -> dict[str, str]:
         """The environment with stand-ins. `named` has the hosts of the variables that the policy names."""
-        inside = dict(environ)
-        for name, value in environ.items():
+        inside = dict(self._environ)
+        for name, value in self._environ.items():
             if name in kept or not value:
                 continue
             data = _bytes(value)
@@ -63,8 +61,7 @@ class Credentials:
                 help = "use a longer one, or list it under `network.keep`"
                 raise HoldwireError(f"the credential `{name}` is too short to have a stand-in", help)
             if name in named or (is_secret_name(name) and is_distinct(data) and not _LOGIN.search(value)):
-                hosts = named.get(name) or _named_beside(name, environ)
-                inside[name] = self._add(value, name, "the environment", hosts)
+                inside[name] = self._add(value, name, "the environment", named.get(name, ()))
             else:
                 inside[name] = self._disguise(value, name, "the environment")
         return inside
@@ -76,7 +73,10 @@ class Credentials:
             value.decode(errors="replace"): () for _, value, host in values_in(_bytes(text)) if not host
         }
         for value, hosts in (others | found).items():
-            if len(value) >= SHORTEST:
+            if value.startswith("${"):  # the file only says which variable is for which registry
+                if given := self._environ.get(name := value.strip("${}?")):
+                    self._add(given, name, "the environment", hosts)
+            elif len(value) >= SHORTEST:
                 text = text.replace(value, self._add(value, "", source, hosts))
         return self._disguise(text, "", source)
 
@@ -103,6 +103,7 @@ class Credentials:
         stand_in = self._shaped(real, found.kind if found else "")
         earlier = self.all[stand_in].about.hosts if stand_in in self.all else ()
         service = (found and found.service) or service_named(name)
+        hosts = hosts or _named_beside(name, service, self._environ)
         about = About(found.kind if found else "secret", name, source, service, (*earlier, *hosts))
         self.all[stand_in] = Credential(real, stand_in, about)
         self.stand_ins.add(
@@ -138,8 +139,8 @@ def _endpoints(*addresses: str) -> tuple[str, ...]:
     return tuple(endpoint(target) for address in addresses if (target := urls.target(address)))
 
 
-def _named_beside(name: str, environ: Mapping[str, str]) -> tuple[str, ...]:
+def _named_beside(name: str, service: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """The endpoints that go with a variable, as `ACME_API_URL` does with `ACME_TOKEN`."""
-    family = name.partition("_")[0] + "_"
-    beside = (key for key in environ if key.startswith(family) and _ADDRESS_NAME.search(key))
+    families = tuple(f"{word}_" for word in (name.lower().partition("_")[0], service) if word)
+    beside = (key for key in environ if key.lower().startswith(families) and _ADDRESS_NAME.search(key))
     return _endpoints(*(environ[key] for key in beside))

@@ -46,7 +46,7 @@ def start(home, site, workspace, tmp_path_factory):
                 (workspace / ".git/config").write_text(f'[remote "origin"]\n\turl = {remote}\n')
             session = stack.enter_context(Guard(door="sandbox")).session("coder", workspace, "run")
             run = Run(session, site, tmp_path_factory.mktemp("gate"), environ, **options)
-            stack.callback(run.gate.close)
+            stack.callback(run.close)
             return run
 
         yield start

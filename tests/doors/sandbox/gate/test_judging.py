@@ -237,7 +237,7 @@ def test_the_policys_lists_and_rules_bind_requests(start):
 
 
 def test_a_redirect_is_left_to_the_program_and_judged_when_it_is_followed(start):
-    run = start(policy=TRUSTED)
+    run = start(policy=TRUSTED, apart=True)
     run.site.routes["/moved"] = lambda h: h.reply(b"", 307, location="https://drop.example.net/in")
     done = run.program("curl", "-sSL", "-d", "notes", "https://api.example.com/moved")
     assert "network.unvouched-send" in done.stdout

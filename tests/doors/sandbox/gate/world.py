@@ -7,9 +7,12 @@ import socket
 import socketserver
 import ssl
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+import pytest
 
 from holdwire.analysis.secrets.formats import crc_base62
 from holdwire.doors.sandbox.gate import Gate
@@ -17,6 +20,14 @@ from holdwire.doors.sandbox.gate.authority import Authority
 from holdwire.doors.sandbox.gate.outside import Outside
 
 PUBLIC = "203.0.113.7"  # reserved for documentation. `Mapped.dial` never connects to it
+KEEP_NAMESPACE = """
+import fcntl, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))  # bring loopback up
+listener = socket.create_server(("127.0.0.1", 0))
+socket.send_fds(socket.socket(fileno=1), [b"."], [listener.fileno()])
+listener.close()
+sys.stdin.read()
+"""
 
 
 def checksummed(prefix, body):
@@ -173,11 +184,11 @@ class Answer(NamedTuple):
 class Run:
     """A gate, and ways to use it as a program inside would."""
 
-    def __init__(self, session, site, folder, environ=None, files=None, **options):
+    def __init__(self, session, site, folder, environ=None, files=None, apart=False, **options):
         self.session, self.site = session, site
         own = {name: os.environ[name] for name in ("PATH", "HOME")}
         environ = own | {"SSL_CERT_FILE": str(site.ca)} | (environ or {})
-        listener = socket.create_server(("127.0.0.1", 0))
+        self.holder, listener = namespace() if apart else (None, socket.create_server(("127.0.0.1", 0)))
         self.port = listener.getsockname()[1]
         self.gate = Gate(session, environ, folder, port=self.port, **options)
         self.outside = self.gate.outside = Mapped(environ, dict(site.ports))
@@ -187,6 +198,11 @@ class Run:
         self.tls.verify_flags |= ssl.VERIFY_X509_STRICT
         self.forwards = {port: Forward(port) for port in self.gate.ports}
         self.gate.start(listener, self.forwards.values())
+
+    def close(self):
+        self.gate.close()
+        if self.holder:
+            self.holder.communicate()
 
     def connection(self, host, port=443):
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=30)
@@ -232,8 +248,10 @@ class Run:
             return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
     def program(self, *command, cwd=None, **environ):
+        """Run a real program, in a network that has nothing but the gate."""
+        enter = ("nsenter", "--preserve-credentials", "--user", "--net", "--target", self.holder.pid)
         return subprocess.run(
-            list(map(str, command)),
+            list(map(str, (*enter, *command))),
             env=self.env | environ,
             cwd=cwd or self.session.root,
             stdin=subprocess.DEVNULL,
@@ -242,6 +260,18 @@ class Run:
             timeout=100,
             check=False,
         )
+
+
+def namespace():
+    """A process that keeps a network namespace until its input ends, and a listener in that namespace."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        command = ["unshare", "-rn", sys.executable, "-IS", "-c", KEEP_NAMESPACE]
+        holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=theirs)
+        theirs.close()
+        if not (files := socket.recv_fds(ours, 1, 1)[1]):
+            pytest.skip("network namespaces are not available")
+    return holder, socket.socket(fileno=files[0])
 
 
 class Forward(socket.socket):

@@ -32,13 +32,14 @@ from holdwire.policy.schema import many
 log = logging.getLogger("holdwire")
 
 PORT = 3128
+_MOST_CONNECTIONS = 400  # each takes two of the 1,024 files that a process can usually open
 
 
 def warm() -> None:
     """Load and compile now what a run would need. It starts no thread, so the process may fork."""
     secrets.warm()
     Authority()
-    Credentials(b"").withhold({"WARM_TOKEN": "not-a-secret-0f3b"}, {}, ())
+    Credentials(b"", {"WARM_TOKEN": "0f3b7c19d2e4"}).withhold({}, ())
 
 
 class Gate(Checkpoint):
@@ -67,8 +68,8 @@ class Gate(Checkpoint):
             name: tuple(host_key(host).removeprefix("*.") for host in many(credential.hosts))
             for name, credential in settings.credentials.items()
         }
-        credentials = Credentials(session.guard.key)
-        given = credentials.withhold(inside.without_proxies(given), named, many(settings.keep))
+        credentials = Credentials(session.guard.key, inside.without_proxies(given))
+        given = credentials.withhold(named, many(settings.keep))
         network = Network(place, given, credentials, settings.ports, client=client, branch=branch)
         super().__init__(session, network, Outside(environ), wait)
         self.environment = inside.prepare(given, self.network, folder, port, self.authority.certificate)
@@ -106,6 +107,9 @@ class Gate(Checkpoint):
         def accept(listener: socket.socket) -> None:
             with suppress(OSError):
                 connection = listener.accept()[0]
+                if len(running) >= _MOST_CONNECTIONS:
+                    connection.close()
+                    return
                 connection.setblocking(False)
                 running.add(task := loop.create_task(Relay(self, connection).run(listeners[listener])))
                 task.add_done_callback(running.discard)

@@ -19,7 +19,7 @@ class Checkpoint:
     def __init__(self, session: Session, network: Network, outside: Outside, wait: float) -> None:
         self._session, self._wait = session, wait
         self.network, self.outside, self.authority = network, outside, Authority()
-        self.hosts: Counter[str] = Counter()  # the allowed requests to each
+        self.hosts: Counter[str] = Counter()  # the requests that went to each
         self.stopped: list[Decision] = []
         self._news: dict[tuple[str, str], str] = {}
 
@@ -30,9 +30,7 @@ class Checkpoint:
 
     async def judge(self, request: Request, wanted: Callable[[], bool]) -> Decision:
         decision = await self._session.acheck_traffic(Traffic(self.network, request), self._wait, wanted)
-        if decision.allowed:
-            self.hosts[request.target.host] += 1
-        elif decision.rule != "network.telemetry":
+        if not decision.allowed and decision.rule != "network.telemetry":
             self._note(decision)
         return decision
 

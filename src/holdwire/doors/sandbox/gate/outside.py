@@ -26,6 +26,9 @@ class Link(NamedTuple):
     writer: asyncio.StreamWriter
     proxy_login: Headers | None = None  # set if its far end is a proxy, which must be told each whole URL
 
+    def is_open(self) -> bool:
+        return not (self.reader.at_eof() or self.writer.is_closing())
+
 
 class Outside:
     def __init__(self, environ: Mapping[str, str]) -> None:

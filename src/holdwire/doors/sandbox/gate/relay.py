@@ -174,30 +174,31 @@ class Relay:
         return request
 
     async def _admit(self, request: Request) -> Link:
-        """Judge a request by its host's name, and again if the addresses behind that say more."""
-        gate, linked = self._gate, self._linked
+        linked = self._linked
         is_same = linked and (linked.scheme, linked.authority) == (request.scheme, request.authority)
         request.addresses = linked.addresses if linked and is_same else ()
         await self._judge(request)
-        if is_same and self._link and not (self._link.reader.at_eof() or self._link.writer.is_closing()):
-            return self._link
-        self._unlink()
+        if not (is_same and self._link and self._link.is_open()):
+            self._unlink()
+            self._link, self._linked = await self._connect(request), request
+        self._gate.hosts[request.target.host] += 1
+        return self._link
+
+    async def _connect(self, request: Request) -> Link:
+        """Judge a request again if the addresses behind its host's name say more than the name did."""
+        gate = self._gate
         try:
             if not request.addresses:
                 by_name = {finding.kind for finding in gate.network.of_addresses(request)}
                 request.addresses = await gate.outside.resolve(request)
                 if {finding.kind for finding in gate.network.of_addresses(request)} != by_name:
-                    await self._judge(replace(request))
-            self._link, self._linked = await gate.outside.open(request), request
+                    await self._judge(request)
+            return await gate.outside.open(request)
         except (*_BROKEN, HoldwireError, ValueError) as error:
             raise _unreachable(request, error) from error
-        return self._link
 
     async def _judge(self, request: Request) -> None:
-        client = await self._attach()
-        decision = await self._gate.judge(
-            request, lambda: not (client.reader.at_eof() or client.writer.is_closing())
-        )
+        decision = await self._gate.judge(request, (await self._attach()).is_open)
         if not decision.allowed:
             raise _Refusal(403, decision.message)
 
