@@ -1,4 +1,4 @@
-"""The console's flows, in Debian's Chromium against a real server, by keyboard alone."""
+"""The console's flows, in real browsers against a real server, by keyboard alone."""
 
 import re
 import time
@@ -32,6 +32,7 @@ graph:
 """
 
 
+@pytest.mark.firefox
 def test_signing_in_and_answering_holds(rig, visit):
     first, second, third = (rig.check("send_money", {"amount": n})["hold"] for n in (5000, 6000, 7000))
     me = visit(f"{rig.url}/sign-in")
@@ -70,6 +71,7 @@ def test_signing_in_and_answering_holds(rig, visit):
     page.wait_for_url("**/sign-in")
 
 
+@pytest.mark.firefox
 def test_live_follows_filters_pauses_and_kills(rig, visit):
     me = visit(link(rig))
     page, rows = me.page, me.page.locator("#rows > li")
@@ -88,7 +90,7 @@ def test_live_follows_filters_pauses_and_kills(rig, visit):
     page.keyboard.press("p")
     expect(page.locator("#scrubbed")).to_have_text("paused")
     rig.check("get_weather", {"city": "Oslo"})
-    expect(page.locator("#live-agents")).to_contain_text("1 allowed")
+    expect(page.locator("#live-agents")).to_contain_text("1 ran")
     expect(rows).to_have_count(4)
     page.keyboard.press("p")
     expect(rows).to_have_count(5)
@@ -111,7 +113,7 @@ def test_live_follows_filters_pauses_and_kills(rig, visit):
     assert rig.check("get_weather")["verdict"] == "allow"
     page.keyboard.type("tP")
     assert page.evaluate("({...document.documentElement.dataset})") == {
-        "speech": "on", "theme": "light", "presenter": "on"
+        "speech": "on", "theme": "dark", "presenter": "on"
     }  # fmt: skip
 
 
@@ -311,7 +313,7 @@ def test_markup_stays_inert_and_a_share_link_only_reads(rig, visit):
     guest.page.close()
     hour = int(time.time()) // 3600 * 3600 * 10**6
     for id in held, rig.read("/v1/incidents")[0]["id"]:
-        query = {"id": id, "agent": f"a{MARKUP}", "since": hour, "number": 1, "older": 1}
+        query = {"id": id, "agent": f"a{MARKUP}", "since": hour, "number": 1}
         for name in REGIONS:
             shown = reader.get(f"/console/{name}", params=query).raise_for_status().text
             assert not re.search(r"argument[^s]", shown), name

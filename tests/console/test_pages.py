@@ -37,7 +37,8 @@ def test_without_the_extra_every_page_stands_and_the_fleet_says_how_to_get_it(ri
         assert "holdwire[fleet]" in rig.viewer.get(f"/console/{name}").text
     assert rig.viewer.get("/console/evidence/times").text.count("—") == 4
     for value in "", "-1", "٣", "9" * 40, "\x00<x>":
-        query = dict.fromkeys(("id", "at", "until", "since", "number", "agent", "verdict", "q"), value)
+        query = dict.fromkeys(("id", "at", "until", "since", "number", "agent", "outcome", "q"), value)
+        query |= dict.fromkeys(("waiting", "answered", "agents", "bans_from", "incidents_is", "risks"), value)
         for name in REGIONS:
             assert "<x>" not in rig.operator.get(f"/console/{name}", params=query).raise_for_status().text
 
@@ -62,19 +63,6 @@ def test_a_burst_is_thinned_and_its_stop_is_kept(rig):
             next(e.data for chunk in response.iter_bytes() for e in parser.feed(chunk) if e.data)
         )
     assert news["rows"].count("<li") == stream.MAX_ROWS == 100 - news["skipped"] and "launch" in news["rows"]
-
-
-def test_going_back_in_time_reaches_the_store(home, guard, monkeypatch, request):
-    monkeypatch.setattr("holdwire.server.feed.RECALLED", 100)
-    session = guard.session("bot")
-    old = session.check("long_ago", {})
-    for _ in range(100):
-        session.check("lately", {})
-    rig = request.getfixturevalue("rig")
-    query = {"q": "long_ago"}
-    assert old.id not in rig.viewer.get("/console/live/calls", params=query).text
-    assert old.id in rig.viewer.get("/console/live/calls", params=query | {"older": 1}).text
-    assert "long_ago" in rig.viewer.get("/console/live/call", params={"id": old.id}).text
 
 
 def test_an_edit_does_not_undo_a_change_made_meanwhile(rig):

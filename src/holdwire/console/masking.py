@@ -35,8 +35,9 @@ def hold(of: Hold) -> Hold:
     said = of.decision
     decision = Decision(said.id, said.tool, said.verdict, said.rule, said.source)
     return Hold(
-        of.id, of.agent, of.session, {}, decision, "", of.created, of.expires, state=of.state, by=of.by
-    )
+        of.id, of.agent, of.session, {}, decision, "", of.created, of.expires, state=of.state, by=of.by,
+        always=of.always, lifetime=of.lifetime,
+    )  # fmt: skip
 
 
 def summary(of: IncidentSummary) -> Incident:

@@ -20,8 +20,8 @@ class Paged(NamedTuple):
 
 def place(view: View, name: str, size: int, total: int) -> Paged:
     """The page without its items. A list may have shrunk since its page was chosen."""
-    last = max(total - 1, 0) // size * size
-    return Paged(name, size, min(view.number(f"{name}_from"), last), total)
+    start = view.number(f"{name}_from")
+    return Paged(name, size, start if start < total else max(total - 1, 0) // size * size, total)
 
 
 def fits(words: list[str], text: str) -> bool:

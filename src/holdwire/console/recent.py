@@ -1,25 +1,48 @@
-"""Finding calls: among the records that the server keeps in memory, and beyond those in the fleet's store."""
+"""Finding calls: among the records that the server keeps in memory, and beyond those in all of history."""
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 
-from holdwire.console import masking
+from holdwire import ledger
+from holdwire.console import masking, paging
 from holdwire.console.view import View
 from holdwire.fleet import views
-from holdwire.ledger import searching
+from holdwire.fleet.engine import URL
+from holdwire.fleet.rows import LATEST
+from holdwire.ledger import heads, searching
 from holdwire.ledger.reading import entries_of
-from holdwire.model import Answered, Decided, Record
+from holdwire.model import Decided, Record
+from holdwire.server import feed
 from holdwire.server.backlog import MAX_RECORDS, Item
 from holdwire.server.history import history
 from holdwire.server.refusals import Refusal
 from holdwire.server.server import Server
+from holdwire.state.outcomes import FATES, Replies, Reply
+from holdwire.text import shorten
 
 PAGE = 60
-_VERDICTS = {"allow": {"allow"}, "hold": {"hold"}, "deny": {"deny"}, "stops": {"hold", "deny"}}
+MAX_SCANNED = 200_000  # records of the ledger, which is searched when there is no store
+STOPS = "stops"  # in place of an outcome: every call that the policy held or denied
+
+
+class Told(NamedTuple):
+    """A call, and what became of it."""
+
+    call: Decided
+    fate: str
+    reply: Reply | None = None
+
+
+class Found(NamedTuple):
+    calls: list[Told]  # newest first
+    more: bool
+    short: str = ""  # why older history was not searched
 
 
 def items(server: Server, count: int = MAX_RECORDS) -> list[Item]:
@@ -36,81 +59,110 @@ def calls(lines: Iterable[Item]) -> Iterator[Decided]:
     return (record for record in records(lines) if isinstance(record, Decided))
 
 
-def wanted(view: View, found: Iterable[Decided]) -> Iterator[Decided]:
+def _told(call: Decided, replies: Replies) -> Told:
+    return Told(call, replies.fate(call), replies.to(call))
+
+
+def _shown(view: View, told: Told) -> Told:
+    return Told(masking.call(told.call), told.fate) if view.masked else told
+
+
+async def stored(view: View, which: views.CallFilter) -> tuple[list[Told], views.CallPage]:
+    page = await history(view.server).run(views.calls, which)
+    return [_shown(view, Told(each.call, each.fate, each.reply)) for each in page.calls], page
+
+
+def wanted(view: View, found: Iterable[Record], replies: Replies | None = None) -> Iterator[Told]:
     """The calls that fit the address. They are masked first, so that a search reveals nothing hidden."""
-    agent, session, words = view.get("agent"), view.get("session"), view.get("q").casefold().split()
-    verdicts, until = _VERDICTS.get(view.get("verdict")), view.number("until")
-    for call in map(masking.call, found) if view.masked else found:
+    agent, session, words = view.get("agent"), view.get("session"), view.words("q")
+    outcome, until = view.get("outcome"), view.number("until")
+    for record in found:
+        if not isinstance(record, Decided) or (until and record.time >= until):
+            continue
+        call, fate, _ = told = _shown(view, _told(record, replies or view.server.roster.replies))
         if (
             agent in ("", call.facts.agent)
             and session in ("", call.session)
-            and (not verdicts or (call.would or call.verdict) in verdicts)
-            and (not until or call.time < until)
-            and (not words or all(word in _text(call) for word in words))
+            and (fate != "allowed" if outcome == STOPS else outcome in ("", FATES[fate]))
+            and (not words or paging.fits(words, _text(call)))
         ):
-            yield call
+            yield told
 
 
 def _text(call: Decided) -> str:
     facts = call.facts
-    names = [
-        call.id,
-        facts.agent,
-        call.session,
-        facts.tool,
-        call.rule,
-        call.source,
-        call.reason,
-        *facts.labels,
-    ]
-    return " ".join([*names, msgspec.json.encode(facts.args).decode()]).casefold()
+    names = call.id, facts.agent, call.session, facts.tool, call.rule, call.source, call.reason
+    return " ".join([*names, *facts.labels, msgspec.json.encode(facts.args).decode()])
 
 
-async def page(view: View) -> tuple[list[Decided], int]:
-    """The newest calls that fit, and the time before which to look for more, or 0.
-
-    Only `older` in the address goes on from memory into the store.
-    """
-    lines = items(view.server)
-    found = await asyncio.to_thread(lambda: list(islice(wanted(view, calls(lines)), PAGE)))
-    times = [view.number("until"), *(record.time for record in records(lines[-1:]))]
-    reached = min(filter(None, times), default=0)
-    if view.get("older") and reached and len(found) < PAGE:
-        older = views.CallFilter(
-            agent=view.get("agent") or None,
-            session=view.get("session") or None,
-            stops=view.get("verdict") in ("hold", "deny", "stops"),
-            synthetic=False,
-            until=reached,
-            limit=views.MAX_PAGE if view.get("q") or view.get("verdict") else PAGE,
-        )
-        stored = await history(view.server).run(views.calls, older)
-        found += wanted(view, (each.call for each in stored.calls))
-        reached = stored.calls[-1].call.time if stored.next else 0
-    return found[:PAGE], found[PAGE - 1].time if len(found) >= PAGE else reached
+def _likely(view: View, lines: Iterable[Item]) -> Iterable[Item]:
+    """Most lines can be ruled out without being decoded."""
+    words = [*view.words("q")[:3], *view.words("agent"), *view.words("session")]
+    if needles := [word.encode() for word in words if word.isascii() and word.isprintable()]:
+        lines = (item for item in lines if all(map(item[2].lower().__contains__, needles)))
+    if view.get("outcome") not in ("", "ran"):
+        lines = (item for item in lines if b'"hold"' in item[2] or b'"deny"' in item[2])
+    return lines
 
 
-def in_memory(lines: list[Item], id: str) -> searching.Explained:
-    needle = id.encode(errors="replace")
-    about = list(records(item for item in lines if needle in item[2]))
-    return searching.Explained(
-        next((each for each in about if isinstance(each, Decided) and each.id == id), None),
-        next((each for each in about if isinstance(each, Answered) and each.id == id), None),
+def _remembers_all(server: Server, lines: list[Item]) -> bool:
+    is_whole = len(lines) == server.backlog.end < feed.RECALLED
+    return is_whole and not (os.environ.get(URL) or heads.is_pruned(server.home))
+
+
+def _filter(view: View) -> views.CallFilter:
+    outcome = view.get("outcome")
+    return views.CallFilter(
+        agent=view.get("agent") or None,
+        session=view.get("session") or None,
+        stops=outcome == STOPS,
+        became=next((each for each in FATES.values() if each == outcome), None),
+        words=view.words("q"),
+        names_only=view.masked,
+        synthetic=False,
+        until=view.number("until") or LATEST,
+        limit=PAGE + 1,
     )
 
 
-async def find(server: Server, id: str, at: int) -> searching.Explained:
+def _scan(view: View, cause: str) -> Found:
+    replies, entries = Replies(), ledger.recent(view.server.home)
+    others = (entry.record for entry in islice(entries, MAX_SCANNED) if not replies.add(entry.record))
+    found = list(islice(wanted(view, others, replies), PAGE + 1))
+    short = f"only the latest {MAX_SCANNED:,} records were searched: {cause}"
+    return Found(found[:PAGE], len(found) > PAGE, short if len(found) <= PAGE and next(entries, None) else "")
+
+
+async def page(view: View) -> Found:
+    """The newest calls that fit, in all of history."""
+    lines = items(view.server)
+    likely = records(_likely(view, lines))
+    found = await asyncio.to_thread(lambda: list(islice(wanted(view, likely), PAGE + 1)))
+    if len(found) <= PAGE and not _remembers_all(view.server, lines):
+        try:
+            older, _ = await stored(view, _filter(view))
+        except Refusal as refusal:
+            return await asyncio.to_thread(_scan, view, refusal.message)
+        found = sorted({each.call.id: each for each in older + found}.values(), key=lambda t: -t.call.time)
+    return Found(found[:PAGE], len(found) > PAGE)
+
+
+def in_memory(lines: list[Item], id: str) -> Decided | None:
+    needle = id.encode(errors="replace")
+    return next((call for call in calls(item for item in lines if needle in item[2]) if call.id == id), None)
+
+
+async def find(view: View, id: str, at: int) -> Told:
     """One call, from the quickest place that has it. `at` is its time, if known."""
-    found = in_memory(items(server), id)
-    if found.decision:
-        return found
-    with contextlib.suppress(Refusal):  # without a store, the ledger still has it
-        stored = (
-            (await history(server).run(views.calls, views.CallFilter(since=at, until=at + 1))).calls
-            if at
-            else []
-        )
-        for each in stored:
-            if each.call.id == id:
-                return searching.Explained(each.call)
-    return await asyncio.to_thread(searching.explain, server.home, id, None)
+    server, lines = view.server, items(view.server)
+    if call := in_memory(lines, id):
+        return _shown(view, _told(call, server.roster.replies))
+    if at or not _remembers_all(server, lines):
+        with contextlib.suppress(Refusal):  # without a store, the ledger still has it
+            which = views.CallFilter(id=id, since=at, until=at + 1 if at else LATEST, limit=1)
+            for told in (await stored(view, which))[0]:
+                return told
+    found = await asyncio.to_thread(searching.explain, server.home, id, None)
+    if not (id and found.decision):
+        raise searching.not_found(shorten(id, 40), found.pruned)
+    return _shown(view, _told(found.decision, Replies(found.later)))

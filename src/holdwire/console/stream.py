@@ -16,6 +16,7 @@ from holdwire.console.view import View
 from holdwire.model import Acted, Answered, Decided, Record
 from holdwire.server.backlog import Item
 from holdwire.server.feed import BATCH
+from holdwire.state.outcomes import SIGNS
 from holdwire.wire import sse
 
 MAX_ROWS = 20  # in one event
@@ -82,15 +83,17 @@ def _news(view: View, records: list[Record]) -> PageUpdate:
                 news.topics.add("hold")
                 news.alerts.add("A call is waiting for approval")
         elif isinstance(record, Answered):
-            news.topics |= {"hold", "calls"}
+            news.topics |= {"hold", "calls", "reply"}
         elif isinstance(record, Acted):
             news.topics |= {"control", record.action.partition(".")[0]}
+            if record.action in SIGNS:
+                news.topics.add("reply")
             if record.action in _SPOKEN:
                 news.alerts.add(_SPOKEN[record.action])
     if view.get("rows"):
-        calls = list(recent.wanted(view, (each for each in records if isinstance(each, Decided))))[::-1]
-        stops_first = sorted(calls, key=lambda call: (call.would or call.verdict) == "allow")
-        shown = sorted(stops_first[:MAX_ROWS], key=lambda call: -call.time)
+        calls = list(recent.wanted(view, records))[::-1]
+        stops_first = sorted(calls, key=lambda told: told.fate == "allowed")
+        shown = sorted(stops_first[:MAX_ROWS], key=lambda told: -told.call.time)
         news.rows = str(rendering.render("live/rows", view=view, calls=shown)) if shown else ""
         news.skipped = len(calls) - len(shown)
     return news

@@ -48,13 +48,17 @@ def spelt(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def gist(call: Decided) -> str:
+def line_of(args: dict[str, Any], target: str) -> str:
     """What a call is about, in one line."""
-    texts = (value for value in call.facts.args.values() if isinstance(value, str))
+    command = args.get("command")
+    found = command if isinstance(command, str) else target
+    found = found or next((value for value in args.values() if isinstance(value, str)), "")
+    return shorten(found or (json.dumps(args, ensure_ascii=False) if args else ""), 160).replace("\n", " ⏎ ")
+
+
+def gist(call: Decided) -> str:
     targets = (target.value for effect in call.facts.effects for target in effect.targets)
-    command = call.facts.args.get("command")
-    found = command if isinstance(command, str) else call.target or next(targets, "") or next(texts, "")
-    return shorten(found, 160).replace("\n", " ⏎ ")
+    return line_of(call.facts.args, call.target or next(targets, ""))
 
 
 def around(excerpt: str, target: Target) -> tuple[str, str, str]:
@@ -89,6 +93,6 @@ def segment(text: str) -> str:
 
 _ALL: tuple[Callable[..., Any], ...] = (
     number, compact, counted, duration, sentence, spelt, gist, around, unquoted, squeezed, label, segment,
-    shorten, money, cost_of, tokens_of,
+    line_of, shorten, money, cost_of, tokens_of,
 )  # fmt: skip
 FILTERS = {each.__name__: each for each in _ALL}

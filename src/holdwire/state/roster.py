@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Decided, Standing
+from holdwire.model import Acted, Decided, Facts, Standing
 from holdwire.runtime.recent import Recent
 from holdwire.state import ANY_AGENT, Control
 from holdwire.state.outcomes import FATES, CallKey, Outcome, Replies, fate_of_hold, waits_since
@@ -48,6 +48,8 @@ class SessionRow(Struct, gc=False):
     tainted: bool = False
     killed: bool = False
     would: int = 0
+    tool: str = ""  # these two are of its last call
+    target: str = ""
 
 
 class _Held(Struct, gc=False):
@@ -61,6 +63,10 @@ class _Held(Struct, gc=False):
 def _add(rows: tuple[AgentRow, SessionRow], outcome: Outcome, calls: int) -> None:
     for row in rows:
         setattr(row, _COUNTS[outcome], getattr(row, _COUNTS[outcome]) + calls)
+
+
+def _aim(facts: Facts) -> str:
+    return next((target.value for effect in facts.effects for target in effect.targets), "")
 
 
 class Status(Struct, frozen=True):
@@ -103,6 +109,7 @@ class Roster:
         if record.verdict == "hold":
             self._held[name, record.id] = _Held(record.time, (agent, session), outcome)
         agent.session = record.session
+        session.tool, session.target = record.facts.tool, shorten(record.target or _aim(record.facts))
         session.tainted |= "untrusted" in record.facts.labels
 
     def _recount(self, key: CallKey, held: _Held) -> None:
@@ -132,7 +139,7 @@ class Roster:
         containment = self._control.containment()
         rows = [*reversed(self._sessions.values()), *self._killed_long_ago()]
         rows = [row for row in rows if agent in (None, row.agent)]
-        return [replace(row, killed=containment.kills(row.agent, row.session)) for row in rows[:limit]]
+        return [replace(r, killed=True) if containment.kills(r.agent, r.session) else r for r in rows[:limit]]
 
     def _killed_long_ago(self) -> Iterator[SessionRow]:
         for session, kill in self._control.killed.all().items():

@@ -1,10 +1,12 @@
 """Fleet: the heatmap and its cells, the top risks, MCP servers, decoys and the denylist."""
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct
 
-from holdwire.console import masking
+from holdwire.console import recent, redline
+from holdwire.console.paging import paged
 from holdwire.console.view import Names, View
 from holdwire.doors.mcp.pins import Pins
 from holdwire.errors import HoldwireError
@@ -19,8 +21,7 @@ from holdwire.server.server import Server
 from holdwire.state import planting
 from holdwire.state.tokens import Token
 
-MAX_LIVE, MAX_SYNTHETIC = 30, 12  # rows of the heatmap
-MAX_LISTED = 50
+HEAT = (1, 3, 10, 100)  # the risk at which each colour of the heatmap begins
 
 
 class PinApproval(Struct, frozen=True):
@@ -40,17 +41,14 @@ def lacking() -> ErrorBody | None:
 
 async def heatmap(view: View) -> Names:
     store = history(view.server)
-    # Asked apart, or a synthetic fleet would crowd the live agents out of the riskiest.
-    real, every, summary = await asyncio.gather(
-        store.run(views.heatmap, synthetic=False), store.run(views.heatmap), store.run(views.summary)
-    )
-    synthetic = [band for band in every.agents if band.synthetic]
-    groups = {"Live agents": real.agents[:MAX_LIVE], "Synthetic agents": synthetic[:MAX_SYNTHETIC]}
+    ranked, summary = await asyncio.gather(store.run(views.riskiest), store.run(views.summary))
+    ranked.sort(key=lambda agent: agent[1])  # or a synthetic fleet would crowd the live agents out
+    page = paged(view, "heat", ranked, lambda agent: agent[0], 24)
     return {
-        "groups": {name: (bands, max(max(b.risk) for b in bands)) for name, bands in groups.items() if bands},
-        "starts": [real.since + number * HOUR for number in range(real.hours)],
+        "page": page,
+        "map": await store.run(views.heatmap, agents=page.items),
         "summary": summary,
-        "receipts_made": real.receipts + every.receipts,
+        "steps": HEAT,
     }
 
 
@@ -60,31 +58,49 @@ async def cell(view: View) -> Names:
         agent=view.get("agent"), since=since, until=since + HOUR, stops=bool(view.get("stops")),
         before=view.get("before"),
     )  # fmt: skip
-    page = await history(view.server).run(views.calls, wanted)
-    calls = [masking.call(each.call) if view.masked else each.call for each in page.calls]
+    calls, page = await recent.stored(view, wanted)
     return {"calls": calls, "since": since, "page": page}
 
 
 async def risks(view: View) -> Names:
-    store = history(view.server)
-    real = await store.run(views.top_risks, limit=8, synthetic=False)
-    return {"risks": (real if real.risks else await store.run(views.top_risks, limit=8)).risks}
+    top = partial(history(view.server).run, views.top_risks, limit=views.MAX_PAGE, words=view.words("risks"))
+    found = (await top(synthetic=False)).risks or (await top()).risks
+    return {"risks": paged(view, "risks", found, lambda risk: f"{risk.rule} {risk.agent} {risk.tool}", 8)}
 
 
 async def mcp(view: View) -> Names:
-    pins = Pins(view.server.control)
-    servers, changes = await asyncio.to_thread(lambda: (pins.all(), pins.changes()))
-    return {"servers": servers, "changes": changes[:MAX_LISTED]}
+    def read() -> Names:
+        servers = Pins(view.server.control).all()
+        withheld = [
+            (server, tool, pin)
+            for server, pins in servers.items()
+            for tool, pin in pins.items()
+            if pin.pending and not view.masked
+        ]
+        changes = paged(view, "withheld", withheld, lambda each: f"{each[0]} {each[1]}", 5)
+        marked = [
+            redline.changes(pin.approved.definition if pin.approved else {}, pin.latest.definition)
+            for _, _, pin in changes.items
+        ]
+        listed = paged(view, "servers", servers.items(), lambda each: each[0])
+        return {"servers": listed, "changes": changes, "marked": marked}
+
+    return await asyncio.to_thread(read)
 
 
 async def decoys(view: View) -> Names:
     planted = planting.table(view.server.control).all()
-    return {"decoys": list(planted.values())[: -MAX_LISTED - 1 : -1], "total": len(planted)}
+    shown = [] if view.masked else reversed(planted.values())
+    return {"decoys": paged(view, "decoys", shown, lambda d: f"{d.place} {d.kind}"), "total": len(planted)}
 
 
 async def bans(view: View) -> Names:
     banned = view.server.control.banned.all()
-    return {"bans": [] if view.masked else list(banned.items())[: -MAX_LISTED - 1 : -1], "total": len(banned)}
+    shown = [] if view.masked else reversed(banned.items())
+    return {
+        "bans": paged(view, "bans", shown, lambda b: f"{b[0]} {b[1].by} {b[1].reason}"),
+        "total": len(banned),
+    }
 
 
 @post("/console/pins", roles=ACT)

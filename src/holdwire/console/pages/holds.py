@@ -1,39 +1,91 @@
-"""Holds: the inbox, and what was answered lately."""
+"""Holds: the inbox, what was answered, and answering several at once."""
 
 import asyncio
 from itertools import accumulate
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta, Struct
 
-from holdwire.console import masking, recent
+from holdwire.console import masking, paging, recent
 from holdwire.console.pages.live import passages
 from holdwire.console.view import Names, View
+from holdwire.model import Decided, Effect, Facts, State
+from holdwire.policy.decide import stops
+from holdwire.server.access import ACT
 from holdwire.server.refusals import Refusal
+from holdwire.server.routes import holds as routes
+from holdwire.server.routing import post
+from holdwire.server.server import Server
 from holdwire.state import always as for_good
-from holdwire.state.holds import Hold
+from holdwire.state.holds import AlreadyAnswered, Hold, Show, Which
+from holdwire.state.tokens import Token
+from holdwire.text import counted
 
-MAX_WAITING = 25
-MAX_BYTES = 200_000  # of arguments, after which no further hold is drawn
-MAX_ANSWERED = 10
+PAGE = 25
+MAX_BYTES = 200_000  # of arguments, after which no further hold is drawn on a page
 
 
-def _shown(view: View, holds: list[Hold]) -> list[Hold]:
-    return [masking.hold(hold) for hold in holds] if view.masked else holds
+class Answers(Struct, frozen=True):
+    ids: Annotated[list[str], Meta(min_length=1, max_length=PAGE)]
+    approved: bool
+
+
+class Sweep(Struct, frozen=True):
+    """Every waiting hold that fits a search, but none that came after the page was drawn."""
+
+    words: str
+    until: float
+
+
+def _which(view: View, name: str) -> Which:
+    """Words are looked for in arguments too, so a share link may only name an agent."""
+    return {"agent": view.get(name).strip() or None} if view.masked else {"words": view.words(name)}
+
+
+async def _paged(view: View, name: str, show: Show, size: int) -> paging.Paged:
+    def read() -> paging.Paged:
+        holds, which = view.server.control.holds, _which(view, name)
+        page = paging.place(view, name, size, holds.count(show, **which))
+        found = holds.page(show, size, skip=page.start, **which)
+        return page._replace(items=[masking.hold(hold) for hold in found] if view.masked else found)
+
+    return await asyncio.to_thread(read)
+
+
+def _calls(server: Server, holds: list[Hold]) -> dict[str, Decided | None]:
+    lines = [item for item in recent.items(server) if b'"hold"' in item[2]] if holds else []
+    return {hold.id: recent.in_memory(lines, hold.id) for hold in holds}
+
+
+def _obstacle(server: Server, hold: Hold, call: Decided | None) -> str:
+    """Why an approval is not enough for the call to run: containment may have changed since the hold."""
+    now = server.guard.containment()
+    state = State(now.standings.get(hold.agent, "normal"), now.kills(hold.agent, hold.session), now.banned)
+    facts = call.facts if call else Facts(hold.agent, hold.decision.tool, effects=[Effect("send")])
+    for stop in stops(server.guard.policies.base, state, facts):
+        if stop.source == "containment" and stop.verdict == "deny":
+            return f"the call will be denied: {stop.reason}"
+        if stop.source == "containment" and stop.rule != hold.decision.rule:
+            return "the agent is now on heightened watch, so a retry that sends anything will be held again"
+    return ""
 
 
 async def inbox(view: View) -> Names:
-    holds = view.server.control.holds
-    waiting = _shown(view, holds.pending(MAX_WAITING))
-    sizes = accumulate(len(msgspec.json.encode(hold.args)) for hold in waiting)
-    del waiting[1 + sum(size < MAX_BYTES for size in sizes) :]
-    lines = [] if view.masked else [item for item in recent.items(view.server) if b'"hold"' in item[2]]
-    chosen = {hold.id: passages(recent.in_memory(lines, hold.id).decision) for hold in waiting}
-    return {"holds": waiting, "passages": chosen, "total": holds.waiting()}
+    page = await _paged(view, "waiting", "pending", PAGE)
+    sizes = accumulate(len(msgspec.json.encode(hold.args)) for hold in page.items)
+    holds = list(page.items[: 1 + sum(size < MAX_BYTES for size in sizes)])
+    calls = _calls(view.server, [] if view.masked else holds)
+    return {
+        "holds": page._replace(items=holds),
+        "passages": {hold.id: passages(calls.get(hold.id)) for hold in holds},
+        "obstacles": {hold.id: _obstacle(view.server, hold, calls.get(hold.id)) for hold in holds},
+        "latest": max((hold.created for hold in view.server.control.holds.recent(1)), default=0),
+    }
 
 
 async def answered(view: View) -> Names:
-    closed = [hold for hold in view.server.control.holds.recent() if hold.state != "pending"]
-    return {"holds": _shown(view, closed[:MAX_ANSWERED])}
+    return {"holds": await _paged(view, "answered", "closed", 10)}
 
 
 async def always(view: View) -> Names:
@@ -42,7 +94,43 @@ async def always(view: View) -> Names:
     control = view.server.control
     hold = control.holds.get(view.get("id"))
     change = await asyncio.to_thread(for_good.propose, control, hold)
-    return {"hold": hold, "diff": change.diff(), "allows": change.allows}
+    obstacle = _obstacle(view.server, hold, _calls(view.server, [hold])[hold.id])
+    return {"hold": hold, "diff": change.diff(), "allows": change.allows, "obstacle": obstacle}
+
+
+async def _answer(server: Server, token: Token, ids: list[str], approved: bool) -> dict[str, str]:
+    """Answer each as its own route would, and say what came of it."""
+    done: list[Hold] = []
+    for id in ids:
+        try:
+            done.append(await (routes.approve if approved else routes.reject).handler(server, token, id))
+        except AlreadyAnswered:
+            if len(ids) == 1:
+                raise
+        await asyncio.sleep(0)
+    calls = _calls(server, done if approved else [])
+    obstacles = [why for hold in done if approved and (why := _obstacle(server, hold, calls[hold.id]))]
+    says = "Approved" if approved else "Rejected"
+    if len(ids) > 1:
+        says += f" {counted(len(done), 'hold')}"
+    if obstacles:
+        says += f", but {f'for {len(obstacles)} of them ' if len(ids) > 1 else ''}{obstacles[0]}"
+    elif approved:
+        says += ", once"
+    late = f" {len(ids) - len(done):,} had been answered, or had expired." if len(done) < len(ids) else ""
+    return {"says": f"{says}.{late}"}
+
+
+@post("/console/answers", roles=ACT)
+async def answer(server: Server, token: Token, data: Answers) -> dict[str, str]:
+    return await _answer(server, token, data.ids, data.approved)
+
+
+@post("/console/reject-all", roles=ACT)
+async def reject_all(server: Server, token: Token, data: Sweep) -> dict[str, str]:
+    which = _which(View(server, token, {"waiting": data.words}), "waiting")
+    found = await asyncio.to_thread(lambda: server.control.holds.pending(**which))
+    return await _answer(server, token, [hold.id for hold in found if hold.created <= data.until], False)
 
 
 REGIONS = {f"holds/{each.__name__}": each for each in (inbox, answered, always)}

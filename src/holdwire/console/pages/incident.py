@@ -6,28 +6,38 @@ from holdwire.assist.alerts import reviews_of
 from holdwire.console import masking
 from holdwire.console.drawing import Box, Drawing, Line, draw
 from holdwire.console.pages.fleet import lacking
-from holdwire.console.paging import paged
+from holdwire.console.pages.frame import DemoBanner
+from holdwire.console.paging import Paged, paged
 from holdwire.console.view import Names, View
 from holdwire.fleet.incidents import Edge, Incident, Incidents, IncidentSummary, Outbreak
 from holdwire.review import settings
 from holdwire.server.routes import assist
 
-MAX_LISTED = 30
 
-
-async def _listed(view: View) -> list[IncidentSummary]:
+async def _listed(view: View) -> Paged:
     """Open ones first, and among those the attacks before the alerts."""
+
+    def text(each: IncidentSummary) -> str:
+        return " ".join([each.id, each.title, each.pattern, each.session, *each.agents])
+
     every = await asyncio.to_thread(Incidents(view.server.control).all)
     every.sort(key=lambda each: (each.state != "open", each.state == "open" and each.response == "alert"))
-    return [masking.summary(each) if view.masked else each for each in every[:MAX_LISTED]]
+    chosen = (each for each in every if view.get("incidents_is") in ("", each.state))
+    return paged(view, "incidents", map(masking.summary, chosen) if view.masked else chosen, text, 8)
 
 
 async def _shown(view: View) -> str:
-    return view.get("id") or next((each.id for each in await _listed(view)), "")
+    return view.get("id") or next((each.id for each in (await _listed(view)).items), "")
 
 
 async def _list(view: View) -> Names:
     return {"incidents": await _listed(view), "chosen": await _shown(view)}
+
+
+def _is_kept(view: View, incident: Incident) -> bool:
+    """Whether the page stays on this incident. In the demo's story, it waits for the story's own."""
+    story = view.server.services.get(DemoBanner)
+    return not (story and story.playing) or (incident.state, incident.response) == ("open", "quarantine")
 
 
 async def _outbreak(outbreak: Outbreak, standings: dict[str, str]) -> Drawing:
@@ -78,6 +88,7 @@ async def detail(view: View) -> Names:
     standings: dict[str, str] = {**view.server.guard.containment().standings}
     return {
         "incident": incident,
+        "kept": _is_kept(view, incident),
         "reviews": reviews_of(view.server.control, found),
         "steps": paged(view, "steps", incident.steps, lambda step: f"{step.agent} {step.tool}", 12),
         **(_outbreak_lists(view, incident.outbreak) if incident.outbreak else {}),

@@ -1,16 +1,16 @@
 """Live: agents, sessions, the stream of calls, and one call in full."""
 
+import contextlib
 import time
 
 from holdwire.console import masking, recent
+from holdwire.console.paging import paged
 from holdwire.console.view import Names, View
-from holdwire.ledger.searching import not_found
 from holdwire.model import Decided, Target
 from holdwire.state import STRICTNESS
-from holdwire.text import shorten
+from holdwire.state.holds import UnknownHold
+from holdwire.state.roster import SessionRow
 
-MAX_AGENTS = 12
-MAX_SESSIONS = 8
 LOOP_MICROS = 5 * 60 * 10**6  # how long after its last refusal a loop is still shown
 _LOOP_RECORDS = 5000
 
@@ -21,30 +21,37 @@ async def banner(view: View) -> Names:
     containment = server.guard.containment()
     loops: dict[tuple[str, str], Decided] = {}
     for call in recent.calls(lines):
-        if call.time < since or len(loops) == 3:
+        if call.time < since:
             break
         if call.loop and not containment.kills(call.facts.agent, call.session):
             loops.setdefault((call.facts.agent, call.session), masking.call(call))
-    return {"loops": list(loops.values()), "hold_mode": containment.hold_mode}
+    return {"loops": paged(view, "loops", loops.values(), lambda call: call.facts.agent, 3)}
 
 
 async def agents(view: View) -> Names:
-    every = view.server.roster.agents()
-    chosen = sorted(every, key=lambda name: -STRICTNESS[every[name].standing])[:MAX_AGENTS]
+    contained = view.get("agents_is")
+    every = [
+        row for row in view.server.roster.agents().items() if not contained or row[1].standing != "normal"
+    ]
     # By name, so that a row does not move from under the pointer whenever its agent calls.
-    chosen.sort(key=lambda name: (-STRICTNESS[every[name].standing], name))
-    return {"agents": {name: every[name] for name in chosen}, "total": len(every)}
+    every.sort(key=lambda row: (-STRICTNESS[row[1].standing], row[0]))
+    return {"agents": paged(view, "agents", every, lambda row: row[0], 8)}
 
 
 async def sessions(view: View) -> Names:
-    latest = view.server.roster.sessions(view.get("agent") or None, MAX_SESSIONS)
-    return {"sessions": sorted(latest, key=lambda row: -row.first)}
+    def text(row: SessionRow) -> str:
+        return f"{row.agent} {row.session} {row.tool} {'' if view.masked else row.target}"
+
+    killed = view.get("sessions_is")
+    every = [
+        row for row in view.server.roster.sessions(view.get("agent") or None) if row.killed or not killed
+    ]
+    return {"sessions": paged(view, "sessions", sorted(every, key=lambda row: -row.first), text, 8)}
 
 
 async def calls(view: View) -> Names:
     oldest = next(recent.records(recent.items(view.server)[-1:]), None)
-    found, reached = await recent.page(view)
-    return {"calls": found, "reached": reached, "oldest": oldest.time if oldest else 0}
+    return (await recent.page(view))._asdict() | {"oldest": oldest.time if oldest else 0}
 
 
 def passages(call: Decided | None) -> list[Target]:
@@ -56,12 +63,10 @@ def passages(call: Decided | None) -> list[Target]:
 
 
 async def call(view: View) -> Names:
-    id = view.get("id")
-    found = await recent.find(view.server, id, view.number("at")) if id else None
-    if not (found and found.decision):
-        raise not_found(shorten(id, 40), found is not None and found.pruned)
-    shown = masking.call(found.decision) if view.masked else found.decision
-    return {"call": shown, "answer": found.answer, "passages": passages(shown)}
+    told, hold = await recent.find(view, view.get("id"), view.number("at")), None
+    with contextlib.suppress(UnknownHold):
+        hold = view.server.control.holds.get(told.call.id)
+    return told._asdict() | {"hold": hold, "passages": passages(told.call)}
 
 
 REGIONS = {f"live/{each.__name__}": each for each in (banner, agents, sessions, calls, call)}

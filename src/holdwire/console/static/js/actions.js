@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { $, $$, element, parse } from "./dom.js";
-import { acted } from "./regions.js";
+import { acted, readdress } from "./regions.js";
 
 export const commands = {};
 let fading;
@@ -21,7 +21,7 @@ export function openDrawer(markup) {
   $("#drawer form button").focus();
 }
 
-function confirmed(question, answer) {
+export function confirmed(question, answer) {
   const dialog = $("#confirm");
   $("#question").textContent = question;
   $("#confirmed").textContent = answer;
@@ -40,12 +40,16 @@ async function act(button) {
   if (data.do) return commands[data.do](button);
   if (data.open) return openDrawer(await get(data.open));
   if (data.confirm && !(await confirmed(data.confirm, button.textContent))) return;
-  // Having acted on an incident, stay with it, even when another comes first in the list.
-  if ("stay" in data) history.replaceState(null, "", location.pathname + data.stay);
-  await post(data.post, JSON.parse(data.body));
+  await send(data, JSON.parse(data.body));
+}
+
+// Where only the server can tell what came of it, its answer `says` so in place of `data-done`.
+export async function send(data, body) {
+  const answer = await (await post(data.post, body)).json().catch(() => null);
   if ("reload" in data) return reload(data.done);
+  if ("unpin" in data) readdress({ id: "" });
   $("#drawer").close();
-  toast(data.done);
+  toast(data.done || (answer?.says ?? ""));
   await acted();
 }
 
@@ -63,9 +67,22 @@ export async function attempt(button, work) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-do], [data-open], [data-post]");
+  const button = target.closest("[data-do], [data-open], button[data-post]");
   if (button?.closest("#palette")) $("#palette").close();
   if (button) attempt(button, act);
+});
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.dataset.post) return;
+  event.preventDefault();
+  attempt(form.querySelector("button"), () => send(form.dataset, Object.fromEntries(new FormData(form))).then(() => form.reset()));
+});
+// A page that is not served securely has no clipboard, and there the link is simply followed.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-copy]");
+  if (!(link && navigator.clipboard) || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  navigator.clipboard.writeText(link.href).then(() => (link.textContent = "Copied"), () => location.assign(link.href));
 });
 for (const dialog of $$("dialog:not(#confirm)")) {
   dialog.addEventListener("mousedown", ({ target }) => target === dialog && dialog.close());

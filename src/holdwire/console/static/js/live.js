@@ -1,6 +1,7 @@
 // The stream of calls: new rows, filters, pausing and going back in time.
 
-import { commands } from "./actions.js";
+import { attempt, commands, openDrawer } from "./actions.js";
+import { get } from "./api.js";
 import { $, parse } from "./dom.js";
 import { load, readdress } from "./regions.js";
 import { connect } from "./stream.js";
@@ -13,7 +14,6 @@ let paused = false;
 let pausedAt;
 let typing;
 let calm;
-let overflowed = false; // new rows have pushed out some that the server drew
 let meanwhile = []; // rows that came while the list was being fetched, and may be newer than it
 
 function setPaused(on, until = 0) {
@@ -38,13 +38,12 @@ function soon(changes) {
 Object.assign(commands, {
   pause() {
     setPaused(!paused);
-    filter({ until: paused ? Math.round(pausedAt * 1000) : "", older: "" });
+    filter({ until: paused ? Math.round(pausedAt * 1000) : "" });
   },
-  async older(button) {
-    const last = $("#rows > :last-child")?.dataset.time;
-    const until = overflowed && last ? last : button.dataset.until;
+  async older() {
+    const until = $("#rows > :last-child").dataset.time;
     setPaused(true, Number(until));
-    await filter({ until, older: 1 });
+    await filter({ until });
     scrollTo(0, 0);
   },
 });
@@ -56,7 +55,7 @@ $("#filters").addEventListener("input", ({ target, currentTarget }) => {
   const oldest = Number($("#rows")?.dataset.oldest) || newest;
   const until = share < 1 ? Math.round((oldest + (newest - oldest) * share) * 1000) : 0;
   setPaused(share < 1, until);
-  soon({ until, older: "" });
+  soon({ until });
 });
 
 function add(rows) {
@@ -64,15 +63,11 @@ function add(rows) {
   if (paused || !list) return;
   const shown = new Set([...list.children].map((row) => row.dataset.key));
   list.prepend(...[...parse(rows).children].filter((row) => !shown.has(row.dataset.key)));
-  overflowed ||= list.childElementCount > MAX_ROWS;
   while (list.childElementCount > MAX_ROWS) list.lastChild.remove();
 }
 
 region.addEventListener("asked", () => (meanwhile = []));
-region.addEventListener("drawn", () => {
-  overflowed = false;
-  meanwhile.forEach(add);
-});
+region.addEventListener("drawn", () => meanwhile.forEach(add));
 
 addEventListener("news", ({ detail: { rows, skipped } }) => {
   if (paused || !rows) return;
@@ -84,6 +79,12 @@ addEventListener("news", ({ detail: { rows, skipped } }) => {
   calm = setTimeout(() => $("#thinned").replaceChildren(), 3000);
 });
 
-const until = Number(new URLSearchParams(location.search).get("until"));
+const asked = new URLSearchParams(location.search);
+const until = Number(asked.get("until"));
 setPaused(until > 0, until);
 if (location.hash === "#search") $("#filters input").focus();
+if (asked.has("call")) {
+  const which = new URLSearchParams({ id: asked.get("call"), at: asked.get("at") ?? "" });
+  $("#drawer").addEventListener("close", () => readdress({ call: "", at: "" }), { once: true });
+  await attempt($("#drawer"), async () => openDrawer(await get(`/console/live/call?${which}`)));
+}

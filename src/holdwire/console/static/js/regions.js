@@ -31,11 +31,18 @@ export async function load(region) {
   const focused = region.contains(document.activeElement);
   morph(region, parse(markup));
   region.removeAttribute("aria-busy");
+  pin(region);
   if (focused && !region.contains(document.activeElement)) (region.querySelector(".hold") ?? $("#main")).focus({ preventScroll: true });
   if (cards(region).some((card) => moved(card, tops))) settle(region);
   if (region.querySelector("[data-again]")) refresh(region);
   showCount();
   region.dispatchEvent(new Event("drawn"));
+}
+
+// An incident goes into the address once it is shown, so that a newer one never takes its place.
+function pin(within) {
+  const id = within.querySelector("[data-pin]")?.dataset.pin;
+  if (id && !query().has("id")) readdress({ id });
 }
 
 // What a person answers: a hold or a cure. A new one counts as moved when it comes as another goes.
@@ -80,5 +87,6 @@ export function acted() {
 }
 
 showCount();
+pin(document);
 for (const region of $$("[data-region][aria-busy], [data-region]:has([data-again])")) refresh(region);
 setInterval(() => document.hidden || changed(["minute"]), 60_000);

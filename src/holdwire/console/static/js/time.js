@@ -16,6 +16,8 @@ export const shows = {
   },
   left(at) {
     const seconds = Math.ceil((at - now()) / 1000);
+    if (seconds >= 2 * 86400) return `${Math.floor(seconds / 86400)} days left`;
+    if (seconds >= 3600) return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min left`;
     return seconds > 0 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left` : "expired";
   },
 };
