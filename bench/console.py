@@ -1,6 +1,7 @@
-"""The console in Chromium, on 30 million stored calls: page loads, the delay of a call, and a flood.
+"""The console in Chromium: on a busy day, and on 30 million stored calls with a flood of new ones.
 
-It needs `.ci/setup.d/browser.sh` and the store of `bench/stored.py`.
+It needs `.ci/setup.d/browser.sh`, and the homes of `bench/busy.py` and `bench/stored.py`.
+`python -m bench.console FOLDER` measures only the busy day, and puts a picture of each page in the folder.
 """
 
 import contextlib
@@ -9,10 +10,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page, expect, sync_playwright
 
+from bench import busy
 from bench.harness import Row, median, p99
 from bench.serving import Running
 from bench.stored import loaded_home
@@ -21,9 +26,41 @@ from holdwire.console.site import PAGES
 from holdwire.demo import backdrop
 from holdwire.demo.story import Story, reset
 from holdwire.server.passes import Passes, address
+from holdwire.state import Control
 
 LOADS = 7
 RATE, SECONDS = 1000, 40
+
+
+class Errand(NamedTuple):
+    what: str
+    path: str
+    search: tuple[str, str]  # a field, and the words for it
+    found: str  # matches the one item that is left
+    buttons: list[str]
+
+
+_AGENT = busy.agent(busy.AGENTS - 1)
+_SEARCHES = {
+    "a search for a command among a million calls": f"/live?q={quote(busy.COMMAND)}",
+    "one agent's calls": f"/live?agent={_AGENT}",
+    "the calls that would have been stopped": "/live?outcome=would+have+been+stopped",
+    "a search of the holds": "/holds?waiting=INV-4321",
+    "the last page of holds": f"/holds?waiting_from={busy.HOLDS - 25}",
+}
+_ERRANDS = [
+    Errand("approve a hold", "/holds", ("waiting", "INV-4321"), ".hold", ["text=Approve once"]),
+    Errand("quarantine an agent", "/live", ("agents", _AGENT), "#live-agents li", ["#live-agents li button"]),
+    Errand(
+        "kill the session of a call made yesterday", "/live", ("q", busy.COMMAND), "#rows > li",
+        ["#rows button", "#drawer >> text=Kill session"],
+    ),
+    Errand(
+        "close an incident", "/incidents", ("incidents", "drop-7.example"), ".tabs a",
+        [".tabs a", "section:has(.headline:has-text('drop-7.')) >> text=Close"],
+    ),
+    Errand("lift a ban", "/fleet", ("bans", "drop-3.example"), "#fleet-bans li", ["#fleet-bans li button"]),
+]  # fmt: skip
 
 # Ready: the modules have run, no region waits, and that has been painted.
 _READY = """
@@ -58,14 +95,13 @@ with Guard() as guard:
 """
 
 
-def _pages(page: Page) -> Iterator[Row]:
-    for each in PAGES.values():
-        times = []
-        for _ in range(LOADS):
-            page.goto(each.path)
-            times.append(page.evaluate("ready"))
-        figure = f"{median(times):.0f} ms; the first load {times[0]:.0f} ms"
-        yield Row(f"{each.title} is ready, median", figure, "500 ms", median(times) <= 500)
+def _load(page: Page, what: str, path: str) -> Row:
+    times = []
+    for _ in range(LOADS):
+        page.goto(path)
+        times.append(page.evaluate("ready"))
+    figure = f"{median(times):.0f} ms; the first load {times[0]:.0f} ms"
+    return Row(f"{what} is ready, median", figure, "500 ms", median(times) <= 500)
 
 
 def _delay(page: Page, server: Running) -> Row:
@@ -104,10 +140,10 @@ def _flood(page: Page) -> Iterator[Row]:
     yield Row(f"its memory, over {took:.0f} s", figure, "flat", kept_up and flat)
 
 
-def on_home(home: Path) -> Iterator[Row]:
-    """The figures for a home whose store is loaded. `HOLDWIRE_HOME` must name it."""
+@contextlib.contextmanager
+def _console(home: Path) -> Iterator[tuple[Page, Running]]:
+    """A signed-in page on a home, after the demo's story. `HOLDWIRE_HOME` must name the home."""
     with contextlib.closing(Running(home)) as server, Guard(home=home) as guard, sync_playwright() as driver:
-        reset(guard.control)  # the home may have seen the story before
         backdrop.furnish(guard)
         backdrop.begin(guard)
         for stage in Story(guard).stages:
@@ -117,11 +153,66 @@ def on_home(home: Path) -> Iterator[Row]:
         page.add_init_script(_READY)
         page.goto(address(server.url, Passes(guard.control).link("bench")))
         page.wait_for_selector("#connection.up")
-        yield from _pages(page)
+        yield page, server
+
+
+def on_home(home: Path) -> Iterator[Row]:
+    """The figures for a home whose store is loaded."""
+    with Control(home) as control:
+        reset(control)  # the home may have seen the story before
+    with _console(home) as (page, server):
+        yield from (_load(page, each.title, each.path) for each in PAGES.values())
         yield _delay(page, server)
         yield from _flood(page)
 
 
+def _errand(page: Page, errand: Errand) -> Row:
+    """From a page to the action done. Each search or press is a step, with its confirmation."""
+    what, path, (field, words), found, buttons = errand
+    page.goto(path)
+    page.evaluate("ready")
+    page.fill(f"input[name={field}]", words)
+    expect(page.locator(found)).to_have_count(1, timeout=60_000)
+    for button in buttons:
+        page.locator(button).click()
+    if page.locator("#confirm[open]").count():
+        page.click("#confirmed")
+    expect(page.locator("#toast:not(.bad)")).not_to_be_empty(timeout=60_000)
+    steps = 1 + len(buttons)
+    return Row(
+        f"busy day: steps to {what}", f"{steps}, and then: {page.inner_text('#toast')}", "3", steps <= 3
+    )
+
+
+def _pictures(page: Page, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for each, theme, width in product(PAGES.values(), ("light", "dark"), (1440, 390)):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme="dark" if theme == "dark" else "light")
+        page.goto(each.path)
+        page.evaluate("ready")
+        page.screenshot(
+            path=folder / f"{each.title}-{theme}-{width}.png", full_page=True, animations="disabled"
+        )
+
+
+def busy_day(pictures: Path | None = None) -> Iterator[Row]:
+    with busy.busy_home() as home, _console(home) as (page, _):
+        page.goto("/evidence")
+        page.wait_for_selector("#evidence-ledger:not(:has([data-again]))", timeout=600_000)
+        yield from (_load(page, f"busy day: {each.title}", each.path) for each in PAGES.values())
+        yield from (_load(page, f"busy day: {what}", path) for what, path in _SEARCHES.items())
+        yield from (_errand(page, errand) for errand in _ERRANDS)
+        if pictures:
+            _pictures(page, pictures)
+
+
 def measure(corpus: Path | None) -> Iterator[Row]:
+    yield from busy_day()
     with loaded_home() as home:
         yield from on_home(home)
+
+
+if __name__ == "__main__":
+    for row in busy_day(Path(sys.argv[1])):
+        print(f"{row.what}: {row.figure}", flush=True)
