@@ -104,12 +104,12 @@ def test_live_follows_filters_pauses_and_kills(rig, visit):
 
     me.press("Kill session", "#live-banner")
     me.press("Kill session", "#confirm")
-    expect(page.locator("#live-sessions")).to_contain_text("Killed")
+    expect(page.locator("#live-sessions .badge")).to_have_text("Killed")
     assert rig.check("get_weather")["source"] == "containment"
     assert rig.check("get_weather", agent="other")["verdict"] == "allow"
     me.press("Restore session", "#live-sessions")
     me.press("Restore", "#confirm")
-    expect(page.locator("#live-sessions")).not_to_contain_text("Killed")
+    expect(page.locator("#live-sessions").get_by_role("list")).not_to_contain_text("Killed")
     assert rig.check("get_weather")["verdict"] == "allow"
     page.keyboard.type("tP")
     assert page.evaluate("({...document.documentElement.dataset})") == {
@@ -296,7 +296,7 @@ def test_markup_stays_inert_and_a_share_link_only_reads(rig, visit):
     me.page.keyboard.press("Escape")
     me.press("Kill session", "#live-sessions")
     me.press("Kill", "#confirm")
-    expect(me.page.locator("#live-sessions")).to_contain_text("Killed")
+    expect(me.page.locator("#live-sessions .badge")).to_have_text("Killed")
     assert list(rig.control.killed.all()) == [f"s{MARKUP}"]
 
     me.press("Share a read-only link")
