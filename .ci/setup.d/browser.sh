@@ -2,17 +2,12 @@
 # The browsers that drive the console's tests, and the accessibility checker that they run in them.
 set -euo pipefail
 
-if ! command -v chromium >/dev/null; then
+if ! command -v chromium >/dev/null || ! command -v firefox-esr >/dev/null; then
   as_root=()
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq -y --no-install-recommends chromium libgtk-3-0 libasound2 libx11-xcb1 fonts-inter fonts-jetbrains-mono
-fi
-
-# Debian's Firefox ESR lacks a WebDriver BiDi command that Playwright sends for every new profile.
-if [ ! -x .tools/firefox/bin/FirefoxApp/firefox ]; then
-  micromamba create --yes --quiet --prefix "$PWD/.tools/firefox" --channel conda-forge 'firefox>=157'
+    apt-get install -qq -y --no-install-recommends chromium firefox-esr fonts-inter fonts-jetbrains-mono
 fi
 
 if [ ! -f .tools/browser/node_modules/axe-core/axe.min.js ]; then

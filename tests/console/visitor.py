@@ -11,7 +11,7 @@ PATIENCE = int(
     os.environ.get("BROWSER_PATIENCE", "300000")
 )  # ms: on a busy machine the fleet's store gives way to everything else
 READY = "body[data-ready]:not(:has([aria-busy])) #connection.up"
-PROGRAMS = {"chromium": "chromium", "firefox": AXE.parents[3] / "firefox/bin/FirefoxApp/firefox"}
+PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}
 
 # Playwright turns off Chromium's background traffic, and most of Firefox's. Tests name no host but by number.
 _FIREFOX = {
@@ -37,7 +37,7 @@ _AUDIT = """async ([theme, rules]) => {
 
 
 def launch(playwright, name):
-    """Debian's Chromium, or conda-forge's Firefox, which is driven over WebDriver BiDi."""
+    """Debian's own builds. Its Firefox is driven over WebDriver BiDi, where media cannot be emulated."""
     path = shutil.which(PROGRAMS[name])
     if name == "chromium":
         return playwright.chromium.launch(executable_path=path)
