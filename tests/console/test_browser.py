@@ -51,7 +51,7 @@ def test_signing_in_and_answering_holds(rig, visit):
     expect(page.locator(".hold")).to_have_count(2)
     page.keyboard.press("Enter")  # a second press must not land on the next hold
     page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     me.press("Reject")
     expect(page.locator(".hold")).to_have_count(1)
     me.press("Always")

@@ -54,7 +54,6 @@ def test_holds_are_paged_found_linked_and_answered_in_bulk(rig, visit):
     expect(page.locator("#holds-answered .pager")).to_contain_text("1–10 of 41")
 
 
-@pytest.mark.firefox
 def test_any_agent_session_call_and_ban_can_be_reached(rig, visit):
     calls = [
         rig.check("fetch_page", {"url": f"https://site-{n}.example.com/"}, f"agent-{n:02}", f"run-{n:02}")
