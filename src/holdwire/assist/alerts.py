@@ -39,19 +39,30 @@ def reviews_of(control: Control, incident: Incident) -> list[Review]:
 
 
 def note(control: Control, review: Review) -> Incident:
-    """Keep an alert's review, put it in the timeline, and quarantine if the review says so."""
+    """Keep an alert's review, put it in the timeline, and contain if the review says so."""
     incidents = Incidents(control)
     with control.database.transaction():
         incident = incidents.get(review.subject)
         if review.outcome == "quarantined" and incident.state != "open":  # closed while the model thought
             review = replace(review, outcome="advised")
+        elif review.outcome == "quarantined" and not any(
+            s.decisive and s.outcome == "ran" for s in incident.chain
+        ):
+            review = replace(review, outcome="killed")  # nothing got through
         Reviews(control).keep(review)
         says = review.says
-        if review.outcome == "quarantined":
+        why = (
+            f"incident {incident.id}: {says}"  # in the detector's name, so that the incident's end undoes it
+        )
+        if review.outcome == "killed":
+            session = review.agent, incident.chain[-1].session
+            if not control.containment().kills(*session):
+                control.kill(session[1], DETECTOR, why, agent=review.agent)
+            incident = replace(incident, response="kill", killed=[*incident.killed, session])
+            says += "; its session is killed"
+        elif review.outcome == "quarantined":
             mark = control.agents.get(review.agent)
             if not (mark and mark.standing == "quarantined"):
-                # In the detector's name, so that the incident's end restores the agent.
-                why = f"incident {incident.id}: {says}"
                 control.set_standing(review.agent, "quarantined", DETECTOR, why, incident=incident.id)
             contained = list(dict.fromkeys([*incident.contained, review.agent]))
             incident = replace(incident, response="quarantine", contained=contained)

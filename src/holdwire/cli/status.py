@@ -10,8 +10,8 @@ from holdwire.analysis import paths
 from holdwire.cli import homes, output
 from holdwire.cli.options import Json, Server
 from holdwire.state import Control, enrolment
-from holdwire.state.roster import AgentRow, Status
-from holdwire.text import counted
+from holdwire.state.roster import AgentRow, Status, killed_sessions
+from holdwire.text import counted, visible
 
 _TRIAL = ":holdwire-doctor"  # in the names that `doctor` and `selftest` call under
 
@@ -25,7 +25,8 @@ def _local(control: Control) -> Status:
     containment = Mirror(control, enrolled.url).containment()
     for agent, standing in containment.standings.items():
         found.agents.setdefault(agent, AgentRow()).standing = standing
-    return replace(found, policy=f"from {enrolled.url}", hold_mode=containment.hold_mode)
+    killed = killed_sessions(containment, control.killed.all())
+    return replace(found, policy=f"from {enrolled.url}", hold_mode=containment.hold_mode, killed=killed)
 
 
 def _line() -> str:
@@ -38,6 +39,7 @@ def _line() -> str:
         left > 0 and f"paused for {int(left // 60) + 1} min",
         not containment.hold_mode and "hold mode off",
         quarantined and f"{counted(quarantined, 'agent')} quarantined",
+        containment.killed and f"{counted(len(containment.killed), 'session')} killed",
         f"{counted(waiting, 'hold')} waiting",
     )
     return f"Holdwire: {', '.join(str(part) for part in parts if part)}"
@@ -48,7 +50,7 @@ def status(
     server: Server = None,
     json: Json = False,
 ) -> None:
-    """Show the recent and the contained agents, the waiting holds and the policy in force."""
+    """Show the recent agents, what is contained, the waiting holds and the policy in force."""
     if line:
         return output.report(json, {"line": (said := _line())}, said)
     found = homes.read(server, "/v1/status", Status, _local)
@@ -57,6 +59,12 @@ def status(
     output.say(f"server: {server}" if server else f"home: {found.home}")
     output.say(f"policy: {found.policy}")
     output.say(f"holds: {found.holds} waiting" + ("" if found.hold_mode else " (hold mode is off)"))
+    for each in found.killed:
+        whose, why = (
+            f"`{each.agent}`" if each.agent else "any agent",
+            f": {each.reason}" if each.reason else "",
+        )
+        output.say(visible(f"killed: session `{each.session}` of {whose}{why}"))
     agents = {
         name: row for name, row in found.agents.items() if _TRIAL not in name or row.standing != "normal"
     }

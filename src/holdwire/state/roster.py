@@ -1,6 +1,6 @@
 """Who is at work: the agents and sessions in recent records, beside what control says about them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
 from holdwire.model import Acted, Decided, Facts, Standing
 from holdwire.runtime.recent import Recent
-from holdwire.state import ANY_AGENT, Control
+from holdwire.state import ANY_AGENT, Containment, Control, Kill
 from holdwire.state.outcomes import FATES, CallKey, Outcome, Replies, fate_of_hold, waits_since
 from holdwire.state.remarks import alias
 from holdwire.text import shorten
@@ -69,12 +69,29 @@ def _aim(facts: Facts) -> str:
     return next((target.value for effect in facts.effects for target in effect.targets), "")
 
 
+class KilledSession(Struct, frozen=True):
+    agent: str  # empty for every agent that uses the id
+    session: str
+    reason: str = ""
+
+
 class Status(Struct, frozen=True):
     home: str
     policy: str
     hold_mode: bool
     holds: int
     agents: dict[str, AgentRow]
+    killed: list[KilledSession] = []
+
+
+def killed_sessions(containment: Containment, kills: Mapping[str, Kill]) -> list[KilledSession]:
+    """`kills` has the reasons, as far as they are known here."""
+    return [
+        KilledSession(agent, session, kills[session].reason if session in kills else "")
+        for session in sorted(containment.killed)
+        for agent in containment.whose.get(session, [ANY_AGENT])
+        if containment.kills(agent, session)
+    ]
 
 
 class Roster:
@@ -160,11 +177,12 @@ class Roster:
         return agents[0] if agents else ANY_AGENT
 
     def status(self) -> Status:
-        control = self._control
+        control, containment = self._control, self._control.containment()
         return Status(
             str(control.home),
             control.versions.source(),
-            control.containment().hold_mode,
+            containment.hold_mode,
             control.holds.waiting(),
             self.agents(),
+            killed_sessions(containment, control.killed.all()),
         )
