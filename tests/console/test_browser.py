@@ -149,8 +149,8 @@ def test_a_policy_edit_with_backtest_playbook_and_roll_back(rig, visit):
     me.press("Diff")
     expect(page.locator("#outcome ins").first).to_contain_text("no-weather")
     me.press("Backtest")
-    expect(page.locator("#outcome tbody")).to_contain_text(
-        re.compile(r"get_weather\s*Allowed\s*→\s*Denied\s*1")
+    expect(page.locator("#outcome .moves").first).to_contain_text(
+        re.compile(r"1 call\s*by bot, to get_weather\s*Allowed\s*→\s*Denied")
     )
     me.press("Apply")
     expect(page.locator("#toast")).to_have_text("Version 2 is in force.")

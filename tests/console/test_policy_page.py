@@ -67,8 +67,16 @@ def test_the_backtest_lists_every_rule_of_an_edit_and_nothing_else(rig):
     assert rig.act("/v1/policy/backtest", text=text, against="recorded")["changed"] == 28
     added = "  - {id: one, tool: rare, verdict: hold}\n  - {id: many, tool: lookup, verdict: deny}\n"
     table, examples = asked(rig, "backtest", text=text + added).split("Examples")
-    assert "one bot rare Allowed → Held 1" in table and "and 11 more lookup Held → Denied 28" in table
+    assert "one · 1 call by bot, to rare Allowed → Held" in table
+    assert re.search("many · 28 calls by .* and 11 more, to lookup Held → Denied", table)
     assert re.search("rare bot one · [^→]* Allowed → Held", examples)
+
+
+def test_coverage_is_paged_and_searched(rig):
+    for number in range(12):
+        rig.check("send_email", agent=f"agent-{number}")
+    assert "1–10 of 12" in words(rig.viewer.get("/console/policy/coverage"))
+    assert words(rig.viewer.get("/console/policy/coverage?coverage=agent-7")).count("send_email") == 1
 
 
 def test_the_graph_shows_one_agents_session_with_its_refusals(rig):

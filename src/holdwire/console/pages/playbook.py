@@ -17,7 +17,7 @@ from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
 from holdwire.model import Decided, Decision, Record
 from holdwire.policy import parse, patterns, usage
-from holdwire.policy.schema import Graph, many
+from holdwire.policy.schema import Document, Graph, many
 from holdwire.server.access import ACT
 from holdwire.server.routes.calls import Name
 from holdwire.server.routes.containment import Reason
@@ -42,11 +42,18 @@ class Move(NamedTuple):
     fate: str
 
 
-class Choices(Struct, frozen=True):
+class _Choices(NamedTuple):
+    graph: Graph | None
+    named: list[str]  # an agent for each glob of the policy: a real one, if one fits
+    agents: list[str]  # these two have the names of recent calls too
+    tools: list[str]
+
+
+class Edited(Struct, frozen=True):
     text: Text  # the policy in the editor
 
 
-class Sentence(Choices, frozen=True):
+class Sentence(Edited, frozen=True):
     sentence: Reason
 
 
@@ -55,7 +62,7 @@ class Matched(Struct, frozen=True):
     left_out: list[str]
 
 
-class Playbook(Choices, frozen=True):
+class Playbook(Edited, frozen=True):
     agent: Name
     steps: Annotated[list[Name], Meta(min_length=1, max_length=MAX_STEPS)]
     approve: bool = True  # a person says yes to each hold
@@ -65,16 +72,16 @@ async def _lit(graph: Graph, moves: Sequence[Move]) -> Drawing:
     names = {name.lower(): name for name in graph.tools}
     reached: dict[str, str] = {}
     taken: set[tuple[str, str]] = set()
-    arcs: dict[Line, None] = {}
+    refusals: dict[Line, None] = {}
     place = ""
     for tool, fate in moves:
         name, look = names.get(tool.lower(), tool), _LOOKS[FATES[fate]]
         if name in graph.tools or look != "ran":
             reached[name] = fate
-        if look == "refused":
-            arcs[Line(place or name, name, f"{name}: {fate}", look, over=True)] = None
-        elif name in graph.tools:
+        if look != "refused":
             taken.add((place, name))
+        elif place or name in graph.tools:
+            refusals[Line(place or name, name, f"{name}: {fate}", look, over=name in graph.tools)] = None
         if name in graph.tools and fate in ("allowed", "approved", "would be held", "ran unapproved"):
             place = name
     boxes = []
@@ -85,7 +92,7 @@ async def _lit(graph: Graph, moves: Sequence[Move]) -> Drawing:
         boxes.append(Box(name, name, f"{role} · {state}", f"role-{role} {fate and _LOOKS[FATES[fate]]}"))
     pairs = [(name, names[then.lower()]) for name, step in graph.tools.items() for then in many(step.next)]
     lines = [Line(*pair, " then ".join(pair), "ran" if pair in taken else "") for pair in pairs]
-    return await draw(boxes, [*lines, *arcs])
+    return await draw(boxes, [*lines, *refusals])
 
 
 def _latest_session(graph: Graph, records: Iterable[Record]) -> list[Decided]:
@@ -107,32 +114,29 @@ async def graph(view: View) -> Names:
     return {"drawing": await _lit(spec, moves), "latest": calls[-1] if calls else None}
 
 
-async def _choices(server: Server, text: str) -> tuple[list[str], list[str]]:
-    """The agents and the tools that a policy names, the graph's first, and then those of recent calls."""
-    document = (await asyncio.to_thread(parse, text)).document
+def _named(document: Document, what: str) -> list[str]:
+    """The globs on agents or on tools that a policy has, the graph's first."""
     mentions = sorted(usage.mentions(document), key=lambda mention: mention.key[0] != "graph")
+    return [name for mention in mentions if mention.what == what for name in mention.names if name != "*"]
+
+
+async def _choices(server: Server, text: str) -> _Choices:
+    document = (await asyncio.to_thread(parse, text)).document
     seen = [call.facts for call in recent.calls(recent.items(server, _RECORDS))]
-
-    def named(what: str) -> list[str]:
-        found = [name for mention in mentions if mention.what == what for name in mention.names]
-        return list(dict.fromkeys([*found, *(getattr(facts, what) for facts in seen)]))
-
-    # An agent's glob gets a name that it matches, which is a real agent's if there is one.
-    agents = [name for name in named("agent") if name != "*"]
-    real = [name for name in agents if not patterns.is_glob(name)]
-    agents = [
-        name
-        if name in real
-        else next(filter(patterns.Names([name]).__contains__, real), re.sub(r"[*?]", "x", name))
-        for name in agents
-    ]
-    return list(dict.fromkeys(agents)), [tool for tool in named("tool") if not patterns.is_glob(tool)]
+    agents = dict.fromkeys(facts.agent for facts in seen)
+    named = dict.fromkeys(
+        next(filter(patterns.Names([glob]).__contains__, agents), re.sub(r"[*?]", "x", glob))
+        for glob in _named(document, "agent")
+    )
+    tools = dict.fromkeys([*_named(document, "tool"), *(facts.tool for facts in seen)])
+    return _Choices(
+        document.graph, [*named], [*named | agents], [t for t in tools if not patterns.is_glob(t)]
+    )
 
 
 @post("/console/builder", roles=ACT)
-async def builder(server: Server, data: Choices) -> Response:
-    agents, tools = await _choices(server, data.text)
-    return rendering.html(rendering.render("policy/builder", agents=agents, tools=tools))
+async def builder(server: Server, data: Edited) -> Response:
+    return rendering.html(rendering.render("policy/builder", choices=await _choices(server, data.text)))
 
 
 def _stems(text: str) -> set[str]:
@@ -160,8 +164,7 @@ def match(sentence: str, tools: Sequence[str]) -> Matched:
 
 @post("/console/match", roles=ACT)
 async def matched(server: Server, data: Sentence) -> Matched:
-    _, tools = await _choices(server, data.text)
-    found = await asyncio.to_thread(match, data.sentence, tools)
+    found = await asyncio.to_thread(match, data.sentence, (await _choices(server, data.text)).tools)
     if not found.steps:
         raise HoldwireError("no word of that sentence is in a tool's name", "pick the tools instead")
     return found
@@ -185,12 +188,9 @@ def _play(playbook: Playbook, agent: str) -> list[tuple[Decision, str]]:
 
 @post("/console/playbook", roles=ACT)
 async def play(server: Server, data: Playbook) -> Response:
-    document = (await asyncio.to_thread(parse, data.text)).document
-    globs = (name for each in usage.mentions(document) if each.what == "agent" for name in each.names)
-    named = patterns.Names(name for name in globs if name != "*")
-    others = [a for a in (await _choices(server, data.text))[0] if a in named and a != data.agent]
+    spec, named, *_ = await _choices(server, data.text)
+    others = [agent for agent in named if agent != data.agent]
     played, *rest = [await asyncio.to_thread(_play, data, a) for a in (data.agent, *others[:MAX_OTHERS])]
-    spec = document.graph
     is_bound = spec and data.agent in patterns.Names(many(spec.agent) or ["*"])
     drawing = spec and is_bound and await _lit(spec, [Move(said.tool, fate) for said, fate in played])
     names = {"agent": data.agent, "played": played, "drawing": drawing, "unbound": spec and not is_bound}

@@ -29,7 +29,6 @@ from holdwire.state.tokens import Token
 from holdwire.state.versions import REFUSED, Version, base_of, diff
 
 MAX_PROBLEMS = 100
-MAX_COVERED = 500
 
 
 class EditorDraft(Struct, frozen=True):
@@ -89,9 +88,8 @@ async def version(view: View) -> Names:
 async def coverage(view: View) -> Names:
     _readable(view)
     records = (entry.record for entry in ledger.recent(view.server.control.home))
-    return {
-        "covered": (await asyncio.to_thread(covered_by, in_force(view.server), records, {}))[:MAX_COVERED]
-    }
+    covered = await asyncio.to_thread(covered_by, in_force(view.server), records, {})
+    return {"page": paged(view, "coverage", covered, lambda c: f"{c.agent} {c.tool} {c.argument} {c.status}")}
 
 
 async def copilot(view: View) -> Names:
