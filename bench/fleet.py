@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from bench.harness import Row, median, memory_mb, p99, scratch_home, timings
-from bench.serving import CALLS, PAGE, Running
+from bench.serving import CALLS, PAGE, POLICY, Running
 from bench.stored import loaded_home
 from holdwire import Guard
 from holdwire.fleet import readonly, schema, views
@@ -23,15 +23,18 @@ from holdwire.fleet.backtest import backtest
 RECORDS = 300_000
 REPEATS = 9
 
-HOST_RULE = "version: 1\nrules: [{id: a, host: paste.example.net, verdict: deny}]"
-TOOL_RULE = "version: 1\nrules: [{id: a, tool: send_email, verdict: hold}]"
+# Each is an edit of the policy in force, which is not the one that history was recorded under.
+HOST_RULE = POLICY + "  - {id: a, host: paste.example.net, verdict: deny}"
+TOOL_RULE = POLICY + "  - {id: a, tool: send_email, verdict: hold}"
 OTHER_RULES = {
-    "a rule on an argument": "rules: [{id: a, tool: send_money, when: args.amount > 1000, verdict: hold}]",
-    "a rule on a path": "rules: [{id: a, path: .env, verdict: deny}]",
+    "a rule on an argument": "  - {id: a, tool: send_money, when: args.amount > 500, verdict: hold}",
+    "a rule on a path": "  - {id: a, path: .env, verdict: deny}",
 }
-GRAPH = """version: 1
-graph:
+GRAPH = (
+    f"""{POLICY}graph:
   agent: synthetic-support-6
+"""
+    + """\
   tools:
     read_ticket: {next: [read_ticket, get_customer, update_ticket, send_email, http_get]}
     get_customer: {role: source, next: [read_ticket, get_customer, update_ticket, send_email, http_get]}
@@ -39,10 +42,11 @@ graph:
     send_email: {role: destination, next: [read_ticket, get_customer, update_ticket, http_get]}
     http_get: {next: [read_ticket, get_customer, update_ticket, send_email, http_get]}
 """
+)
 STATEFUL = {
     "a graph with labels": (GRAPH, "agent = 'synthetic-support-6'"),
     "a cap on a sum": (
-        "version: 1\ncaps: [{id: a, tool: send_money, sum: args.amount, max: 5000}]",
+        POLICY + "caps: [{id: a, tool: send_money, sum: args.amount, max: 5000}]",
         "tool = 'send_money'",
     ),
 }
@@ -58,14 +62,17 @@ def _against_scans(fleet: Fleet) -> Iterator[Row]:
         WHERE has(hosts, 'paste.example.net') OR rand() = 0 GROUP BY ALL"""
     by_hour = f"""SELECT agent, intDiv(time, {schema.HOUR}) AS hour, count(), countIf(outcome = 'hold'),
         countIf(outcome = 'deny') FROM calls GROUP BY ALL"""
-    for what, action, sql, scan in (
-        ("backtest of a host rule", partial(fleet.run, backtest, HOST_RULE), one_host, "for one host"),
-        ("backtest of a tool rule", partial(fleet.run, backtest, TOOL_RULE), one_host, "for one host"),
-        ("heatmap", partial(fleet.run, views.heatmap), by_hour, "by agent and hour"),
+    for what, action, sql, scan, times in (
+        ("backtest of a host rule", partial(fleet.run, backtest, HOST_RULE), one_host, "for one host", 15),
+        ("backtest of a tool rule", partial(fleet.run, backtest, TOOL_RULE), one_host, "for one host", 15),
+        ("heatmap", partial(fleet.run, views.heatmap), by_hour, "by agent and hour", 10),
     ):
         took, plain = _ms(action), median(fleet.run(readonly.query, sql).receipt.ms for _ in range(3))
-        figure = f"{took:.0f} ms; a plain scan {scan} {plain:.0f} ms ({plain / took:.0f} times)"
-        yield Row(what, figure, "10 times faster than the scan", plain >= 10 * took)
+        figure = f"{took:.1f} ms; a plain scan {scan} {plain:.0f} ms ({plain / took:.0f} times)"
+        yield Row(what, figure, f"{times} times faster than the scan", plain >= times * took)
+    texts = (f"{HOST_RULE}  # {number}" for number in range(REPEATS))
+    took = _ms(lambda: fleet.run(backtest, next(texts)))
+    yield Row("backtest of a host rule, with compiling a text that is new", f"{took:.1f} ms")
 
 
 def _backtests(fleet: Fleet) -> Iterator[Row]:
@@ -77,7 +84,7 @@ def _backtests(fleet: Fleet) -> Iterator[Row]:
         figure = f"{result.elapsed_ms / 1000:.2f} s, {result.changed:,} changes"
         yield Row(f"backtest of {what}, on {share:.1%} of sessions", figure, "5 s", result.elapsed_ms < 5000)
     for what, text in OTHER_RULES.items():
-        result = fleet.run(backtest, f"version: 1\n{text}")
+        result = fleet.run(backtest, POLICY + text)
         figure = f"{result.elapsed_ms / 1000:.2f} s, {result.changed:,} changes"
         yield Row(f"backtest of {what}", figure, "5 s", result.elapsed_ms < 5000)
 

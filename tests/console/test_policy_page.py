@@ -24,6 +24,21 @@ FOR_ONE = "  - {id: not-interns, agent: intern-*, tool: deploy, verdict: deny}\n
 DRAFT = {"rules": [{"id": "refunds", "verdict": "hold", "tool": ["refund"]}]}
 
 
+@pytest.fixture
+def fresh(home):
+    """A server with no policy file."""
+    with serving(home) as rig:
+        yield rig
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with scripted.running() as endpoint:
+        for name, value in scripted.variables(endpoint).items():
+            monkeypatch.setenv(name, value)
+        yield endpoint
+
+
 def words(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.raise_for_status().text)).split())
 
@@ -170,37 +185,36 @@ def test_advice_fits_the_mistake(rules, advice):
     assert advice in problem.help
 
 
-def test_an_empty_editor_an_edit_on_disk_and_old_versions(home, visit):
-    with serving(home) as rig:
-        me = on_the_page(rig, visit)
-        page = me.page
-        assert me.violations() == []
-        me.press("Start from this sample")
-        expect(page.locator("#text")).to_have_value(re.compile("large-payment"))
-        expect(page.locator("#apply")).to_be_enabled()
-        expect(page.locator("#lint-state")).to_have_text("No problems")
-        me.press("Diff")
-        expect(page.locator("#outcome")).to_contain_text("large-payment")
+def test_an_empty_editor_an_edit_on_disk_and_old_versions(home, fresh, visit):
+    me = on_the_page(fresh, visit)
+    page = me.page
+    assert me.violations() == []
+    me.press("Start from this sample")
+    expect(page.locator("#text")).to_have_value(re.compile("large-payment"))
+    expect(page.locator("#apply")).to_be_enabled()
+    expect(page.locator("#lint-state")).to_have_text("No problems")
+    me.press("Diff")
+    expect(page.locator("#outcome")).to_contain_text("large-payment")
 
-        (home / "policy.yaml").write_text(POLICY)
-        expect(page.locator("#policy-versions li")).to_contain_text(
-            [re.compile(r"Version 1\s+file.*In force", re.S)]
-        )
-        expect(page.locator("#outcome")).to_be_empty()
-        expect(page.locator("#outdated")).to_be_visible()
+    (home / "policy.yaml").write_text(POLICY)
+    expect(page.locator("#policy-versions li")).to_contain_text(
+        [re.compile(r"Version 1\s+file.*In force", re.S)]
+    )
+    expect(page.locator("#outcome")).to_be_empty()
+    expect(page.locator("#outdated")).to_be_visible()
 
-        page.fill("#text", "version: 1\n")
-        for number in range(24):
-            rig.control.versions.apply(f"version: 1\n# edit {number}\n", "ana", f"note-{number}")
-        me.go("/policy")
-        for shown in "11–20 of 25", "21–25 of 25":
-            me.press("Next", "#policy-versions")
-            expect(page.locator("#policy-versions .pager")).to_contain_text(shown)
-        me.write("#policy-versions input", "no-launch")
-        expect(page.locator("#policy-versions li")).to_have_count(1)
-        me.press("Version 1")
-        me.press("Roll back to version 1")
-        expect(page.locator("#text")).to_have_value(POLICY)
+    page.fill("#text", "version: 1\n")
+    for number in range(24):
+        fresh.control.versions.apply(f"version: 1\n# edit {number}\n", "ana", f"note-{number}")
+    me.go("/policy")
+    for shown in "11–20 of 25", "21–25 of 25":
+        me.press("Next", "#policy-versions")
+        expect(page.locator("#policy-versions .pager")).to_contain_text(shown)
+    me.write("#policy-versions input", "no-launch")
+    expect(page.locator("#policy-versions li")).to_have_count(1)
+    me.press("Version 1")
+    me.press("Roll back to version 1")
+    expect(page.locator("#text")).to_have_value(POLICY)
 
 
 def test_a_playbook_follows_the_editor_and_no_result_outlives_its_input(rig, visit):
@@ -231,8 +245,7 @@ def test_a_playbook_follows_the_editor_and_no_result_outlives_its_input(rig, vis
     expect(page.locator("#outcome")).to_be_empty()
 
 
-def test_a_hanging_copilot_shows_that_it_waits_and_can_be_cancelled(home, visit, monkeypatch):
-    (home / "policy.yaml").write_text(POLICY)
+def test_a_hanging_copilot_shows_that_it_waits_and_can_be_cancelled(home, model, rig, visit, monkeypatch):
     ended, draft = threading.Event(), copilot.draft
 
     async def watched(*args):
@@ -242,25 +255,21 @@ def test_a_hanging_copilot_shows_that_it_waits_and_can_be_cancelled(home, visit,
             ended.set()
 
     monkeypatch.setattr(copilot, "draft", watched)
-    with scripted.running() as model:
-        for name, value in scripted.variables(model).items():
-            monkeypatch.setenv(name, value)
-        model.answers = [scripted.HANG, DRAFT]
-        with serving(home) as rig:
-            me = on_the_page(rig, visit)
-            outcome = me.page.locator("#outcome")
-            me.write("#request", "hold refunds")
-            me.press("Draft rules")
-            expect(outcome).to_contain_text(re.compile(r"Waiting for the model…\s*\d+ s"))
-            eventually(lambda: model.requests)
-            me.press("Cancel", "#outcome")
-            expect(outcome).to_be_empty()
-            eventually(ended.is_set)
-            me.press("Draft rules")
-            expect(outcome).to_contain_text("copilot.refunds")
-            me.write("#request", " over 200")
-            expect(outcome).to_be_empty()
+    model.answers = [scripted.HANG, DRAFT]
+    me = on_the_page(rig, visit)
+    outcome = me.page.locator("#outcome")
+    me.write("#request", "hold refunds")
+    me.press("Draft rules")
+    expect(outcome).to_contain_text(re.compile(r"Waiting for the model…\s*\d+ s"))
+    eventually(lambda: model.requests)
+    me.press("Cancel", "#outcome")
+    expect(outcome).to_be_empty()
+    eventually(ended.is_set)
+    me.press("Draft rules")
+    expect(outcome).to_contain_text("copilot.refunds")
+    me.write("#request", " over 200")
+    expect(outcome).to_be_empty()
 
-            (home / "policy.yaml").write_text(BROKEN)
-            refusal = rig.operator.post("/v1/copilot", json={"request": "hold refunds"}).json()
-            assert "has an error" in refusal["error"] and len(model.requests) == 2
+    (home / "policy.yaml").write_text(BROKEN)
+    refusal = rig.operator.post("/v1/copilot", json={"request": "hold refunds"}).json()
+    assert "has an error" in refusal["error"] and len(model.requests) == 2

@@ -40,6 +40,13 @@ def test_removing_a_rule_that_no_call_has_met_yet_is_a_change(guard, fleet):
     assert (change.rule, change.before, change.after) == ("earlier", "hold", "allow")
 
 
+def test_each_backtest_counts_the_calls_made_since_the_last(guard, fleet):
+    for calls in 1, 2:
+        guard.session().check("lookup", {})
+        result = fleet.run(backtest, EARLIER)
+        assert result.events == result.changed == calls
+
+
 def test_an_earlier_declaration_counts_for_both_policies(guard, fleet):
     guard.session().check("frobnicate", {"what": "x"})
     put_in_force(declared := "version: 1\ntools: {frobnicate: {effect: pay}}\n")

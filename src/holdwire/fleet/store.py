@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +16,7 @@ from msgspec import Struct
 from holdwire.analysis.secrets import redact
 from holdwire.fleet import schema
 from holdwire.fleet.engine import ClickHouse, StoreError
+from holdwire.state import Control
 from holdwire.text import shorten
 
 T = TypeVar("T")
@@ -93,6 +95,7 @@ class Store:
         self.layout = self.engine.layout
         self.recent: deque[QueryReceipt] = deque(maxlen=KEPT_RECEIPTS)
         self._idle: dict[tuple[tuple[str, object], ...], list[Any]] = {}
+        self._kept: dict[str, list[Any]] = {}  # answers since the last write
         first = self.engine.connect()
         self._idle[()] = [first]
         try:
@@ -104,6 +107,10 @@ class Store:
         except BaseException:
             self.close()
             raise
+
+    @cached_property
+    def control(self) -> Control:
+        return Control(self.home)
 
     def migrate(self) -> None:
         for statement in self.layout.create(schema.MIGRATIONS):
@@ -138,6 +145,13 @@ class Store:
         """`query`, with each row as a tuple type or an array-like Struct."""
         return self.answer(row, sql, parameters).rows
 
+    def kept(self, row: type[T], sql: str) -> list[T]:
+        """`select`, asked once between writes. A server is asked each time, as others write to it too."""
+        kept = self._kept if self.layout.embedded else {}
+        if sql not in kept:
+            kept[sql] = self.select(row, sql)
+        return kept[sql]
+
     def answer(
         self,
         row: type[T],
@@ -164,17 +178,27 @@ class Store:
         with self._client({}) as client:
             return str(client.raw_query(*_bound(sql, parameters)).decode(errors="replace"))
 
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[Any]:
+        try:
+            with self._client({}) as client:
+                yield client
+        finally:
+            self._kept = {}
+
     def execute(self, sql: str, /, **parameters: object) -> None:
-        with self._client({}) as client:
+        with self._writing() as client:
             client.command(*_bound(sql, parameters))
 
     def insert(self, table: str, columns: str, lines: bytes, token: str) -> None:
         """Add rows, given as lines of JSON arrays. Doing so again with the same `token` adds nothing."""
-        with self._client({}) as client:
+        with self._writing() as client:
             settings = {"insert_deduplication_token": token}
             client.raw_insert(table, columns.split(", "), lines, settings, "JSONCompactEachRow")
 
     def close(self) -> None:
+        if control := vars(self).pop("control", None):
+            control.close()
         for idle in self._idle.values():
             while idle:
                 idle.pop().close()

@@ -37,7 +37,7 @@ def backtest(store: Store, text: str, against: Against = "in-force") -> Backtest
         totals = candidates.totals(store)
         analysed = [total for total in totals if total.policy]
         versions = {total.policy for total in analysed}
-        run = _Run(store, candidate, baselines(store.home, candidate, versions, against == "in-force"))
+        run = _Run(store, candidate, baselines(store.control, candidate, versions, against == "in-force"))
         run.tally.unjudged[UNREAD] = sum(total.calls for total in totals if not total.policy)
         run.judge(analysed)
         run.judge_outdated()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -76,7 +75,7 @@ def _rebound(old: Policy, new: Policy) -> list[Bindings]:
 
 def _declares_otherwise(old: Policy, new: Policy, tool: str) -> bool:
     before, after = old.declaration(tool), new.declaration(tool)
-    return replace(before, sanitize=after.sanitize) != after
+    return before != after and replace(before, sanitize=after.sanitize) != after
 
 
 class Baseline:
@@ -119,7 +118,7 @@ class Baseline:
         return (
             self._is_capped(tool, agent)
             or self._is_changed(self._compared, self._rebound, tool, agent)
-            or (self._is_touched(tool) and self._is_changed(self._old, self._rebound_since, tool, agent))
+            or (self._is_changed(self._old, self._rebound_since, tool, agent) and self._is_touched(tool))
         )
 
     def _is_touched(self, tool: str) -> bool:
@@ -165,20 +164,20 @@ def _under(release: BuiltIn, text: str) -> Policy:
     return Policy(text, (Layer(document, built_in(document.extends, release)),))
 
 
-def baselines(home: Path, candidate: Policy, versions: set[str], in_force: bool) -> dict[str, Baseline]:
+def baselines(control: Control, candidate: Policy, versions: set[str], in_force: bool) -> dict[str, Baseline]:
     """A baseline for each of the versions, which are digests. `in_force` compares with the home's policy."""
-    with Control(home) as control:
-        current = control.versions.in_force()
-        prior = policy.parse(current) if in_force else None
-        found: dict[str, Baseline] = {}
-        known = [shipped(), *releases.earlier(home)]
-        for text in map(normalise, _texts(control, current, candidate)):
-            for release in known:
-                if (version := release.version(text)) in versions and version not in found:
-                    with suppress(PolicyError):
-                        found[version] = Baseline(_under(release, text), candidate, prior)
-            if len(found) == len(versions):
-                return found
+    control.database.reopen_if_replaced()
+    current = control.versions.in_force()
+    prior = policy.parse(current) if in_force else None
+    found: dict[str, Baseline] = {}
+    known = [shipped(), *releases.earlier(control.home)]
+    for text in map(normalise, _texts(control, current, candidate)):
+        for release in known:
+            if (version := release.version(text)) in versions and version not in found:
+                with suppress(PolicyError):
+                    found[version] = Baseline(_under(release, text), candidate, prior)
+        if len(found) == len(versions):
+            return found
     return dict.fromkeys(versions, Baseline(None, candidate, prior)) | found
 
 

@@ -41,17 +41,18 @@ def totals(store: Store) -> list[Total]:
     sql = (
         "SELECT policy, tool, cut, sum(calls), sumIf(calls, synthetic) FROM kinds GROUP BY policy, tool, cut"
     )
-    return store.select(Total, sql)
+    return store.kept(Total, sql)
 
 
 def kinds(store: Store, wanted: list[Total]) -> list[tuple[int, int, StoredCall]]:
-    """The id, number of calls and a sample of each kind."""
+    """The id, number of calls and a sample of each kind of those tools and policies."""
     if not wanted:
         return []
     found = store.query(
         """SELECT kind, sum(calls), any(sample) FROM kinds
-        WHERE (tool, policy, cut) IN {wanted:Array(Tuple(String, String, Bool))} GROUP BY kind""",
-        wanted=[(total.tool, total.policy, total.cut) for total in wanted],
+        WHERE tool IN {tools:Array(String)} AND policy IN {policies:Array(String)} GROUP BY kind""",
+        tools=list({total.tool for total in wanted}),
+        policies=list({total.policy for total in wanted}),
     )
     return [(kind, calls, _sample(sample)) for kind, calls, sample in found]
 
@@ -72,14 +73,14 @@ def routes(store: Store, hosts: Collection[str]) -> list[tuple[int, int, StoredC
         values = {"hosts": list(names.values())}
         test = """arrayExists(n -> arrayStringConcat(arraySlice(splitByChar('.', reversed), 1, n), '.')
             IN {hosts:Array(String)}, arrayEnumerate(splitByChar('.', reversed)))"""
-    # A call with several hosts is counted under each.
-    found = store.query(
-        f"""SELECT kind, max(total), any(one), groupArray(reverse(reversed)) FROM (
-            SELECT kind, route, reversed, sum(calls) AS total, any(sample) AS one FROM hosts WHERE {test}
-            GROUP BY kind, route, reversed) GROUP BY kind, route""",
+    found: dict[tuple[int, int], tuple[int, int, StoredCall, list[str]]] = {}
+    for kind, route, host, calls, sample in store.query(
+        f"""SELECT kind, route, reversed, sum(calls), any(sample) FROM hosts WHERE {test}
+        GROUP BY kind, route, reversed""",
         **values,
-    )
-    return [(kind, calls, _sample(sample), under) for kind, calls, sample, under in found]
+    ):  # a call with several hosts is counted under each
+        found.setdefault((kind, route), (kind, calls, _sample(sample), []))[3].append(host[::-1])
+    return list(found.values())
 
 
 def all_routes(store: Store, kinds: Collection[CallKind]) -> Iterator[tuple[int, int, StoredCall]]:

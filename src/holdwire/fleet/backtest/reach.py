@@ -4,6 +4,7 @@ Nothing here gives a verdict. Saying too much only costs time, and saying too li
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -126,11 +127,14 @@ def _roles(policy: Policy) -> Iterator[tuple[Matchers, bool]]:
             yield Matchers(tool=part.spec.after), False
 
 
+@lru_cache(4)  # the policy in force is the same from one backtest to the next
+def _reading(policy: Policy) -> list[tuple[Matchers, Reads]]:
+    return [pair for pair in _policy_reads(policy) if pair[1] != NOTHING]
+
+
 class Reach:
     def __init__(self, *policies: Policy) -> None:
-        self._reads = Outlines(
-            pair for each in policies for pair in _policy_reads(each) if pair[1] != NOTHING
-        )
+        self._reads = Outlines(pair for each in policies for pair in _reading(each))
         self.roles = Outlines(role for each in policies for role in _roles(each))
 
     def reads(self, facts: Facts) -> Reads:
