@@ -9,11 +9,13 @@ import typer
 from holdwire.cli.options import Json
 from holdwire.cli.output import print_json, say
 from holdwire.doors.hooks import checks
+from holdwire.doors.sandbox import bubblewrap
+from holdwire.errors import HoldwireError
 from holdwire.home import locate
 
 
 def doctor(json: Json = False) -> None:
-    """Run each installed hook as its client would, and check the policy, the ledger and permissions."""
+    """Run each installed hook as its client would, and check the policy, the ledger and the sandbox."""
     _examine(lambda home: checks.installed_hooks(home, Path.cwd()), json)
 
 
@@ -22,13 +24,21 @@ def selftest(json: Json = False) -> None:
     _examine(checks.own_hooks, json)
 
 
+def _sandbox() -> checks.Diagnosis:
+    try:
+        bubblewrap.prove()
+    except HoldwireError as error:  # only `holdwire run` needs it, and that refuses to start
+        return checks.Diagnosis("warning", "sandbox", error.message, error.help)
+    return checks.Diagnosis("ok", "sandbox", "`holdwire run` can confine a command here")
+
+
 def _examine(hooks: Callable[[Path], Iterable[checks.Diagnosis]], json: bool) -> None:
     home = locate()
     if sys.platform == "win32":
         found = [checks.Diagnosis("warning", "hooks", "they do not run on Windows", "use WSL")]
     else:
         found = [checks.permissions(home), *hooks(home)]
-    found += checks.state(home, Path.cwd())
+    found += [*checks.state(home, Path.cwd()), _sandbox()]
     ok = all(check.status != "failed" for check in found)
     if json:
         print_json({"ok": ok, "checks": found})

@@ -1,29 +1,59 @@
 """Finding and calling bubblewrap, which makes the namespaces and mounts."""
 
+import contextlib
 import fcntl
 import os
 import shutil
 import subprocess
+import sys
+from importlib.util import find_spec
 
-from holdwire.doors.sandbox.mounts import Mounts
 from holdwire.errors import HoldwireError
 
 # With `--as-pid-1`, `inside.py` is the first process. Root keeps its capabilities unless they are dropped.
-_APART = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--as-pid-1", "--die-with-parent")
+APART = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--as-pid-1", "--die-with-parent")
 _NS_GET_USERNS = 0xB701
+_APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
-def find() -> str:
+def require() -> str:
+    """The program, if all that a sandbox needs is here."""
+    if sys.platform != "linux":
+        raise HoldwireError("the sandbox needs Linux", help="use WSL 2, or a Linux virtual machine")
+    if not find_spec("cryptography"):
+        raise HoldwireError("the sandbox is not installed", help="install Holdwire with its extra `sandbox`")
     if found := shutil.which("bwrap"):
         return found
     raise HoldwireError(
-        "the sandbox needs bubblewrap, which is not installed, so nothing ran",
+        "the sandbox needs bubblewrap, which is not installed",
         help="install it, as with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`",
     )
 
 
-def arguments(program: str, mounts: Mounts, cwd: str) -> list[str]:
-    return [program, *_APART, *mounts.arguments(), "--chdir", cwd]
+def prove() -> None:
+    """Raises unless a sandbox can be made here, with read-only files and processes of its own."""
+    program = require()
+    view = "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"
+    trial = "/bin/sh", "-c", "test $$ = 1 && test ! -w /tmp"
+    done = subprocess.run([program, *APART, *view, *trial], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise HoldwireError(f"a sandbox cannot be made: {done.stderr.strip()}", advice(program))
+
+
+def advice(program: str) -> str:
+    with contextlib.suppress(OSError), open(_APPARMOR) as switch:
+        if switch.read().strip() == "1":
+            path = os.path.realpath(program)
+            profile = f'abi <abi/4.0>, profile holdwire-bwrap "{path}" flags=(unconfined) {{ userns, }}'
+            return (
+                "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Allow them for bubblewrap:\n"
+                f"    echo '{profile}' | sudo tee /etc/apparmor.d/holdwire-bwrap\n"
+                "    sudo apparmor_parser -r /etc/apparmor.d/holdwire-bwrap"
+            )
+    return (
+        "bubblewrap needs user namespaces: `user.max_user_namespaces` and `kernel.unprivileged_userns_clone`"
+        " must not be 0 in `sysctl`, and a container must allow them"
+    )
 
 
 def mount_again(pid: int, path: str, source: str) -> bool:

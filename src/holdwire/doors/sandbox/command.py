@@ -11,24 +11,21 @@ import signal
 import socket
 import subprocess
 import sys
-from importlib.util import find_spec
 from typing import Any, TextIO
 
 from holdwire.doors.hooks import launch
-from holdwire.doors.sandbox import inside
+from holdwire.doors.sandbox import bubblewrap, inside
 from holdwire.doors.sandbox.terminal import Terminal
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 
 RESIDENT = "sandbox"
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGCONT")
-_APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
 def run(command: list[str], *, unattended: bool = False, seconds: float | None = None) -> int:
     """Run a command in the sandbox, and return its exit status."""
-    if sys.platform != "linux":
-        raise HoldwireError("the sandbox needs Linux", help="use WSL 2, or a Linux virtual machine")
+    bubblewrap.require()
     request = {
         "command": command,
         "cwd": os.getcwd(),
@@ -46,7 +43,7 @@ def run(command: list[str], *, unattended: bool = False, seconds: float | None =
             send(supervisor, status)
         report = receive(supervisor)
     if status is None:
-        raise HoldwireError("the sandbox could not be made, so nothing ran", _advice(plan["arguments"][0]))
+        raise HoldwireError("the sandbox could not be made, so nothing ran", bubblewrap.advice(plan["arguments"][0]))
     if report is None:
         raise HoldwireError("the run's supervisor stopped, which ended the run", f"see {_log()}")
     sys.stderr.write(report["text"])
@@ -81,8 +78,6 @@ def _ask(request: dict[str, Any]) -> tuple[TextIO, socket.socket, dict[str, Any]
             send(supervisor, request | {"home": home})
             if plan := receive(supervisor):
                 return supervisor, ours, plan
-        if not find_spec("cryptography"):
-            raise HoldwireError("the sandbox is not installed", help="install Holdwire's extra `sandbox`")
     raise HoldwireError("the sandbox's supervisor keeps stopping", f"see {_log()}")
 
 
@@ -123,19 +118,3 @@ def _start(plan: dict[str, Any], channel: socket.socket) -> int | None:
                     terminal.suspend()
         status = box.wait()
     return (status if status >= 0 else 128 - status) if has_started else None
-
-
-def _advice(bubblewrap: str) -> str:
-    with contextlib.suppress(OSError), open(_APPARMOR) as switch:
-        if switch.read().strip() == "1":
-            path = os.path.realpath(bubblewrap)
-            profile = f'abi <abi/4.0>, profile holdwire-bwrap "{path}" flags=(unconfined) {{ userns, }}'
-            return (
-                "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Allow them for bubblewrap:\n"
-                f"    echo '{profile}' | sudo tee /etc/apparmor.d/holdwire-bwrap\n"
-                "    sudo apparmor_parser -r /etc/apparmor.d/holdwire-bwrap"
-            )
-    return (
-        "bubblewrap needs user namespaces: `user.max_user_namespaces` and `kernel.unprivileged_userns_clone`"
-        " must not be 0 in `sysctl`, and a container must allow them"
-    )

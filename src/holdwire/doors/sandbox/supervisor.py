@@ -1,0 +1,246 @@
+"""One run, from outside: it plans the sandbox, serves it until it ends, clears up and reports."""
+
+import contextlib
+import os
+import select
+import shlex
+import shutil
+import socket
+import struct
+import time
+from contextlib import ExitStack
+from itertools import islice
+
+import psutil
+from msgspec import Struct
+
+from holdwire import plain
+from holdwire.analysis import paths, secrets
+from holdwire.clients.catalogue import CLIENTS
+from holdwire.core.confinement import Confinement
+from holdwire.core.guard import Guard
+from holdwire.core.recorder import new_id
+from holdwire.doors.hooks import settings
+from holdwire.doors.hooks.bindings import agent_name
+from holdwire.doors.sandbox import bubblewrap, gate, runs
+from holdwire.doors.sandbox.command import RESIDENT, receive, send
+from holdwire.doors.sandbox.hooks import Hooks
+from holdwire.doors.sandbox.layout import TABLE, Layout
+from holdwire.doors.sandbox.ports import Ports
+from holdwire.doors.sandbox.repositories import own_folder
+from holdwire.errors import HoldwireError
+from holdwire.home import scratch
+from holdwire.state import caller
+from holdwire.state.holds import KEPT
+from holdwire.text import shorten, visible
+from holdwire.undo.snapshot import Unsaved
+from holdwire.undo.survey import is_within
+from holdwire.undo.whole import Checkpoint
+
+TIMED_OUT = 124
+_LOOK_SECONDS = 0.1  # between looks at the sandbox's servers and mounts
+_GRACE_SECONDS = 5  # that a command has to end at its time limit
+_SHARED_BRANCHES = ("", "main", "master", "trunk", "develop")
+
+
+class Request(Struct, frozen=True):
+    command: list[str]
+    cwd: str
+    environment: dict[str, str]
+    pid: int
+    unattended: bool
+    seconds: float | None
+    home: str
+
+
+def warm() -> None:
+    """Do once, before any fork, what each run would."""
+    gate.warm()
+    with scratch() as home, Guard(home=home, judge=False) as guard:
+        guard.session(cwd=home).peek("shell", {"command": "true"})
+
+
+def serve(connection: socket.socket, channel: socket.socket) -> None:
+    user = connection.makefile("rw")
+    with ExitStack() as stack:
+        try:
+            run = Supervisor(Request(**receive(user)), stack)
+            plan = run.plan()
+        except (HoldwireError, OSError) as error:
+            stack.close()
+            told = (error.message, error.help) if isinstance(error, HoldwireError) else (str(error),)
+            return send(user, {"error": [visible(each, lines=True) for each in told]})
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        send(user, plan)
+        run.watch(channel, connection)
+        status, lines = run.finish(receive(user))
+        stack.close()
+        return send(user, {"status": status, "text": "".join(f"{line}\n" for line in lines)})
+
+
+class Supervisor:
+    def __init__(self, request: Request, stack: ExitStack) -> None:
+        self._request, self._stack = request, stack
+        self._id, self._began = new_id(), time.time()
+        self._notes: list[str] = []
+        self._timed_out = False
+        os.chdir(request.cwd)
+        os.environ.clear()
+        os.environ.update(request.environment)
+        self._place = place = paths.place(request.cwd, request.home, True)
+        if not place.workspace or is_within(place.workspace, place.state):
+            raise HoldwireError(
+                f"`{request.cwd}` is no project, and the command could change all of it",
+                help="run it in a project's folder",
+            )
+        self._path = os.environ.get("PATH", os.defpath)
+        self._program = os.path.join(request.cwd, shutil.which(request.command[0]) or request.command[0])
+        # No program that an earlier run left in the workspace may run out here.
+        own = (each for each in self._path.split(os.pathsep) if not is_within(os.path.realpath(each), place.workspace))
+        os.environ["PATH"] = os.pathsep.join(own)
+        name = os.path.basename(request.command[0])
+        self._client = next((each for each in CLIENTS.values() if name in each.programs), None)
+        self._guard = guard = stack.enter_context(Guard(home=request.home, door="sandbox"))
+        self._agent = agent_name(self._client.name if self._client else "sandbox", place.workspace)
+        earlier = runs.resumable(guard.control, self._agent) if request.unattended else None
+        self._session = guard.session(
+            self._agent, place.cwd, earlier or self._id, context=plain.context(os.environ.get("HOLDWIRE_CONTEXT", ""))
+        )
+        self._command = shorten(secrets.redact(plain.text(shlex.join(request.command))), 200)
+
+    def plan(self) -> dict[str, object]:
+        request, place, guard, stack = self._request, self._place, self._guard, self._stack
+        program = bubblewrap.require()
+        rules = guard.policies.for_workspace(place.workspace)
+        for error in guard.policies.errors:
+            raise error
+        self._checkpoint = self._save() if request.unattended else None
+        folder = guard.home / RESIDENT / "runs" / self._id
+        (folder / "gate").mkdir(mode=0o700, parents=True)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        kept = guard.home / RESIDENT / "projects" / self._agent.partition(":")[2]
+        self._gate = gate.Gate(
+            self._session,
+            request.environment,
+            folder / "gate",
+            client=bool(self._client),
+            wait=0 if request.unattended else settings.WAIT,
+            branch=self._branch,
+        )
+        stack.callback(self._gate.close)
+        environment = dict(self._gate.environment)
+        self._ports = [gate.PORT, *self._gate.ports]
+        self._hooks = Hooks(guard, self._session, folder, request.unattended, self._gate.news)
+        self._layout = layout = Layout(place, guard.home, kept, folder, self._gate.disguise)
+        stack.callback(layout.placeholders.release)
+        layout.arrange(rules, self._agent, self._program, self._client, self._path)
+        layout.mounts.put_within(os.path.realpath(folder / "gate"), "shown", str(folder / "gate"))
+        guard.confinement = Confinement(layout.mounts.shared, layout.grants_sockets, request.unattended)
+        for name in TABLE["cache_variables"]:
+            if layout.mounts.access(os.path.realpath(environment.get(name, "/"))) != "shared":
+                environment.pop(name, None)
+        environment = {name: value for name, value in environment.items() if not name.startswith("HOLDWIRE_")}
+        environment |= {"HOLDWIRE_RUN": self._id, "TMPDIR": "/tmp"}
+        if self._branch:
+            guard.hold_lifetime = KEPT
+            environment["HOLDWIRE_BRANCH"] = self._branch
+        guard.control.act("run.start", caller.user_name(), self._agent, session=self._session.id, command=self._command)
+        return {
+            "arguments": [program, *bubblewrap.APART, *layout.mounts.arguments(), "--chdir", place.cwd],
+            "inside": [",".join(map(str, self._ports)), self._program, *request.command],
+            "environment": environment,
+        }
+
+    def _save(self) -> Checkpoint:
+        workspace = self._place.workspace
+        try:
+            return Checkpoint(self._guard.home, workspace, own_folder(workspace), f"holdwire run -- {self._command}")
+        except Unsaved as error:
+            raise HoldwireError(
+                f"an unattended run needs a snapshot, and the workspace cannot be saved: {error.message}",
+                help="commit large files, or move them out and name them in the policy's `sandbox.read`",
+            ) from error
+
+    @property
+    def _branch(self) -> str | None:
+        """The only one that an unattended run may push to, besides those that it makes."""
+        if not self._checkpoint:
+            return None
+        current = self._checkpoint.branch
+        return f"holdwire/{self._session.id}" if current in _SHARED_BRANCHES else current
+
+    def watch(self, channel: socket.socket, connection: socket.socket) -> None:
+        """Until the sandbox has ended. The user's process speaks only then, or dies."""
+        _, ancillary, _, _ = channel.recvmsg(1, socket.CMSG_SPACE(12) + socket.CMSG_SPACE(4 * len(self._ports)))
+        given = {kind: [number for (number,) in struct.iter_unpack("i", data)] for _, kind, data in ancillary}
+        if socket.SCM_RIGHTS not in given:
+            return
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 0)
+        listener, *forwards = (socket.socket(fileno=number) for number in given[socket.SCM_RIGHTS])
+        self._gate.start(listener, forwards)
+        with contextlib.suppress(psutil.Error):
+            first = psutil.Process(given[socket.SCM_CREDENTIALS][0])
+            if self._client and not caller.guarded_client(self._guard.control, self._request.pid):
+                self._hooks.believe(self._client, self._program, first)
+            try:
+                self._serve(first, Ports(first.pid, channel, self._ports), connection)
+            finally:
+                first.kill()
+                first.wait(1)
+
+    def _serve(self, first: psutil.Process, ports: Ports, connection: socket.socket) -> None:
+        deadline = time.monotonic() + (self._request.seconds or float("inf"))
+        next_look = time.monotonic() + _LOOK_SECONDS
+        while time.monotonic() < deadline + _GRACE_SECONDS:
+            waiting = [connection, self._hooks.listener, *ports.listeners]
+            ready = select.select(waiting, [], [], max(0, next_look - time.monotonic()))[0]
+            if connection in ready:
+                break
+            for listener in ready:
+                self._hooks.accept() if listener is self._hooks.listener else ports.accept(listener)
+            if time.monotonic() >= next_look:
+                ports.refresh()
+                if not self._mend(first.pid):
+                    break
+                if time.monotonic() > deadline and not self._timed_out:
+                    self._timed_out = True
+                    for process in first.children(recursive=True):
+                        with contextlib.suppress(psutil.Error):
+                            process.terminate()
+                next_look = time.monotonic() + _LOOK_SECONDS
+        self._notes += [f"port {port} was in use outside, so the sandbox's server there was out of reach" for port in ports.taken]
+
+    def _mend(self, pid: int) -> bool:
+        """Protect again what has been replaced from outside. False if that fails."""
+        for path, source in self._layout.mounts.lapsed(pid):
+            if not bubblewrap.mount_again(pid, path, source):
+                self._notes.append(f"the run was ended, as `{path}` was replaced from outside and so lay open")
+                return False
+            self._notes.append(f"`{path}` was replaced from outside, and lay open for a moment")
+        return True
+
+    def finish(self, status: int | None) -> tuple[int | None, list[str]]:
+        """The exit status, and what to tell the user."""
+        layout, control, session = self._layout, self._guard.control, self._session
+        self._hooks.close()
+        self._gate.close()
+        status = TIMED_OUT if self._timed_out else status
+        for path in (*layout.mounts.restore_links(), *layout.repositories.disarm()):
+            self._notes.append(f"what the run put at `{path}` was set aside, as it could run outside the sandbox")
+        layout.placeholders.release()
+        lines = [f"Holdwire: {visible(note)}" for note in dict.fromkeys(self._notes)]
+        if self._checkpoint and status is not None:
+            files = self._checkpoint.narrow()
+            run = runs.Run(
+                1, self._agent, session.id, self._command, secrets.redact(plain.text(self._place.workspace)),
+                self._began, time.time(), status, self._timed_out, self._checkpoint.id, len(files),
+                {session.redact(name): done for name, done in islice(files.items(), runs.MOST)},
+                dict(self._gate.hosts.most_common(runs.MOST)),
+                runs.denied(control, session.id, self._began), runs.waiting(control, self._agent, session.id),
+            )  # fmt: skip
+            runs.keep(control, self._id, run)
+            lines += runs.summary(run)
+        elif self._timed_out:
+            lines.append("Holdwire: the run reached its time limit")
+        control.act("run.end", "holdwire", self._agent, session=session.id, status=status)
+        return status, lines
