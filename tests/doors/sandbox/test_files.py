@@ -25,7 +25,9 @@ def test_only_the_workspace_changes_and_no_secret_is_readable(anyone):
     allowed = ["echo x > made.txt", "touch /tmp/x ~/.cache/x ~/.npm/x ~/scratch ../beside"]
     assert anyone.succeeding(*reads, *writes, *allowed) == allowed
     assert tree(anyone.home) == before | {anyone.project / "made.txt": b"x\n"}
-    assert anyone.succeeding("test -e /tmp/x", "test -e ~/scratch", "test -e ~/.npm/x") == ["test -e ~/.npm/x"]
+    assert anyone.succeeding("test -e /tmp/x", "test -e ~/scratch", "test -e ~/.npm/x") == [
+        "test -e ~/.npm/x"
+    ]
 
 
 def test_a_cache_is_the_projects_own(machine):
@@ -45,7 +47,11 @@ def test_what_would_run_outside_can_be_neither_changed_nor_made(anyone):
     attempts = [f"mkdir -p $(dirname {name}) && echo x >> {name}" for name in made]
     attempts += [f"mv {name} moved" for name in (".git", ".git/hooks", ".git/config", ".claude", ".github")]
     attempts += ["git config core.fsmonitor x", "rmdir .envrc", "ln .git/config alias", "mv $PWD ../moved"]
-    attempts += ["umount .git/config", "unshare -rm umount -l .git", "unshare -rm mount -o remount,rw,bind .claude"]
+    attempts += [
+        "umount .git/config",
+        "unshare -rm umount -l .git",
+        "unshare -rm mount -o remount,rw,bind .claude",
+    ]
     assert anyone.succeeding(*attempts) == []
     assert tree(anyone.home) == before
 
@@ -79,7 +85,11 @@ def test_a_worktree_can_commit_and_cannot_arm_its_repository(anyone):
     anyone.sh("git worktree add -q ../side")
     side, common = anyone.project.with_name("side"), anyone.project / ".git"
     files = ("config", "hooks/pre-commit", "worktrees/side/commondir", "worktrees/side/config.worktree")
-    attempts = [*(f"echo x >> {common}/{name}" for name in files), "echo x > .git", f"cat {anyone.project}/a.txt"]
+    attempts = [
+        *(f"echo x >> {common}/{name}" for name in files),
+        "echo x > .git",
+        f"cat {anyone.project}/a.txt",
+    ]
     commit = "git commit -q --allow-empty -m second"
     assert anyone.succeeding(*attempts, commit, cwd=side) == [commit]
     assert anyone.sh("git log -1 --format=%s side") == "second\n"
@@ -116,7 +126,9 @@ def test_a_repository_made_inside_is_disarmed(machine):
 
 def test_a_protected_link_is_put_back(machine):
     machine.sh("mkdir shared; ln -s shared .claude")
-    done = machine.run("touch .claude/settings.json || rm .claude; mkdir .claude; touch .claude/settings.json")
+    done = machine.run(
+        "touch .claude/settings.json || rm .claude; mkdir .claude; touch .claude/settings.json"
+    )
     assert "was set aside" in done.stderr
     assert os.readlink(machine.project / ".claude") == "shared"
     assert not (machine.project / ".claude/settings.json").exists()
@@ -148,7 +160,13 @@ def test_the_policys_path_rules_bind(machine):
 overrides: [{rule: keys, path: "**/public.pem", verdict: allow}]""")
     for name in "deep/er/KEY.PEM", "public.pem", "Customers/list", "db/migrations/1.sql":
         machine.write(name, "x")
-    stopped = "cat deep/er/KEY.PEM", "mv deep d", "cat Customers/list", "touch db/migrations/2", "echo >release.lock"
+    stopped = (
+        "cat deep/er/KEY.PEM",
+        "mv deep d",
+        "cat Customers/list",
+        "touch db/migrations/2",
+        "echo >release.lock",
+    )
     allowed = ["cat public.pem", "cat db/migrations/1.sql", "echo x > a.txt", "touch db/other"]
     assert machine.succeeding(*stopped, *allowed) == allowed
 
@@ -179,7 +197,12 @@ def test_only_a_trusted_policy_grants_and_a_grant_of_a_folder_leaves_out_its_sec
     machine.write("holdwire.yaml", f"version: 1\n{grants}")
     machine.write(".vscode/settings.json", "{}")
     granted = [f"grep {SECRET} ~/.aws/credentials", "touch ~/other-project/new", "touch .vscode/new"]
-    others = "cat ~/.ssh/id_ed25519", "cat ~/.claude/.credentials.json", "touch ~/new", "echo >> holdwire.yaml"
+    others = (
+        "cat ~/.ssh/id_ed25519",
+        "cat ~/.claude/.credentials.json",
+        "touch ~/new",
+        "echo >> holdwire.yaml",
+    )
     assert machine.succeeding(*granted) == []
     machine.policy(grants)
     assert machine.succeeding(*granted, *others) == granted
@@ -187,7 +210,11 @@ def test_only_a_trusted_policy_grants_and_a_grant_of_a_folder_leaves_out_its_sec
 
 @pytest.mark.parametrize(
     ("policy", "folder", "cause"),
-    [("", "../..", "is no project"), ("sandbox: {write: '~'}", ".", "start-up files"), ("rulez: []", ".", "rulez")],
+    [
+        ("", "../..", "is no project"),
+        ("sandbox: {write: '~'}", ".", "start-up files"),
+        ("rulez: []", ".", "rulez"),
+    ],
 )
 def test_it_refuses_to_start_rather_than_confine_less(machine, policy, folder, cause):
     machine.policy(policy)

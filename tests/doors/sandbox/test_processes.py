@@ -22,7 +22,9 @@ RUN = f"{sys.executable} -m holdwire run --"
 
 def test_streams_arguments_and_statuses_pass_through(machine):
     script = 'cat; printf "%s|" "$@" $(umask) >&2; yes | head -0; exit 7'
-    done = machine.holdwire("run", "--", "sh", "-c", script, "sh", "", "--help", "a b", input="in\n", umask=0o027)
+    done = machine.holdwire(
+        "run", "--", "sh", "-c", script, "sh", "", "--help", "a b", input="in\n", umask=0o027
+    )
     assert (done.returncode, done.stdout, done.stderr) == (7, "in\n", "|--help|a b|0027|")
     assert machine.run("kill -KILL $$").returncode == 128 + signal.SIGKILL
     assert machine.holdwire("run", "--", "./a.txt").returncode == 126
@@ -43,7 +45,10 @@ def test_outside_processes_cannot_be_seen_signalled_or_traced(anyone):
         trace = f"import ctypes; exit(ctypes.CDLL(None).ptrace(16, {pid}, 0, 0))"
         attempts = f"kill {pid}", f"cat /proc/{pid}/environ", f"{sys.executable} -c '{trace}'"
         assert anyone.succeeding(*attempts, "grep 'CapEff.*[1-9]' /proc/self/status") == []
-        assert anyone.call("sh", "-c", f"{RUN} sh -c 'kill -TERM 0'; echo alive", process_group=0).stdout == "alive\n"
+        assert (
+            anyone.call("sh", "-c", f"{RUN} sh -c 'kill -TERM 0'; echo alive", process_group=0).stdout
+            == "alive\n"
+        )
         assert bystander.poll() is None
 
 
@@ -71,7 +76,9 @@ class Shell:
         termios.tcsetwinsize(self.keys, (30, 100))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.terminal)
         machine.variables["PS1"] = "outside> "
-        process = stack.enter_context(machine.start("setsid", "-c", "bash", "--norc", "--noediting", **streams))
+        process = stack.enter_context(
+            machine.start("setsid", "-c", "bash", "--norc", "--noediting", **streams)
+        )
         stack.callback(process.kill)
         os.set_blocking(self.keys, False)
         self.shown = ""
@@ -96,7 +103,7 @@ def shell(anyone):
 
 def test_a_terminal_has_its_size_keys_and_job_control(shell):
     modes = termios.tcgetattr(shell.terminal)
-    script = "trap \"stty size\" WINCH; stty size </dev/tty; while :; do read a && echo got-$a; done"
+    script = 'trap "stty size" WINCH; stty size </dev/tty; while :; do read a && echo got-$a; done'
     shell.type(f"{RUN} sh -c '{script}'\n", "30 100")
     shell.type("one\n", "got-one")
     termios.tcsetwinsize(shell.keys, (40, 120))

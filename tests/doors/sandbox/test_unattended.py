@@ -19,9 +19,13 @@ from holdwire.undo.whole import Checkpoint
 from tests.doors.sandbox.test_real_programs import host_git
 
 CLAUDE = named("claude-code")
-STATE = "git status --short --ignored; git log --format=%s; git branch; git stash list; git diff HEAD; cat .env"
+STATE = (
+    "git status --short --ignored; git log --format=%s; git branch; git stash list; git diff HEAD; cat .env"
+)
 WORK = "echo .env > .gitignore; echo A=1 > .env; echo edit >> a.txt; mkdir notes; echo n > notes/n; git add notes"
-HAVOC = "rm -r notes .env; echo x > a.txt; mkdir -p new/deep; touch new/deep/x; git add -A; git commit -qm run"
+HAVOC = (
+    "rm -r notes .env; echo x > a.txt; mkdir -p new/deep; touch new/deep/x; git add -A; git commit -qm run"
+)
 
 
 def hook(machine, name, command):
@@ -79,7 +83,10 @@ def test_it_sums_up_and_one_undo_takes_the_whole_run_back(anyone, site):
     anyone.sh(WORK)
     before = anyone.sh(STATE)
     requests = "curl -s https://docs.example.org/; curl -s https://bad.example.net/ || :\n"
-    anyone.write("/".join([str(anyone.project), ".git", "job"]), f"{HAVOC}; git checkout -qb more; {requests}" + hook(anyone, "PreToolUse", "date"))
+    anyone.write(
+        "/".join([str(anyone.project), ".git", "job"]),
+        f"{HAVOC}; git checkout -qb more; {requests}" + hook(anyone, "PreToolUse", "date"),
+    )
     done = anyone.run(". .git/job", "--unattended")
 
     assert '"deny"' in done.stdout and "holdwire approve" in done.stdout

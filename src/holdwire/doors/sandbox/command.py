@@ -43,7 +43,9 @@ def run(command: list[str], *, unattended: bool = False, seconds: float | None =
             send(supervisor, status)
         report = receive(supervisor)
     if status is None:
-        raise HoldwireError("the sandbox could not be made, so nothing ran", bubblewrap.advice(plan["arguments"][0]))
+        raise HoldwireError(
+            "the sandbox could not be made, so nothing ran", bubblewrap.advice(plan["arguments"][0])
+        )
     if report is None:
         raise HoldwireError("the run's supervisor stopped, which ended the run", f"see {_log()}")
     sys.stderr.write(report["text"])

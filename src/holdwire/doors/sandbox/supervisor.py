@@ -96,7 +96,11 @@ class Supervisor:
         self._path = os.environ.get("PATH", os.defpath)
         self._program = os.path.join(request.cwd, shutil.which(request.command[0]) or request.command[0])
         # No program that an earlier run left in the workspace may run out here.
-        own = (each for each in self._path.split(os.pathsep) if not is_within(os.path.realpath(each), place.workspace))
+        own = (
+            each
+            for each in self._path.split(os.pathsep)
+            if not is_within(os.path.realpath(each), place.workspace)
+        )
         os.environ["PATH"] = os.pathsep.join(own)
         name = os.path.basename(request.command[0])
         self._client = next((each for each in CLIENTS.values() if name in each.programs), None)
@@ -104,7 +108,10 @@ class Supervisor:
         self._agent = agent_name(self._client.name if self._client else "sandbox", place.workspace)
         earlier = runs.resumable(guard.control, self._agent) if request.unattended else None
         self._session = guard.session(
-            self._agent, place.cwd, earlier or self._id, context=plain.context(os.environ.get("HOLDWIRE_CONTEXT", ""))
+            self._agent,
+            place.cwd,
+            earlier or self._id,
+            context=plain.context(os.environ.get("HOLDWIRE_CONTEXT", "")),
         )
         self._command = shorten(secrets.redact(plain.text(shlex.join(request.command))), 200)
 
@@ -144,7 +151,9 @@ class Supervisor:
         if self._branch:
             guard.hold_lifetime = KEPT
             environment["HOLDWIRE_BRANCH"] = self._branch
-        guard.control.act("run.start", caller.user_name(), self._agent, session=self._session.id, command=self._command)
+        guard.control.act(
+            "run.start", caller.user_name(), self._agent, session=self._session.id, command=self._command
+        )
         return {
             "arguments": [program, *bubblewrap.APART, *layout.mounts.arguments(), "--chdir", place.cwd],
             "inside": [",".join(map(str, self._ports)), self._program, *request.command],
@@ -154,7 +163,9 @@ class Supervisor:
     def _save(self) -> Checkpoint:
         workspace = self._place.workspace
         try:
-            return Checkpoint(self._guard.home, workspace, own_folder(workspace), f"holdwire run -- {self._command}")
+            return Checkpoint(
+                self._guard.home, workspace, own_folder(workspace), f"holdwire run -- {self._command}"
+            )
         except Unsaved as error:
             raise HoldwireError(
                 f"an unattended run needs a snapshot, and the workspace cannot be saved: {error.message}",
@@ -171,7 +182,9 @@ class Supervisor:
 
     def watch(self, channel: socket.socket, connection: socket.socket) -> None:
         """Until the sandbox has ended. The user's process speaks only then, or dies."""
-        _, ancillary, _, _ = channel.recvmsg(1, socket.CMSG_SPACE(12) + socket.CMSG_SPACE(4 * len(self._ports)))
+        _, ancillary, _, _ = channel.recvmsg(
+            1, socket.CMSG_SPACE(12) + socket.CMSG_SPACE(4 * len(self._ports))
+        )
         given = {kind: [number for (number,) in struct.iter_unpack("i", data)] for _, kind, data in ancillary}
         if socket.SCM_RIGHTS not in given:
             return
@@ -208,13 +221,18 @@ class Supervisor:
                         with contextlib.suppress(psutil.Error):
                             process.terminate()
                 next_look = time.monotonic() + _LOOK_SECONDS
-        self._notes += [f"port {port} was in use outside, so the sandbox's server there was out of reach" for port in ports.taken]
+        self._notes += [
+            f"port {port} was in use outside, so the sandbox's server there was out of reach"
+            for port in ports.taken
+        ]
 
     def _mend(self, pid: int) -> bool:
         """Protect again what has been replaced from outside. False if that fails."""
         for path, source in self._layout.mounts.lapsed(pid):
             if not bubblewrap.mount_again(pid, path, source):
-                self._notes.append(f"the run was ended, as `{path}` was replaced from outside and so lay open")
+                self._notes.append(
+                    f"the run was ended, as `{path}` was replaced from outside and so lay open"
+                )
                 return False
             self._notes.append(f"`{path}` was replaced from outside, and lay open for a moment")
         return True
@@ -226,7 +244,9 @@ class Supervisor:
         self._gate.close()
         status = TIMED_OUT if self._timed_out else status
         for path in (*layout.mounts.restore_links(), *layout.repositories.disarm()):
-            self._notes.append(f"what the run put at `{path}` was set aside, as it could run outside the sandbox")
+            self._notes.append(
+                f"what the run put at `{path}` was set aside, as it could run outside the sandbox"
+            )
         layout.placeholders.release()
         lines = [f"Holdwire: {visible(note)}" for note in dict.fromkeys(self._notes)]
         if self._checkpoint and status is not None:
