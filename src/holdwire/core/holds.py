@@ -36,7 +36,7 @@ from holdwire.policy.patterns import Names, specificity
 from holdwire.policy.schema import Approvals, many
 from holdwire.policy.selection import UNREVIEWED, is_heuristic
 from holdwire.policy.stateful import window
-from holdwire.state.holds import LIFETIME, AlreadyAnswered, Hold
+from holdwire.state.holds import AlreadyAnswered, Hold
 
 if TYPE_CHECKING:
     from holdwire.review.judge import Judge, Matter
@@ -207,7 +207,7 @@ class HeldCall:
         if review.verdict and (not is_open or (review.outcome == "released" and not self._may_release())):
             review = replace(review, outcome="advised")
         # The attempt is stopped, so its neighbours go on. Behind a hook, all sessions are one person's.
-        if review.outcome == "quarantined" and self._scope.door != "hook":
+        if review.outcome == "quarantined" and self._scope.door not in ("hook", "sandbox"):
             review = replace(review, outcome="killed")
         keep(review)
         if review.outcome in ("none", "advised"):
@@ -296,7 +296,7 @@ class HeldCall:
             args = msgspec.json.decode(secrets.scrub(shown))
             context = msgspec.json.decode(secrets.scrub(msgspec.json.encode(scope.memory.recall.context)))
         now, expire = time.time(), self._approvals().expire
-        lifetime = window(expire) if expire else LIFETIME
+        lifetime = window(expire) if expire else self._engine.hold_lifetime
         return Hold(
             decision.id, scope.agent, scope.id, args, decision, self._digest, now, now + lifetime,
             secrets.redact(analysis.place.cwd), str(self._engine.policy_file or ""), cut=cut, context=context,
