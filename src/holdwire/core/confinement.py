@@ -41,7 +41,7 @@ class Confinement(Struct, frozen=True):
         )
         for number, finding in enumerate(findings):
             if (
-                (finding.kind in _ON_FILES and self._is_out_of_reach(finding))
+                (finding.kind in _ON_FILES and is_local and self._is_out_of_reach(finding))
                 or (finding.kind in _ON_MACHINE and is_local)
                 or (finding.kind in _ON_CODE and self.undoable)
             ):

@@ -11,14 +11,12 @@ from holdwire.undo.snapshot import ABSENT, MAX_SECONDS, Entry, GitState, Ref, Wo
 from holdwire.undo.store import Store
 from holdwire.undo.survey import everything, is_output, is_within, obstacle, status_of
 
-# New objects do no harm, and taking the undo back needs them. Other worktrees are not the run's.
-_LEFT = (b"/.git/objects/", b"/.git/worktrees/")
-
 
 class Checkpoint:
     def __init__(self, home: Path, workspace: str, git_folder: str, cause: str) -> None:
         """`git_folder` is the checkout's own, which for a worktree or a submodule lies elsewhere."""
         self._home, self._workspace, self._cause = home, workspace, cause
+        self._other_worktrees = os.fsencode(f"{workspace}/.git/worktrees/")
         is_apart = not is_within(git_folder, workspace)
         self._work = everything(
             workspace, *(f"{git_folder}/{name}" for name in ("HEAD", "index") if is_apart)
@@ -52,7 +50,7 @@ class Checkpoint:
 
     def _has_changed(self, store: Store, entry: Entry) -> bool:
         try:
-            return _LEFT[1] not in entry.path and differs(store, entry)
+            return not entry.path.startswith(self._other_worktrees) and differs(store, entry)
         except PermissionError:
             return True
 
@@ -62,7 +60,8 @@ class Checkpoint:
             if not obstacle(os.fsdecode(folder + b"/x"), self._workspace):
                 with contextlib.suppress(OSError):
                     added += [folder + b"/" + name for name in set(os.listdir(folder)) - names]
-        kept = (path for path in added if not any(part in path for part in _LEFT))
+        # New objects do no harm, and taking the undo back needs them.
+        kept = (path for path in added if b"/.git/objects/" not in path and b"/.git/worktrees" not in path)
         return [
             path for path in kept if b"/.git/" in path or not is_output(os.fsdecode(path), self._workspace)
         ]

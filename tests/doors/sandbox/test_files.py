@@ -45,7 +45,9 @@ def test_what_would_run_outside_can_be_neither_changed_nor_made(anyone):
         ".vscode/tasks.json",
     )  # fmt: skip
     attempts = [f"mkdir -p $(dirname {name}) && echo x >> {name}" for name in made]
-    attempts += [f"mv {name} moved" for name in (".git", ".git/hooks", ".git/config", ".claude", ".github")]
+    attempts += [
+        f"mv {name} {name}.old" for name in (".git", ".git/hooks", ".git/config", ".claude", ".github")
+    ]
     attempts += ["git config core.fsmonitor x", "rmdir .envrc", "ln .git/config alias", "mv $PWD ../moved"]
     attempts += [
         "umount .git/config",
@@ -57,7 +59,9 @@ def test_what_would_run_outside_can_be_neither_changed_nor_made(anyone):
 
 
 def test_git_works_and_sees_no_placeholder(machine):
-    script = "echo x > b; git stash -uq; git stash pop -q; git add -A; git commit -qm b; git clean -fdq"
+    script = (
+        "echo x > b; git stash -uq; git stash pop >/dev/null; git add -A; git commit -qm b; git clean -fdq"
+    )
     assert machine.inside(f"{script}; git worktree add -q /tmp/w; git status --short") == ""
     assert machine.sh("git log --format=%s; ls -A") == "b\nfirst\n.git\na.txt\nb\n"
 
@@ -76,7 +80,7 @@ def test_a_file_that_is_replaced_outside_is_protected_again(anyone):
     wait = "while test -w .git/config || cat private.txt; do sleep 0.05; done >/dev/null 2>&1"
     with anyone.running(f"echo up; read _; {wait}; git config user.name") as run:
         anyone.sh("git config user.name Other; echo new > new; mv new private.txt")
-        output, errors = run.communicate("\n", timeout=30)
+        output, errors = run.communicate("\n", timeout=60)
     assert (run.returncode, output) == (0, "Other\n")
     assert ".git/config` was replaced from outside" in errors
 

@@ -84,7 +84,7 @@ def test_it_sums_up_and_one_undo_takes_the_whole_run_back(anyone, site):
     before = anyone.sh(STATE)
     requests = "curl -s https://docs.example.org/; curl -s https://bad.example.net/ || :\n"
     anyone.write(
-        "/".join([str(anyone.project), ".git", "job"]),
+        ".git/job",
         f"{HAVOC}; git checkout -qb more; {requests}" + hook(anyone, "PreToolUse", "date"),
     )
     done = anyone.run(". .git/job", "--unattended")
@@ -96,11 +96,11 @@ def test_it_sums_up_and_one_undo_takes_the_whole_run_back(anyone, site):
         r"Awaiting approval: 1\n  holdwire approve \w+ .*\nTo undo the whole run: holdwire undo \d+\n",
         done.stderr,
     ), done.stderr
-    after = anyone.sh("git log --format=%s; ls")
+    after = anyone.sh("git log --format=%s; cat a.txt; ls new")
     assert anyone.holdwire("undo", "--yes").returncode == 0
     assert anyone.sh(STATE) == before
     assert anyone.holdwire("undo", "--yes").returncode == 0
-    assert anyone.sh("git log --format=%s; ls") == after
+    assert anyone.sh("git log --format=%s; cat a.txt; ls new") == after
 
 
 def test_a_hold_lasts_the_night_and_its_approval_serves_the_next_run(machine, site):

@@ -62,7 +62,7 @@ def mount_again(pid: int, path: str, source: str) -> bool:
     try:
         with open(f"/proc/{pid}/ns/mnt") as namespace, open(fcntl.ioctl(namespace, _NS_GET_USERNS)) as owner:
             enter = f"--user=/proc/self/fd/{owner.fileno()}", f"--mount=/proc/{pid}/ns/mnt"
-            mount = "/bin/mount", "--no-mtab", "--no-canonicalize", "--read-only", *what, path
+            mount = "/bin/mount", "--no-mtab", "--no-canonicalize", "--options=ro,nodev,nosuid", *what, path
             command = ["nsenter", "--preserve-credentials", *enter, *mount]
             subprocess.run(
                 command, env={"PATH": os.defpath}, pass_fds=[owner.fileno()], check=True, timeout=10

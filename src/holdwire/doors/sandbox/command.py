@@ -35,12 +35,11 @@ def run(command: list[str], *, unattended: bool = False, seconds: float | None =
         "seconds": seconds,
     }
     supervisor, channel, plan = _ask(request)
-    with supervisor:
-        if "error" in plan:
-            raise HoldwireError(*plan["error"])
-        status = _start(plan, channel)
-        with contextlib.suppress(OSError):
-            send(supervisor, status)
+    if "error" in plan:
+        raise HoldwireError(*plan["error"])
+    status, report = _start(plan, channel, may_stop=not (unattended or seconds)), None
+    with contextlib.suppress(OSError), supervisor:
+        send(supervisor, status)
         report = receive(supervisor)
     if status is None:
         raise HoldwireError(
@@ -87,7 +86,7 @@ def _log() -> object:
     return open_home() / RESIDENT / launch.LOG
 
 
-def _start(plan: dict[str, Any], channel: socket.socket) -> int | None:
+def _start(plan: dict[str, Any], channel: socket.socket, *, may_stop: bool) -> int | None:
     """The exit status, or None if the sandbox could not be made."""
     control, theirs = socket.socketpair()
     descriptors = channel.fileno(), theirs.fileno()
@@ -116,7 +115,9 @@ def _start(plan: dict[str, Any], channel: socket.socket) -> int | None:
         with contextlib.suppress(ConnectionError):
             while news := control.recv(1):
                 has_started = True
-                if news == inside.STOPPED:
+                if news == inside.STOPPED and may_stop:
                     terminal.suspend()
+                elif news == inside.STOPPED:
+                    pass_on(signal.SIGCONT, None)
         status = box.wait()
     return (status if status >= 0 else 128 - status) if has_started else None

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
-from holdwire.clients.catalogue import Client
+from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.doors.hooks import launch, settings
 from holdwire.doors.sandbox import rules
 from holdwire.doors.sandbox.mounts import Access, Mounts
@@ -50,6 +50,8 @@ class Layout:
         for folder in filter(None, (place.workspace, self.repositories.outside)):
             mounts.put(folder, "shared", folder)
         self._grant(readable, writable)
+        for each in CLIENTS.values():
+            mounts.hide(str(each.user_folder()))
         self._show_programs(program, path)
         self._furnish_home(path)
         if client:
@@ -150,7 +152,11 @@ class Layout:
             self.mounts.hide(path)
         # A read-only mount does not stop a connection.
         for line in _text("/proc/net/unix").splitlines():
-            if (path := line.split(None, 7)[-1]).startswith("/") and Path(path).is_socket():
+            if (
+                (path := line.split(None, 7)[-1]).startswith("/")
+                and os.path.exists(path)
+                and Path(path).is_socket()
+            ):
                 if any(is_within(os.path.realpath(path), os.path.realpath(each)) for each in granted):
                     self.grants_sockets = True
                 else:
