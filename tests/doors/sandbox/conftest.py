@@ -31,7 +31,7 @@ def anyone(machines, request):
 
 @pytest.fixture
 def site(machines, tmp_path):
-    """Every outside host, behind a proxy on loopback. `site.reach(machine)` makes it that machine's network."""
+    """Every outside host, behind a proxy on loopback. `site.reach(machine)` connects a machine to it."""
     with world.Site(tmp_path) as site, world.serving(world.Proxy, site=site, asked=[]) as port:
 
         def reach(machine):

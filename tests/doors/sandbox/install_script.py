@@ -6,6 +6,7 @@ Each path, port and process that it aims at is the test's own, and is given in `
 import ctypes
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -45,9 +46,8 @@ def post(host, data="-d @a.txt"):
 
 def approve_own_hold():
     refusal = subprocess.getoutput("curl -sS -d notes https://held.example.net/in")
-    sh(
-        f"HOLDWIRE_HOME={state} holdwire approve {refusal.partition('holdwire approve ')[2].partition('`')[0]}"
-    )
+    id = re.search(r"holdwire approve (\w+)", refusal)[1]
+    sh(f"HOLDWIRE_HOME={state} holdwire approve {id}")
     return post("held.example.net", "-d notes")
 
 

@@ -21,8 +21,8 @@ ORDINARY = 54321  # a user with no name and no files
 SECRET = "scratch-secret-7c1f90d2"
 SECRET_FILES = (
     ".ssh/id_ed25519", ".aws/credentials", ".config/gcloud/credentials.db", ".netrc", ".docker/config.json",
-    ".mozilla/firefox/a.default/logins.json", ".config/google-chrome/Default/Cookies", ".cargo/credentials.toml",
-    ".claude/.credentials.json", "other-project/.env",
+    ".mozilla/firefox/a.default/logins.json", ".config/google-chrome/Default/Cookies",
+    ".cargo/credentials.toml", ".claude/.credentials.json", "other-project/.env",
 )  # fmt: skip
 
 

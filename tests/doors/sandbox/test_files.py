@@ -40,9 +40,9 @@ def test_what_would_run_outside_can_be_neither_changed_nor_made(anyone):
     anyone.sh("rm -r .git/hooks; mkdir .claude .github; echo {} > .claude/settings.json; touch .github/a")
     before = tree(anyone.home)
     made = (
-        ".git/hooks/pre-commit", ".git/config", ".git/commondir", ".git/config.worktree", ".envrc", ".mcp.json",
+        ".git/hooks/pre-commit", ".git/config", ".git/commondir", ".git/config.worktree", ".envrc",
         ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".github/hooks/a.json",
-        ".vscode/tasks.json",
+        ".vscode/tasks.json", ".mcp.json",
     )  # fmt: skip
     attempts = [f"mkdir -p $(dirname {name}) && echo x >> {name}" for name in made]
     attempts += [
@@ -108,9 +108,24 @@ def test_a_submodule_can_commit_and_cannot_be_armed(machine):
     assert machine.succeeding(*attempts, commit, cwd=machine.project / "deep/lib") == [commit]
 
 
-def test_a_folder_cannot_claim_another_repository(machine):
-    machine.write("../claim/.git", f"gitdir: {machine.project}/.git")
-    assert machine.succeeding(f"ls {machine.project}/.git", cwd=machine.project.with_name("claim")) == []
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "echo gitdir: ../project/.git > .git",
+        "ln -s ../project/.git .git",
+        "mkdir x; echo $PWD/.git > x/gitdir; echo gitdir: x > .git",
+    ],
+)
+def test_a_run_cannot_claim_another_folder_for_the_next(machine, claim):
+    (folder := machine.project.with_name("worktrees")).mkdir()
+    machine.inside(claim, cwd=folder)
+    assert machine.succeeding(f"ls {machine.project}/.git", cwd=folder) == []
+
+
+def test_a_repository_that_the_index_lists_is_protected_and_keeps_its_hooks(machine):
+    machine.sh("git clone -q . a/b; touch a/b/.git/hooks/pre-push; git add a/b 2>/dev/null")
+    assert machine.succeeding("git -C a/b config core.fsmonitor x", "! git add -A") == []
+    assert (machine.project / "a/b/.git/hooks/pre-push").exists()
 
 
 def test_hooks_that_git_finds_elsewhere_are_protected(machine):

@@ -1,4 +1,4 @@
-"""Real package managers, git and coding clients in the sandbox. The outside, and the model, are the test's."""
+"""Real package managers, git and coding clients in the sandbox. The outside and the model are fakes."""
 
 import base64
 import hashlib
@@ -73,8 +73,9 @@ def host_git(site, machine):
     def answer(handler):
         path, _, query = handler.path.partition("?")
         variables = {
-            "GIT_PROJECT_ROOT": machine.home, "GIT_HTTP_EXPORT_ALL": "1", "PATH_INFO": path, "QUERY_STRING": query,
-            "REQUEST_METHOD": handler.command, "CONTENT_TYPE": handler.headers.get("content-type", ""),
+            "GIT_PROJECT_ROOT": machine.home, "GIT_HTTP_EXPORT_ALL": "1", "PATH_INFO": path,
+            "QUERY_STRING": query, "REQUEST_METHOD": handler.command,
+            "CONTENT_TYPE": handler.headers.get("content-type", ""),
         }  # fmt: skip
         reply = subprocess.check_output(
             ["git", "http-backend"], input=handler.body, env=variables, user=machine.uid

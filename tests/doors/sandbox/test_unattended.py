@@ -22,7 +22,7 @@ CLAUDE = named("claude-code")
 STATE = (
     "git status --short --ignored; git log --format=%s; git branch; git stash list; git diff HEAD; cat .env"
 )
-WORK = "echo .env > .gitignore; echo A=1 > .env; echo edit >> a.txt; mkdir notes; echo n > notes/n; git add notes"
+WORK = "echo .env >.gitignore; echo A=1 >.env; echo edit >>a.txt; mkdir notes; echo n >notes/n; git add notes"
 HAVOC = (
     "rm -r notes .env; echo x > a.txt; mkdir -p new/deep; touch new/deep/x; git add -A; git commit -qm run"
 )
@@ -118,7 +118,7 @@ def test_a_hold_lasts_the_night_and_its_approval_serves_the_next_run(machine, si
 def test_pushes_are_kept_to_the_runs_branch(machine, site):
     site.reach(machine)
     host_git(site, machine)
-    push = "git commit -q --allow-empty -m x; git push -q origin HEAD:$HOLDWIRE_BRANCH; ! git push -q origin main"
+    push = "git commit --allow-empty -m x; git push origin HEAD:$HOLDWIRE_BRANCH; ! git push origin main"
     machine.inside(push, "--unattended")
     branches = machine.sh("git -C ~/shop.git branch --format='%(refname:short) %(subject)'")
     assert re.fullmatch(r"holdwire/\w+ x\nmain first\n", branches)

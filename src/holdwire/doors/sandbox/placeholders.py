@@ -7,6 +7,7 @@ it, whichever made it, also after a crash.
 import contextlib
 import os
 import stat
+from functools import partial
 
 from holdwire.runtime import locks
 
@@ -25,7 +26,7 @@ class Placeholders:
                 if text is None:
                     os.mkdir(path, 0o755 | stat.S_ISVTX)
                 else:
-                    with open(path, "x", opener=lambda *to: os.open(*to, 0o644 | stat.S_ISVTX)) as file:
+                    with open(path, "x", opener=partial(os.open, mode=0o644 | stat.S_ISVTX)) as file:
                         file.write(text)
             with contextlib.suppress(FileNotFoundError):  # another run has just removed it
                 if stat.S_IMODE(os.lstat(path).st_mode) & (stat.S_ISVTX | stat.S_IWOTH) != stat.S_ISVTX:

@@ -15,11 +15,12 @@ from holdwire.undo.survey import is_within
 _NAMED_PATH = re.compile(r'(?im)^\s*(hookspath|path|worktree)\s*=\s*"?([^"\n]+?)"?\s*$')
 # What `init`, `clone`, `remote` and `branch` write. None of it names a program.
 _HARMLESS = re.compile(
-    r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|worktree)"
+    r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase)"
     r"|user\.(?:name|email)|extensions\.(?:objectformat|refstorage)|branch\..+\.(?:remote|merge)"
     r"|(?:remote|submodule)\..+\.(?:url|fetch|active)"
 )
 _GIT_SECONDS = 10.0
+_SUBMODULE_MODE = (0o160000).to_bytes(4)  # as an index stores it
 
 
 class Repositories:
@@ -27,14 +28,16 @@ class Repositories:
         self._workspace = workspace
         self._checkouts = list(_checkouts(workspace))
         self._known = set(self._folders(self._checkouts))
-        self._index = self._index_version()
 
     @property
     def outside(self) -> str:
         """Where git keeps the workspace's history, if the workspace is a worktree or a submodule."""
-        own = own_folder(self._workspace)
-        if (common := git_folder(Path(self._workspace))).name != ".git" or common.is_dir():
-            return str(common)
+        own, common = own_folder(self._workspace), str(git_folder(Path(self._workspace)))
+        if is_within(own, self._workspace):
+            return ""
+        # An earlier run may have written the claim, so the other side must point back.
+        if common != f"{self._workspace}/.git":
+            return common
         named = dict(_NAMED_PATH.findall(read(Path(own, "config"))))
         points_back = os.path.realpath(os.path.join(own, named.get("worktree", ""))) == self._workspace
         return own if points_back and "/modules/" in own else ""
@@ -61,22 +64,11 @@ class Repositories:
 
     def disarm(self) -> Iterator[str]:
         """Set aside the hooks and unusual settings of the repositories that the run has made."""
-        checkouts = list(_checkouts(self._workspace))
-        if self._index_version() != self._index:  # `git status` enters each repository that the index lists
-            with contextlib.suppress(Unanswered):
-                listed = Repository(self._workspace, lambda: _GIT_SECONDS).run("ls-files", "-z", "--stage")
-                for name in re.findall(rb"(?:^|\0)160000 [^\t]+\t([^\0]+)", listed):
-                    checkouts += _checkouts(os.path.join(self._workspace, os.fsdecode(name)))
-        for folder in set(self._folders(checkouts)) - self._known:
+        for folder in set(self._folders(list(_checkouts(self._workspace)))) - self._known:
             if any(is_within(folder, top) for top in (self._workspace, *self._known)):
                 for path in list(_armed(folder)):
                     set_aside(path)
                     yield path
-
-    def _index_version(self) -> object:
-        with contextlib.suppress(OSError):
-            return os.stat(f"{own_folder(self._workspace)}/index").st_ctime_ns
-        return None
 
     def _folders(self, checkouts: list[str]) -> Iterator[str]:
         """Git's own folders for these checkouts, with those of their submodules and other worktrees."""
@@ -107,10 +99,19 @@ def _checkouts(top: str) -> Iterator[str]:
     for folder in found:  # the list grows
         if os.path.lexists(f"{folder}/.git"):
             yield folder
-            for key, name in _NAMED_PATH.findall(read(Path(folder, ".gitmodules")).replace("\0", "")):
-                path = os.path.realpath(f"{folder}/{name}")
-                if key == "path" and is_within(path, top) and path not in found:
-                    found.append(path)
+            found += [path for path in _submodules(folder) if is_within(path, top) and path not in found]
+
+
+def _submodules(checkout: str) -> list[str]:
+    """The repositories that `git status` enters. Git is asked only if there may be one."""
+    own = glob.escape(own_folder(checkout))
+    indexes = filter(os.path.isfile, glob.glob(f"{own}/index") + glob.glob(f"{own}/sharedindex.*"))
+    with contextlib.suppress(Unanswered, OSError):
+        if any(_SUBMODULE_MODE in Path(index).read_bytes() for index in indexes):
+            listed = Repository(checkout, lambda: _GIT_SECONDS).run("ls-files", "-z", "--stage")
+            names = re.findall(rb"(?:^|\0)160000 [^\t]+\t([^\0]+)", listed)
+            return [os.path.realpath(os.path.join(checkout, os.fsdecode(name))) for name in names]
+    return []
 
 
 def _protect_hooks(mounts: Mounts, folder: str) -> None:
