@@ -13,7 +13,7 @@ from holdwire.server import oidc
 from holdwire.server.passes import Passes
 from tests.console.test_access import signed_in
 from tests.console.visitor import READY
-from tests.server.rig import client, process, serving
+from tests.server.rig import client, eventually, process, serving
 from tests.support import LARGE, POLICY, records, stored
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -85,8 +85,8 @@ def test_a_person_signs_in_with_a_browser_and_the_ledger_names_them(team, browse
         page.get_by_role("button", name="Continue").click()
         page.wait_for_selector(READY)
         assert page.url == f"{team.url}/holds"
-        with page.expect_response(f"**/{hold}/approve"):
-            page.get_by_role("button", name="Approve once").first.click()
+        page.locator(".hold").get_by_role("button", name="Approve once").click()
+        eventually(lambda: page.title() and team.control.holds.get(hold).state == "approved")
     acts = [(each.action, each.by, each.subject) for each in records(team.home, Acted)]
     assert {("console.sign-in", "ana@example.com", "ana"), ("hold.approve", "ana@example.com", hold)} <= {
         *acts
@@ -128,7 +128,7 @@ def test_an_answer_to_another_request_is_refused(team, forged, cause):
 def test_an_answer_works_once_and_only_in_the_browser_that_asked(team):
     browser, other = configured(team), team.client(None)
     callback = callback_for(browser, "ana")
-    assert_refused(other, callback, 401, "state")
+    assert_refused(other, callback, 401, "another browser")
     other.cookies = httpx.Cookies(browser.cookies)
     configured(team)  # as on another replica
     assert finish(browser, callback)

@@ -259,6 +259,7 @@ def test_an_answer_and_the_tool_s_retry_agree(guarded, where):
     assert session.answer(agreed, True, "ana").allowed and guard.control.holds.pending() == []
     with guard.session("bot", id="s"):
         assert guard.pay(5000, "yes") == "sent"
+    assert session.answer(agreed, False, "kim").reason == "its approval has been used"
     assert session.answer(agreed, True, "ana").verdict == held(guard, "yes").verdict == "deny"
 
 

@@ -2,6 +2,7 @@ import json
 
 from holdwire import Guard
 from holdwire.model import Acted
+from tests.server.rig import eventually
 from tests.support import KEY, LARGE, POLICY, records, stored
 
 
@@ -74,3 +75,16 @@ def test_a_call_that_was_not_asked_over_http_is_not_handed_out(rig):
         rig.act(f"/v1/holds/{id}/approve")
         assert rig.agent.post(f"/v1/holds/{id}/claim").status_code == 403
         assert guard.claim(id).args == LARGE
+
+
+def test_an_edge_s_hold_keeps_its_expiry_and_context_and_is_claimed_there(rig, tmp_path):
+    rig.act("/v1/policy", text=POLICY + "approvals: {bot: {expire: 3d}}")
+    with Guard(home=tmp_path, server=rig.url, token=rig.secrets["agent"]) as edge:
+        session = edge.session("bot", id="s", context={"tenant": "a"})
+        id = session.file(session.check("send_money", LARGE)).id
+        (copy,) = eventually(lambda: rig.read("/v1/holds", context='{"tenant": "a"}'))
+        assert round(copy["expires"] - copy["created"]) == 3 * 24 * 3600
+        rig.approver.post(f"/v1/holds/{id}/approve").raise_for_status()
+        assert "not kept here" in rig.agent.post(f"/v1/holds/{id}/claim").json()["error"]
+        eventually(lambda: edge.control.holds.get(id).state == "approved")
+        assert edge.claim(id).args == LARGE

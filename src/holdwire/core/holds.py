@@ -314,18 +314,19 @@ class HeldCall:
             hold = self._inbox.find((pending and pending.hold) or decision.id)
             if hold and (hold.agent, hold.session) != (self._scope.agent, self._scope.id):
                 raise HoldwireError(f"hold `{hold.id}` is another session's", help="answer it in that one")
-            if hold and approved and not (pending and pending.decision.verdict != "hold"):
+            is_open = not pending or pending.decision.verdict == "hold"
+            if hold and approved and is_open:
                 hold = self._approve(hold, redact(by), redact(note), source)
                 if hold.for_retry and hold.state == "approved":
                     return self._leave_for_retry(hold)
+            if hold and is_open and not ran:
                 is_spent = hold.state == "used" and hold.id == decision.id
-                if not ran and (is_spent or hold.state == "rejected" or hold.for_retry):
+                if is_spent or (approved and (hold.state == "rejected" or hold.for_retry)):
                     return _withheld(hold)
         except Exception as error:
             return self._recorder.failure(decision.tool, error)
         final = self._settle(decision, approved, by, note, source)
-        has_run = hold and (hold.id, hold.state) == (decision.id, "used")
-        if not (approved or final.allowed or has_run) and source == "human":
+        if not (approved or final.allowed) and source == "human":
             try:
                 if rejected := self._as_filed(decision) if pending else hold:
                     self._inbox.note_rejection(rejected, redact(by), redact(note))

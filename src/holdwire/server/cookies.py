@@ -10,10 +10,10 @@ import hmac
 from starlette.responses import Response
 from starlette.types import Scope
 
-from holdwire.server.passes import SECONDS, Kind, Pass, Passes, digest
+from holdwire.server.passes import SECONDS, Kind, Pass, Passes
 from holdwire.server.refusals import Refusal
 from holdwire.server.server import Server
-from holdwire.state.tokens import Token
+from holdwire.state.tokens import Token, digest_of
 from holdwire.wire.asgi import header
 
 KEY_HEADER = b"x-holdwire-key"
@@ -57,6 +57,6 @@ def token_of(server: Server, scope: Scope) -> Token | None:
         # Only the console's own routes know how to hide arguments.
         if not (reading and scope.get(MASKS)):
             raise Refusal(403, "a share link only reads the console", "sign in to act")
-    elif not (reading or hmac.compare_digest(digest(header(scope["headers"], KEY_HEADER)), found.key)):
+    elif not (reading or hmac.compare_digest(digest_of(header(scope["headers"], KEY_HEADER)), found.key)):
         raise Refusal(403, "the request lacks this session's key", "sign in again with `holdwire console`")
     return found.token

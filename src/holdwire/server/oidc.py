@@ -75,6 +75,8 @@ class Provider:
 
     async def person(self, request: Request) -> Token:
         """Whom the provider has sent back, with the role of their groups."""
+        if not request.session:
+            raise Refusal(401, "the sign-in took too long, or began in another browser", "try again")
         try:
             tokens = await self._client.authorize_access_token(request)
             if "id_token" not in tokens:  # without it, Authlib verifies nothing

@@ -3,7 +3,6 @@
 Only digests are stored, so the home's files let nobody in.
 """
 
-import hashlib
 import re
 import secrets
 import time
@@ -12,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from holdwire.state import Control
-from holdwire.state.tokens import Token
+from holdwire.state.tokens import Token, digest_of
 
 Kind = Literal["link", "session", "share"]
 
@@ -33,10 +32,6 @@ class Pass(Struct, frozen=True):
     def is_borrowed(self) -> bool:
         """Whether it was opened with one of the server's tokens, and so ends with that token."""
         return self.token.id not in (SHARE, MEMBER, _PERSON)
-
-
-def digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def address(url: str, secret: str) -> str:
@@ -65,10 +60,10 @@ class Passes:
         key = secrets.token_urlsafe(32)
         with self._control.database.transaction():
             self._control.act("console.sign-in", token.name, token.subject, role=token.role)
-            return self._issue("session", token, digest(key)), key
+            return self._issue("session", token, digest_of(key)), key
 
     def find(self, secret: str) -> Pass | None:
-        found = self._table.get(digest(secret)) if secret else None
+        found = self._table.get(digest_of(secret)) if secret else None
         return found if found and found.expires > time.time() else None
 
     def redeem(self, secret: str) -> Pass | None:
@@ -81,7 +76,7 @@ class Passes:
         return found if found and found.kind != "session" else None
 
     def end(self, secret: str) -> None:
-        self._table.delete(digest(secret))
+        self._table.delete(digest_of(secret))
 
     def revoke(self, by: str, *kinds: Kind) -> int:
         """End every pass of these kinds, and count them."""
@@ -98,5 +93,5 @@ class Passes:
         with self._control.database.transaction():
             for stale in [name for name, each in self._table.all().items() if each.expires <= now]:
                 self._table.delete(stale)
-            self._table.put(digest(secret), Pass(kind, token, now + seconds, key))
+            self._table.put(digest_of(secret), Pass(kind, token, now + seconds, key))
         return secret

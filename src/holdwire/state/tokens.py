@@ -32,7 +32,7 @@ class Token(Struct, frozen=True):
         return not self.agents or any(fnmatchcase(agent, glob) for glob in self.agents)
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     # 256 random bits cannot be guessed, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -61,7 +61,7 @@ class Tokens:
             raise HoldwireError(f"a token of the role `{known}` cannot be bound to agents")
         secret = PREFIX + secrets.token_hex(32)
         with self._control.database.transaction():
-            self._table.put(_digest(secret), token)
+            self._table.put(digest_of(secret), token)
             self._control.act("token.create", by, token.id, name=name, role=known, agents=token.agents)
         return token, secret
 
@@ -82,7 +82,7 @@ class Tokens:
         return list(self._current().values())
 
     def find(self, secret: str) -> Token | None:
-        return self._current().get(_digest(secret))
+        return self._current().get(digest_of(secret))
 
     def is_valid(self, token: Token) -> bool:
         return token in self._current().values()
