@@ -7,7 +7,7 @@ import msgspec
 from msgspec import inspect
 
 from holdwire.policy.reader import Key, YamlFile, quoted
-from holdwire.text import did_you_mean
+from holdwire.text import did_you_mean, misfit
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def fit(source: YamlFile, kind: type[T]) -> T:
         try:
             fitted = msgspec.convert(mended, kind)
         except msgspec.ValidationError as error:
-            source.report((), str(error).lower())
+            source.report((), misfit(error, "the file"))
     source.refuse_errors()
     return fitted
 

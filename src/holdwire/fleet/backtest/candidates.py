@@ -14,6 +14,7 @@ from holdwire.fleet.store import Store
 CHUNK_CASES = 100_000  # fetched at once, which bounds memory
 CHUNK_STEPS = 1_000_000
 _FEW_HOSTS = 50
+_LOOK_UP = "SETTINGS max_threads = 1, optimize_move_to_prewhere = 0"  # for a few rows, by primary key
 
 _sample = msgspec.json.Decoder(StoredCall).decode
 
@@ -49,8 +50,8 @@ def kinds(store: Store, wanted: list[Total]) -> list[tuple[int, int, StoredCall]
     if not wanted:
         return []
     found = store.query(
-        """SELECT kind, sum(calls), any(sample) FROM kinds
-        WHERE tool IN {tools:Array(String)} AND policy IN {policies:Array(String)} GROUP BY kind""",
+        f"""SELECT kind, sum(calls), any(sample) FROM kinds WHERE tool IN {{tools:Array(String)}}
+        AND policy IN {{policies:Array(String)}} GROUP BY kind {_LOOK_UP}""",
         tools=list({total.tool for total in wanted}),
         policies=list({total.policy for total in wanted}),
     )
@@ -76,7 +77,7 @@ def routes(store: Store, hosts: Collection[str]) -> list[tuple[int, int, StoredC
     found: dict[tuple[int, int], tuple[int, int, StoredCall, list[str]]] = {}
     for kind, route, host, calls, sample in store.query(
         f"""SELECT kind, route, reversed, sum(calls), any(sample) FROM hosts WHERE {test}
-        GROUP BY kind, route, reversed""",
+        GROUP BY kind, route, reversed {_LOOK_UP if len(names) <= _FEW_HOSTS else ""}""",
         **values,
     ):  # a call with several hosts is counted under each
         found.setdefault((kind, route), (kind, calls, _sample(sample), []))[3].append(host[::-1])
