@@ -68,7 +68,7 @@ def test_a_burst_is_thinned_and_its_stop_is_kept(rig):
 def test_an_edit_does_not_undo_a_change_made_meanwhile(rig):
     draft = {"text": "version: 1\n", "base": base_of(POLICY)}
     rig.act("/v1/policy", text=POLICY + "# a cure\n")
-    assert rig.operator.post("/console/apply", json=draft).status_code == 409
+    assert rig.operator.post("/v1/policy", json=draft).status_code == 409
     assert "a cure" in rig.control.versions.text()
 
 

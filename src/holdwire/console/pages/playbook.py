@@ -11,7 +11,7 @@ from starlette.responses import Response
 from holdwire import home
 from holdwire.console import recent, rendering
 from holdwire.console.drawing import Box, Drawing, Line, draw
-from holdwire.console.pages.policy import in_force
+from holdwire.console.pages.policy import Edited, in_force
 from holdwire.console.view import Names, View
 from holdwire.core.guard import Guard
 from holdwire.errors import HoldwireError
@@ -21,7 +21,6 @@ from holdwire.policy.schema import Document, Graph, many
 from holdwire.server.access import ACT
 from holdwire.server.routes.calls import Name
 from holdwire.server.routes.containment import Reason
-from holdwire.server.routes.policy import Text
 from holdwire.server.routing import post
 from holdwire.server.server import Server
 from holdwire.state.outcomes import FATES, SIGNS, Replies
@@ -47,10 +46,6 @@ class _Choices(NamedTuple):
     named: list[str]  # an agent for each glob of the policy: a real one, if one fits
     agents: list[str]  # these two have the names of recent calls too
     tools: list[str]
-
-
-class Edited(Struct, frozen=True):
-    text: Text  # the policy in the editor
 
 
 class Sentence(Edited, frozen=True):

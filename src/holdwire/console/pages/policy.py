@@ -21,20 +21,16 @@ from holdwire.server.access import ACT
 from holdwire.server.history import history
 from holdwire.server.refusals import Refusal
 from holdwire.server.routes import assist
-from holdwire.server.routes.containment import Reason
 from holdwire.server.routes.policy import Text
 from holdwire.server.routing import post
 from holdwire.server.server import Server
-from holdwire.state.tokens import Token
 from holdwire.state.versions import REFUSED, Version, base_of, diff
 
 MAX_PROBLEMS = 100
 
 
-class EditorDraft(Struct, frozen=True):
-    text: Text
-    base: str = ""  # the digest of the text that the editor began with
-    note: Reason = ""
+class Edited(Struct, frozen=True):
+    text: Text  # the policy in the editor
 
 
 def in_force(server: Server) -> Policy:
@@ -105,7 +101,7 @@ async def ask_copilot(server: Server, request: Request, data: assist.AskCopilot)
 
 
 @post("/console/lint", roles=ACT)
-async def problems(server: Server, data: EditorDraft) -> list[Problem]:
+async def problems(server: Server, data: Edited) -> list[Problem]:
     current = in_force(server).document
 
     def find() -> list[Problem]:
@@ -119,31 +115,22 @@ async def problems(server: Server, data: EditorDraft) -> list[Problem]:
 
 
 @post("/console/learn", roles=ACT)
-async def learnt(server: Server, data: EditorDraft) -> str:
+async def learnt(server: Server, data: Edited) -> str:
     """The draft, with what the sessions of observe mode support."""
     home = server.control.home
     return await asyncio.to_thread(lambda: learn.learn(learn.by_agent(learn.from_ledger(home)), data.text))
 
 
 @post("/console/review", roles=ACT)
-async def review(server: Server, data: EditorDraft) -> Response:
+async def review(server: Server, data: Edited) -> Response:
     change = await asyncio.to_thread(diff, server.control.versions.in_force(), data.text)
     return rendering.html(rendering.render("policy/review", diff=change))
 
 
 @post("/console/backtest", roles=ACT)
-async def backtest(server: Server, data: EditorDraft) -> Response:
+async def backtest(server: Server, data: Edited) -> Response:
     report = await history(server).run(replay_history, data.text)
     return rendering.html(rendering.render("policy/backtest", report=report))
-
-
-@post("/console/apply", roles=ACT)
-async def apply(server: Server, token: Token, data: EditorDraft) -> int:
-    """Apply a draft, unless that would undo a change made since the editor opened, such as a cure."""
-    base = data.base or "none"  # an editor always has one, so a draft without it is not from this policy
-    return (
-        await asyncio.to_thread(server.control.versions.submit, data.text, token.name, data.note, base)
-    ).number
 
 
 REGIONS = {f"policy/{each.__name__}": each for each in (editor, versions, version, coverage, copilot)}

@@ -38,11 +38,8 @@ class Compare(Struct, frozen=True):
     against: Number | None = None
 
 
-class PolicyDiff(Struct, frozen=True):
+class Preview(Struct, frozen=True):
     diff: str
-
-
-class Preview(PolicyDiff, frozen=True):
     base: str  # for applying or rolling back only if nothing has changed since
 
 

@@ -12,7 +12,7 @@ let problems = [];
 let typing;
 let base = text.dataset.base;
 
-const draft = () => ({ text: text.value, base: text.dataset.base, note: $("#note").value });
+const draft = () => ({ text: text.value });
 const edited = () => text.value !== text.defaultValue;
 
 function draw() {
@@ -109,7 +109,8 @@ Object.assign(commands, {
   backtest: () => outcome("Deciding the recorded calls again…", "/console/backtest", draft(), text),
   copilot: () => outcome("Waiting for the model…", "/console/copilot", { request: $("#request").value }, $("#request")),
   async apply() {
-    const number = await (await post("/console/apply", draft())).json();
+    const body = { ...draft(), base: text.dataset.base, note: $("#note").value };
+    const { number } = await (await post("/v1/policy", body)).json();
     text.defaultValue = text.value;
     reload(`Version ${number} is in force.`);
   },
