@@ -118,6 +118,9 @@ def measure(corpus: Path | None) -> Iterator[Row]:
         options = ["-q", "--listen-host", "127.0.0.1", "-p", theirs]
         options += ["--set", f"ssl_verify_upstream_trusted_ca={site.ca}"]
         mitmproxy = stack.enter_context(_running([mitmdump, *options], theirs, home))
+        while not (home / ".mitmproxy/mitmproxy-dhparam.pem").exists():  # the last file that it makes
+            assert psutil.Process(mitmproxy).status() != psutil.STATUS_ZOMBIE, "mitmdump did not start"
+            time.sleep(0.05)
         ways = [
             Way(server, site.ca),
             Way(server, home / "ca.pem", ours, gate),

@@ -212,8 +212,8 @@ def test_trust_in_a_name_covers_a_private_address_and_not_a_metadata_service(sta
     run = start({"PIP_INDEX_URL": "https://index.example.org/simple"}, TRUSTED)
     run.outside.addresses = {"api.example.com": ("10.1.2.3",), "index.example.org": ("10.1.2.4",)}
     assert run.rule("https://api.example.com/") == run.rule("https://index.example.org/simple/a") == "allowed"
-    run.outside.addresses["api.example.com"] = ("169.254.169.254",)
-    assert run.rule("https://api.example.com/") == "url.metadata"
+    run.outside.addresses["eu.api.example.com"] = ("169.254.169.254",)
+    assert run.rule("https://eu.api.example.com/") == "url.metadata"
 
 
 def test_a_name_is_resolved_once_and_that_very_address_is_used(run):

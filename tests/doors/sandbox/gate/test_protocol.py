@@ -134,6 +134,21 @@ def test_answers_keep_their_meaning(run):
     assert run.send(b"GET http://files.example.com/broken HTTP/1.1\r\n\r\n").endswith(b"hal\r\n")
 
 
+def test_programs_share_a_link_and_only_a_download_is_sent_again_when_it_breaks(start):
+    def hang_up_once(handler):
+        del run.site.routes["/once"]
+        handler.close_connection = True
+
+    run, url = start(policy=TRUSTED), "https://api.example.com/once"
+    assert run.rule(url) == run.rule(url) == "allowed" and len(run.outside.dialled) == 1
+    run.site.routes["/once"] = hang_up_once
+    assert run.rule(url) == "allowed"
+    run.site.routes["/once"] = hang_up_once
+    assert run.ask(url, b"pay").status == 502
+    assert [seen.method for seen in run.site.seen] == ["GET"] * 4 + ["POST"]
+    assert len(run.outside.looked_up) == 1
+
+
 def test_a_stream_is_passed_on_as_it_comes(start):
     run, arrived = start({"ANTHROPIC_API_KEY": ANTHROPIC}), threading.Event()
 

@@ -120,6 +120,7 @@ class Gate(Checkpoint):
             listener.setblocking(False)
             loop.add_reader(listener.fileno(), accept, listener)
         await ending.wait()
+        self.outside.close()
 
 
 def _read(name: str, path: Path) -> str:

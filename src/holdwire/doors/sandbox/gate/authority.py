@@ -42,6 +42,7 @@ class Authority:
         )
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
+        context.num_tickets = 0  # few programs resume a session, and each ticket takes time
         sealed = serialization.BestAvailableEncryption(password)
         with NamedTemporaryFile(buffering=0) as file:  # `ssl` takes a key from nothing but a file
             file.write(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, sealed))

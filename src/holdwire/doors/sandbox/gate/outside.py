@@ -18,6 +18,8 @@ from holdwire.doors.sandbox.gate.messages import END_OF_HEAD, PIECE, Head, writt
 from holdwire.errors import HoldwireError
 
 CONNECT_SECONDS = 30
+_IDLE_SECONDS = 30
+_MOST_IDLE = 64
 _PER_ADDRESS_SECONDS = 3  # while there is another to try
 
 
@@ -25,6 +27,7 @@ class Link(NamedTuple):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     proxy_login: Headers | None = None  # set if its far end is a proxy, which must be told each whole URL
+    addresses: tuple[str, ...] = ()  # that its host resolved to
 
     def is_open(self) -> bool:
         return not (self.reader.at_eof() or self.writer.is_closing())
@@ -33,6 +36,30 @@ class Link(NamedTuple):
 class Outside:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = dict(environ)
+        self._idle: dict[Link, tuple[tuple[str, str], asyncio.TimerHandle]] = {}
+
+    def keep(self, request: Request, link: Link) -> None:
+        """Leave a link open for a while, for any program's next request to the same place."""
+        timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._drop, link)
+        self._idle[link] = (request.scheme, request.authority), timer
+        if len(self._idle) > _MOST_IDLE:
+            self._drop(next(iter(self._idle)))
+
+    def kept(self, request: Request) -> Link | None:
+        for link, (place, timer) in reversed(self._idle.items()):
+            if place == (request.scheme, request.authority):
+                timer.cancel()
+                del self._idle[link]
+                return link
+        return None
+
+    def close(self) -> None:
+        for link in list(self._idle):
+            self._drop(link)
+
+    def _drop(self, link: Link) -> None:
+        self._idle.pop(link)[1].cancel()
+        link.writer.transport.abort()
 
     async def resolve(self, request: Request) -> tuple[str, ...]:
         """The addresses of a request's host. There are none if the proxy looks it up."""
@@ -56,7 +83,7 @@ class Outside:
             link = await (self._through(proxy, request) if proxy else self._directly(request))
             if request.scheme == "https":
                 await link.writer.start_tls(self._verifying, server_hostname=request.target.host)
-        return link
+        return link._replace(addresses=request.addresses)
 
     async def _directly(self, request: Request) -> Link:
         for address in request.addresses[:-1]:

@@ -41,7 +41,6 @@ class Relay:
         self._tunnel: Request | None = None  # where all its requests must go
         self._client: Link | None = None
         self._link: Link | None = None
-        self._linked: Request | None = None  # the request that the link was opened for
         self._is_answering = self._wants_json = False
 
     async def run(self, port: int | None) -> None:
@@ -119,7 +118,9 @@ class Relay:
 
     async def _pass_unread(self, request: Request, greeting: bytes = b"") -> None:
         client = await self._attach()
-        link = await self._admit(request)
+        await self._judge(request)
+        link = await self._connect(request)
+        self._gate.hosts[request.target.host] += 1
         client.writer.write(greeting)
         self._is_answering = True
         upward = _copy(messages.pieces(client.reader, None), link.writer, ends=True)
@@ -144,14 +145,19 @@ class Relay:
             request.is_whole = len(body) <= LONGEST_BODY
         request.body = bytes(body)
         del body
-        link = await self._admit(request)
+        kept = await self._admit(request)
         swap = Swap(request, self._gate.network.credentials.of(request))
-        try:
-            answer = await self._send(link, head, request, swap, rest)
-        except (*_BROKEN, BadMessage) as error:
-            if self._linked is not request:
-                raise EOFError from error  # the server closed an idle link, after which clients try again
-            raise _unreachable(request, error) from error
+        while True:
+            link = kept or await self._connect(request)
+            try:
+                answer = await self._send(link, head, request, swap, rest)
+                break
+            except (*_BROKEN, BadMessage) as error:
+                # A server may close an idle link just as it is used.
+                if not (kept and request.method in ("GET", "HEAD") and request.is_whole):
+                    raise _unreachable(request, error) from error
+                kept = None
+        self._gate.hosts[request.target.host] += 1
         return await self._answer(client, link, head, request, swap, answer)
 
     def _addressed(self, head: Head) -> Request:
@@ -173,29 +179,27 @@ class Relay:
         request.headers = head.passed_on
         return request
 
-    async def _admit(self, request: Request) -> Link:
-        linked = self._linked
-        is_same = linked and (linked.scheme, linked.authority) == (request.scheme, request.authority)
-        request.addresses = linked.addresses if linked and is_same else ()
+    async def _admit(self, request: Request) -> Link | None:
+        """Judge a request. If an earlier one has left a link open, it is judged by that link's addresses."""
+        link = self._link = self._gate.outside.kept(request)
+        request.addresses = link.addresses if link else ()
         await self._judge(request)
-        if not (is_same and self._link and self._link.is_open()):
-            self._unlink()
-            self._link, self._linked = await self._connect(request), request
-        self._gate.hosts[request.target.host] += 1
-        return self._link
+        return link if link and link.is_open() else None
 
     async def _connect(self, request: Request) -> Link:
         """Judge a request again if the addresses behind its host's name say more than the name did."""
         gate = self._gate
+        self._unlink()
         try:
             if not request.addresses:
                 by_name = {finding.kind for finding in gate.network.of_addresses(request)}
                 request.addresses = await gate.outside.resolve(request)
                 if {finding.kind for finding in gate.network.of_addresses(request)} != by_name:
                     await self._judge(request)
-            return await gate.outside.open(request)
+            self._link = await gate.outside.open(request)
         except (*_BROKEN, HoldwireError, ValueError) as error:
             raise _unreachable(request, error) from error
+        return self._link
 
     async def _judge(self, request: Request) -> None:
         decision = await self._gate.judge(request, (await self._attach()).is_open)
@@ -246,8 +250,10 @@ class Relay:
         client.writer.write(written(line, headers + framing + [(b"Connection", b"close")] * head.closes))
         body = self._noted(request, body) if is_push(request) else body
         await _copy(swap.hide_in(body), client.writer, chunk if frames else bytes)
-        if answer.closes:
-            self._unlink()
+        if not answer.closes and link.is_open():
+            self._gate.outside.keep(request, link)
+            self._link = None
+        self._unlink()
         return not head.closes
 
     async def _noted(self, push: Request, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
