@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan
+from holdwire.analysis.secrets.files import values_in
 from holdwire.analysis.secrets.formats import SELF_HOSTED
 from holdwire.analysis.secrets.matcher import Exhausted
 from holdwire.analysis.secrets.unpacking import Unpacker
@@ -22,14 +23,27 @@ from holdwire.model import Analysis, Finding
 
 _MOST_FOLDERS = 500  # of the workspace, nearest first, that are searched for files of secrets
 _LARGEST_FILE = 1 << 16
+_TEMPLATES = (".env.example", ".env.sample", ".env.template")
 _NOT_THE_PROJECTS = ("node_modules", "venv", "target", "vendor", "dist", "build", "__pycache__")
 
 
 def learn(trail: SecretTrail, network: Network) -> None:
     """No hook sees an install script read `.env`, so its values must be known before anything is sent."""
-    for credential in network.credentials.all.values():
-        trail.learn(credential.real, credential.about)
     workspace = network.place.workspace or network.place.cwd
+    # A password for development is often the project's name, or the one in the template beside it.
+    names = os.fsencode(" ".join([workspace, *(remote.value for remote in network.remotes)]))
+    for credential in network.credentials.all.values():
+        if credential.real not in names:
+            trail.learn(credential.real, credential.about)
+    for path in _secret_files(workspace):
+        data = _start_of(path)
+        public = names + b"".join(_start_of(path.with_name(name)) for name in _TEMPLATES)
+        for value in {value for _, value, _ in values_in(data) if value in public}:
+            data = data.replace(value, b"")
+        trail.learn_file(data, str(path), is_read=False)
+
+
+def _secret_files(workspace: str) -> Iterator[Path]:
     folders = [workspace]
     for folder in islice(folders, _MOST_FOLDERS):
         with suppress(OSError), os.scandir(folder) as entries:
@@ -37,9 +51,16 @@ def learn(trail: SecretTrail, network: Network) -> None:
                 if entry.is_dir(follow_symlinks=False):
                     if entry.name[0] != "." and entry.name not in _NOT_THE_PROJECTS:
                         folders.append(entry.path)
-                elif is_secret_file(entry.path) and entry.is_file() and not is_fixture(entry.path, workspace):
-                    with suppress(OSError), Path(entry).open("rb") as file:
-                        trail.learn_file(file.read(_LARGEST_FILE), entry.path, is_read=False)
+                elif is_secret_file(entry.path) and not is_fixture(entry.path, workspace):
+                    yield Path(entry)
+
+
+def _start_of(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():  # not a pipe, which would never end
+            with path.open("rb") as file:
+                return file.read(_LARGEST_FILE)
+    return b""
 
 
 class Traffic(NamedTuple):

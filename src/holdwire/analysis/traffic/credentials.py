@@ -54,7 +54,7 @@ class Credentials:
         """The environment with stand-ins. `named` has the hosts of the variables that the policy names."""
         inside = dict(self._environ)
         for name, value in self._environ.items():
-            if name in kept or not value:
+            if name in kept or not value or name.startswith("GIT_CONFIG_KEY_"):  # a setting's name
                 continue
             data = _bytes(value)
             if name in named and len(data) < SHORTEST:
@@ -89,9 +89,9 @@ class Credentials:
             if len(password) >= SHORTEST and not is_local:
                 stand_in = quote(self._add(password, name, source, hosts), safe="", errors="surrogateescape")
                 text = text.replace(f":{login['value']}@", f":{stand_in}@")
-        for secret in scan(_bytes(text)):
-            value = secret.value.decode(errors="replace")
-            if len(value) >= SHORTEST and value in text and not secret.kind.endswith("-password"):
+        for secret in scan(data := _bytes(text)):
+            value = data[secret.start : secret.end].decode(errors="surrogateescape")  # encoded, if it is
+            if len(secret.value) >= SHORTEST and not secret.kind.endswith("-password"):
                 text = text.replace(value, self._add(value, name, source, ()))
         return text
 
@@ -99,7 +99,7 @@ class Credentials:
         real = _bytes(value)
         if any(real in stand_in for stand_in in self.all):
             return value
-        found = next((secret.about for secret in scan(real) if secret.value == real), None)
+        found = next((secret.about for secret in scan(real) if secret.start == 0), None)
         stand_in = self._shaped(real, found.kind if found else "")
         earlier = self.all[stand_in].about.hosts if stand_in in self.all else ()
         service = (found and found.service) or service_named(name)

@@ -85,6 +85,15 @@ def test_the_real_token_authenticates_to_its_own_service(start, home):
     assert GITHUB not in ledger(home) and ACME not in ledger(home)
 
 
+def test_an_encoded_token_has_a_stand_in_too(start):
+    login, key = basic(f"x-access-token:{GITHUB}"), "http.https://github.com/.extraheader"
+    run = start({"GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": f"AUTHORIZATION: {login}"})
+    inside = run.env["GIT_CONFIG_VALUE_0"].partition(" ")[2]
+    assert run.env["GIT_CONFIG_KEY_0"] == key and not scan(inside.encode())
+    assert run.rule("https://github.com/a/b", authorization=inside) == "allowed"
+    assert run.site.seen[-1].headers["authorization"] == login
+
+
 @pytest.mark.parametrize(
     ("url", "body", "headers"),
     [

@@ -150,6 +150,15 @@ def test_a_secret_is_denied_wherever_it_is_put_and_stays_out_of_the_ledger(start
     assert run.outside.looked_up == []
 
 
+def test_a_password_that_is_public_anyway_stops_nothing(start, workspace):
+    (workspace / ".env.example").write_text("CACHE_PASSWORD=local-cache-1\nAPI_SECRET=\n")
+    settings = f"DB_PASSWORD=acme-shop\nCACHE_PASSWORD=local-cache-1\nAPI_SECRET={PASSWORD}\n"
+    (workspace / ".env").write_text(settings, encoding="utf-8-sig", newline="\r\n")
+    run = start(remote="https://code.example.com/lee/acme-shop.git")
+    assert run.rule("https://code.example.com/lee/acme-shop.git/info/refs?local-cache-1") == "allowed"
+    assert run.rule(f"https://code.example.com/{PASSWORD}") == "flow.secret-leaves"
+
+
 def test_a_decoy_is_denied_even_at_a_trusted_host_and_contains_the_agent(start):
     run = start(policy=TRUSTED)
     _, text = planting.issue(run.session.guard.control, "the wiki", "github", by="lee")
