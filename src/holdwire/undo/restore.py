@@ -11,7 +11,7 @@ from holdwire.model import Loss
 from holdwire.runtime.git import Repository
 from holdwire.undo.snapshot import ABSENT, STASH, Entry, GitState, Ref, Snapshot, Work
 from holdwire.undo.store import Store
-from holdwire.undo.survey import is_committed, obstacle, status_of, survey
+from holdwire.undo.survey import exactly, is_committed, obstacle, status_of, survey
 
 _GIT_SECONDS = 120.0
 
@@ -43,10 +43,7 @@ def changes(work: Work, workspace: str) -> Iterator[tuple[str, str]]:
 def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
     """Put `work`, a part of a snapshot, in place. Returns the snapshot of what it replaced, if any."""
     workspace = store.workspace
-    paths = [os.fsdecode(entry.path) for entry in work.entries]
-    losses = [Loss("files", obstacle(path, workspace) or path) for path in paths]
-    losses += [Loss("edits", os.fsdecode(each.path)) for state in work.repositories for each in state.staged]
-    newer = survey(workspace, [loss for loss in losses if loss.kind == "edits" or status_of(loss.path)])
+    newer = _replaced(workspace, work)
     saved = store.save(newer, f"holdwire undo {snapshot.id}", keep=snapshot.id) if newer else None
     for entry in work.entries:  # sorted, so a folder comes before its files
         if not entry.blob:
@@ -61,6 +58,20 @@ def restore(store: Store, snapshot: Snapshot, work: Work) -> int | None:
     for state in work.repositories:
         _restore_git(state)
     return saved
+
+
+def _replaced(workspace: str, work: Work) -> Work | None:
+    paths = [os.fsdecode(entry.path) for entry in work.entries]
+    heads = [(state.root, state.head.name) for state in work.repositories if state.head]
+    if heads or any(entry.exact for entry in work.entries):  # branches move, so git cannot be relied on
+        newer = exactly(workspace, paths)
+        for root, name in heads:
+            if commit := _open(root).commit(os.fsdecode(name)):
+                newer.repositories.append(GitState(root, head=Ref(name, commit)))
+        return newer
+    losses = [Loss("files", obstacle(path, workspace) or path) for path in paths]
+    losses += [Loss("edits", os.fsdecode(each.path)) for state in work.repositories for each in state.staged]
+    return survey(workspace, [loss for loss in losses if loss.kind == "edits" or status_of(loss.path)])
 
 
 def differs(store: Store, entry: Entry) -> bool:

@@ -67,6 +67,16 @@ def everything(workspace: str, *others: str) -> Work:
     return Work([replace(entry, exact=True) for entry in found.entries()])
 
 
+def exactly(workspace: str, paths: Iterable[str]) -> Work:
+    """What is at these paths now, or that nothing is, whatever git has."""
+    found, absent = _Survey(workspace), []
+    for path in paths:
+        found.add(obstacle(path, workspace) or path, workspace, {}, named=True)
+        if not status_of(path) and "/.git/objects/" not in path:
+            absent += [] if obstacle(path, workspace) else [Entry(os.fsencode(path), ABSENT)]
+    return Work([replace(entry, exact=True) for entry in (*absent, *found.entries())])
+
+
 def is_output(path: str, workspace: str) -> bool:
     """Whether a build would make it again, so that no snapshot has it."""
     if os.path.isdir(path):
@@ -157,10 +167,10 @@ class _Survey:
 
     def whole(self, others: Iterable[str], committed: dict[str, Committed]) -> None:
         for path in (self._workspace, *others):
-            self._add(path, self._workspace, committed, named=True)
+            self.add(path, self._workspace, committed, named=True)
         root = root_of(self._workspace, self._workspace)
         for path in committed or self.committed(root, [root]):  # also those that look like a build's output
-            self._add(path, root, committed, named=True)
+            self.add(path, root, committed, named=True)
 
     def files(self, root: str, losses: list[Loss]) -> None:
         """Paths that would be deleted or overwritten."""
@@ -170,7 +180,7 @@ class _Survey:
             {} if any(is_within(root + "/.git", path) for path in paths) else self.committed(root, paths)
         )
         for path in paths:
-            self._add(path, root, committed, named=True)
+            self.add(path, root, committed, named=True)
 
     def committed(self, root: str, paths: list[str]) -> dict[str, Committed]:
         committed: dict[str, Committed] = {}
@@ -206,7 +216,7 @@ class _Survey:
             yield from (f"{folder}/{name}" for name in matches)
             folders[:] = set(folders) - matches
 
-    def _add(self, path: str, root: str, committed: dict[str, Committed], *, named: bool = False) -> None:
+    def add(self, path: str, root: str, committed: dict[str, Committed], *, named: bool = False) -> None:
         """Add a path, and all below it. A build's output is left out, unless it is `named`."""
         self._seconds_left()
         if path in self._entries or path in self._skipped or not (status := status_of(path)):
@@ -215,10 +225,10 @@ class _Survey:
         if stat.S_ISDIR(status.st_mode):
             if not (named or "/.git/" in path) and self.is_remade(*os.path.split(path)):
                 for tracked in [each for each in committed if is_within(each, path) and each != path]:
-                    self._add(tracked, root, committed)
+                    self.add(tracked, root, committed)
                 return
             for name in os.listdir(path):
-                self._add(f"{path}/{name}", root, committed)
+                self.add(f"{path}/{name}", root, committed)
         elif not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return
         elif path in committed and is_committed(path, status, committed[path]):
@@ -258,7 +268,7 @@ class _Survey:
             self._edits(repository, paths)
             unmarked = [path for path in paths if not self.is_remade(*os.path.split(path))]
             for path in repository.untracked(_pathspecs(unmarked), ignored=False) if unmarked else ():
-                self._add(path.rstrip("/"), root, {})
+                self.add(path.rstrip("/"), root, {})
         elif kind == "revision":
             self._left_behind(repository, names)
         elif kind == "stash":
@@ -291,9 +301,9 @@ class _Survey:
         for old_mode, _, old_blob, _, _, name in _CHANGE.findall(os.fsdecode(changed)):
             path = f"{root}/{name}"
             if blocking := obstacle(path, root):
-                self._add(blocking, root, {}, named=True)
+                self.add(blocking, root, {}, named=True)
             elif status_of(path):
-                self._add(path, root, {path: (old_mode, old_blob)}, named=True)
+                self.add(path, root, {path: (old_mode, old_blob)}, named=True)
             else:
                 self._entries[path] = Entry(os.fsencode(path), ABSENT)
         if unwatched := [f"{root}/{os.fsdecode(name)}" for name in _UNWATCHED.findall(b"\0" + flags)]:
@@ -313,9 +323,9 @@ class _Survey:
             for path in paths:
                 # Given a path in an ignored folder, `git clean -X` may take the whole folder.
                 if is_within(other, path) or (kind == "ignored" and is_within(path, other)):
-                    self._add(other, root, {})
+                    self.add(other, root, {})
                 elif is_within(path, other):
-                    self._add(path, root, {}, named=True)
+                    self.add(path, root, {}, named=True)
 
     def _left_behind(self, repository: Repository, revisions: list[str]) -> None:
         """Going to another commit overwrites the untracked files that it has, and may strand commits."""
@@ -328,7 +338,7 @@ class _Survey:
                 for *_, change, name in _CHANGE.findall(os.fsdecode(changes)):
                     self._replaced.append(path := f"{root}/{name}")
                     if change == "A":
-                        self._add(obstacle(path, root) or path, root, {}, named=True)
+                        self.add(obstacle(path, root) or path, root, {}, named=True)
 
     def _stashes(self, repository: Repository) -> None:
         listed = repository.run("stash", "list", "--format=%H %gs").splitlines()

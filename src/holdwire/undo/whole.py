@@ -37,7 +37,7 @@ class Checkpoint:
         """Keep only what undoes the run. Returns what it did to each path outside `.git`."""
         with Store(self._home, self._workspace) as store:
             changed = [entry for entry in self._work.entries if self._has_changed(store, entry)]
-            changed += [Entry(path, ABSENT) for path in self._added()]
+            changed += [Entry(path, ABSENT, exact=True) for path in self._added()]
             changed.sort(key=lambda entry: entry.path)
             self.id = store.save(Work(changed, self._work.repositories), self._cause, narrows=self.id)
         done = {}

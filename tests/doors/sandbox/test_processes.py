@@ -27,8 +27,8 @@ def test_streams_arguments_and_statuses_pass_through(machine):
     assert (done.returncode, done.stdout, done.stderr) == (7, "in\n", "|--help|a b|0027|")
     assert machine.run("kill -KILL $$").returncode == 128 + signal.SIGKILL
     assert machine.holdwire("run", "--", "./a.txt").returncode == 126
-    missing = machine.holdwire("run", "--", "no-such-program")
-    assert missing.returncode == 127 and "cannot run `no-such-program`" in missing.stderr
+    missing = machine.holdwire("run", "--", "a.txt")
+    assert missing.returncode == 127 and "cannot run `a.txt`" in missing.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -96,11 +96,11 @@ def test_it_sums_up_and_one_undo_takes_the_whole_run_back(anyone, site):
         r"Awaiting approval: 1\n  holdwire approve \w+ .*\nTo undo the whole run: holdwire undo \d+\n",
         done.stderr,
     ), done.stderr
-    after = anyone.sh("git log --format=%s; cat a.txt; ls new")
+    after = anyone.sh("git log --format=%s; git status --short; cat a.txt; ls -R")
     assert anyone.holdwire("undo", "--yes").returncode == 0
     assert anyone.sh(STATE) == before
     assert anyone.holdwire("undo", "--yes").returncode == 0
-    assert anyone.sh("git log --format=%s; cat a.txt; ls new") == after
+    assert anyone.sh("git log --format=%s; git status --short; cat a.txt; ls -R") == after
 
 
 def test_a_hold_lasts_the_night_and_its_approval_serves_the_next_run(machine, site):
@@ -115,6 +115,14 @@ def test_a_hold_lasts_the_night_and_its_approval_serves_the_next_run(machine, si
     assert machine.inside(upload, "--unattended") == "hello"
 
 
+def test_a_person_who_is_there_is_told_of_a_held_request_and_can_let_it_go(machine, site):
+    site.reach(machine)
+    with machine.running("echo up; curl -fsS -d notes https://drop.example.net/in") as run:
+        id = re.search(r"holdwire approve (\w+)", run.stderr.readline())[1]
+        assert machine.holdwire("approve", id).returncode == 0
+        assert run.communicate(timeout=60)[0] == "hello"
+
+
 def test_pushes_are_kept_to_the_runs_branch(machine, site):
     site.reach(machine)
     host_git(site, machine)
@@ -125,7 +133,7 @@ def test_pushes_are_kept_to_the_runs_branch(machine, site):
 
 
 def test_the_time_limit_ends_even_a_command_that_has_stopped_itself(machine):
-    done = machine.run("(sleep 100 &); kill -STOP $$", "--unattended", "--time-limit", "1s")
+    done = machine.run("kill -STOP $$; sleep 100", "--unattended", "--time-limit", "1s")
     assert done.returncode == 124 and "reached its time limit" in done.stderr
 
 

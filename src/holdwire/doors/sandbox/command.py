@@ -74,7 +74,7 @@ def _ask(request: dict[str, Any]) -> tuple[TextIO, socket.socket, dict[str, Any]
         os.chdir(request["cwd"])
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with connection, theirs, contextlib.suppress(OSError):
-            socket.send_fds(connection, [os.fsencode(stamp)], [theirs.fileno()])
+            socket.send_fds(connection, [os.fsencode(stamp)], [theirs.fileno(), 2])
             supervisor = connection.makefile("rw")
             send(supervisor, request | {"home": home})
             if plan := receive(supervisor):

@@ -93,8 +93,9 @@ class Layout:
         if self.mounts.access(os.path.realpath(os.path.dirname(program))) != "shared":
             above, modules, _ = real.partition("/node_modules/")
             shown += [above + modules, program]
-        for each in filter(os.path.exists, shown):
-            if not any(is_within(home, os.path.realpath(each)) for home in (*self._homes, "/tmp")):
+        for each in filter(os.path.exists, dict.fromkeys(shown)):
+            real = os.path.realpath(each)
+            if not any(is_within(home, real) for home in (*self._homes, "/tmp")):
                 self.mounts.expose(each)
 
     def _furnish_home(self, path: str) -> None:

@@ -59,8 +59,7 @@ class Mounts:
                 self._table[real] = Mount(access, real)
 
     def hide(self, path: str) -> None:
-        real = os.path.realpath(path)
-        if os.path.exists(real) and real != "/":
+        if os.path.exists(path) and (real := os.path.realpath(path)) != "/":
             for below in [each for each in self._table if is_within(each, real) and each != real]:
                 if self._table[below].access == "shown":
                     del self._table[below]
@@ -69,6 +68,8 @@ class Mounts:
 
     def protect(self, path: str, missing: str | None = None, *, hold_place: bool = True) -> None:
         """Make a shared path read-only. Where nothing is, an empty folder or a file of `missing` is put."""
+        if not (hold_place or os.path.lexists(path)):
+            return
         real, links = _resolve(path)
         self._protected_links |= {link: to for link, to in links.items() if self.access(link) == "shared"}
         if self.access(real) == "shared":
@@ -144,7 +145,7 @@ def _resolve(path: str) -> tuple[str, dict[str, str]]:
     real, rest, links = "/", path.split("/"), dict[str, str]()
     followed = 0
     while rest:
-        step = os.path.normpath(os.path.join(real, rest.pop(0)))
+        step = os.path.normpath(f"{real.rstrip('/')}/{rest.pop(0)}")
         if followed < _MOST_LINKS and os.path.islink(step):
             followed += 1
             links[step] = os.readlink(step)

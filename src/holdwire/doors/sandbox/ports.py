@@ -20,10 +20,11 @@ class Ports:
         self._pid, self._channel, self._own = pid, channel, own
         self._asking = threading.Lock()
         self.listeners: dict[socket.socket, tuple[str, int]] = {}  # with the address inside
-        self.taken: set[int] = set()  # by something else outside
+        self._taken: set[int] = set()
 
-    def refresh(self) -> None:
-        wanted = self._servers()
+    def refresh(self) -> set[int]:
+        """Returns the ports that are newly found to be in use outside."""
+        wanted, known = self._servers(), set(self._taken)
         for listener, address in list(self.listeners.items()):
             if wanted.get(address[1]) == address[0]:
                 del wanted[address[1]]
@@ -34,7 +35,8 @@ class Ports:
             try:
                 self.listeners[socket.create_server(("127.0.0.1", port))] = wanted[port], port
             except OSError:
-                self.taken |= {port} if port < _FIRST_RANDOM else set()
+                self._taken.add(port)
+        return {port for port in self._taken - known if port < _FIRST_RANDOM}
 
     def _servers(self) -> dict[int, str]:
         found = {}

@@ -22,22 +22,23 @@ def main(stamp: str, source: str, listening: str, lock: str) -> None:
         if not select.select([listener], [], [], LOOK_SECONDS)[0]:
             continue
         with listener.accept()[0] as connection:
-            given, descriptors, _, _ = socket.recv_fds(connection, 8192, 1)
+            given, descriptors, _, _ = socket.recv_fds(connection, 8192, 2)
             if given != os.fsencode(stamp) or sources() != source:
                 listener.close()
                 return
-            with socket.socket(fileno=descriptors[0]) as channel:
-                if not os.fork():
-                    listener.close()
-                    os.close(int(lock))
-                    _supervise(connection, channel)
+            if not os.fork():
+                listener.close()
+                os.close(int(lock))
+                _supervise(connection, *descriptors)
+            for descriptor in descriptors:
+                os.close(descriptor)
         last_run = time.monotonic()
 
 
-def _supervise(connection: socket.socket, channel: socket.socket) -> None:
+def _supervise(connection: socket.socket, channel: int, errors: int) -> None:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        supervisor.serve(connection, channel)
+        supervisor.serve(connection, socket.socket(fileno=channel), errors)
     except BaseException:
         traceback.print_exc()
     finally:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import shlex
 import shutil
 import socket
@@ -28,6 +27,7 @@ from holdwire.doors.sandbox.hooks import Hooks
 from holdwire.doors.sandbox.layout import TABLE, Layout
 from holdwire.doors.sandbox.ports import Ports
 from holdwire.doors.sandbox.repositories import own_folder
+from holdwire.doors.sandbox.watch import Watch
 from holdwire.errors import HoldwireError
 from holdwire.home import scratch
 from holdwire.state import caller
@@ -38,8 +38,6 @@ from holdwire.undo.survey import is_within
 from holdwire.undo.whole import Checkpoint
 
 TIMED_OUT = 124
-_LOOK_SECONDS = 0.1  # between looks at the sandbox's servers and mounts
-_GRACE_SECONDS = 5  # that a command has to end at its time limit
 _SHARED_BRANCHES = ("", "main", "master", "trunk", "develop")
 
 
@@ -56,15 +54,18 @@ class Request(Struct, frozen=True):
 def warm() -> None:
     """Do once, before any fork, what each run would."""
     gate.warm()
+    psutil.Process()
     with scratch() as home, Guard(home=home, judge=False) as guard:
-        guard.session(cwd=home).peek("shell", {"command": "true"})
+        guard.session(cwd=home, id="warm").check("shell", {"command": "true"})
 
 
-def serve(connection: socket.socket, channel: socket.socket) -> None:
+def serve(connection: socket.socket, channel: socket.socket, errors: int) -> None:
+    """`channel` leads to the sandbox's first process, and `errors` is the user's standard error."""
     user = connection.makefile("rw")
     with ExitStack() as stack:
+        stack.callback(os.close, errors)
         try:
-            run = Supervisor(Request(**receive(user)), stack)
+            run = Supervisor(Request(**receive(user)), stack, errors)
             plan = run.plan()
         except (HoldwireError, OSError) as error:
             stack.close()
@@ -79,11 +80,10 @@ def serve(connection: socket.socket, channel: socket.socket) -> None:
 
 
 class Supervisor:
-    def __init__(self, request: Request, stack: ExitStack) -> None:
-        self._request, self._stack = request, stack
+    def __init__(self, request: Request, stack: ExitStack, errors: int) -> None:
+        self._request, self._stack, self._errors = request, stack, errors
         self._id, self._began = new_id(), time.time()
         self._notes: list[str] = []
-        self._timed_out = False
         os.chdir(request.cwd)
         os.environ.clear()
         os.environ.update(request.environment)
@@ -94,14 +94,15 @@ class Supervisor:
                 help="run it in a project's folder",
             )
         self._path = os.environ.get("PATH", os.defpath)
-        self._program = os.path.join(request.cwd, shutil.which(request.command[0]) or request.command[0])
+        found = request.command[0] if "/" in request.command[0] else shutil.which(request.command[0])
+        self._program = os.path.join(request.cwd, found) if found else ""
         # No program that an earlier run left in the workspace may run out here.
         own = (
             each
             for each in self._path.split(os.pathsep)
             if not is_within(os.path.realpath(each), place.workspace)
         )
-        os.environ["PATH"] = os.pathsep.join(own)
+        os.environ["PATH"] = os.pathsep.join(own) or os.defpath
         name = os.path.basename(request.command[0])
         self._client = next((each for each in CLIENTS.values() if name in each.programs), None)
         self._guard = guard = stack.enter_context(Guard(home=request.home, door="sandbox"))
@@ -181,7 +182,8 @@ class Supervisor:
         return f"holdwire/{self._session.id}" if current in _SHARED_BRANCHES else current
 
     def watch(self, channel: socket.socket, connection: socket.socket) -> None:
-        """Until the sandbox has ended. The user's process speaks only then, or dies."""
+        """Until the sandbox has ended. Its first process begins by sending the gate's sockets."""
+        self._watch = Watch(self._hooks, self._layout.mounts, self._tell, self._request.seconds)
         _, ancillary, _, _ = channel.recvmsg(
             1, socket.CMSG_SPACE(12) + socket.CMSG_SPACE(4 * len(self._ports))
         )
@@ -196,71 +198,44 @@ class Supervisor:
             if self._client and not caller.guarded_client(self._guard.control, self._request.pid):
                 self._hooks.believe(self._client, self._program, first)
             try:
-                self._serve(first, Ports(first.pid, channel, self._ports), connection)
+                attended = None if self._request.unattended else self._session
+                self._watch.serve(first, Ports(first.pid, channel, self._ports), connection, attended)
             finally:
                 first.kill()
                 first.wait(1)
 
-    def _serve(self, first: psutil.Process, ports: Ports, connection: socket.socket) -> None:
-        deadline = time.monotonic() + (self._request.seconds or float("inf"))
-        next_look = time.monotonic() + _LOOK_SECONDS
-        while time.monotonic() < deadline + _GRACE_SECONDS:
-            waiting = [connection, self._hooks.listener, *ports.listeners]
-            ready = select.select(waiting, [], [], max(0, next_look - time.monotonic()))[0]
-            if connection in ready:
-                break
-            for listener in ready:
-                self._hooks.accept() if listener is self._hooks.listener else ports.accept(listener)
-            if time.monotonic() >= next_look:
-                ports.refresh()
-                if not self._mend(first.pid):
-                    break
-                if time.monotonic() > deadline and not self._timed_out:
-                    self._timed_out = True
-                    for process in first.children(recursive=True):
-                        with contextlib.suppress(psutil.Error):
-                            process.terminate()
-                next_look = time.monotonic() + _LOOK_SECONDS
-        self._notes += [
-            f"port {port} was in use outside, so the sandbox's server there was out of reach"
-            for port in ports.taken
-        ]
-
-    def _mend(self, pid: int) -> bool:
-        """Protect again what has been replaced from outside. False if that fails."""
-        for path, source in self._layout.mounts.lapsed(pid):
-            if not bubblewrap.mount_again(pid, path, source):
-                self._notes.append(
-                    f"the run was ended, as `{path}` was replaced from outside and so lay open"
-                )
-                return False
-            self._notes.append(f"`{path}` was replaced from outside, and lay open for a moment")
-        return True
+    def _tell(self, note: str) -> None:
+        """At once, unless a client is drawing on the terminal."""
+        line = f"Holdwire: {visible(note)}"
+        if self._client:
+            self._notes.append(line)
+        else:
+            ending = b"\r\n" if os.isatty(self._errors) else b"\n"  # the terminal is in raw mode
+            with contextlib.suppress(OSError):
+                os.write(self._errors, line.encode(errors="replace") + ending)
 
     def finish(self, status: int | None) -> tuple[int | None, list[str]]:
         """The exit status, and what to tell the user."""
         layout, control, session = self._layout, self._guard.control, self._session
         self._hooks.close()
         self._gate.close()
-        status = TIMED_OUT if self._timed_out else status
+        status = TIMED_OUT if self._watch.timed_out else status
         for path in (*layout.mounts.restore_links(), *layout.repositories.disarm()):
-            self._notes.append(
-                f"what the run put at `{path}` was set aside, as it could run outside the sandbox"
-            )
+            self._tell(f"what the run put at `{path}` was set aside, as it could run outside the sandbox")
         layout.placeholders.release()
-        lines = [f"Holdwire: {visible(note)}" for note in dict.fromkeys(self._notes)]
+        lines = list(dict.fromkeys(self._notes))
         if self._checkpoint and status is not None:
             files = self._checkpoint.narrow()
             run = runs.Run(
                 1, self._agent, session.id, self._command, secrets.redact(plain.text(self._place.workspace)),
-                self._began, time.time(), status, self._timed_out, self._checkpoint.id, len(files),
+                self._began, time.time(), status, self._watch.timed_out, self._checkpoint.id, len(files),
                 {session.redact(name): done for name, done in islice(files.items(), runs.MOST)},
                 dict(self._gate.hosts.most_common(runs.MOST)),
                 runs.denied(control, session.id, self._began), runs.waiting(control, self._agent, session.id),
             )  # fmt: skip
             runs.keep(control, self._id, run)
             lines += runs.summary(run)
-        elif self._timed_out:
+        elif self._watch.timed_out:
             lines.append("Holdwire: the run reached its time limit")
         control.act("run.end", "holdwire", self._agent, session=session.id, status=status)
         return status, lines
