@@ -116,7 +116,7 @@ class _ChainCheck:
     def __init__(self, home: Path, chain: str, head: heads.Head, key: str, report: Audit) -> None:
         self._home, self._folder = home, files.root(home) / chain
         self._chain, self._head, self._report = chain, head, report
-        self._key = lambda: head.key or key
+        self._key: Callable[[], str] = lambda: head.key or key
         self._walk = lines.ChainWalk(heads.own_name(chain), self._key, head.floor, head.floor_hash.encode())
         self._gaps = {gap.first - 1: gap for gap in head.gaps}  # by the line before
         self._first = self._number = 0  # the file, and how many of its lines have passed

@@ -114,7 +114,8 @@ class _Run:
 
     def _count(self, kind: CallKind, calls: int, sample: StoredCall) -> None:
         case = self._case(kind, sample)
-        self.tally.add(case, case.prior and case.ruling(case.prior), case.ruling(self._candidate), calls)
+        prior = case.ruling(case.prior) if case.prior else None
+        self.tally.add(case, prior, case.ruling(self._candidate), calls)
 
     def _sort(self, id: int, calls: int, sample: StoredCall) -> None:
         """Judge a kind at once, or note which of its calls must be looked at."""
@@ -196,5 +197,5 @@ class _Run:
         facts = now.case.call.facts
         stored = candidates.call_at(self._store, facts.agent, session, facts.tool, time)
         case = Sample(stored, self._baselines[now.case.call.policy], NOTHING)
-        prior = case.prior and was and case.ruling(case.prior, was.before)
+        prior = case.ruling(case.prior, was.before) if case.prior and was else None
         return example(case, *case.compared(prior, case.ruling(self._candidate, now.before)))
