@@ -57,7 +57,8 @@ class Network:
         self._named = self._models | self._indexes | {endpoint(each) for each in self.remotes}
         served = {host for each in credentials.all.values() for host in each.about.hosts}
         self.web_ports = _local_ports(self._named | served)
-        self.ports = {*ports, *_local_ports(self._named)}
+        self._granted = set(ports)  # for any protocol
+        self.ports = self._granted | _local_ports(self._named)
         self._keys = {value.encode(errors="surrogateescape") for value in environ.values()}
         self._first_keys: dict[str, list[bytes]] | None = {} if client else None
         self._branches = None if branch is None else {f"refs/heads/{branch}".encode()}
@@ -74,22 +75,21 @@ class Network:
 
     def analyse(self, a: Analysis, request: Request) -> None:
         target, findings = request.target, a.facts.findings
-        sends = self._carries_data(request) and not self.is_conversation(request)
+        has_data = self._carries_data(request)
+        sends = has_data and not self.is_conversation(request)
         kind: EffectKind = "send" if sends else "fetch"
         a.spec = ToolSpec(kind, "none", "pack")  # which leaves it to the rules, and to no reviewing model
         a.facts.spec = SpecSummary(kind, "none", "pack")
         a.facts.effects.append(Effect(kind, [target], TOOL))
         urls.inspect(target, findings)
         findings += self.of_addresses(request)
-        if target.zone != "loopback":
-            if request.scheme == OPAQUE:
+        if request.scheme == OPAQUE:
+            if not (target.zone == "loopback" and request.port in self._granted):
                 findings.append(Finding("network.opaque", f"it is not HTTP, on port {request.port}", target))
-            elif self._carries_data(request) and re.fullmatch(
-                TABLE["telemetry"], target.host + request.route
-            ):
-                findings.append(Finding("network.telemetry", "", target))
-            elif sends and not self._is_vouched(request):
-                findings.append(Finding("network.sent", f"it is a {request.method} with data", target))
+        elif has_data and re.fullmatch(TABLE["telemetry"], target.host + request.route):
+            findings.append(Finding("network.telemetry", "", target))
+        elif sends and target.zone != "loopback" and not self._is_vouched(request):
+            findings.append(Finding("network.sent", f"it is a {request.method} with data", target))
         if self._branches is not None and is_push(request):
             for ref, change in _updates(request.body):
                 is_new = change == "create" and ref.startswith(b"refs/heads/")

@@ -227,6 +227,8 @@ def test_this_machines_services_are_granted_by_port(start, greeter, home):
     request = f"POST / HTTP/1.1\r\nHost: 127.0.0.1:8411\r\nx-api-key: {run.env['ANTHROPIC_API_KEY']}\r\n\r\n"
     assert run.send(request.encode(), socket.create_connection(run.forwards[8411].address)).endswith(b"hello")
     assert run.site.seen[0].headers["x-api-key"] == ANTHROPIC
+    unread = run.send(b"\r\n" + request.encode(), socket.create_connection(run.forwards[8411].address))
+    assert b"network.opaque" in unread
     assert run.rule("http://localhost:2375/") == "network.loopback"
     assert b"network.loopback" in run.send(b"\0", run.tunnel("127.0.0.1:2375"))
     assert 2375 not in [port for _, port in run.outside.dialled]

@@ -102,7 +102,8 @@ class Gate(Checkpoint):
 
     async def _serve(self, listeners: dict[socket.socket, int | None], ending: asyncio.Event) -> None:
         self._session.note_within_reach(lambda trail: learn(trail, self.network))
-        loop, running = asyncio.get_running_loop(), set()
+        loop = asyncio.get_running_loop()
+        running: set[asyncio.Task[None]] = set()
 
         def accept(listener: socket.socket) -> None:
             with suppress(OSError):

@@ -75,7 +75,7 @@ class Relay:
             try:
                 first = await asyncio.wait_for(self._peek(), _SILENCE_SECONDS)
             except TimeoutError:
-                first = b"" if self._tunnel.port not in (80, 443) and not port else await self._peek()
+                first = await self._peek() if self._tunnel.port in (80, 443) else b""
             if not (first.startswith(b"\x16") or _BEGINS_HTTP.match(first)):
                 return await self._pass_unread(self._tunnel)
             self._tunnel.scheme = "https" if first.startswith(b"\x16") else "http"
