@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from holdwire.text import shorten
 PAGE = 60
 MAX_SCANNED = 200_000  # records of the ledger, which is searched when there is no store
 STOPS = "stops"  # in place of an outcome: every call that the policy held or denied
+_ID = re.compile(rb'"id":("[^"]*")')  # the first in a line is its record's own
 
 
 class Told(NamedTuple):
@@ -105,8 +107,8 @@ def _likely(view: View, lines: Iterable[Item]) -> Iterable[Item]:
     return lines
 
 
-def _remembers_all(server: Server, lines: list[Item]) -> bool:
-    is_whole = len(lines) == server.backlog.end < feed.RECALLED
+def _remembers_all(server: Server) -> bool:
+    is_whole = server.backlog.end < feed.RECALLED and server.backlog.last(MAX_RECORDS) == 0
     return is_whole and not (os.environ.get(URL) or heads.is_pruned(server.home))
 
 
@@ -135,10 +137,9 @@ def _scan(view: View, cause: str) -> Found:
 
 async def page(view: View) -> Found:
     """The newest calls that fit, in all of history."""
-    lines = items(view.server)
-    likely = records(_likely(view, lines))
+    likely = records(_likely(view, items(view.server)))
     found = await asyncio.to_thread(lambda: list(islice(wanted(view, likely), PAGE + 1)))
-    if len(found) <= PAGE and not _remembers_all(view.server, lines):
+    if len(found) <= PAGE and not _remembers_all(view.server):
         try:
             older, _ = await stored(view, _filter(view))
         except Refusal as refusal:
@@ -147,17 +148,19 @@ async def page(view: View) -> Found:
     return Found(found[:PAGE], len(found) > PAGE)
 
 
-def in_memory(lines: list[Item], id: str) -> Decided | None:
-    needle = id.encode(errors="replace")
-    return next((call for call in calls(item for item in lines if needle in item[2]) if call.id == id), None)
+def in_memory(server: Server, ids: Iterable[str]) -> dict[str, Decided]:
+    """Those of the calls that the server still remembers."""
+    encoded = {msgspec.json.encode(id) for id in ids}
+    lines = (item for item in items(server) if (found := _ID.search(item[2])) and found[1] in encoded)
+    return {call.id: call for call in islice(calls(lines), len(encoded))}
 
 
 async def find(view: View, id: str, at: int) -> Told:
     """One call, from the quickest place that has it. `at` is its time, if known."""
-    server, lines = view.server, items(view.server)
-    if call := in_memory(lines, id):
+    server = view.server
+    if call := in_memory(server, [id]).get(id):
         return _shown(view, _told(call, server.roster.replies))
-    if at or not _remembers_all(server, lines):
+    if at or not _remembers_all(server):
         with contextlib.suppress(Refusal):  # without a store, the ledger still has it
             which = views.CallFilter(id=id, since=at, until=at + 1 if at else LATEST, limit=1)
             for told in (await stored(view, which))[0]:

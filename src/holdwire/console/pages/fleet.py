@@ -65,7 +65,8 @@ async def cell(view: View) -> Names:
 async def risks(view: View) -> Names:
     top = partial(history(view.server).run, views.top_risks, limit=views.MAX_PAGE, words=view.words("risks"))
     found = (await top(synthetic=False)).risks or (await top()).risks
-    return {"risks": paged(view, "risks", found, lambda risk: f"{risk.rule} {risk.agent} {risk.tool}", 8)}
+    page = paged(view, "risks", found, lambda risk: f"{risk.rule} {risk.agent} {risk.tool}", 8)
+    return {"risks": page, "most": views.MAX_PAGE}
 
 
 async def mcp(view: View) -> Names:

@@ -53,11 +53,6 @@ async def _paged(view: View, name: str, show: Show, size: int) -> paging.Paged:
     return await asyncio.to_thread(read)
 
 
-def _calls(server: Server, holds: list[Hold]) -> dict[str, Decided | None]:
-    lines = [item for item in recent.items(server) if b'"hold"' in item[2]] if holds else []
-    return {hold.id: recent.in_memory(lines, hold.id) for hold in holds}
-
-
 def _obstacle(server: Server, hold: Hold, call: Decided | None) -> str:
     """Why an approval is not enough for the call to run: containment may have changed since the hold."""
     now = server.guard.containment()
@@ -75,7 +70,7 @@ async def inbox(view: View) -> Names:
     page = await _paged(view, "waiting", "pending", PAGE)
     sizes = accumulate(len(msgspec.json.encode(hold.args)) for hold in page.items)
     holds = list(page.items[: 1 + sum(size < MAX_BYTES for size in sizes)])
-    calls = _calls(view.server, [] if view.masked else holds)
+    calls = recent.in_memory(view.server, (hold.id for hold in holds if not view.masked))
     return {
         "holds": page._replace(items=holds),
         "passages": {hold.id: passages(calls.get(hold.id)) for hold in holds},
@@ -94,7 +89,7 @@ async def always(view: View) -> Names:
     control = view.server.control
     hold = control.holds.get(view.get("id"))
     change = await asyncio.to_thread(for_good.propose, control, hold)
-    obstacle = _obstacle(view.server, hold, _calls(view.server, [hold])[hold.id])
+    obstacle = _obstacle(view.server, hold, recent.in_memory(view.server, [hold.id]).get(hold.id))
     return {"hold": hold, "diff": change.diff(), "allows": change.allows, "obstacle": obstacle}
 
 
@@ -108,10 +103,10 @@ async def _answer(server: Server, token: Token, ids: list[str], approved: bool) 
             if len(ids) == 1:
                 raise
         await asyncio.sleep(0)
-    calls = _calls(server, done if approved else [])
-    obstacles = [why for hold in done if approved and (why := _obstacle(server, hold, calls[hold.id]))]
+    calls = recent.in_memory(server, ids if approved else [])
+    obstacles = [why for hold in done if approved and (why := _obstacle(server, hold, calls.get(hold.id)))]
     says = "Approved" if approved else "Rejected"
-    if len(ids) > 1:
+    if len(ids) != 1:
         says += f" {counted(len(done), 'hold')}"
     if obstacles:
         says += f", but {f'for {len(obstacles)} of them ' if len(ids) > 1 else ''}{obstacles[0]}"

@@ -10,7 +10,13 @@ function show(within, changes) {
   return load(within.closest("[data-region]")).catch(() => {});
 }
 
-commands.turn = (button) => show(button, JSON.parse(button.dataset.query));
+commands.turn = async (button) => {
+  const region = button.closest("[data-region]");
+  await show(button, JSON.parse(button.dataset.query));
+  if (button.disabled) button.parentNode.querySelector("button:enabled")?.focus({ preventScroll: true });
+  const start = region.querySelector(`[data-list="${button.parentNode.dataset.pages}"]:not(.idle)`);
+  start?.scrollIntoView({ block: "nearest" });
+};
 
 document.addEventListener("submit", (event) => event.target.matches("[role=search]") && event.preventDefault());
 document.addEventListener("input", ({ target: { form } }) => {
