@@ -1,7 +1,6 @@
 """Fleet: the heatmap and its cells, the top risks, MCP servers, decoys and the denylist."""
 
 import asyncio
-from functools import partial
 
 from msgspec import Struct
 
@@ -63,8 +62,11 @@ async def cell(view: View) -> Names:
 
 
 async def risks(view: View) -> Names:
-    top = partial(history(view.server).run, views.top_risks, limit=views.MAX_PAGE, words=view.words("risks"))
-    found = (await top(synthetic=False)).risks or (await top()).risks
+    store, words = history(view.server), view.words("risks")
+    for synthetic in False, True:
+        top = await store.run(views.top_risks, limit=views.MAX_PAGE, synthetic=synthetic, words=words)
+        if found := top.risks:
+            break
     page = paged(view, "risks", found, lambda risk: f"{risk.rule} {risk.agent} {risk.tool}", 8)
     return {"risks": page, "most": views.MAX_PAGE}
 
