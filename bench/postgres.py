@@ -20,7 +20,7 @@ SAMPLE = 300
 # Copies of a real session's rows under other names: making 100,000 by calls would take minutes.
 MORE_SESSIONS = """
     INSERT INTO holdwire_notes SELECT decode(md5(n::text), 'hex'), seq, stamp, whole, notes
-    FROM generate_series({0}, {1}) AS n, (SELECT * FROM holdwire_notes ORDER BY written LIMIT 3) AS first;
+    FROM generate_series({0}, {1}) AS n, sample;
     INSERT INTO holdwire_begun SELECT substring(decode(md5(n::text), 'hex') FROM 9)
     FROM generate_series({0}, {1}) AS n;
     CHECKPOINT
@@ -45,6 +45,7 @@ def _costs(server: cluster.Cluster, guard: Guard, other: Guard) -> Iterator[Row]
         return Row(f"{what}, median, beside BEGIN, INSERT, COMMIT", figure, "2 times", ours <= 2 * theirs)
 
     session = _tainted(guard.session("bot", id="long"))
+    server.run("CREATE TABLE sample AS TABLE holdwire_notes")
     made = 0
     for start in 100, 10_000:
         for call in islice(calls, start - made):

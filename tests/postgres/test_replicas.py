@@ -96,6 +96,14 @@ def test_one_approval_runs_once_on_any_replica(replica):
         assert sorted(each.verdict for each in calls) == ["allow"] + ["hold"] * 11
 
 
+def test_an_approved_call_whose_result_reached_another_replica_cannot_be_resumed(replica):
+    first, second = (replica(name, POLICY).session("bot", id="one") for name in "ab")
+    assert first.answer(first.check("send_money", LARGE, call_id="c"), True, "kim").allowed
+    assert first.check("send_money", LARGE, call_id="c", resumed=True).allowed
+    second.observe("c", "sent")
+    assert first.check("send_money", LARGE, call_id="c", resumed=True).verdict == "hold"
+
+
 def test_containment_and_decoys_count_from_the_next_call_on_every_replica(three):
     sessions = [guard.session("bot", id=str(number)) for number, guard in enumerate(three)]
     sessions.append(three[1].session("bot"))

@@ -46,7 +46,7 @@ class Replica:
         return self.check("get_time", session=os.urandom(4).hex()).get("verdict") == "allow"
 
     def leads(self):
-        return "another replica runs it" not in self.http.get("/evidence").raise_for_status().text
+        return "Another replica runs it" not in self.http.get("/evidence").raise_for_status().text
 
 
 class Team:
@@ -138,7 +138,7 @@ def test_an_approval_at_one_replica_runs_once_at_another_and_all_list_the_calls(
     assert [each.check("send_money", LARGE, "pay")["verdict"] for each in (third, first)] == ["allow", "hold"]
     for each in team.replicas:
         assert held["id"] in each.http.get("/v1/records").text
-        assert each.http.get(f"/calls/{held['id']}").status_code == 200
+        assert held["id"] in each.http.get("/live").text
 
 
 def test_one_replica_detects_and_tells_and_other_customers_go_on(team):

@@ -246,6 +246,8 @@ class Session:
                 place = scope.place(cwd)
                 policy = scope.policy(place)
                 earlier = self.find(call_id) if call_id else None
+                if earlier and scope.shared and earlier.ran and earlier.decision.id not in memory.calls:
+                    earlier = None  # another replica has had its result
                 retried = (
                     earlier if earlier and earlier.answers(tool, encoded, place, policy, state) else None
                 )

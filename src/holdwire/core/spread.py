@@ -28,7 +28,8 @@ def leave(memory: Memory, pending: Pending) -> None:
     analysis, call = pending.analysis, b""
     if len(analysis.encoded) <= LARGEST:
         spent = pending.tally.spent if pending.tally else None
-        call = msgspec.json.encode(Running(replace(analysis, definition=None), pending.decision, spent))
+        decision = replace(pending.decision, verdict="allow")  # an approval may be just about to say so
+        call = msgspec.json.encode(Running(replace(analysis, definition=None), decision, spent))
     memory.note_call(pending.decision.id, pending.call_id, call)
 
 

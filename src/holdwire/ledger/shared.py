@@ -9,6 +9,7 @@ Chains that were written elsewhere, by an edge or by a home that moved in, are p
 """
 
 import contextlib
+import hashlib
 import hmac
 import logging
 import os
@@ -75,7 +76,7 @@ class History:
         self._pool.send("INSERT INTO holdwire_records (body, mac) VALUES ($1, $2)", body, self._mac(body))
 
     def _mac(self, body: bytes) -> bytes:
-        return hmac.digest(self._mac_key, body, "sha256")
+        return hashlib.blake2b(body, key=self._mac_key, digest_size=16).digest()
 
     def follow(self) -> None:
         """Keep the home's copy current for another second."""

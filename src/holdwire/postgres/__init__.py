@@ -37,7 +37,7 @@ RETRY_SECONDS = 0.1
 LEAST_KEY = 32  # characters
 # Advisory locks, in a range that other programs are unlikely to use. A session's is taken from its name.
 SETUP, CONTROL, HISTORY, INGEST = (0x686F6C6477697200 + number for number in range(4))
-LOCK = "SELECT holdwire_lock($1)"
+LOCK = "SELECT CASE WHEN NOT pg_try_advisory_xact_lock($1) THEN holdwire_lock($1) END"
 _HAS_TABLES = (
     "SELECT 1 FROM pg_tables WHERE tablename = 'holdwire_meta' AND schemaname = ANY(current_schemas(false))"
 )

@@ -53,6 +53,8 @@ CREATE TABLE holdwire_notes (
     PRIMARY KEY (session, seq)
 );
 
+ALTER TABLE holdwire_notes ALTER notes SET STORAGE EXTERNAL /* what is encrypted does not compress */;
+
 CREATE INDEX ON holdwire_notes (written) WHERE whole;
 
 -- The last eight bytes of the name of each session that has existed, so that a missing journal is noticed.

@@ -27,13 +27,16 @@ ADD_NOTES = "INSERT INTO holdwire_notes VALUES ($1, $2, $3, $4, $5)"
 BEGIN_SESSION = "INSERT INTO holdwire_begun VALUES ($1) ON CONFLICT DO NOTHING"
 _NEWS = """SELECT generation, key, $2 = 0 AND EXISTS (SELECT FROM holdwire_begun WHERE session = $3),
         seq, stamp, whole, CASE WHEN seq > $2 THEN notes END
-    FROM holdwire_meta LEFT JOIN holdwire_notes ON session = $1 AND seq >= $2 ORDER BY seq"""
+    FROM holdwire_meta LEFT JOIN holdwire_notes ON session = $1 AND seq >= $2"""
 _SWEEP = """DELETE FROM holdwire_notes WHERE session = ANY(ARRAY(
         SELECT session FROM holdwire_notes AS first WHERE whole AND written < now() - $1 * interval '1 day'
         AND (SELECT written FROM holdwire_notes WHERE session = first.session ORDER BY seq DESC LIMIT 1)
             < now() - $1 * interval '1 day'
         LIMIT 100
     )) RETURNING 1"""
+_HAS_WORD = """strpos(
+        lower(convert_from(value, 'LATIN1') COLLATE "C"), lower(convert_from({0}, 'LATIN1') COLLATE "C")
+    ) > 0"""
 _ITEM = "collection = $1 AND sha256(key) = sha256($2)"
 
 
@@ -120,8 +123,9 @@ class Postgres:
             values.append(which.after)
             last = f"SELECT {place} FROM holdwire_holds WHERE id = ${len(values)}"
             where += f" AND ({place}) {'<' if newest else '>'} ({last})"
-        sql = f"SELECT value FROM holdwire_holds WHERE {where} ORDER BY {order} LIMIT ${len(values) + 1}"
-        return [value for (value,) in self.pool.ask(sql, *values, limit)]
+        page = f"ORDER BY {order} LIMIT ${len(values) + 1} OFFSET ${len(values) + 2}"
+        sql = f"SELECT value FROM holdwire_holds WHERE {where} {page}"
+        return [value for (value,) in self.pool.ask(sql, *values, limit, which.skip)]
 
     def hold_ids(self, which: HoldFilter) -> list[str]:
         return [_text(id) for id in self._on_holds("SELECT id", which)]
@@ -170,9 +174,10 @@ def _condition(which: HoldFilter) -> tuple[str, list[object]]:
         "session = {0}": which.session,
         "labels @> {0}": list(which.labels) or None,
     }
-    given = {test: value for test, value in tests.items() if value is not None}
-    where = " AND ".join(test.format(f"${number}") for number, test in enumerate(given, 1))
-    return where or "true", list(given.values())
+    given = [(test, value) for test, value in tests.items() if value is not None]
+    given += [(_HAS_WORD, word.replace("\0", "\1")) for word in which.words]  # JSON has neither
+    where = " AND ".join(test.format(f"${number}") for number, (test, _) in enumerate(given, 1))
+    return where or "true", [value for _, value in given]
 
 
 class _Journal:
@@ -196,7 +201,7 @@ class _Journal:
             rows = connection.ask(_NEWS, self._name, self._seq, self._name[8:])
             connection.generation, key, begun = rows[0][:3]
             pool.unwrap(key)
-            news = self._read([row[3:] for row in rows if row[3]], begun, pool.key)
+            news = self._read(sorted(row[3:] for row in rows if row[3]), begun, pool.key)
         except BaseException:
             self.forget()
             pool.end(connection, keep=False)
