@@ -3,7 +3,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
-RUN python -m venv /opt/holdwire && /opt/holdwire/bin/pip install --no-cache-dir ".[fleet]"
+RUN python -m venv /opt/holdwire && /opt/holdwire/bin/pip install --no-cache-dir ".[fleet,postgres]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --home-dir /var/lib/holdwire --no-create-home holdwire \

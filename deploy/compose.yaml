@@ -1,8 +1,9 @@
-# The server, with its history in ClickHouse. See docs/operations.md.
+# The server, with its history in ClickHouse. The profile `replicas` adds PostgreSQL and more servers.
+# See docs/operations.md.
 name: holdwire
 
 services:
-  holdwire:
+  holdwire: &server
     build:
       context: ..
       dockerfile: deploy/Dockerfile
@@ -12,6 +13,8 @@ services:
         required: false
     environment:
       HOLDWIRE_CLICKHOUSE_URL: http://holdwire:${CLICKHOUSE_PASSWORD:?set it in deploy/.env}@clickhouse:8123/holdwire
+      HOLDWIRE_DATABASE_URL: ${HOLDWIRE_KEY:+postgresql://holdwire:${POSTGRES_PASSWORD:-}@postgres/holdwire}
+      HOLDWIRE_KEY: ${HOLDWIRE_KEY:-}
     ports:
       - 127.0.0.1:8787:8787
     networks: [default, store]
@@ -25,6 +28,30 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s
+    restart: unless-stopped
+
+  replica:
+    <<: *server
+    profiles: [replicas]
+    scale: 2
+    ports:
+      - 127.0.0.1:8788-8799:8787
+    # Each gets a home of its own, which holds nothing that the database lacks.
+    volumes: [/var/lib/holdwire]
+
+  postgres:
+    image: postgres:15
+    profiles: [replicas]
+    environment:
+      POSTGRES_USER: holdwire
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    networks: [store]
+    volumes:
+      - state:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, holdwire]
+      interval: 2s
+      retries: 30
     restart: unless-stopped
 
   clickhouse:
@@ -47,3 +74,4 @@ networks:
 volumes:
   home:
   history:
+  state:

@@ -2,12 +2,14 @@
 
 import pytest
 
-from holdwire import ledger
+from holdwire import HoldwireError, ledger
 from holdwire.fleet.access import open_fleet
 from holdwire.ledger import receipts, shipping, upkeep
 from holdwire.ledger.signing import Signer
 from holdwire.model import Acted, Decided
 from holdwire.state.moving import move_in
+from tests.cluster import shared_cluster
+from tests.server.rig import serving
 from tests.support import records
 
 
@@ -117,3 +119,29 @@ def test_replicas_store_each_record_once_on_a_clickhouse_server(replica, tmp_pat
                 call(first)
                 assert count(second) == total
                 assert running.ingest.catch_up() == 0
+
+
+def test_records_that_an_edge_lost_are_named_on_every_replica(replica, monkeypatch):
+    first, second = replica("a"), replica("b")
+    with monkeypatch.context() as patch:
+        patch.delenv("HOLDWIRE_DATABASE_URL")
+        edge = replica("edge")
+    made = [call(edge) for _ in range(4)]
+    (path,) = edge.home.glob("ledger/*/*.jsonl")
+    path.write_bytes(path.read_bytes().replace(made.pop(1).encode(), b"0" * 16))
+    exporter, cursor = shipping.Exporter(edge.home), {}
+    while batch := exporter.after(cursor):
+        cursor = shipping.receive(first.home, "laptop", exporter.public_key, batch).cursor
+    assert ids(second.home) == made
+    assert ledger.verify(second.home).problems == ledger.verify(first.home).problems != []
+
+
+def test_a_guard_may_follow_a_server_only_on_the_same_database(replica, home, monkeypatch):
+    with serving(home) as rig:
+        guard = replica("a", server=rig.url, token=rig.secrets["agent"])
+        decision = guard.session("bot", id="one").check("send_email", {"to": "lee@example.com"})
+        guard.close()
+        assert decision.allowed and ids(home) == [decision.id]
+        monkeypatch.setenv("HOLDWIRE_DATABASE_URL", (server := shared_cluster()).url(server.new_schema()))
+        with pytest.raises(HoldwireError, match="does not use this guard's shared database"):
+            replica("b", server=rig.url, token=rig.secrets["agent"])

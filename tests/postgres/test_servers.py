@@ -64,7 +64,7 @@ class Team:
                 patch.setenv(name, value)
             self.guard = stack.enter_context(Guard(home=folder / "library"))
             self.guard.control.versions.apply(CAPPED, "test")
-            secret = Tokens(self.guard.control).create("operator", "kim", "test")[1]
+            self.secret = secret = Tokens(self.guard.control).create("operator", "kim", "test")[1]
             self.replicas = []
             for name in "abc":  # the first leads, and the last is behind the relay
                 if name == "c":
@@ -159,8 +159,11 @@ def test_restarting_postgresql(team, home, tmp_path):
         late = Guard(home=tmp_path).session("bot", id="late")
         denial = late.check("get_time")
         assert denial.verdict == "deny" and "cannot use the shared database" in denial.reason
-        team.postgres.start()
-        eventually(lambda: all(each.allows() for each in team.replicas))
+        with process(tmp_path / "server") as (child, url):
+            servers = [*team.replicas, Replica(tmp_path, child, url, team.secret)]
+            assert servers[-1].post("check", "s", tool="get_time").status_code == 503
+            team.postgres.start()
+            eventually(lambda: all(each.allows() for each in servers))
     with late.guard:
         eventually(lambda: late.check("get_time").allowed)
         assert late.check("launch").rule == "no-launch"

@@ -1,7 +1,7 @@
 """`holdwire serve`."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +15,7 @@ from holdwire.cli.console import link_text
 from holdwire.cli.options import Json
 from holdwire.console.parts import PARTS
 from holdwire.core.guard import Guard
+from holdwire.errors import Unavailable
 from holdwire.integrations import destinations
 from holdwire.server import oidc, process, serving
 from holdwire.server.guild import listening
@@ -73,7 +74,8 @@ def serve(
             url, hosts, not loopback.is_loopback(url), max_body << 20, max_rate, max_sessions
         )
         with process.claim(guard.home, url):
-            guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a first call would
+            with suppress(Unavailable):  # a replica starts while its database is away
+                guard.session(local=False).peek("shell", {"command": "true"})  # compiles what a call would
             secrets.warm()
             server = Server(guard, settings)
             if provider:
@@ -92,8 +94,9 @@ def serve(
                     output.say(f"On each machine to guard, with an agent token: holdwire enrol {reached}")
                 if "guild" in urls:
                     output.say(f"Guild's agents can ask at {urls['guild']}")
-                if not guarded_client(guard.control):
-                    output.say(link_text(address(url, Passes(guard.control).link(user_name()))))
-                if not server.tokens.all():
-                    output.say("Make a token: holdwire token create --role agent --name NAME")
+                with suppress(Unavailable):
+                    if not guarded_client(guard.control):
+                        output.say(link_text(address(url, Passes(guard.control).link(user_name()))))
+                    if not server.tokens.all():
+                        output.say("Make a token: holdwire token create --role agent --name NAME")
             serving.run(ready, listener)

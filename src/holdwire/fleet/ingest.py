@@ -56,7 +56,7 @@ class Ingest:
         if not self._shared:
             return hashlib.sha256(home.key(self._store.home, "store")).digest()
         with Control(self._store.home) as control:
-            return control.database.get("fleet", "feeder") or bytes.fromhex(self._shared.signer.public_key)
+            return control.database.get("fleet", "feeder") or bytes.fromhex(self._shared.identity())
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:

@@ -69,6 +69,11 @@ class History:
         self._written = False
         self._follow_until = 0.0
 
+    def identity(self) -> str:
+        """From the database's own key, as two databases may be given one HOLDWIRE_KEY."""
+        self._pool.generation()
+        return hmac.digest(self._pool.key, b"holdwire identity", "sha256").hex()
+
     def add(self, body: bytes) -> None:
         """Commit a record, with this thread's transaction if it has one."""
         self._written = True  # also if this fails, for the ledger of the outage

@@ -28,5 +28,5 @@ def catch_up(home: Path) -> None:
 
 
 def identity(home: Path) -> str:
-    """A public key that two homes have in common only if they have one ledger."""
-    return (shared.signer if (shared := history(home)) else Signer(home)).public_key
+    """Two homes have it in common only if they have one ledger. It has the form of a public key."""
+    return shared.identity() if (shared := history(home)) else Signer(home).public_key

@@ -86,6 +86,13 @@ class Pool:
                     "HOLDWIRE_KEY is not the key of this shared database", "give every replica the same key"
                 ) from None
 
+    def generation(self) -> bytes:
+        if (connection := self._thread.connection) and connection.generation:
+            return connection.generation
+        ((generation, key),) = self.ask("SELECT generation, key FROM holdwire_meta")
+        self.unwrap(key)
+        return bytes(generation)
+
     def _connect(self) -> Connection:
         connection = Connection(self._parameters)
         forks.watch(connection)

@@ -7,6 +7,7 @@ cursors cannot give up on a server that has fallen silent, so this drives its `p
 import os
 import re
 import select
+import weakref
 from typing import Any
 
 import psycopg
@@ -70,6 +71,7 @@ class Connection:
             self._driver = psycopg.connect(autocommit=True, **parameters)
         except (psycopg.Error, OSError, UnicodeError) as error:
             raise _failure(Unreachable, error) from None
+        weakref.finalize(self, self._driver.close).atexit = False
         self._driver.adapters.register_dumper(str, _TextAsBytes)
         self._adapter = Transformer(self._driver)
         self._pq = self._driver.pgconn

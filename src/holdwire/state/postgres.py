@@ -71,12 +71,7 @@ class Postgres:
             yield
 
     def generation(self) -> bytes:
-        pool = self.pool
-        if (connection := pool.current) and connection.generation:
-            return connection.generation
-        ((generation, key),) = pool.ask("SELECT generation, key FROM holdwire_meta")
-        pool.unwrap(key)
-        return bytes(generation)
+        return self.pool.generation()
 
     def reopen_if_replaced(self) -> bool:
         return False  # a restored database has another generation

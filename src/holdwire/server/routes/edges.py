@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 from msgspec.structs import replace
@@ -53,10 +53,13 @@ class Edges:
     def __init__(self, server: Server, executor: ThreadPoolExecutor) -> None:
         self._server = server
         self._executor = executor  # one thread, so that shipments take turns and leave the loop free
-        self._key = sharing.identity(server.home)
         self._changes = -1
         self._configs: dict[tuple[str, ...], tuple[str, EdgeConfig]] = {}  # by what a token is bound to
         self._alerted: dict[str, str] = {}
+
+    @cached_property
+    def _key(self) -> str:
+        return sharing.identity(self._server.home)
 
     def _config_for(self, token: Token) -> tuple[str, EdgeConfig]:
         server = self._server
