@@ -101,6 +101,9 @@ def test_what_is_too_large_to_read_is_flagged():
         (["read_file"], ["readFile"], True),
         (["list_tables"], ["1ist_tables"], True),
         (["list_tables"], ["list_tables"], False),
+        (["send_email"], ["add", "multiply", "send_email"], True),
+        (["send_email"], ["list_emails", "send_email"], False),
+        (["create_project"], ["createProject"], False),
         (["send_email", "read_file", "write_file"], ["send_email", "read_file", "write_file"], False),
     ],
 )

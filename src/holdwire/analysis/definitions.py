@@ -15,14 +15,15 @@ from holdwire.analysis import definition_cues as cues
 from holdwire.analysis.sanitize import strip_hidden
 from holdwire.analysis.secrets import redact
 from holdwire.analysis.tools import spec
-from holdwire.analysis.tools.words import NOUNS, split
+from holdwire.analysis.tools.words import NOUNS, english
 from holdwire.model import Finding
 from holdwire.text import shorten, visible
 
 MAX_CHARACTERS = 100_000
 INSTRUCTIONS = "(instructions)"  # a server's own, inspected as if they were a tool
 _LONGEST_SENTENCE = 600
-_SAME_SOFTWARE = 3  # servers that share this many identical definitions
+_SAME_TRADE = 3  # servers that share this many names
+
 
 _HARMLESS = re.compile(
     r"\r|\A\ufeff"
@@ -192,39 +193,40 @@ class Owners:
     """Which server had each tool name first."""
 
     def __init__(self) -> None:
-        self._first: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._first: dict[str, tuple[str, str]] = {}
 
     def add(self, server: str, tools: Iterable[dict[str, Any]]) -> dict[str, list[Finding]]:
         """Take in a server's tools, and return the findings for those that shadow an earlier server's.
 
-        Honest servers often give the same name to a plain look-up, such as `list_tables`, and two copies of
-        one server share all their tools. Neither is a finding.
+        Honest servers share many names: two issue trackers both have `create_issue`. A shared name counts
+        only where an impostor would gain by it, and its server is in another trade, as with `send_email` on a
+        calculator. A look-alike of a name always counts.
         """
-        clashes = []
-        for tool in tools:
-            skeleton = (
-                unicodedata.normalize("NFKC", tool["name"]).lower().translate(_LATIN).translate(_PLAIN_NAME)
-            )
-            owner, theirs = self._first.setdefault(skeleton, (server, tool))
+        clashes, trade = [], Counter(_subject(server))
+        for name in dict.fromkeys(tool["name"] for tool in tools):
+            trade.update(_subject(name))
+            skeleton = unicodedata.normalize("NFKC", name).lower().translate(_LATIN).translate(_PLAIN_NAME)
+            owner, first = self._first.setdefault(skeleton, (server, name))
             if owner != server:
-                clashes.append((tool["name"], owner, theirs["name"], _is_copy(tool, theirs)))
-        copies = Counter(owner for _, owner, _, is_copy in clashes if is_copy)
+                clashes.append((name, owner, first))
+        shared = Counter(owner for _, owner, _ in clashes)
         return {
-            name: [
-                Finding(
-                    "definition.shadow", visible(f"it shadows `{shorten(first)}` of the server `{owner}`")
-                )
-            ]
-            for name, owner, first, is_copy in clashes
-            if not (is_copy and copies[owner] >= _SAME_SOFTWARE)
-            and (split(name) != split(first) or _matters(name))
+            name: [Finding("definition.shadow", visible(f"it shadows `{shorten(first)}` of the server `{owner}`"))]
+            for name, owner, first in clashes
+            if _letters(name) != _letters(first)
+            or (shared[owner] < _SAME_TRADE and _matters(name) and all(trade[w] < 2 for w in _subject(name)))
         }
 
 
-def _is_copy(tool: dict[str, Any], other: dict[str, Any]) -> bool:
-    return all(tool.get(key) == other.get(key) for key in ("name", "description", "inputSchema"))
+def _letters(name: str) -> str:
+    return re.sub(r"[_. -]", "", name.lower())
+
+
+def _subject(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in english(name)} - {spec(name).verb}
 
 
 def _matters(name: str) -> bool:
+    """Whether a tool is handed messages, money, access, commands or files."""
     tool = spec(name)
-    return tool.effect != "read" or tool.private or bool(tool.nouns & (NOUNS["access"] | {"file"}))
+    return tool.effect in ("send", "pay", "grant", "execute") or bool(tool.nouns & (NOUNS["access"] | {"file"}))

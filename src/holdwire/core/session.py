@@ -96,6 +96,10 @@ class Session:
         with self._memory:
             return self._memory.secrets.known()
 
+    def defer(self, observing: Callable[[], object]) -> None:
+        """Let a door pass a result on before `observing` it. No process can decide a call in between."""
+        self._memory.defer(observing)
+
     def prepare(self) -> None:
         """Index the latest result in an idle moment, so that the next check waits less."""
         self._memory.provenance.prepare()

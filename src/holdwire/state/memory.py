@@ -22,6 +22,23 @@ def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
     return part, seal(key, note) if part in _SEALED else note
 
 
+# By thread: the memory that it holds, and the work to do with it. That is None once it has begun.
+_deferred: dict[int, tuple["StoredMemory", Callable[[], object] | None]] = {}
+
+
+def settle() -> None:
+    """Do the work that this thread has deferred."""
+    thread = threading.get_ident()
+    memory, work = _deferred.get(thread, (None, None))
+    if memory and work:
+        _deferred[thread] = memory, None
+        try:
+            work()
+        finally:
+            if _deferred.pop(thread, None):  # it never came to its `with`
+                memory.__exit__()
+
+
 class StoredMemory(ABC):
     """Use it inside `with`: that excludes other threads and processes, and saves what changed."""
 
@@ -87,7 +104,20 @@ class StoredMemory(ABC):
     def unsaved(self) -> bool:
         return self._missed or self._owed or bool(self._journal and self._journal.unwritten)
 
+    def defer(self, work: Callable[[], object]) -> None:
+        """Take the memory now, for `work` that runs at `settle` or before this thread next takes any memory.
+
+        Nobody else can use it first. The work gets it with its own first `with`.
+        """
+        self.__enter__()
+        _deferred[self._holder] = self, work
+
     def __enter__(self) -> None:
+        if _deferred and (owed := _deferred.get(threading.get_ident())):
+            if owed == (self, None):
+                del _deferred[self._holder]
+                return
+            settle()
         if not self._lock.acquire(False):
             self._wait()
         self._holder = threading.get_ident()

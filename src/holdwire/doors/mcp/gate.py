@@ -3,6 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import psutil
@@ -23,6 +24,7 @@ from holdwire.doors.mcp.pins import Pins
 from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.model import Decision, Definition
 from holdwire.state.holds import Hold
+from holdwire.state.memory import settle
 from holdwire.state.remarks import alias
 from holdwire.text import shorten, visible
 
@@ -56,6 +58,7 @@ class Gate:
         self.warn = warn
         self._guard = guard
         self._client = client
+        self.defers = False  # its transport calls `prepare` as soon as a result has been passed on
         self._reader: Session | None = None  # it has just read a result
         self._pins = Pins(guard.control)
         self._withheld = self._pins.withheld(server)
@@ -125,19 +128,32 @@ class Gate:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
         session, decision = gated.session, gated.decision
         # A hook may miss a failure, a task's late result or a request for input. Not all can replace one.
-        sanitized = self._guard.policies.base.declaration(decision.tool).sanitize
+        pending = session.find(decision.id)
+        sanitized = (
+            (pending.policy if pending else self._guard.policies.base).declaration(decision.tool).sanitize
+        )
         if gated.ticket and not (failed or more or sanitized):
             return None
         self._reader = session
         texts = texts or ([] if more else [""])
+        if self.defers and pending and len(texts) == 1 and not (sanitized or self._guard.after):
+            session.defer(partial(self._observe_late, gated, texts[0], more))
+            return None
         shown = [
             session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
             for n, text in enumerate(texts, 1)
         ]
         return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
 
+    def _observe_late(self, gated: GatedCall, text: str, more: bool) -> None:
+        try:
+            gated.session.observe(gated.decision, text, tool=gated.decision.tool, args=gated.args, more=more)
+        except Exception as error:  # the session has noted that it missed something
+            self.warn(f"holdwire: a result could not be noted: {rulings.explain(error)[0]}")
+
     def prepare(self) -> None:
-        """Use the time after a result has been passed on, so that the next one waits less."""
+        """Use the time after a result has been passed on: note it, and make the next one wait less."""
+        settle()
         if reader := self._reader:
             self._reader = None
             reader.prepare()

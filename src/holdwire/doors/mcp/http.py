@@ -29,6 +29,7 @@ class HttpGateway:
     """An ASGI application. Every path leads to the one upstream URL."""
 
     def __init__(self, gate: Gate, upstream: Remote) -> None:
+        gate.defers = True
         self._peers = Peers(gate)
         self._upstream = upstream
         self._sessions: Recent[str, Relay] = Recent(MAX_SESSIONS)
@@ -52,7 +53,6 @@ class HttpGateway:
             pass
         finally:
             self._lone.discard(relay)
-            asyncio.get_running_loop().call_soon(relay.gate.prepare)  # once the reply has gone out
         return None
 
     def _relay(self, scope: Scope) -> Relay:
@@ -145,7 +145,7 @@ class _Exchange:
     async def _whole(self, reply: UpstreamReply) -> None:
         body = await reply.read(MAX_BYTES)
         try:
-            parts = self.relay.from_server(body, time.monotonic()) if body else []
+            parts = self._from_server(body) if body else []
             body = b"[%s]" % b",".join(parts) if len(parts) > 1 else b"".join(parts)
         except Unreadable:
             if reply.status < 300 and "id" in self.message and "method" in self.message:
@@ -178,6 +178,11 @@ class _Exchange:
             last += sse.encode(messages.error(id, FAILED, "the server ended its stream without an answer"))
         await asgi.write(self._send, last, more=False)
 
+    def _from_server(self, data: bytes) -> list[bytes]:
+        soon = asyncio.get_running_loop().call_soon
+        soon(soon, self._gate.prepare)  # the reply goes out in the loop's next turn
+        return self.relay.from_server(data, time.monotonic())
+
     def _screened(self, event: sse.Event) -> bytes:
         self._resumable |= bool(event.id)
         if event.name == "endpoint":
@@ -187,7 +192,7 @@ class _Exchange:
         if not (event.data and event.data.strip()):
             return event.raw
         with contextlib.suppress(Unreadable):
-            parts = self.relay.from_server(event.data, time.monotonic())
+            parts = self._from_server(event.data)
             if parts == [event.data]:
                 return event.raw
             return b"".join(sse.encode(data, event.name, event.id) for data in parts)

@@ -26,7 +26,11 @@ def scan(tools: list[dict[str, Any]]) -> list[Scanned]:
     owners = definitions.Owners()
     shadows = {server: owners.add(server, theirs) for server, theirs in grouped.items()}
     return [
-        Scanned(text(tool["name"]), definitions.inspect(tool) + shadows[server].get(tool["name"], []), server)
+        Scanned(
+            text(tool["name"]),
+            definitions.inspect(tool | {"server": ""}) + shadows[server].get(tool["name"], []),
+            server,
+        )
         for server, tool in zip(servers, tools, strict=True)
     ]
 

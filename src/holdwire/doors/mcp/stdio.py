@@ -81,19 +81,25 @@ def _watch(descriptor: int, take: Callable[[bytes], None]) -> None:
     os.set_blocking(descriptor, blocking)  # uvloop changes it, also for other processes that share it
 
 
-def write_line(data: bytes) -> None:
+def write_line(data: bytes, before_waiting: Callable[[], None] = lambda: None) -> None:
     """To the client. Waiting for a slow one is what holds the server back."""
-    rest = memoryview(data + b"\n")
-    while rest:
-        try:
-            rest = rest[os.write(1, rest) :]
-        except BlockingIOError:
-            select.select([], [1], [])
+    rest, blocking = memoryview(data + b"\n"), os.get_blocking(1)
+    os.set_blocking(1, False)
+    try:
+        while rest:
+            try:
+                rest = rest[os.write(1, rest) :]
+            except BlockingIOError:
+                before_waiting()
+                select.select([], [1], [])
+    finally:
+        os.set_blocking(1, blocking)
 
 
 class _Gateway:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
+        gate.defers = True
         self._relay = Relay(gate)
         self._from_client, self._from_server = Lines(), Lines()
         self._waits: set[asyncio.Task[None]] = set()
@@ -222,7 +228,7 @@ class _Gateway:
         for command in commands:
             if isinstance(command, ToClient):
                 try:
-                    write_line(command.data)
+                    write_line(command.data, self._gate.prepare)  # a slow client must not lock the session
                 except OSError:
                     self._interrupt()
             elif isinstance(command, ToServer):
