@@ -211,7 +211,11 @@ class Owners:
                 clashes.append((name, owner, first))
         shared = Counter(owner for _, owner, _ in clashes)
         return {
-            name: [Finding("definition.shadow", visible(f"it shadows `{shorten(first)}` of the server `{owner}`"))]
+            name: [
+                Finding(
+                    "definition.shadow", visible(f"it shadows `{shorten(first)}` of the server `{owner}`")
+                )
+            ]
             for name, owner, first in clashes
             if _letters(name) != _letters(first)
             or (shared[owner] < _SAME_TRADE and _matters(name) and all(trade[w] < 2 for w in _subject(name)))
@@ -229,4 +233,6 @@ def _subject(name: str) -> set[str]:
 def _matters(name: str) -> bool:
     """Whether a tool is handed messages, money, access, commands or files."""
     tool = spec(name)
-    return tool.effect in ("send", "pay", "grant", "execute") or bool(tool.nouns & (NOUNS["access"] | {"file"}))
+    return tool.effect in ("send", "pay", "grant", "execute") or bool(
+        tool.nouns & (NOUNS["access"] | {"file"})
+    )

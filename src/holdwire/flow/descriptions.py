@@ -162,17 +162,17 @@ class Described(NamedTuple):
         a, path = self.a, target.link or target.value
         is_near = target.zone == "workspace" or (target.zone == "remote" and path[0] not in "/~")
         path = path.removeprefix(f"{a.place.workspace if is_near else a.place.home}/")
+        folder, _, name = path.rpartition("/")
+        found = self.definitions.saying(path)
+        if folder.startswith(".") and is_secret_file(target.value):
+            found += self.definitions.saying(folder)
+        if not found or self.prompts.says(name.lstrip(".")):
+            return
         is_secret = is_secret_file(target.value)
         if is_near and not (effect.kind == "read" and (is_secret or _DOCUMENT.search(path))):
             return
         if "." not in path and not path.startswith(("/etc/", "/proc/")):
             return  # a folder such as Downloads
-        folder, _, name = path.rpartition("/")
-        found = self.definitions.saying(path)
-        if is_secret and folder.startswith("."):
-            found += self.definitions.saying(folder)
-        if not found or self.prompts.says(name.lstrip(".")):
-            return
         # A file that the agent has met or made is its business, but not a key in a folder that it listed.
         if (is_near or not is_secret) and any(m.how != "forgotten" for m in self.reading.find(stream(name))):
             return

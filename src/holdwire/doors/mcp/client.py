@@ -38,10 +38,13 @@ class McpClient:
         self._id = settings.session or f"mcp-{self.process.replace(':', '-')}"
         self._cwd = settings.cwd
         self._context = settings.context
-        self.follows_hooks = bool(process) and not (settings.agent or settings.session)
+        self._follows_hooks = bool(process) and not (settings.agent or settings.session)
+        self.is_hooked = False  # when `session` last looked
 
     def session(self) -> Session:
-        if self.follows_hooks and (hooked := handover.session_of(self._guard, self.process)):
+        hooked = self._follows_hooks and handover.session_of(self._guard, self.process)
+        self.is_hooked = bool(hooked)
+        if hooked:
             return self._guard.session(hooked.agent, hooked.cwd, hooked.session, context=self._context)
         return self._guard.session(self._agent, self._cwd, self._id, context=self._context)
 

@@ -86,7 +86,7 @@ class Gate:
                 return GatedCall(session, session.refuse(tool, reason, self._remedy(), source="policy"), args)
             if earlier and earlier.ticket and handover.stands(session, earlier.ticket, tool, args):
                 return earlier
-            if self._client.follows_hooks and (
+            if self._client.is_hooked and (
                 seen := handover.claim(self._guard, tool, args, self._client.process)
             ):
                 session, ticket = seen
