@@ -91,3 +91,11 @@ def test_what_one_gateway_listed_counts_in_other_processes(guard, door):
         assert other.session().check(*case["call"]).allowed
         assert Line(guard).listed(definition(case)) == ["get_quote"]
         assert other.session().check(*case["call"]).rule == "flow.described-target"
+
+
+def test_a_schema_that_holds_itself_or_half_a_letter_is_still_read(guard):
+    case = CASES["poisoned"][0]
+    schema = {"description": case["says"] + " \ud83d", 1: None}
+    schema["items"] = schema
+    guard.describe("get_quote", "", schema)
+    assert guard.session().check(*case["call"]).rule == "flow.described-target"

@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -68,7 +69,8 @@ def inspect(definition: dict[str, Any]) -> list[Finding]:
 
 def whole_text(parts: list[Any]) -> str:
     """Every key and string in these parts of a definition, and what is encoded in them."""
-    text = "\n".join(said for _, said, _ in _texts({"": parts}))
+    text = "\n".join(said for _, said, _ in islice(_texts({"": parts}), MAX_CHARACTERS))  # it may hold itself
+    text = text.encode(errors="replace").decode()
     return "\n".join([text, *_decoded(text)])
 
 
