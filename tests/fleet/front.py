@@ -19,6 +19,8 @@ FIELD_BYTES, ADDRESS_BYTES = (
     131_072,
     1 << 20,
 )  # a server's `http_max_field_value_size` and `http_max_uri_size`
+# All of `system` that a user with rights on one database may read, of what Holdwire's client could ask for.
+_FORBIDDEN = re.compile(rb"\bFROM system\.(?!(?:one|functions|databases|tables|columns|settings)\b)")
 _TRANSPORT = {
     "database", "query", "query_id", "wait_end_of_query", "send_progress_in_http_headers",
     "http_headers_progress_interval_ms", "enable_http_compression", "client_protocol_version",
@@ -29,6 +31,8 @@ def _run(path, options, body):
     values = {key[6:]: value for key, value in options.items() if key.startswith("param_")}
     settings = {k: v for k, v in options.items() if k not in _TRANSPORT and not k.startswith("param_")}
     sql = f"{options['query']}\n".encode() + body if "query" in options else body
+    if _FORBIDDEN.search(sql):
+        raise RuntimeError("Code: 497. DB::Exception: Not enough privileges")
     with contextlib.closing(chdb.connect(path)) as engine, tempfile.NamedTemporaryFile() as data:
         if "database" in options:
             engine.query(f"USE `{options['database']}`")
@@ -57,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise RuntimeError("Code: 1000. HTML Form Exception: Field value too long")
             if self.headers["authorization"] != LOGIN:
                 raise RuntimeError("Code: 516. DB::Exception: Authentication failed")
-            status, reply = 200, _run(self.server.folder, options, body)
+            status, reply = 200, _run(self.server.folder, self.server.limits | options, body)
         except RuntimeError as error:
             status, reply = 500, str(error).encode()
         if self.server.drops(options, body):
@@ -75,12 +79,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def front(folder):
-    """`drops(options, body)` says which replies are lost, after their statement has run."""
+    """`drops(options, body)` says which replies are lost, after their statement has run.
+
+    `limits` are settings of the user's profile.
+    """
     with (
         contextlib.closing(chdb.connect(str(folder))),
         ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server,
     ):
         server.folder, server.seen, server.drops = str(folder), [], lambda *_: False
+        server.limits = {}
         server.url = f"http://lee:p%40ss@127.0.0.1:{server.server_port}/history"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -2,6 +2,8 @@
 
 A batch is announced with the range of each chain that it covers, written, then marked done. After a crash the
 announced range is read again and written under the same token, which tables that already have it ignore.
+A server forgets a token after an hour on a cluster, or once other homes have written enough. So of an older
+batch, only the records that it lacks are written.
 """
 
 import contextlib
@@ -14,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from holdwire import home, ledger
 from holdwire.errors import HoldwireError
@@ -26,6 +29,7 @@ from holdwire.state import Control
 BATCH_RECORDS = 25_000
 BATCH_BYTES = 32 << 20
 DAYS = "HOLDWIRE_FLEET_DAYS"
+TOKEN_SECONDS = 60  # for which a server is trusted to remember one
 _POLLED = 500
 
 
@@ -35,6 +39,7 @@ class _Batch(Struct, frozen=True):
     token: str = ""  # empty once it is done
     clearing: bool = False
     records: int | None = 0  # that the store holds once it is done; unknown while old days are dropped
+    time: float = 0  # when it was announced
 
 
 class Ingest:
@@ -85,7 +90,9 @@ class Ingest:
                     if writing:
                         writing.result()
                     self._records += count
-                    batch = _Batch(after, follower.cursor, os.urandom(8).hex(), records=self._records)
+                    batch = _Batch(
+                        after, follower.cursor, os.urandom(8).hex(), records=self._records, time=time.time()
+                    )
                     self._note(batch)
                     writing = writer.submit(self._write, batch, tables)
                     added += count
@@ -129,7 +136,10 @@ class Ingest:
         if batch.clearing:
             self._clear()
         elif batch.token:
-            self._write(batch, rows.by_table(self._covered(batch)))
+            entries = self._covered(batch)
+            if not self._store.layout.embedded and time.time() - batch.time > TOKEN_SECONDS:
+                entries, batch = self._lacking(entries), replace(batch, token=os.urandom(8).hex())
+            self._write(batch, rows.by_table(entries))
         self._records = records(self._store) if batch.records is None else batch.records
         if self._days and batch.records is None:
             self._expire(batch.upto)  # a crash may have left a day in only some of the tables
@@ -147,20 +157,24 @@ class Ingest:
                     entries += [entry for entry in found if entry.chain == chain and entry.seq <= last]
         return entries
 
+    def _lacking(self, entries: list[Entry]) -> list[Entry]:
+        among = "WHERE (chain, seq) IN {places:Array(Tuple(String, UInt64))}"
+        sql = " UNION ALL ".join(f"SELECT chain, seq FROM {name} {among}" for name in rows.COLUMNS)
+        held = set(self._store.select(tuple[str, int], sql, places=[(e.chain, e.seq) for e in entries]))
+        return [entry for entry in entries if (entry.chain, entry.seq) not in held]
+
     def _expire(self, upto: dict[str, int]) -> None:
         self._expired = time.time()
         oldest = time.time_ns() // 1000 // schema.DAY - self._days
-        old = self._store.query(
-            """SELECT DISTINCT table, toInt32OrZero(partition) AS day FROM system.parts
-            WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND active
-            AND day < {oldest:Int64}""",
-            tables=[table.name for table in schema.HISTORY],
-            oldest=oldest,
-        )
+        # Not from `system.parts`, which a user with rights on this database alone cannot read.
+        days = "SELECT DISTINCT '{0.name}', toInt64({0.day}) FROM {0.name} WHERE {0.day} < {1}".format
+        old = self._store.query(" UNION ALL ".join(days(table, oldest) for table in schema.HISTORY))
         if old:
             self._note(_Batch(upto=upto, records=None))
             for table, day in old:
-                self._store.execute(f"ALTER TABLE {table} DROP PARTITION {day}")
+                self._store.execute(
+                    f"ALTER TABLE {table} DROP PARTITION {day} SETTINGS max_partition_size_to_drop = 0"
+                )
             self._records = records(self._store)
             self._note(_Batch(upto=upto, records=self._records))
 

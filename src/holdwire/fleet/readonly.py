@@ -18,6 +18,7 @@ from holdwire.fleet.store import QueryResult, Store
 MAX_SQL = 20_000
 MAX_ROWS = 10_000
 SECONDS = 20
+OLDEST = "26.1"
 LIMITS = {
     "max_execution_time": SECONDS,
     "max_memory_usage": 1 << 30,
@@ -63,6 +64,8 @@ def _functions(store: Store) -> dict[str, bool]:
     """Whether each function that this ClickHouse has is allowed, by its name in lower case."""
     listed = store.query("SELECT name, alias_to, categories FROM system.functions")
     allowed = {name for name, _, category in listed if category in _CATEGORIES or name in _OTHERS}
+    if "count" not in allowed:  # an older server has no categories to tell the safe ones by
+        raise HoldwireError(f"a query of your own needs ClickHouse {OLDEST} or later", "upgrade the server")
     known = dict.fromkeys(_SYNTAX, True)
     for name, meaning, _ in listed:
         known[name.lower()] = known.get(name.lower(), True) and (meaning or name) in allowed

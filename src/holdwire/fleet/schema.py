@@ -180,7 +180,8 @@ class StoreLayout(NamedTuple):
         """The record of migrations goes first, so that tables lost to a crash halfway are made again."""
         for table in (MIGRATIONS, *reversed(HISTORY), BATCHES):
             for name in table.names:
-                yield f"DROP TABLE IF EXISTS `{self.database}`.{name}{self.on} SYNC"
+                table_of = f"`{self.database}`.{name}{self.on}"
+                yield f"DROP TABLE IF EXISTS {table_of} SYNC SETTINGS max_table_size_to_drop = 0"
 
 
 def _first(layout: StoreLayout) -> Iterator[str]:
