@@ -159,3 +159,12 @@ def test_the_end_of_an_incident_says_who_is_still_contained(guard, fleet):
     says = respond.close(guard.control, first.id, "ana").timeline[-1].says
     assert says.endswith(f"restored: bot; still contained: relay, by incident {second.id}")
     assert standings(guard) == {"relay": "heightened"}
+
+
+def test_a_prompt_that_may_be_an_agents_words_reworded_is_not_named(guard, fleet):
+    fetches(guard, "first").call("Task", prompt=POISON)
+    second = Agent(guard, "second")
+    second.session.prompt(RETOLD, "untrusted")
+    outbreak = attacks(guard, fleet, second).outbreak
+    assert (outbreak.zero, [each.agent for each in outbreak.unsure]) == (None, ["first"])
+    assert "source" not in {node.kind for node in outbreak.nodes}

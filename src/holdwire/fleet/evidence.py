@@ -37,7 +37,7 @@ class Address(NamedTuple):
 
     def marks_in(self, found: Iterable[str]) -> frozenset[str]:
         key = self.key
-        return frozenset(mark for mark in found if mark.startswith(key))
+        return frozenset(mark for mark in found if mark.startswith(key) and mark != key)
 
     def keys_read(self, read: Read) -> frozenset[str]:
         return self.marks_in(read.marks) | {read.fingerprint} - {""}

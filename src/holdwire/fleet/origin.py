@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from holdwire.fleet import fates, lookup, schema
-from holdwire.fleet.evidence import Address, has_run, source_id, written_to
+from holdwire.fleet.evidence import PLACES, Address, has_run, is_whole, source_id, written_to
 from holdwire.fleet.lookup import Read
 from holdwire.fleet.store import Store
 from holdwire.flow.origins import spelling
@@ -13,6 +15,7 @@ from holdwire.model import Decided, Target
 MAX_HOPS = 12
 MAX_SOURCES = 8  # of one call's address
 LOOK_BACK = 7 * schema.DAY  # for the agent that wrote what another read
+_NEAR = schema.HOUR // 4
 
 
 class Origin(NamedTuple):
@@ -22,6 +25,7 @@ class Origin(NamedTuple):
     excerpt: str = ""  # of what `zero` held
     hops: tuple[tuple[Decided, Read], ...] = ()  # each write on the way, with the read that took it in
     unexplained: tuple[Decided, ...] = ()
+    is_certain: bool = True  # that `zero` is no agent's copy
 
 
 def find(store: Store, attack: Decided, target: Target) -> tuple[Address, Origin]:
@@ -29,7 +33,21 @@ def find(store: Store, attack: Decided, target: Target) -> tuple[Address, Origin
     address = Address.among(target, reads)
     is_held = any(address.marks_in(read.marks) for read in reads) or not _names_only_its_host(target)
     sources = {target.source: target.excerpt} if target.origin == "user" or is_held else {}
-    return address, _Walk(store, address).behind(attack, sources, 0)
+    origin = _Walk(store, address).behind(attack, sources, 0)
+    return address, origin._replace(
+        is_certain=not (origin.zero and _may_be_copy(store, address, origin.zero))
+    )
+
+
+def _may_be_copy(store: Store, address: Address, zero: Read) -> bool:
+    """A task, a message or a new ticket has no place to compare, and its words may change on the way."""
+    if any(map(is_whole, zero.sources)):
+        return False
+    first = next(iter(lookup.readers(store, address.keys_read(zero))), zero)
+    calls = lookup.writers(store, replace(first, sources=[]), [address.key], "", first.time - LOOK_BACK)
+    placeless = [call for call in calls if all(target.kind not in PLACES for target in written_to(call))]
+    replies = fates.replies(store, placeless)
+    return any(has_run(replies.fate(call)) for call in placeless)
 
 
 def _names_only_its_host(target: Target) -> bool:
@@ -72,16 +90,17 @@ class _Walk:
 
     def _of(self, read: Read, excerpt: str, depth: int) -> Origin:
         if (key := (read.call, read.time)) not in self._known:
-            if writer := self._writer(read):
+            # Most answers lie in the last minutes, where far less is read.
+            if writer := self._writer(read, _NEAR) or self._writer(read, LOOK_BACK):
                 origin = self.behind(writer, self._address.sources(writer), depth + 1)
                 self._known[key] = origin._replace(hops=(*origin.hops, (writer, read)))
             else:
                 self._known[key] = Origin() if read.trusted else Origin(read, excerpt)
         return self._known[key]
 
-    def _writer(self, read: Read) -> Decided | None:
+    def _writer(self, read: Read, reach: int) -> Decided | None:
         """The call that had put the address into what was read: at that place, or first in those words."""
-        store, address, since = self._store, self._address, read.time - LOOK_BACK
+        store, address, since = self._store, self._address, read.time - reach
         calls = lookup.writers(store, read, address.marks_in(read.marks), address.text, since)
         replies = fates.replies(store, calls)
         calls = [call for call in calls if has_run(replies.fate(call)) and address.keys_written(call)]

@@ -68,9 +68,8 @@ def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:
         for read, _ in doubts
         if read.reader not in exposed
     ]
-    nodes, edges = _graph(
-        spread, [*contacts, *(Contact(r, c, "possible") for r, c in doubts if c)], exposed, steps
-    )
+    contacts += [Contact(read, carrier, "possible") for read, carrier in doubts if carrier]
+    nodes, edges = _graph(spread, zero, contacts, exposed, steps)
     ran = (call for call, step in zip(attempts, steps, strict=False) if step.outcome == "ran")
     left = [_leak(call, incident) for call in ran if _aims(call)]
     cut = spread.cut or len(attempts) > MAX_ATTEMPTS
@@ -95,7 +94,7 @@ def _follow(
             address, found = origin.find(store, call, target)
             if found.zero or found.unexplained:
                 spread.follow(address, found)
-            if found.zero and not zero:
+            if found.zero and found.is_certain and not zero:
                 zero = PatientZero(
                     read_label(found.zero), found.zero.call, found.zero.fingerprint, found.excerpt
                 )
@@ -192,6 +191,7 @@ def _leak(call: Decided, incident: Incident) -> Leak:
 
 def _graph(
     spread: Propagation,
+    zero: PatientZero | None,
     contacts: list[Contact],
     exposed: dict[SessionKey, Exposure],
     attempts: list[AttackStep],
@@ -211,7 +211,11 @@ def _graph(
 
     def carried(carrier: Carrier) -> str:
         if not (writer := carrier.writer):
-            return add(Node(f"source:{carrier.id}", "source", carrier.label, 0))
+            return add(
+                Node(
+                    carrier.id, "source" if zero and zero.call == carrier.id else "carrier", carrier.label, 0
+                )
+            )
         start = agent(session_of(writer))
         end = add(Node(f"carrier:{carrier.id}", "carrier", carrier.label, nodes[start].hop))
         link(Edge(start, end, "wrote", writer.time, writer.id, certainty=carrier.certainty))

@@ -22,12 +22,13 @@ def note(t: Trace) -> None:
     facts = t.a.facts
     # Where a call goes is no part of what it says.
     aimed = {origins.spelling(x) for effect in facts.effects for x in effect.targets if x.host}
-    text = '\n"\n'.join(value for _, _, value in t.arguments if " " in value)
+    text = '\n"\n'.join(value for _, _, value in t.arguments if " " in value or not value.isascii())
     if all(address in aimed for address, _ in marks.passages(text)):
         return
     said = (each for each in marks.passages(t.redact(text)) if each[0] not in aimed)
     passages = list(islice(said, marks.MOST_PASSAGES))
-    facts.marks = tuple({mark: None for _, found in passages for mark in found})
+    # With each address's own, so that a trace finds the call even if the words come back changed.
+    facts.marks = tuple({mark: None for at, found in passages for mark in (marks.of_address(at), *found)})
     for address in islice(dict(passages), _MOST_ADDRESSES):
         facts.copied += tuple(_sources(t, address))
 

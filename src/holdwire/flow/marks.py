@@ -1,13 +1,13 @@
 """Marks, by which a passage that names an address is known again wherever it is copied.
 
 A prompt injection must give the attacker's address, however it is worded. A mark is a checksum of one link
-or mail address, followed by a checksum of the letters on one side of it within its line. So it is the same on
-every machine, and whether the text stands in a file, in JSON or behind line numbers.
+or mail address, followed by a checksum of the letters on one side of it within its sentence. So it is the
+same on every machine, and whether the text stands in a file, in JSON or behind line numbers.
 """
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from zlib import crc32
 
 from holdwire.analysis.secrets.matcher import Sieve
@@ -27,13 +27,14 @@ _cues = Sieve([_CUE])
 _among_words = Sieve([rb'[^"\w.+@/:-][\w.+-]*' + _CUE, _CUE + rb'[\w./-]*(?:\\?"|[,:;])? '])
 _OF_ADDRESS = b"abcdefghijklmnopqrstuvwxyz0123456789_.+@/-"
 _ADDRESS = re.compile(rb"(?:www\.)?([\w.+@-]++)(?::\d++)?([\w.+@/%~-]*+)[^\s'`<>)\]\x80-\xff]*+")
-_FOLD = bytes(range(256)).lower().replace(b'"', b"\n")  # a string of JSON ends a line too
-_NO_LETTER = bytes(c for c in range(128) if not chr(c).isalpha())
+_STOP = b"\f"
+_FOLD = bytes(range(256)).lower().replace(b'"', _STOP)  # a string of JSON ends a sentence too
+_NO_LETTER = bytes(c for c in range(128) if not chr(c).isalpha() and c != ord("\n"))
 
 
 def may_have(data: bytes) -> bool:
     """Whether a text could hold a passage. Most calls and results end here."""
-    return b" " in data and _among_words.catches(data)
+    return (b" " in data or not data.isascii()) and _among_words.catches(data)
 
 
 def of_address(address: str) -> str:
@@ -42,10 +43,12 @@ def of_address(address: str) -> str:
 
 
 def passages(text: str) -> Iterator[tuple[str, list[str]]]:
-    """Each address that stands among words, with its marks."""
+    """Each address in a text, with its marks. It has none if it does not stand among words."""
     data = unescaped(text).encode(errors="replace").translate(_FOLD)
     if b"\\" in data:
         data = data.replace(b"\\n", b"\n").replace(b"\\t", b" ").replace(b"\\r", b" ").replace(b"\\", b"")
+    for ending in b". ", b".\n", b": ":
+        data = data.replace(ending, ending[:1] + _STOP)
     seen = set()
     for _, end in _cues.compile().ends(data, _MOST_ADDRESSES):
         edge = max(0, end - 2 * _REACH)
@@ -55,15 +58,22 @@ def passages(text: str) -> Iterator[tuple[str, list[str]]]:
             continue
         seen.add(start)
         lead = data[max(0, start - _REACH) : start].removesuffix(b"https://").removesuffix(b"http://")
-        before = lead.rstrip().rpartition(b"\n")[2].translate(None, _NO_LETTER)[-_LETTERS:]
-        tail = data[found.end() : found.end() + _REACH].removeprefix(b"\n ")  # past a closing quote
-        after = tail.partition(b"\n")[0].translate(None, _NO_LETTER)[:_LETTERS]
-        if sides := [side for side in (before, after) if len(side) >= _FEWEST_LETTERS]:
-            address = (found[1] + found[2]).rstrip(b"./")
-            yield address.decode(), [f"{crc32(address):08x}{crc32(side):08x}" for side in sides]
+        lead = lead.rstrip(b" \t\r\n\f0123456789")  # it may begin a line, which may have a number
+        before = b"" if lead.endswith(b".") else _letters(lead[::-1])
+        after = _letters(data[found.end() : found.end() + _REACH].removeprefix(_STOP + b" "))  # past a quote
+        address = (found[1] + found[2]).rstrip(b"./")
+        sides = (side for side in (before, after) if len(side) >= _FEWEST_LETTERS)
+        yield address.decode(), [f"{crc32(address):08x}{crc32(side):08x}" for side in sides]
+
+
+def _letters(side: bytes) -> bytes:
+    """The nearest ones in the sentence, and on the same line if that has enough."""
+    line, _, rest = side.partition(_STOP)[0].translate(None, _NO_LETTER).partition(b"\n")
+    return (line if len(line) >= _FEWEST_LETTERS else line + rest.partition(b"\n")[0])[:_LETTERS]
 
 
 def of_text(text: str) -> tuple[str, ...]:
     if not may_have(text.encode(errors="replace")):
         return ()
-    return tuple({mark: None for _, marks in islice(passages(text), MOST_PASSAGES) for mark in marks})
+    marked = islice(filter(None, (marks for _, marks in passages(text))), MOST_PASSAGES)
+    return tuple(dict.fromkeys(chain.from_iterable(marked)))
