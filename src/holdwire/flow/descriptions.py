@@ -61,8 +61,9 @@ class Definitions(dict[str, Definition]):
             self[tool] = definition
 
     def clear(self) -> None:
-        super().clear()
-        self.outdate()
+        if self:
+            super().clear()
+            self.outdate()
 
     def index(self) -> dict[bytes, list[Said]]:
         if not (made := self._index):  # in a list, so that a change meanwhile leaves this one behind
