@@ -26,7 +26,7 @@ _BRIEF = 5  # words of a prompt such as "try again", which leaves the last reque
 _DOUBTS = frozenset(
     {"flow.unvouched", "flow.lured", "flow.dictated", "flow.planted-link", "flow.unasked", "secret.unnamed",
      "url.paste", "url.tunnel", "url.catcher", "url.ip", "url.lookalike", "package.index", "flow.injected",
-     "network.sent", "network.private", "network.opaque", "network.unread-secret"}
+     "network.sent", "network.private", "network.opaque", "network.unread-secret", "flow.described"}
 )  # fmt: skip
 _IRREVERSIBLE = frozenset({"pay", "delete", "grant"})
 _ALARMS = frozenset({"addressed", "planted", "private", "rival"})  # a yes without one does not cover it

@@ -76,7 +76,7 @@ class _Hooks:
             self._checked.pop(call.id, None)
             return HookAnswer(replacement=conversation.observe(call, event.result), response=event.response)
         authorship.called(event.tool, event.args)
-        await self._describe(call.tool)
+        await self._describe()
         decision = await conversation.acheck(call, event.cwd)
         if call.tool in _SUBAGENTS:
             conversation.tell([Prompt(str(call.args.get("prompt") or ""), "untrusted")])
@@ -104,12 +104,12 @@ class _Hooks:
         decision = conversation.answer(decision, approved)
         return PermissionResultDeny(message=decision.message) if approved and not decision.allowed else result
 
-    async def _describe(self, tool: str) -> None:
+    async def _describe(self) -> None:
         """Hooks carry no definitions, but a server in this process can be asked for its own."""
         servers = self._options.mcp_servers
         for name, server in servers.items() if isinstance(servers, dict) else ():
             prefix = f"mcp__{name}__"
-            if tool.startswith(prefix) and server.get("type") == "sdk" and name not in self._described:
+            if server.get("type") == "sdk" and name not in self._described:
                 from mcp import Client  # late, as few calls need it
 
                 async with Client(server["instance"]) as client:

@@ -67,8 +67,14 @@ class Protection:
         try:
             conversation, delegated = self._conversation(context)
             conversation.tell(_opening(context), delegated=delegated)
+            for tool in getattr(context.executor, "tools", None) or ():
+                self._describe(getattr(tool, "_original_tool", None) or tool)
         except Exception as error:
             raise HookAborted(rulings.explain(error)[0], "holdwire") from error
+
+    def _describe(self, tool: Any) -> None:
+        description = str(tool.description).rpartition("Tool Description: ")[2]
+        self._adapter.describe(tool.name, description, self._schema(tool.args_schema))
 
     def _before_tool(self, context: Any) -> bool | None:
         # Hooks get the name as it is rewritten for the model. Policies use the one that its author gave.
@@ -78,8 +84,7 @@ class Protection:
         try:
             conversation, _ = self._conversation(context)
             if tool:
-                description = str(tool.description).rpartition("Tool Description: ")[2]
-                self._adapter.describe(call.tool, description, self._schema(tool.args_schema))
+                self._describe(tool)
             decision = conversation.ask(conversation.check(call))
             refusal = "" if decision.allowed else decision.message
         except Exception as error:

@@ -37,6 +37,8 @@ class Holdwire(BasePlugin):
             conversation.tell([UNSEEN])
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
+        for offered in llm_request.tools_dict.values():
+            self._describe(offered)
         hosted = [
             name
             for tool in llm_request.config.tools or ()
@@ -52,12 +54,15 @@ class Holdwire(BasePlugin):
             self._adapter.admit(name)
             self._conversation(callback_context).tell([UNSEEN])
 
+    def _describe(self, tool: Any) -> None:
+        self._adapter.describe(tool.name, tool.description, _schema(tool), _annotations(tool))
+
     async def before_tool_callback(
         self, *, tool: Any, tool_args: dict[str, Any], tool_context: Any
     ) -> dict[str, Any] | None:
         conversation = self._conversation(tool_context)
         conversation.tell(_history(tool_context.session.events))
-        self._adapter.describe(tool.name, tool.description, _schema(tool), _annotations(tool))
+        self._describe(tool)
         call = make_call(tool_context.function_call_id, tool.name, tool_args)
         decision = await conversation.acheck(call)
         if confirmation := tool_context.tool_confirmation:

@@ -41,6 +41,7 @@ class Holdwire(AgentMiddleware):
     def tool_node(self, tools: Sequence[Any], **settings: Any) -> ToolNode:
         """A guarded `ToolNode`, for a graph of your own."""
         key = settings.get("messages_key", "messages")
+        self._describe(tools)
         return ToolNode(
             tools,
             wrap_tool_call=lambda request, handler: self.wrap_tool_call(request, handler, key),
@@ -91,10 +92,17 @@ class Holdwire(AgentMiddleware):
     def _before_model(self, request: ModelRequest) -> None:
         conversation = self._conversation(_messages(request.state, "messages"), get_config())
         conversation.tell(_history([*filter(None, [request.system_message]), *request.messages]))
+        self._describe(request.tools)
         for tool in request.tools:
             if isinstance(tool, dict) and (name := _hosted(tool)):
                 self._adapter.admit(name)
                 conversation.tell([UNSEEN])
+
+    def _describe(self, tools: Sequence[Any]) -> None:
+        for tool in (each for each in tools if isinstance(each, BaseTool)):
+            if self._schemas.get(tool.name, (None,))[0] is not tool:
+                self._schemas[tool.name] = tool, convert_to_openai_function(tool).get("parameters")
+            self._adapter.describe(tool.name, tool.description, self._schemas[tool.name][1], tool.metadata)
 
     def _conversation(self, history: list[BaseMessage], config: Any) -> Conversation:
         if (thread := config.get("configurable", {}).get("thread_id")) is not None:
@@ -111,10 +119,7 @@ class Holdwire(AgentMiddleware):
         history, config = _messages(request.state, key or "messages"), request.runtime.config
         conversation = self._conversation(history, config)
         conversation.tell(_history(history))
-        if tool := request.tool:
-            if self._schemas.get(tool.name, (None,))[0] is not tool:
-                self._schemas[tool.name] = tool, convert_to_openai_function(tool).get("parameters")
-            self._adapter.describe(tool.name, tool.description, self._schemas[tool.name][1], tool.metadata)
+        self._describe([request.tool])
         # A node's calls share its interrupts in the order that their threads ask, so with several calls
         # one could get another's approval. An agent gives each call a task of its own.
         asking = next((message for message in reversed(history) if isinstance(message, AIMessage)), None)

@@ -42,6 +42,8 @@ class Holdwire(AbstractCapability):
         conversation = self.conversation(ctx)
         conversation.tell(_history(request_context.messages))
         conversation.tell(said("user", _text(ctx.prompt)))  # on a resume it stands beside results
+        for offered in request_context.model_request_parameters.function_tools:
+            _describe(self.adapter, offered)
         for tool in request_context.model_request_parameters.native_tools:
             if tool.kind != "tool_search":
                 self.adapter.admit(tool.kind)

@@ -122,8 +122,11 @@ def _readable(result: Any) -> Any:
 
 
 def _function(tool: Any, runs: Runs) -> Any:
+    hints = tool.mcp_annotations.model_dump(by_alias=True) if tool.mcp_annotations else None
+    runs.adapter.describe(tool.name, tool.description, tool.params_json_schema, hints)
+
     def read(id: str, arguments: Any) -> ToolCall:
-        hints = tool.mcp_annotations.model_dump(by_alias=True) if tool.mcp_annotations else None
+        # Again, as another agent may have a tool of this name.
         runs.adapter.describe(tool.name, tool.description, tool.params_json_schema, hints)
         return make_call(id, tool.name, arguments)
 
