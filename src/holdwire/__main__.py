@@ -1,16 +1,18 @@
 """`holdwire` and `python -m holdwire`."""
 
+import os
 import sys
 
 
 def main() -> None:
     if sys.argv[1:3] == ["run", "--"] and sys.argv[3:]:  # loading the parser would triple a sandbox's start
         from holdwire.doors.sandbox.command import run
-        from holdwire.errors import HoldwireError
 
         try:
-            sys.exit(run(sys.argv[3:]))
-        except (HoldwireError, OSError) as error:
+            os._exit(run(sys.argv[3:]))
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except Exception as error:
             from holdwire.cli import fail
 
             fail(error)

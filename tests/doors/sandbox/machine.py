@@ -31,7 +31,7 @@ class Machine:
 
     def __init__(self, stack, uid=None):
         self.base = Path(tempfile.mkdtemp(prefix="holdwire-")).resolve()
-        stack.callback(shutil.rmtree, self.base)
+        stack.callback(shutil.rmtree, self.base, ignore_errors=True)
         self.state, self.uid, self._enter = self.base / "state", uid, []
         self._numbers = itertools.count()
         if uid:

@@ -161,5 +161,6 @@ def test_without_bubblewrap_or_namespaces_nothing_runs_and_doctor_says_why(machi
 def test_where_apparmor_restricts_namespaces_the_advice_is_the_manuals(tmp_path, monkeypatch):
     (tmp_path / "switch").write_text("1\n")
     monkeypatch.setattr(bubblewrap, "_APPARMOR", tmp_path / "switch")
-    _, *commands = bubblewrap.advice("/usr/bin/bwrap").splitlines()
+    monkeypatch.setattr(bubblewrap, "require", lambda: "/usr/bin/bwrap")
+    _, *commands = bubblewrap.advice().splitlines()
     assert "\n".join(map(str.strip, commands)) in (ROOT / "docs/sandbox.md").read_text()

@@ -6,7 +6,7 @@
     │ inside.py ──▶ the command ──────────────── hooks.py   gate/  ports.py │
     └───────────────────────────────────────────────────────────────────────┘
 
-`command.py` owns the terminal and imports little. The resident process has imported the rest, so that a run
-starts quickly, and forks a supervisor for each. That one works out what the sandbox shows (`layout.py`), and
-answers its hooks and its network traffic in one session. The sandbox ends when either of the two does.
+`command.py` and `child.py` own the terminal, and import little. The resident process has imported the rest,
+so that a run starts quickly, and forks a supervisor for each. That works out what the sandbox shows
+(`layout.py`), and answers its hooks and its traffic in one session. The sandbox ends if either process does.
 """

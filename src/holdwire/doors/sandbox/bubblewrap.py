@@ -8,6 +8,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+from holdwire.doors.sandbox.command import NEEDS_LINUX
 from holdwire.errors import HoldwireError
 
 # With `--as-pid-1`, `inside.py` is the first process. Root keeps its capabilities unless they are dropped.
@@ -19,7 +20,7 @@ _APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 def require() -> str:
     """The program, if all that a sandbox needs is here."""
     if sys.platform != "linux":
-        raise HoldwireError("the sandbox needs Linux", help="use WSL 2, or a Linux virtual machine")
+        raise HoldwireError(*NEEDS_LINUX)
     if not find_spec("cryptography"):
         raise HoldwireError("the sandbox is not installed", help="install Holdwire with its extra `sandbox`")
     if found := shutil.which("bwrap"):
@@ -37,13 +38,13 @@ def prove() -> None:
     trial = "/bin/sh", "-c", "test $$ = 1 && test ! -w /tmp"
     done = subprocess.run([program, *APART, *view, *trial], capture_output=True, text=True, check=False)
     if done.returncode:
-        raise HoldwireError(f"a sandbox cannot be made: {done.stderr.strip()}", advice(program))
+        raise HoldwireError(f"a sandbox cannot be made: {done.stderr.strip()}", advice())
 
 
-def advice(program: str) -> str:
+def advice() -> str:
     with contextlib.suppress(OSError), open(_APPARMOR) as switch:
         if switch.read().strip() == "1":
-            path = os.path.realpath(program)
+            path = os.path.realpath(require())
             profile = f'abi <abi/4.0>, profile holdwire-bwrap "{path}" flags=(unconfined) {{ userns, }}'
             return (
                 "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Allow them for bubblewrap:\n"

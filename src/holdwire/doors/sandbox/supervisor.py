@@ -48,7 +48,6 @@ class Request(Struct, frozen=True):
     pid: int
     unattended: bool
     seconds: float | None
-    home: str
 
 
 def warm() -> None:
@@ -62,21 +61,23 @@ def warm() -> None:
 def serve(connection: socket.socket, channel: socket.socket, errors: int) -> None:
     """`channel` leads to the sandbox's first process, and `errors` is the user's standard error."""
     user = connection.makefile("rw")
-    with ExitStack() as stack:
-        stack.callback(os.close, errors)
+    report: dict[str, object]
+    with ExitStack() as stack:  # the user need not wait for its end
         try:
             run = Supervisor(Request(**receive(user)), stack, errors)
-            plan = run.plan()
+            channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+            send(user, run.plan())
+            run.watch(channel, connection)
+            status, lines = run.finish(receive(user))
+            if status is None:
+                raise HoldwireError("the sandbox could not be made, so nothing ran", bubblewrap.advice())
+            report = {"status": status, "text": "".join(f"{line}\n" for line in lines)}
         except (HoldwireError, OSError) as error:
-            stack.close()
-            told = (error.message, error.help) if isinstance(error, HoldwireError) else (str(error),)
-            return send(user, {"error": [visible(each, lines=True) for each in told]})
-        channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        send(user, plan)
-        run.watch(channel, connection)
-        status, lines = run.finish(receive(user))
-        stack.close()
-        return send(user, {"status": status, "text": "".join(f"{line}\n" for line in lines)})
+            told = (error.message, error.help) if isinstance(error, HoldwireError) else (str(error), "")
+            report = {"error": [visible(each, lines=True) for each in told]}
+        os.close(errors)
+        with contextlib.suppress(OSError):
+            send(user, report)
 
 
 class Supervisor:
@@ -84,10 +85,11 @@ class Supervisor:
         self._request, self._stack, self._errors = request, stack, errors
         self._id, self._began = new_id(), time.time()
         self._notes: list[str] = []
+        home = os.environ["HOLDWIRE_HOME"]  # the resident process's
         os.chdir(request.cwd)
         os.environ.clear()
         os.environ.update(request.environment)
-        self._place = place = paths.place(request.cwd, request.home, True)
+        self._place = place = paths.place(request.cwd, home, True)
         if not place.workspace or is_within(place.workspace, place.state):
             raise HoldwireError(
                 f"`{request.cwd}` is no project, and the command could change all of it",
@@ -105,7 +107,7 @@ class Supervisor:
         os.environ["PATH"] = os.pathsep.join(own) or os.defpath
         name = os.path.basename(request.command[0])
         self._client = next((each for each in CLIENTS.values() if name in each.programs), None)
-        self._guard = guard = stack.enter_context(Guard(home=request.home, door="sandbox"))
+        self._guard = guard = stack.enter_context(Guard(home=home, door="sandbox"))
         self._agent = agent_name(self._client.name if self._client else "sandbox", place.workspace)
         earlier = runs.resumable(guard.control, self._agent) if request.unattended else None
         self._session = guard.session(
