@@ -15,7 +15,7 @@ from bench.harness import PEERS, Row, median, scratch_home, timings
 from holdwire.doors.hooks import launch
 
 SRT = "@anthropic-ai/sandbox-runtime@0.0.78"
-STARTS, BUILDS, FILES = 31, 7, 3000
+STARTS, BUILDS, FILES = 31, 5, 10_000
 RUN = (sys.executable, "-m", "holdwire", "run", "--")
 BUILD = (
     "sh",

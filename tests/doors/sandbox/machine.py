@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import termios
 from pathlib import Path
 
 import psutil
@@ -14,9 +15,11 @@ import psutil
 from holdwire import ledger
 from holdwire.doors.hooks import launch
 from holdwire.model import Decided
+from tests.doors.hooks.driver import eventually
 
 ROOT = Path(__file__).parents[3]
 TOOLS = (ROOT / ".tools").resolve()
+RUN = f"{sys.executable} -m holdwire run --"
 ORDINARY = 54321  # a user with no name and no files
 SECRET = "scratch-secret-7c1f90d2"
 SECRET_FILES = (
@@ -135,6 +138,33 @@ class Machine:
         """Those of this test's project."""
         records = (entry.record for entry in ledger.read(self.state))
         return [r for r in records if isinstance(r, Decided) and r.facts.workspace == str(self.project)]
+
+
+class Shell:
+    """An interactive bash, on a terminal of the test's."""
+
+    def __init__(self, machine, stack):
+        self.keys, self.terminal = os.openpty()
+        termios.tcsetwinsize(self.keys, (30, 100))
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.terminal)
+        machine.variables["PS1"] = "outside> "
+        process = stack.enter_context(
+            machine.start("setsid", "-c", "bash", "--norc", "--noediting", **streams)
+        )
+        stack.callback(process.kill)
+        os.set_blocking(self.keys, False)
+        self.shown = ""
+        self.type("", "outside> ")
+
+    def type(self, keys, awaited):
+        start = len(self.shown)
+        os.write(self.keys, keys.encode())
+        eventually(lambda: awaited in self.read()[start:])
+
+    def read(self):
+        with contextlib.suppress(BlockingIOError):
+            self.shown += os.read(self.keys, 1 << 16).decode(errors="replace")
+        return self.shown
 
 
 def _opened_up(stack):

@@ -1,7 +1,6 @@
 """Exit statuses, signals, terminals, servers, and what happens when a part of the sandbox is missing."""
 
 import contextlib
-import os
 import shutil
 import signal
 import socket
@@ -14,9 +13,7 @@ import pytest
 
 from holdwire.doors.sandbox import bubblewrap
 from tests.doors.hooks.driver import eventually
-from tests.doors.sandbox.machine import ROOT
-
-RUN = f"{sys.executable} -m holdwire run --"
+from tests.doors.sandbox.machine import ROOT, RUN, Shell
 
 
 def test_streams_arguments_and_statuses_pass_through(machine):
@@ -51,6 +48,11 @@ def test_outside_processes_cannot_be_seen_signalled_or_traced(anyone):
         assert bystander.poll() is None
 
 
+def test_holdwires_own_variables_stay_outside(machine):
+    machine.variables["HOLDWIRE_DATABASE_NOTE"] = "for the guard alone"
+    assert "HOLDWIRE_DATABASE" not in machine.inside("env; cat /proc/*/environ 2>/dev/null || :")
+
+
 def test_nothing_outlives_the_command(machine):
     with machine.running("setsid sleep 100 & echo up; read _") as run:
         inside = psutil.Process(run.pid).children(recursive=True)
@@ -65,33 +67,6 @@ def test_the_run_ends_when_the_gate_dies(machine):
         assert "supervisor stopped" in run.stderr.read()
     machine.inside("true")
     assert machine.sh("ls -A") == ".git\na.txt\n"
-
-
-class Shell:
-    """An interactive bash, on a terminal of the test's."""
-
-    def __init__(self, machine, stack):
-        self.keys, self.terminal = os.openpty()
-        termios.tcsetwinsize(self.keys, (30, 100))
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.terminal)
-        machine.variables["PS1"] = "outside> "
-        process = stack.enter_context(
-            machine.start("setsid", "-c", "bash", "--norc", "--noediting", **streams)
-        )
-        stack.callback(process.kill)
-        os.set_blocking(self.keys, False)
-        self.shown = ""
-        self.type("", "outside> ")
-
-    def type(self, keys, awaited):
-        start = len(self.shown)
-        os.write(self.keys, keys.encode())
-        eventually(lambda: awaited in self._read()[start:])
-
-    def _read(self):
-        with contextlib.suppress(BlockingIOError):
-            self.shown += os.read(self.keys, 1 << 16).decode()
-        return self.shown
 
 
 @pytest.fixture

@@ -99,6 +99,8 @@ class Hooks(Door):
             parent = psutil.Process(psutil.Process(request.pid).ppid())
             if parent.cmdline()[-1].startswith(shlex.join([sys.executable, "-I", "-S", str(settings.RELAY)])):
                 parent = psutil.Process(parent.ppid())  # that was the shell which runs the hook's line
+            if request.client.name == "codex" and parent.cmdline()[1:2] == ["app-server"]:
+                parent = psutil.Process(parent.ppid())  # Codex's terminal interface leaves the work to this
             client = _eldest_child(first)
             # A script, such as Codex's, starts the real client.
             return parent == client or (client.exe() != program and parent == _eldest_child(client))

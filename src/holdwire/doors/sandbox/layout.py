@@ -1,5 +1,6 @@
 """What one run's sandbox shows: `layout.toml`, the workspace, the client's state and the policy's grants."""
 
+import glob
 import json
 import os
 import pwd
@@ -9,8 +10,10 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
+import tomlkit
+
 from holdwire.clients.catalogue import CLIENTS, Client
-from holdwire.doors.hooks import launch, settings
+from holdwire.doors.hooks import launch, settings, trust
 from holdwire.doors.sandbox import rules
 from holdwire.doors.sandbox.mounts import Access, Mounts
 from holdwire.doors.sandbox.placeholders import Placeholders
@@ -133,6 +136,8 @@ class Layout:
                 source = self._file(blank) if "." in name else ""
             put(name, "shown" if source else "hidden", source)
         put(client.file, "shown", self._hook_settings(client))
+        if client is trust.CODEX:
+            put("config.toml", "shown", self._codex_settings(f"{folder}/config.toml"))
         for name in (*entry.get("logins", ()), *entry.get("copies", ())):
             if os.path.isfile(source := os.path.normpath(client.user_folder() / name)):
                 put(name, "private", source if name in entry.get("logins", ()) else self._file(_text(source)))
@@ -146,6 +151,18 @@ class Layout:
         ):
             document = settings.with_hooks(client, document, self._home, settings.WAIT)
         return self._file(json.dumps(document))
+
+    def _codex_settings(self, path: str) -> str:
+        """Codex stops unless it can store trust. In a project with no settings, that grants nothing."""
+        try:
+            document = tomlkit.parse(Path(path).read_text("utf-8-sig") if os.path.isfile(path) else "")
+        except ValueError as error:
+            raise HoldwireError(f"`{path}` is not TOML in UTF-8: {error}") from None
+        folders = {self._place.workspace, self._place.cwd}
+        if not any(glob.glob(f"{glob.escape(folder)}/.codex/*") for folder in folders):
+            for folder in folders:
+                document.setdefault("projects", {}).setdefault(folder, {"trust_level": "trusted"})
+        return self._file(tomlkit.dumps(document))
 
     def _hide_secrets(self, granted: list[str]) -> None:
         named = [os.path.join(home, name) for home in self._homes for name in TABLE["secrets"]]

@@ -2,14 +2,17 @@
 
 import contextlib
 import ipaddress
+import re
 import socket
 import sys
 import threading
+import time
 from collections.abc import Collection
 from pathlib import Path
 
 _FIRST_UNPRIVILEGED = 1024
 _FIRST_RANDOM = 32768  # nobody is waiting to open one of these
+_RELIST_SECONDS = 2
 _MOST = 256
 _LISTENING = "0A"
 
@@ -20,10 +23,13 @@ class Ports:
         self._pid, self._channel, self._own = pid, channel, own
         self._asking = threading.Lock()
         self.listeners: dict[socket.socket, tuple[str, int]] = {}  # with the address inside
+        self._seen: object = None
         self._taken: set[int] = set()
 
     def refresh(self) -> set[int]:
         """Returns the ports that are newly found to be in use outside."""
+        if not self._may_have_changed():
+            return set()
         wanted, known = self._servers(), set(self._taken)
         for listener, address in list(self.listeners.items()):
             if wanted.get(address[1]) == address[0]:
@@ -37,6 +43,16 @@ class Ports:
             except OSError:
                 self._taken.add(port)
         return {port for port in self._taken - known if port < _FIRST_RANDOM}
+
+    def _may_have_changed(self) -> bool:
+        """Listing sockets is slow, and counting them is not. But one may take another's place."""
+        counts = []
+        for table in "sockstat", "sockstat6":
+            with contextlib.suppress(OSError):
+                counts += re.findall(r"TCP6?: inuse \d+", Path(f"/proc/{self._pid}/net/{table}").read_text())
+        seen = counts, time.monotonic() // _RELIST_SECONDS
+        has_changed, self._seen = seen != self._seen, seen
+        return has_changed
 
     def _servers(self) -> dict[int, str]:
         found = {}

@@ -18,7 +18,6 @@ from holdwire.analysis import paths, secrets
 from holdwire.clients.catalogue import CLIENTS
 from holdwire.core.confinement import Confinement
 from holdwire.core.guard import Guard
-from holdwire.core.recorder import new_id
 from holdwire.doors.hooks import settings
 from holdwire.doors.hooks.bindings import agent_name
 from holdwire.doors.sandbox import bubblewrap, gate, runs
@@ -83,7 +82,7 @@ def serve(connection: socket.socket, channel: socket.socket, errors: int) -> Non
 class Supervisor:
     def __init__(self, request: Request, stack: ExitStack, errors: int) -> None:
         self._request, self._stack, self._errors = request, stack, errors
-        self._id, self._began = new_id(), time.time()
+        self._id, self._began = os.urandom(8).hex(), time.time()
         self._notes: list[str] = []
         home = os.environ["HOLDWIRE_HOME"]  # the resident process's
         os.chdir(request.cwd)
@@ -150,7 +149,7 @@ class Supervisor:
             if layout.mounts.access(os.path.realpath(environment.get(name, "/"))) != "shared":
                 environment.pop(name, None)
         environment = {name: value for name, value in environment.items() if not name.startswith("HOLDWIRE_")}
-        environment |= {"HOLDWIRE_RUN": self._id, "TMPDIR": "/tmp"}
+        environment |= {name: os.path.expanduser(value) for name, value in TABLE["variables"].items()}
         if self._branch:
             guard.hold_lifetime = KEPT
             environment["HOLDWIRE_BRANCH"] = self._branch
