@@ -236,12 +236,14 @@ def test_a_playbook_follows_the_editor_and_no_result_outlives_its_input(rig, vis
         change()
         expect(page.locator("#played")).to_be_empty()
 
-    delayed = []
-    page.route("**/console/backtest", lambda route: delayed.append(route))
-    me.press("Backtest")
-    expect(page.locator("#outcome")).to_contain_text("Deciding")
-    with page.expect_event("requestfailed"):
-        me.write("#text", "# another\n")
+    typed_at_once = """() => {
+      document.querySelector('[data-do=review]').click();
+      const shown = document.querySelector('#outcome').textContent;
+      document.querySelector('#text').dispatchEvent(new Event('input', {bubbles: true}));
+      return shown;
+    }"""
+    assert "Comparing" in page.evaluate(typed_at_once)
+    expect(page.locator("[data-do=review]")).to_be_enabled()  # the request has ended
     expect(page.locator("#outcome")).to_be_empty()
 
 
