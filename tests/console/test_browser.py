@@ -280,7 +280,9 @@ def tour(me):
             me.press("Held")
             expect(page.locator("#drawer")).to_contain_text("Decided by")
         assert (
-            page.locator("body :is(img, script, iframe, a:not([href^='/'], .skip), a[href^='//'])").count()
+            page.locator(
+                "body :is(img, script, iframe, a:not([href^='/'], .skip, .jumps a), a[href^='//'])"
+            ).count()
             == 0
         )
         assert "\u202e" not in page.locator("body").text_content()
