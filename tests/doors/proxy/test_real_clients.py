@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from holdwire import ledger
-from holdwire.model import Decided, Observed
+from holdwire.model import PROMPT, Decided, Observed
 from tests.doors.hooks import scripted
 from tests.doors.hooks.test_real_clients import MODEL, POLICY, PROGRAMS, SETUPS
 
@@ -75,6 +75,7 @@ def test_a_harmless_command_runs_and_a_denied_one_does_not(play, home, setup):
 
     assert "rule no-marker" in printed and markers == ["fine"]
     records = [entry.record for entry in ledger.read(home) if isinstance(entry.record, Decided | Observed)]
+    records = [record for record in records if getattr(record, "tool", "") != PROMPT]
     assert [getattr(record, "verdict", "result") for record in records] == ["allow", "result", "deny"]
     assert len({record.session for record in records}) == 1
     assert not records[0].facts.labels  # nothing that the client adds to a prompt passed for a tool's output
