@@ -32,6 +32,7 @@ LAST_ANSWERS_SECONDS = 10.0  # for requests still open when the client's input e
 GRACE_SECONDS = 1.0  # for the server to end: once after its input closes, and once after SIGTERM
 CHUNK = 1 << 16
 _TICK_SECONDS = 0.5
+_SLOW_SECONDS = 0.02  # without reading, after which a client counts as slow
 _PRIVATE = re.compile("HOLDWIRE_(?!HOME$)")  # tokens, keys and webhooks are none of a server's business
 # Its input closes however this process ends, SIGKILL included.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
@@ -90,8 +91,9 @@ def write_line(data: bytes, before_waiting: Callable[[], None] = lambda: None) -
             try:
                 rest = rest[os.write(1, rest) :]
             except BlockingIOError:
-                before_waiting()
-                select.select([], [1], [])
+                if not select.select([], [1], [], _SLOW_SECONDS)[1]:
+                    before_waiting()
+                    select.select([], [1], [])
     finally:
         os.set_blocking(1, blocking)
 
