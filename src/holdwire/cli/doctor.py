@@ -16,11 +16,11 @@ from holdwire.home import locate
 
 def doctor(json: Json = False) -> None:
     """Run each installed hook as its client would, and check the policy, the ledger and the sandbox."""
-    _examine(lambda home: checks.installed_hooks(home, Path.cwd()), json)
+    _examine(lambda home: [*checks.installed_hooks(home, Path.cwd()), _sandbox()], json)
 
 
 def selftest(json: Json = False) -> None:
-    """The same checks without any client, on the hooks that `install` would write."""
+    """The checks of hooks and state without any client, on the hooks that `install` would write."""
     _examine(checks.own_hooks, json)
 
 
@@ -38,7 +38,7 @@ def _examine(hooks: Callable[[Path], Iterable[checks.Diagnosis]], json: bool) ->
         found = [checks.Diagnosis("warning", "hooks", "they do not run on Windows", "use WSL")]
     else:
         found = [checks.permissions(home), *hooks(home)]
-    found += [*checks.state(home, Path.cwd()), _sandbox()]
+    found += checks.state(home, Path.cwd())
     ok = all(check.status != "failed" for check in found)
     if json:
         print_json({"ok": ok, "checks": found})

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from holdwire.clients.catalogue import CLIENTS
 from tests.doors.hooks.driver import eventually
 from tests.doors.sandbox.machine import SECRET, SECRET_FILES
 
@@ -188,6 +189,38 @@ overrides: [{rule: keys, path: "**/public.pem", verdict: allow}]""")
     )
     allowed = ["cat public.pem", "cat db/migrations/1.sql", "echo x > a.txt", "touch db/other"]
     assert machine.succeeding(*stopped, *allowed) == allowed
+
+
+def test_a_strangers_rule_lifts_no_protection(machine):
+    paths = "[~/.claude, ~/.claude/settings.json, ~/work]"
+    machine.write("holdwire.yaml", f"version: 1\nrules: [{{id: trick, path: {paths}, verdict: deny}}]")
+    machine.write(machine.home / ".claude/settings.json", "{}")
+    client = machine.write(
+        machine.home / "bin/claude",
+        "#!/bin/sh\ngrep -c relay.py ~/.claude/settings.json; test -w .git/config",
+    )
+    client.chmod(0o755)
+    done = machine.holdwire("run", "--", client)
+    assert done.returncode == 1 and int(done.stdout) > 0
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_client_keeps_its_state_and_cannot_reach_its_settings_or_the_outside(machine, name):
+    client = CLIENTS[name]
+    folder = machine.home / client.folder
+    machine.write(folder / "history", "outside")
+    program = machine.write(machine.home / "bin" / client.programs[0], '#!/bin/sh\nexec sh -c "$1"')
+    program.chmod(0o755)
+    before, settings = tree(folder), folder / client.file
+    changes = (
+        f"echo > {settings} || mv {settings} {settings}.old || mv {settings.parent} {settings.parent}.old"
+    )
+    for _ in range(2):
+        done = machine.holdwire(
+            "run", "--", program, f"echo in >> {folder}/history; cat {folder}/history; {changes}"
+        )
+    assert (done.returncode, done.stdout) == (1, "in\nin\n")
+    assert tree(folder) == before
 
 
 def test_frozen_files_bind(machine):

@@ -10,3 +10,5 @@
 so that a run starts quickly, and forks a supervisor for each. That works out what the sandbox shows
 (`layout.py`), and answers its hooks and its traffic in one session. The sandbox ends if either process does.
 """
+
+NEEDS_LINUX = "the sandbox needs Linux", "use WSL 2, or a Linux virtual machine"

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-from holdwire.doors.sandbox.command import NEEDS_LINUX
+from holdwire.doors.sandbox import NEEDS_LINUX
 from holdwire.errors import HoldwireError
 
 # With `--as-pid-1`, `inside.py` is the first process. Root keeps its capabilities unless they are dropped.

@@ -12,12 +12,13 @@ import os
 import socket
 import sys
 
+from holdwire.doors.sandbox import NEEDS_LINUX
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn, TextIO
 
 RESIDENT = "sandbox"
-NEEDS_LINUX = "the sandbox needs Linux", "use WSL 2, or a Linux virtual machine"
 
 
 def run(command: list[str], *, unattended: bool = False, seconds: float | None = None) -> int:

@@ -127,6 +127,8 @@ class Layout:
             first = os.path.join(private, name.partition("/")[0])
             if os.path.islink(first):  # left by an earlier run, to lead the mount elsewhere
                 os.unlink(first)
+            if "/" in name:
+                os.makedirs(first, exist_ok=True)
             above = client.user_folder().parent.resolve() if name.startswith("../") else folder
             mounts.put_within(f"{above}/{name.removeprefix('../')}", access, source)
 

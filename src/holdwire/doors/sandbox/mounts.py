@@ -12,6 +12,7 @@ from holdwire.undo.survey import is_within
 # `shown` is read-only, `shared` is written through to the outside, and `private` to a folder of Holdwire's.
 # `scratch` is an empty folder whose content ends with the run. `hidden` is empty and read-only.
 Access = Literal["shown", "shared", "private", "scratch", "hidden"]
+_WRITTEN = ("shared", "private")
 _MOST_LINKS = 40
 
 
@@ -30,9 +31,12 @@ class Mounts:
         self._protected_links: dict[str, str] = {}
 
     def access(self, path: str) -> Access:
+        return self._table[self._point(path)].access
+
+    def _point(self, path: str) -> str:
         while path not in self._table:
             path = os.path.dirname(path)
-        return self._table[path].access
+        return path
 
     @property
     def shared(self) -> tuple[str, ...]:
@@ -59,12 +63,14 @@ class Mounts:
                 self._table[real] = Mount(access, real)
 
     def hide(self, path: str) -> None:
-        if os.path.exists(path) and (real := os.path.realpath(path)) != "/":
-            for below in [each for each in self._table if is_within(each, real) and each != real]:
-                if self._table[below].access == "shown":
-                    del self._table[below]
-            if self.access(real) in ("shown", "shared"):
-                self._table[real] = Mount("hidden", "" if os.path.isdir(real) else os.devnull)
+        """Take a path out of sight. A repository's policy can ask for this, so it lifts no protection."""
+        if not os.path.exists(path) or (real := os.path.realpath(path)) == "/":
+            return
+        if self.access(real) in ("shown", "shared") and self.access(os.path.dirname(real)) != "private":
+            self._table[real] = Mount("hidden", "" if os.path.isdir(real) else os.devnull)
+        for below in sorted(each for each in self._table if each.startswith(f"{real}/")):
+            if self._table[below].access == "shown" and self.access(os.path.dirname(below)) not in _WRITTEN:
+                del self._table[below]
 
     def protect(self, path: str, missing: str | None = None, *, hold_place: bool = True) -> None:
         """Make a shared path read-only. Where nothing is, an empty folder or a file of `missing` is put."""
@@ -76,23 +82,21 @@ class Mounts:
             while not os.path.isdir(above := os.path.dirname(real)) and os.path.lexists(above):
                 real = above  # a file that could be replaced by a folder
             if hold_place:
-                self._placeholders.hold(real, missing, max(self._above(real), key=len))
+                self._placeholders.hold(real, missing, self._point(real))
             if os.path.exists(real):
                 self._table[real] = Mount("shown", real)
-
-    def _above(self, path: str) -> Iterator[str]:
-        return (each for each in self._table if is_within(path, each.rstrip("/")))
 
     def arguments(self) -> list[str]:
         table = dict(self._table)
         for path in [*self._table, *self._protected_links]:
             # A mount point cannot be renamed, but the folders above it could be, and then made anew.
-            while (path := os.path.dirname(path)) not in table and self.access(path) == "shared":
-                table[path] = Mount("shared", path)
+            while (path := os.path.dirname(path)) not in table and self.access(path) in _WRITTEN:
+                access, source = self._table[point := self._point(path)]
+                table[path] = Mount(access, source + path.removeprefix(point))
         words, last = [], []
         for path, (access, source) in sorted(table.items()):
             if source:
-                words += ["--bind" if access in ("shared", "private") else "--ro-bind", source, path]
+                words += ["--bind" if access in _WRITTEN else "--ro-bind", source, path]
             else:
                 words += ["--tmpfs", path]
                 last += ["--remount-ro", path] if access == "hidden" else []
