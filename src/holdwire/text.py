@@ -26,7 +26,8 @@ _MISFITS = (
     (r"Object missing required field (.*)", r"lacks \1"),
     (r"Object contains unknown field (.*)", r"has no use for \1"),
     (r"Invalid (?:enum )?value '?(.*?)'?$", r"cannot be `\1`"),
-    (r"(JSON is malformed|Input data was truncated).*", "is not valid JSON"),
+    (r"Input data was truncated", "is not valid JSON: it is truncated"),
+    (r"JSON is malformed: (.*)", r"is not valid JSON: \1"),
     (r".*", "is not in the form that is needed"),
 )
 

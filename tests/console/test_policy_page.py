@@ -156,7 +156,8 @@ def test_no_part_of_a_sentence_is_dropped_in_silence(sentence, steps, left_out):
         ("/v1/policy", [], "the request must be a JSON object"),
         ("/v1/policy/rollback", {"number": 0}, "`number` must be 1 or more"),
         ("/v1/policy/backtest", {"text": "", "against": "me"}, "`against` cannot be `me`"),
-        ("/v1/policy", b"{", "the request is not valid JSON"),
+        ("/v1/policy", b"{", "the request is not valid JSON: it is truncated"),
+        ("/v1/policy", b'{"text": x}', "the request is not valid JSON: invalid character (byte 9)"),
     ],
 )
 def test_a_bad_request_is_refused_in_plain_words(rig, path, body, error):
