@@ -20,7 +20,7 @@ from tests.doors.hooks import scripted
 from tests.doors.sandbox.gate.world import ANTHROPIC, GITHUB, NPM, PASSWORD, STRIPE, serving
 
 TOOLS = Path(__file__).parents[4] / ".tools"
-UV = TOOLS / "frameworks/uv/bin/uv"
+UV = TOOLS / "sandbox/bin/uv"
 CLIENTS = TOOLS / "clients/node_modules/.bin"
 OPENAI = "sk-proj-" + "Vb3TnK0wXc5RyLd7HsJ2uPe9AZq81m" * 3
 GIT = ("git", "-c", "user.name=Lee", "-c", "user.email=lee@example.com")
