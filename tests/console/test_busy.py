@@ -63,6 +63,8 @@ def test_any_agent_session_call_and_ban_can_be_reached(rig, visit):
         rig.control.ban(f"old-{number:02}.example.net", "test")
     me = visit(link(rig))
     page = me.page
+    long_ago = "time => (time.setAttribute('at', 1.6e12), time.textContent)"
+    assert re.fullmatch(r"Sep 1\d", page.locator("#rows x-time").last.evaluate(long_ago))
     find(me, "agents", "agent-29")
     me.press("Quarantine agent-29", "#live-agents")
     me.press("Quarantine", "#confirm")

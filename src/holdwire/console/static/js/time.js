@@ -2,11 +2,13 @@
 
 const skew = Number(document.body.dataset.now) - (performance.timeOrigin + performance.getEntriesByType("navigation")[0].responseStart);
 const format = (options) => new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options }).format;
+const [time, day] = [format({ timeStyle: "medium" }), format({ month: "short", day: "numeric" })];
 
 export const now = () => Date.now() + skew;
 
 export const shows = {
-  clock: format({ timeStyle: "medium" }),
+  // A time alone would pass for today's.
+  clock: (at) => (new Date(at).toDateString() === new Date(now()).toDateString() ? time : day)(at),
   date: format({ dateStyle: "medium", timeStyle: "medium" }),
   hour: format({ weekday: "short", hour: "2-digit", minute: "2-digit" }),
   ago(at) {
@@ -33,5 +35,5 @@ class Time extends HTMLElement {
 
 customElements.define("x-time", Time);
 setInterval(() => {
-  for (const time of document.querySelectorAll("x-time:is([show=ago], [show=left])")) time.attributeChangedCallback();
+  for (const each of document.querySelectorAll("x-time:is([show=ago], [show=left])")) each.attributeChangedCallback();
 }, 1000);
