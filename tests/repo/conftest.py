@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from holdwire.doors.hooks import launch
-from holdwire.repo import ci
+from holdwire.repo.engines.table import TABLE
 from tests.repo.rig import Repo, find_engine
 
 RUSTUP = os.environ.get("RUSTUP_HOME", str(Path("~/.rustup").expanduser()))
@@ -30,7 +30,7 @@ def engines(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
     monkeypatch.setenv("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
     pushes = ("GITHUB_EVENT_NAME", "CI_COMMIT_BEFORE_SHA", "CI_DEFAULT_BRANCH")
-    for name in (*ci._TARGETS, *pushes):
+    for name in (*TABLE.targets, *pushes):
         monkeypatch.delenv(name, raising=False)
 
     def use(*names):

@@ -70,6 +70,7 @@ ROWS = [
     ("s/SKILL.md", "---\nname: Not Valid\ndescription: x\n---\n", "skill.front-matter"),
     ("s/SKILL.md", "---\nname: s\ndescription: a: b\n---\n", "skill.front-matter"),
     ("s/SKILL.md", "---\nname: s\ndescription: Sorts.\n---\n", ""),
+    ("s/SKILL.md", "---\nname: s\ndescription: !!bool maybe\n---\n", "skill.front-matter"),
     ("Dockerfile", "FROM node\nUSER node\n", "docker.unpinned"),
     ("api.Dockerfile", "FROM node:22 AS a\nUSER node\nFROM debian:12\n", "docker.root"),
     ("Dockerfile", "FROM example.com:5000/node:22 AS a\nUSER node\nFROM a\n", ""),

@@ -135,3 +135,12 @@ def test_a_damaged_or_newer_record_stops_writes(repo, guard):
         assert guard.session(cwd=repo.root).check("Bash", {"command": "echo > a"}).verdict == "deny"
         with pytest.raises(HoldwireError, match=cause):
             freeze.of(repo.home, repo.root)
+
+
+def test_a_locked_pyproject_is_reported_as_a_whole_file(repo, home):
+    repo.commit(FILES)
+    home.mkdir(exist_ok=True)
+    freeze.lock(home, repo.root, ["pyproject.toml"])
+    (repo.root / "pyproject.toml").unlink()
+    (found,) = freeze.in_working_tree(freeze.of(home, repo.root), repo.root)
+    assert found.message == "the file was deleted while locked"

@@ -54,6 +54,6 @@ def test_sarif_is_valid_and_its_fixes_apply_to_non_ascii_text_with_crlf(repo, bo
 )
 def test_a_span_replaces_exactly_the_bytes_that_it_was_made_from(parts):
     before, middle, after = (part.encode() for part in parts)
-    document = FileText("a", b"\xef\xbb\xbf" + before + middle + after)
+    document = FileText(b"\xef\xbb\xbf" + before + middle + after)
     fix = Fix("", (Edit(document.span(len(before), len(before + middle)), "ü"),))
     assert document.fixed([fix]) == b"\xef\xbb\xbf" + before + "ü".encode() + after

@@ -41,16 +41,14 @@ class Predicate(Struct, frozen=True, rename="camel"):
     throwaway_key: bool
 
 
-class Statement(Struct, frozen=True, rename="camel", kw_only=True):
+class _Kind(Struct, frozen=True, rename="camel"):
     type: str = field(name="_type")
+    predicate_type: str
+
+
+class Statement(_Kind, frozen=True):
     subject: list[Subject]
-    predicate_type: str
     predicate: Predicate
-
-
-class _Kind(Struct, rename="camel"):
-    type: str = field(name="_type")
-    predicate_type: str
 
 
 class Signature(Struct, frozen=True):
@@ -97,18 +95,14 @@ def statement(root: Path, state: tuple[str, int], report: GateReport, *, throwaw
         report.outcomes, report.stage, report.base, git.commit(root, "HEAD"), state[1],
         f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", __version__, throwaway,
     )  # fmt: skip
-    subject = Subject(root.name, {"sha256": state[0]})
-    return Statement(type=STATEMENT, subject=[subject], predicate_type=PREDICATE, predicate=predicate)
+    return Statement(STATEMENT, PREDICATE, [Subject(root.name, {"sha256": state[0]})], predicate)
 
 
 def seal(signed: Statement, signer: Signer) -> bytes:
     payload = msgspec.json.encode(signed)
-    signature = Signature(
-        base64.b64encode(signer.sign_dsse(PAYLOAD_TYPE, payload)).decode(), signer.public_key
-    )
-    return (
-        msgspec.json.encode(Envelope(base64.b64encode(payload).decode(), PAYLOAD_TYPE, [signature])) + b"\n"
-    )
+    sig = base64.b64encode(signer.sign_dsse(PAYLOAD_TYPE, payload)).decode()
+    envelope = Envelope(base64.b64encode(payload).decode(), PAYLOAD_TYPE, [Signature(sig, signer.public_key)])
+    return msgspec.json.encode(envelope) + b"\n"
 
 
 def unseal(data: bytes, public_key: str | None) -> Statement:
@@ -131,7 +125,7 @@ def unseal(data: bytes, public_key: str | None) -> Statement:
                 help="upgrade Holdwire, if it made this attestation",
             )
         return msgspec.json.decode(payload, type=Statement)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise BadSignature(f"the attestation cannot be read: {error}") from error
 
 

@@ -1,7 +1,7 @@
 """What each stage checks, and what it compares that with."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from holdwire.errors import HoldwireError
@@ -27,7 +27,7 @@ class ChangeSet:
         self.new = new
         self.paths = paths  # added, changed or deleted
         self.base = base
-        self._find = differences
+        self._differences = cache(differences)
         self._revisions = revisions  # its commits, as `git log` takes them
 
     def steps(self) -> Iterator[tuple[str, "ChangeSet"]]:
@@ -37,18 +37,14 @@ class ChangeSet:
             yield commit, _of(FileTree(root, _after(differences)), "", differences)
 
     @cached_property
-    def _differences(self) -> list[git.FileDiff]:
-        return self._find()
-
-    @cached_property
     def old_paths(self) -> dict[str, str]:
-        return {each.path: each.old_path for each in self._differences if each.path != each.old_path}
+        return {each.path: each.old_path for each in self._differences() if each.path != each.old_path}
 
     @cached_property
     def old(self) -> FileTree:
         """It keeps today's settings, or turning a rule on would blame the change for every old fault."""
         overlay = dict(self.new.overlay)
-        swapped = [each for each in self._differences if not is_setting(each.path)]
+        swapped = [each for each in self._differences() if not is_setting(each.path)]
         overlay |= {each.path: None for each in swapped}
         overlay |= {each.old_path: each.old for each in swapped}
         return FileTree(self.new.root, overlay)

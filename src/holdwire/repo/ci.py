@@ -7,19 +7,11 @@ import msgspec
 
 from holdwire.errors import HoldwireError
 from holdwire.repo import changes, git
+from holdwire.repo.engines.table import TABLE
 
 EVERYTHING = (
     "there is no earlier commit to compare with, so every file counts as new: name one with --base, "
     "and fetch its history (in GitHub Actions, `fetch-depth: 0`)"
-)
-# Where each service names the branch that a pull request is for.
-_TARGETS = (
-    "GITHUB_BASE_REF",
-    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
-    "BITBUCKET_PR_DESTINATION_BRANCH",
-    "SYSTEM_PULLREQUEST_TARGETBRANCH",
-    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
-    "CHANGE_TARGET",
 )
 
 
@@ -38,7 +30,7 @@ def base(root: Path, adopted: str | None, tip: str = "HEAD") -> str:
 
     A CI checkout has its own commit as its upstream, so a guess that lands on `tip` would check nothing.
     """
-    if target := next(filter(None, map(os.environ.get, _TARGETS)), ""):
+    if target := next(filter(None, map(os.environ.get, TABLE.targets)), ""):
         return changes.named_base(root, target.removeprefix("refs/heads/"), tip)
     push = _push()
     # A new branch has zeros here, and what a forced push replaced may not have been fetched.

@@ -17,15 +17,7 @@ from holdwire.repo.engines.table import ENGINES, HARNESSES, STACKS, is_kubernete
 from holdwire.repo.settings import VENDORED
 
 _SKIPPED = frozenset({*VENDORED, ".git", "venv", "__pycache__"})
-_PLAIN = {
-    ".md",
-    ".json",
-    ".css",
-    ".html",
-    ".png",
-    ".svg",
-    *(kind for stack in STACKS.values() for kind in stack.kinds),
-}
+_PLAIN = {".md", ".json", ".css", ".html", ".png", ".svg"}.union(*(stack.kinds for stack in STACKS.values()))
 _SNIFFED = 300  # YAML files whose start is read
 _LIKELY = re.compile("k8s|kube|deploy|manifest")
 _SEARCHED = 5  # projects of one kind in which to look for an engine
@@ -84,30 +76,22 @@ def _conclude(
         return [path for path in kinds[kind_of(name)] if path == name or path.endswith(ending)]
 
     # An engine for the user's own rules goes with no stack.
-    engines = [
-        engine for engine in ENGINES.values() if len(engine.stacks) < len(STACKS) or named(engine.marker)
-    ]
+    engines = [each for each in ENGINES.values() if len(each.stacks) < len(STACKS) or named(each.marker)]
     stacks = []
     for name, stack in STACKS.items():
         manifests = [path for manifest in stack.manifests for path in named(manifest, suffix=True)]
         if (files := sum(len(kinds[kind]) for kind in stack.kinds)) or manifests:
-            projects = sorted(
-                {posixpath.dirname(path) or "." for path in manifests}, key=lambda p: (len(p), p)
-            )
-            stacks.append(
-                Found(name, stack.title, files, projects, [e.name for e in engines if name in e.stacks])
-            )
+            homes = {posixpath.dirname(path) or "." for path in manifests}
+            projects = sorted(homes, key=lambda home: (len(home), home))
+            used = [engine.name for engine in engines if name in engine.stacks]
+            stacks.append(Found(name, stack.title, files, projects, used))
     tools = []
     for engine in engines:
-        if homes := [
-            home for s in stacks if engine.name in s.engines for home in s.projects[:_SEARCHED] or ["."]
-        ]:
-            installed = any(is_installed(engine.name, home) for home in homes)
+        if searched := [s.projects[:_SEARCHED] or ["."] for s in stacks if engine.name in s.engines]:
+            installed = any(is_installed(engine.name, home) for each in searched for home in each)
             settings = [path for name in engine.settings for path in named(name)]
-            if engine.name == "ruff":
-                settings += [
-                    p for p in named("pyproject.toml") if b"[tool.ruff" in _start(f"{folder}/{p}", 1 << 20)
-                ]
+            shared = [path for name in engine.reads if engine.heading for path in named(name)]
+            settings += (p for p in shared if engine.heading.encode() in _start(f"{folder}/{p}", 1 << 20))
             tools.append(Tool(engine.name, installed, engine.install, settings))
     inner = "/" + "/\0/".join(folders) + "/"
     harnesses = [
@@ -136,16 +120,11 @@ def _sort(paths: list[str], kinds: defaultdict[str, list[str]], folders: set[str
 
 
 def _walk(folder: Path) -> list[str]:
-    found, waiting = [], [""]
-    while waiting:
-        prefix = waiting.pop()
-        if os.access(f"{folder}/{prefix}", os.R_OK):
-            with os.scandir(f"{folder}/{prefix}") as entries:
-                for entry in entries:
-                    if not entry.is_dir(follow_symlinks=False):
-                        found.append(prefix + entry.name)
-                    elif entry.name not in _SKIPPED:
-                        waiting.append(f"{prefix}{entry.name}/")
+    found: list[str] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _SKIPPED]
+        prefix = f"{parent}/".removeprefix(str(folder)).lstrip("/")
+        found += (prefix + name for name in names)
     return found
 
 

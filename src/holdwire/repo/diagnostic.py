@@ -49,8 +49,7 @@ class Diagnostic(Struct, frozen=True):
 class FileText:
     """A file's content. Offsets are into `data`, which is UTF-8 without a BOM."""
 
-    def __init__(self, path: str, content: bytes) -> None:
-        self.path = path
+    def __init__(self, content: bytes) -> None:
         if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             content = content.decode("utf-16", "replace").encode()
         self.data = content.removeprefix(BOM_UTF8)
@@ -81,12 +80,9 @@ class FileText:
     def _position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self._starts, offset)
         start = self._starts[line - 1]
-        width = (
-            offset - start
-            if self._is_ascii
-            else len(self.data[start:offset].decode(errors="surrogateescape"))
-        )
-        return line, width + 1
+        if self._is_ascii:
+            return line, offset - start + 1
+        return line, len(self.data[start:offset].decode(errors="surrogateescape")) + 1
 
     def span(self, start: int, end: int) -> Span:
         return Span(*self._position(start), *self._position(end))

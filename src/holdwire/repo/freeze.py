@@ -21,25 +21,11 @@ from holdwire.home import expect, write_atomic
 from holdwire.ledger.files import locked
 from holdwire.repo.changes import ChangeSet
 from holdwire.repo.diagnostic import Diagnostic, Span
-from holdwire.repo.engines.table import SETTINGS
+from holdwire.repo.engines.table import SETTINGS, TABLE
 from holdwire.repo.settings import load
 from holdwire.repo.view import FileTree
 
-TESTS = (
-    "test", "tests", "__tests__", "testdata", "e2e", "spec", "specs", "*.Tests", "test_*.py", "*_test.*",
-    "*_spec.rb", "*.test.*", "*.spec.*", "*Test.java", "*Tests.cs", "conftest.py", "*.feature", "*.snap",
-)  # fmt: skip
-GATES = (
-    *sorted(SETTINGS), "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "mypy.ini", ".coveragerc",
-    "jest.config.*", "vitest.config.*", "playwright.config.*", ".pre-commit-config.yaml", "lefthook*.y*ml",
-    ".lefthook*", ".husky", ".githooks", ".github/workflows", "zizmor.yml", "actionlint.y*ml",
-    ".gitlab-ci.yml",
-)  # fmt: skip
-GOVERNANCE = (
-    "AGENTS.md", "CLAUDE.md", "GEMINI.md", ".cursorrules", ".cursor/rules", ".github/copilot-instructions.md",
-    "CODEOWNERS", "/SECURITY.md", "/LICENSE*", "/holdwire-repo.yaml",
-)  # fmt: skip
-_TABLES = ("ruff", "pytest", "mypy", "pyright", "coverage", "tach", "importlinter")
+_USUAL = (*TABLE.protected["tests"], *sorted(SETTINGS), *TABLE.protected["gates"])
 
 
 def of(home: Path, root: Path) -> Protection:
@@ -80,7 +66,7 @@ def _tables(view: FileTree, path: str) -> str | None:
     """A digest of the gates' part of a pyproject.toml, whose dependencies stay open to change."""
     try:
         tools = tomllib.loads(view.document(path).data.decode()).get("tool", {})
-        tables = {name: tools[name] for name in _TABLES if name in tools}
+        tables = {name: tools[name] for name in TABLE.protected["tables"] if name in tools}
     except (ValueError, TypeError):
         return None
     return hashlib.sha256(msgspec.json.encode(tables, order="sorted")).hexdigest() if tables else None
@@ -93,7 +79,7 @@ def _is_pyproject(path: str) -> bool:
 def freeze(home: Path, root: Path, globs: Sequence[str] = ()) -> Protection:
     """Record the files as they are now. Freezing again accepts what has changed."""
     view = FileTree(root)
-    added = (*of(home, root).globs, *TESTS, *GATES, *load(view).frozen, *globs)
+    added = (*of(home, root).globs, *_USUAL, *load(view).frozen, *globs)
     wanted = Protection(tuple(dict.fromkeys(added)))
     paths = list(filter(wanted.freezes, view.files))
     # A frozen symlink is only as frozen as what it points at.
@@ -115,6 +101,14 @@ def accept(home: Path, root: Path, paths: Sequence[str]) -> None:
     update(home, root, refresh)
 
 
+def halt(home: Path, root: Path, paths: Sequence[str], halted: bool) -> None:
+    def change(old: Protection) -> Protection:
+        others = tuple(path for path in old.halted if path not in paths)
+        return replace(old, halted=(*others, *paths) if halted else others)
+
+    update(home, root, change)
+
+
 def unfreeze(home: Path, root: Path) -> None:
     update(home, root, lambda old: Protection(locks=old.locks))
 
@@ -122,8 +116,8 @@ def unfreeze(home: Path, root: Path) -> None:
 def lock(home: Path, root: Path, paths: Sequence[str] = ()) -> list[str]:
     """Make files read-only and record them. Without paths, the usual governance files."""
     view = FileTree(root)
-    usual = (path for path in view.files if matcher(GOVERNANCE)(path) and view.is_plain(path))
-    chosen = list(paths or usual)
+    usual = matcher(TABLE.protected["governance"])
+    chosen = list(paths or filter(view.is_plain, filter(usual, view.files)))
     if stray := next((path for path in chosen if not view.is_plain(path)), None):
         raise HoldwireError(f"`{stray}` is not a file")
 
@@ -174,17 +168,18 @@ def in_working_tree(protection: Protection, root: Path) -> list[Diagnostic]:
 
 def differences(protection: Protection, view: FileTree, paths: list[str]) -> Iterator[Diagnostic]:
     for path in paths:
+        kind, command, what = "frozen", "freeze", "the file was"
         if path in protection.locks:
-            kind, recorded, now = "locked", protection.locks[path].digest, _digest(view, path)
+            kind, command = "locked", "lock"
+            recorded, now = protection.locks[path].digest, _digest(view, path)
         elif protection.freezes(path):
-            kind, recorded, now = "frozen", protection.digests.get(path, ""), _digest(view, path)
+            recorded, now = protection.digests.get(path, ""), _digest(view, path)
         elif protection.globs and _is_pyproject(path):
-            kind, recorded, now = "frozen", protection.tables.get(path, ""), _tables(view, path)
+            what = "the gates' settings in this file were"
+            recorded, now = protection.tables.get(path, ""), _tables(view, path)
         else:
             continue
         if (recorded or None) != now:
-            what = "the gates' settings in this file were" if _is_pyproject(path) else "the file was"
             how = "deleted" if now is None else "changed" if recorded else "added"
-            command = "lock" if kind == "locked" else "freeze"
             help = f"undo that; a person accepts it with `holdwire repo {command}`"
             yield Diagnostic(path, Span(), f"{command}.broken", f"{what} {how} while {kind}", help)

@@ -21,18 +21,12 @@ from holdwire.repo.checks import spelling
 from holdwire.repo.checks.imports import is_manifest
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
-from holdwire.repo.engines.table import ENGINES, STAGES, Linter, Stage
+from holdwire.repo.engines.table import ENGINES, STAGES, TABLE, Linter, Stage
 from holdwire.repo.settings import FILE, RepoSettings, is_vendored, load
 from holdwire.repo.view import FileTree
 
 SECONDS: dict[Stage, int] = {"post-edit": 20, "pre-commit": 300, "pre-push": 1800, "ci": 1800}
 _STEERING = (FILE, "pyproject.toml", "requirements.txt", "package.json")  # of the built-in checks
-# Engines' rules that say what a built-in rule says.
-_SAME = {
-    "hadolint/DL3002": "docker.root", "hadolint/DL3006": "docker.unpinned",
-    "hadolint/DL3007": "docker.unpinned", "ruff/S110": "errors.swallowed",
-    "ruff/PGH003": "suppression.blind", "ruff/PGH004": "suppression.blind",
-}  # fmt: skip
 
 Status = Literal["passed", "failed", "not run", "error"]
 
@@ -72,10 +66,8 @@ def run(stage: Stage, change: ChangeSet, home: Path, *, old_too: bool = False) -
     view.fetch(changed)
 
     def judged(found: Iterable[Diagnostic], check: Check, steering: tuple[str, ...]) -> list[Diagnostic]:
-        kept = _levelled(found, settings)
-        return (
-            kept if old_too else introduced(kept, check, change, steering if stage == "post-edit" else None)
-        )
+        kept, remembered = _levelled(found, settings), steering if stage == "post-edit" else None
+        return kept if old_too else introduced(kept, check, change, remembered)
 
     def drive(job: running.Job, executable: str, begun: threading.Event) -> list[Diagnostic]:
         def before(old: FileTree, files: list[str]) -> list[Diagnostic]:
@@ -142,13 +134,10 @@ def _jobs(
     stage: Stage, view: FileTree, paths: list[str], settings: RepoSettings
 ) -> Iterator[tuple[Linter, list[running.Job]]]:
     for engine in ENGINES.values():
-        if (
-            STAGES.index(engine.first) <= STAGES.index(stage)
-            and settings.level(f"{engine.name}/") != "ignore"
-        ):
-            files = [
-                path for path in running.claimed(engine, view, paths) if engine.whole or view.is_plain(path)
-            ]
+        is_due = STAGES.index(engine.first) <= STAGES.index(stage)
+        if is_due and settings.level(f"{engine.name}/") != "ignore":
+            claimed = running.claimed(engine, view, paths)
+            files = claimed if engine.whole else list(filter(view.is_plain, claimed))
             if jobs := running.jobs(engine, view, files):
                 yield engine, jobs
 
@@ -178,8 +167,8 @@ def tidy(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     """In order, each thing said once, and with no secret in any text."""
     unique: dict[tuple[str, int, str, int, str], Diagnostic] = {}
     for each in found:
-        same = _SAME.get(each.rule, each.rule)
-        exact = (0, "") if same in _SAME.values() else (each.span.column, each.message)
+        same = TABLE.same.get(each.rule, each.rule)
+        exact = (0, "") if same in TABLE.same.values() else (each.span.column, each.message)
         fix = each.fix
         if fix and any(redact(text) != text for text in (fix.title, *(edit.text for edit in fix.edits))):
             fix = None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from holdwire.errors import HoldwireError
+from holdwire.runtime.git import read_batch
 
 _ID = re.compile("[0-9a-f]{40,64}")
 _RAW = ("--raw", "-z", "--no-abbrev", "--ignore-submodules")
@@ -98,10 +99,6 @@ def listings(root: Path) -> Iterator[list[str]]:
         yield split(others.communicate()[0])
 
 
-def files(root: Path) -> list[str]:
-    return [path for listing in listings(root) for path in listing]
-
-
 def diff(root: Path, *args: str) -> list[FileDiff]:
     fields = iter(split(run(root, "diff", *_RAW, *args, "--")))
     return [_difference(header, fields) for header in fields]
@@ -146,9 +143,8 @@ def committed(root: Path, paths: Collection[str]) -> dict[str, Blob | None]:
 
 
 def _entries(root: Path, revision: str, paths: tuple[str, ...]) -> dict[str, Blob | None]:
-    rows = (
-        row.partition("\t") for row in split(run(root, "ls-tree", "-z", revision, "--", *paths, check=False))
-    )
+    listed = split(run(root, "ls-tree", "-z", revision, "--", *paths, check=False))
+    rows = (row.partition("\t") for row in listed)
     return {path: _blob(*header.split()[::2]) for header, _, path in rows}
 
 
@@ -156,17 +152,9 @@ _remembered = lru_cache(maxsize=256)(_entries)
 
 
 def contents(root: Path, ids: Collection[str]) -> dict[str, bytes]:
-    output = run(root, "cat-file", "--batch", input="".join(f"{id}\n" for id in ids).encode())
-    found, at = {}, 0
-    for id in ids:
-        start = output.index(b"\n", at) + 1
-        size = output[at:start].split()[-1]
-        if not size.isdigit():
-            raise HoldwireError(
-                f"git has no object `{id}`", help="fetch it, or check the repository: `git fsck`"
-            )
-        found[id] = output[start : start + int(size)]
-        at = start + int(size) + 1
+    found = read_batch(run(root, "cat-file", "--batch", input="\n".join(ids).encode()))
+    if lost := next((id for id in ids if id not in found), None):
+        raise HoldwireError(f"git has no object `{lost}`", "fetch it, or check the repository: `git fsck`")
     return found
 
 

@@ -12,35 +12,13 @@ from msgspec.structs import replace
 
 from holdwire import __version__
 from holdwire.analysis.secrets import redact
+from holdwire.repo.checks.source import RULES
 from holdwire.repo.diagnostic import SARIF_REGION, Diagnostic, FileText, Span
 from holdwire.repo.gate import GateReport
 from holdwire.repo.view import FileTree
 from holdwire.text import shorten, visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_DESCRIPTIONS = {
-    "agent.open-egress": "A request to an address that a model chose",
-    "agent.output-executed": "A model's output is run as code",
-    "agent.output-in-shell": "A model's output is run in a shell",
-    "agent.output-in-sql": "A model's output is run as SQL",
-    "agent.spliced-prompt": "Untrusted text is spliced into a prompt",
-    "docker.root": "A container runs as root",
-    "docker.unpinned": "An image has no version",
-    "errors.swallowed": "An error is caught and ignored",
-    "gate.too-large": "A file is too large to check",
-    "imports.boundary": "An import crosses a boundary",
-    "imports.undeclared": "An imported package is not declared",
-    "freeze.broken": "A frozen file has changed",
-    "lock.broken": "A locked file has changed",
-    "secret.hard-coded": "A secret is written in a file",
-    "secret.unscanned": "A file could not be scanned for secrets",
-    "skill.front-matter": "A skill lacks a valid name or description",
-    "spelling.typo": "A word is misspelt",
-    "suppression.blind": "A check is suppressed with no rule or reason",
-    "suppression.new": "A check is newly suppressed",
-    "types.unsafe-cast": "A cast defeats the type checker",
-    "workflow.injection": "An outsider's text is expanded into a workflow's script",
-}
 
 
 def lines(report: GateReport, limit: int | None = None) -> Iterator[str]:
@@ -130,7 +108,7 @@ def sarif(report: GateReport, view: FileTree) -> dict[str, Any]:
 
 def _rule(example: Diagnostic) -> dict[str, Any]:
     engine, _, name = example.rule.partition("/")
-    summary = f"{engine}'s rule {name}" if name else _DESCRIPTIONS.get(example.rule, example.message)
+    summary = f"{engine}'s rule {name}" if name else RULES["descriptions"].get(example.rule, example.message)
     link = example.help.removeprefix("see ") if example.help.startswith("see http") else ""
     return {
         "id": example.rule,
@@ -168,13 +146,9 @@ def _result(each: Diagnostic) -> dict[str, Any]:
             {"deletedRegion": _region(edit.span), "insertedContent": {"text": edit.text}}
             for edit in each.fix.edits
         ]
-        result["fixes"] = [
-            {
-                "description": {"text": each.fix.title},
-                "artifactChanges": [{"artifactLocation": artifact, "replacements": replacements}],
-                "properties": {"safe": each.fix.safe},
-            }
-        ]
+        change = {"artifactLocation": artifact, "replacements": replacements}
+        about = {"description": {"text": each.fix.title}, "properties": {"safe": each.fix.safe}}
+        result["fixes"] = [about | {"artifactChanges": [change]}]
     return result
 
 

@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from holdwire.analysis.sanitize import sanitize
 from holdwire.core.session import Session
 from holdwire.errors import HoldwireError
@@ -24,9 +22,8 @@ def review(session: Session, tool: str, args: dict[str, Any], facts: Facts | Non
             return "", False
         facts = session.peek(tool, args)[1]
     prefix = facts.workspace + "/"
-    written = (
-        target.value for effect in facts.effects if effect.kind == "write" for target in effect.targets
-    )
+    writes = (effect for effect in facts.effects if effect.kind == "write")
+    written = (target.value for effect in writes for target in effect.targets)
     paths = [
         path.removeprefix(prefix)
         for path in dict.fromkeys(written)
@@ -37,10 +34,11 @@ def review(session: Session, tool: str, args: dict[str, Any], facts: Facts | Non
     try:
         return _check(session, Path(facts.workspace), paths[:MAX_FILES])
     except (HoldwireError, OSError) as error:
-        return (
-            f"Holdwire's repository gate could not check this edit.\n{sanitize(str(error), 'holdwire repo')}",
-            False,
-        )
+        return _told("Holdwire's repository gate could not check this edit.", str(error)), False
+
+
+def _told(lead: str, *quoted: str) -> str:
+    return lead + "\n" + sanitize("\n".join(quoted), "holdwire repo")
 
 
 def _check(session: Session, root: Path, paths: list[str]) -> tuple[str, bool]:
@@ -55,19 +53,13 @@ def _check(session: Session, root: Path, paths: list[str]) -> tuple[str, bool]:
         result = gate.run("post-edit", changes.edited(root, paths), control.home)
     stuck = records.note(control, root, result, session.agent, " ".join(paths))
     # An edit of a halted file runs only once a person has approved it, and that ends the halt.
-    halted = tuple(paths) if stuck else ()
     if stuck or set(paths) & set(freeze.of(control.home, root).halted):
-        freeze.update(
-            control.home,
-            root,
-            lambda old: replace(old, halted=(*(p for p in old.halted if p not in paths), *halted)),
-        )
+        freeze.halt(control.home, root, paths, stuck)
     if not (result.failed or result.diagnostics):
         return "", False
     lead = "The edit was made, and Holdwire's repository gate "
     lead += "failed it. Mend these before you go on." if result.failed else "has warnings about it."
     if stuck:
-        lead = (
-            f"Holdwire's repository gate: {records.HALT} Further edits of this file wait for their approval."
-        )
-    return f"{lead}\n{sanitize(chr(10).join(report.lines(result, MAX_SHOWN)), 'holdwire repo')}", stuck
+        lead = f"Holdwire's repository gate: {records.HALT} "
+        lead += "Further edits of this file wait for their approval."
+    return _told(lead, *report.lines(result, MAX_SHOWN)), stuck

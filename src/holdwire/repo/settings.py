@@ -2,8 +2,9 @@
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+import yaml
 from msgspec import Struct
 
 from holdwire.analysis.globs import matcher
@@ -68,3 +69,12 @@ def _parse(text: str) -> RepoSettings:
     from holdwire.policy.shape import fit
 
     return fit(YamlFile(text, FILE), RepoSettings)
+
+
+def yaml_mapping(text: str | bytes) -> dict[Any, Any] | None:
+    """Another tool's YAML, if it is a mapping."""
+    try:
+        document = yaml.safe_load(text)
+    except Exception:  # a tag that does not fit its value, as in `!!bool maybe`, can raise nearly anything
+        return None
+    return document if isinstance(document, dict) else None

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import yaml
-
 from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.repo import freeze, git, records, settings
@@ -21,6 +19,7 @@ _BEGIN, _END = "# holdwire repo: begin", "# holdwire repo: end"
 _BLOCK = re.compile(f"^[ ]*{_BEGIN}.*?{_END}\r?\n", re.S | re.M)
 _SHEBANG = "#!/bin/sh\n"
 _SHELL = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
+_FIRST_REPO = re.compile(r"^\ufeff?repos:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*(?=( *)-)", re.M)
 _MOVED = ".before-holdwire"
 _LEFTHOOK = ("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml")
 _SCRIPTS = {
@@ -111,9 +110,7 @@ def _starters(detected: Detected) -> Iterator[tuple[str, str]]:
     for tool in detected.engines:
         engine = ENGINES[tool.name]
         if engine.starter and not tool.settings:
-            projects = [
-                folder for each in detected.stacks if tool.name in each.engines for folder in each.projects
-            ]
+            projects = [folder for s in detected.stacks if tool.name in s.engines for folder in s.projects]
             for folder in projects[:1] if engine.marker else ["."]:
                 yield os.path.normpath(f"{folder}/{engine.settings[0]}"), engine.starter
 
@@ -156,32 +153,22 @@ def _hooks(root: Path, home: Path) -> Iterator[tuple[Path, str]]:
             yield path, start + _block(script) + rest.removeprefix(start)
 
 
-def _parsed(text: str) -> dict[str, object]:
-    try:
-        document = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        document = None
-    return document if isinstance(document, dict) else {}
-
-
 def _lefthook(root: Path) -> tuple[Path, str] | None:
     """Its file for local additions is merged with the project's, so that one stays as it is."""
     name = next((name for name in _LEFTHOOK if (root / name).is_file()), "")
     path = root / name.replace("lefthook", "lefthook-local")
     rest = _BLOCK.sub("", _read(path))
     text = _block(_FOR_LEFTHOOK) + rest
-    fits = name and _parsed(rest).keys().isdisjoint(HOOKS) and _parsed(text) and not path.is_symlink()
-    return (path, text) if fits else None
+    is_free = name and set(HOOKS).isdisjoint(settings.yaml_mapping(rest) or ())
+    return (path, text) if is_free and settings.yaml_mapping(text) and not path.is_symlink() else None
 
 
 def _pre_commit(root: Path) -> tuple[Path, str] | None:
     """The entry goes before the first item of `repos`. If the file is laid out otherwise, there is none."""
     path = root / ".pre-commit-config.yaml"
     rest = _BLOCK.sub("", _read(path))
-    if not (
-        first := re.search(r"^\ufeff?repos:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*(?=( *)-)", rest, re.M)
-    ):
+    if not (first := _FIRST_REPO.search(rest)):
         return None
     block = _block(_FOR_PRE_COMMIT, first[1]).replace("\n", "\r\n" if "\r\n" in rest else "\n")
     text = rest[: first.end()] + block + rest[first.end() :]
-    return (path, text) if _parsed(text) and not path.is_symlink() else None
+    return (path, text) if settings.yaml_mapping(text) and not path.is_symlink() else None

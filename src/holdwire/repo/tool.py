@@ -1,6 +1,5 @@
 """The write broker as a tool of `holdwire mcp serve`. The policy decides each write first."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -44,8 +43,6 @@ def call(session: Session, arguments: dict[str, Any]) -> broker.WriteReceipt:
     if target.zone != "workspace":
         raise HoldwireError(f"`{target.value}` is outside the workspace, where this tool does not write")
     try:
-        return broker.write(
-            Path(target.value), content, given.expected_sha256, by=session.agent, control=control
-        )
+        return broker.write(target.value, content, given.expected_sha256, by=session.agent, control=control)
     except OSError as error:
         raise HoldwireError(f"`{target.value}` cannot be written: {error.strerror}") from error

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from holdwire.repo import git
@@ -33,7 +34,7 @@ class FileTree:
 
     @cached_property
     def files(self) -> list[str]:
-        return [path for path in dict.fromkeys([*git.files(self.root), *self.overlay]) if self.has(path)]
+        return list(filter(self.has, dict.fromkeys(chain(*git.listings(self.root), self.overlay))))
 
     @cached_property
     def modules(self) -> frozenset[str]:
@@ -81,7 +82,7 @@ class FileTree:
     def document(self, path: str) -> FileText:
         if path not in self._documents:
             outside = path.startswith(("/", "../"))
-            self._documents[path] = FileText(path, b"" if outside else self.read(path) or b"")
+            self._documents[path] = FileText(b"" if outside else self.read(path) or b"")
         return self._documents[path]
 
     @contextlib.contextmanager

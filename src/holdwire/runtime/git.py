@@ -33,6 +33,16 @@ class Unanswered(HoldwireError):
     """Git is missing, failed, took too long or printed too much."""
 
 
+def read_batch(output: bytes) -> dict[str, bytes]:
+    """The objects that `git cat-file --batch` found, by id."""
+    found, answer = {}, io.BytesIO(output)
+    for header in answer:
+        id, *_, size = header.split()
+        if size.isdigit():
+            found[id.decode()] = answer.read(int(size) + 1)[:-1]
+    return found
+
+
 class Repository:
     def __init__(self, folder: str, seconds_left: Callable[[], float]) -> None:
         self._seconds_left = seconds_left
@@ -67,13 +77,7 @@ class Repository:
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         """The content of those that git still has."""
-        found = {}
-        answer = io.BytesIO(self.run("cat-file", "--batch", given="\n".join(ids).encode(), most=-1))
-        for header in answer:
-            id, *_, size = header.split()
-            if size.isdigit():
-                found[id.decode()] = answer.read(int(size) + 1)[:-1]
-        return found
+        return read_batch(self.run("cat-file", "--batch", given="\n".join(ids).encode(), most=-1))
 
     def untracked(self, paths: Sequence[str], *, ignored: bool) -> list[str]:
         exclusions = () if ignored else ("--exclude-standard",)

@@ -1,19 +1,10 @@
 """The checks that need nothing else installed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import islice
 
-from holdwire.repo.checks import (
-    docker,
-    handlers,
-    imports,
-    secrets,
-    skills,
-    spelling,
-    structure,
-    suppressions,
-    workflows,
-)
+from holdwire.repo.checks import docker, imports, secrets, silencing, skills, spelling, structure, workflows
 from holdwire.repo.checks.source import FileTooLarge, SourceFile
 from holdwire.repo.diagnostic import Diagnostic, Span
 from holdwire.repo.settings import RepoSettings, is_vendored
@@ -23,16 +14,15 @@ MAX_BYTES = 1 << 20  # a larger file is generated, and is read only for secrets
 MAX_FINDINGS = 5000  # of one check in one file
 
 _CHECKS: tuple[Callable[[SourceFile], Iterable[Diagnostic]], ...] = (
-    structure.check, handlers.check, suppressions.check, imports.check, skills.check, docker.check,
+    structure.check, silencing.handlers, silencing.suppressions, imports.check, skills.check, docker.check,
     workflows.check,
 )  # fmt: skip
 
 
 def _sources(view: FileTree, paths: list[str], settings: RepoSettings) -> list[SourceFile]:
     view.fetch(paths)
-    manifests = imports.Manifests(view)
-    plain = filter(view.is_plain, paths)
-    return [SourceFile(view.document(path), view, settings, manifests.above) for path in plain]
+    declared = cache(partial(imports.declared_in, view))
+    return [SourceFile(path, view, settings, declared) for path in filter(view.is_plain, paths)]
 
 
 def _is_own_text(source: SourceFile) -> bool:
@@ -50,7 +40,8 @@ def secrets_in(view: FileTree, paths: list[str], settings: RepoSettings) -> Iter
 
 def run(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Diagnostic]:
     sources = _sources(view, paths, settings)[::-1]
-    spelt = spelling.checker(each for each in sources if _is_own_text(each) and len(each.data) <= MAX_BYTES)
+    texts = (each for each in sources if _is_own_text(each) and len(each.data) <= MAX_BYTES)
+    spelt = partial(spelling.check, spelling.look_up(view, settings, texts))
     while sources:
         source = sources.pop()  # so that its syntax tree is freed
         yield from _secrets(source)
@@ -66,6 +57,5 @@ def run(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Di
                     raise FileTooLarge(f"has more than {MAX_FINDINGS:,} findings of one kind")
         except FileTooLarge as error:
             message = f"the file {error}, so it was not checked in full"
-            yield Diagnostic(
-                source.path, Span(), "gate.too-large", message, "split it, or list it under `ignore`"
-            )
+            help = "split it, or list it under `ignore`"
+            yield Diagnostic(source.path, Span(), "gate.too-large", message, help)

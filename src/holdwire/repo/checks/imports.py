@@ -13,51 +13,15 @@ from tree_sitter import Node
 from holdwire.analysis.globs import matcher
 from holdwire.analysis.packages import manifests
 from holdwire.analysis.packages.specs import Wanted
-from holdwire.repo.checks.source import SourceFile, ancestors
+from holdwire.repo.checks.source import RULES, SourceFile, ancestors
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.view import FileTree, folders_above
 
-_QUERIES = {
-    "python": """
-        (import_statement name: [(dotted_name) @module (aliased_import name: (_) @module)])
-        (import_from_statement module_name: (_) @module
-          name: [(dotted_name) @name (aliased_import name: (_) @name)])
-        (import_from_statement module_name: (_) @module (wildcard_import))""",
-    "script": """
-        (import_statement source: (string (string_fragment) @module))
-        (export_statement source: (string (string_fragment) @module))
-        ((call_expression function: (_) @by arguments: (arguments . (string (string_fragment) @module)))
-          (#any-of? @by "require" "import"))""",
-}
-# Modules whose names do not show in their distribution's.
-_DISTRIBUTIONS = {
-    "PIL": "pillow", "cv2": "opencv", "sklearn": "scikit-learn", "skimage": "scikit-image",
-    "bs4": "beautifulsoup4", "Crypto": "pycryptodome", "fitz": "pymupdf", "MySQLdb": "mysqlclient",
-    "bson": "pymongo", "gridfs": "pymongo", "google": "protobuf", "pkg_resources": "setuptools",
-    "mpl_toolkits": "matplotlib", "_pytest": "pytest", "gi": "pygobject", "win32api": "pywin32",
-    "botocore": "boto3", "rest_framework": "djangorestframework", "Bio": "biopython",
-}  # fmt: skip
-# Beside the standard library: its newer modules, and what builds or runs the code rather than serves it.
-_PYTHON = sys.stdlib_module_names | {
-    "annotationlib",
-    "compression",
-    "__main__",
-    "_typeshed",
-    "setuptools",
-    "pytest",
-}
-_NODE = (
-    "assert", "async_hooks", "buffer", "child_process", "cluster", "console", "constants", "crypto",
-    "dgram", "diagnostics_channel", "dns", "domain", "events", "fs", "http", "http2", "https", "inspector",
-    "module", "net", "os", "path", "perf_hooks", "process", "punycode", "querystring", "readline", "repl",
-    "stream", "string_decoder", "sys", "timers", "tls", "trace_events", "tty", "url", "util", "v8", "vm",
-    "wasi", "worker_threads", "zlib", "bun", "vscode",
-)  # fmt: skip
+_KNOWN = RULES["imports"]
+_PYTHON = sys.stdlib_module_names.union(_KNOWN["python"])
 _NPM_NAME = re.compile(r"(?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*(?=/|\Z)")
-_ALIASES = ("tsconfig.json", "tsconfig.base.json", "jsconfig.json")
 _PYTHON_IMPORT = re.compile(r"from\s++([\w.]++)\s*import|import[ \t]++([^\n#;]*)")
 _SCRIPT_IMPORT = re.compile(r"(?:from|import|require)\s*+\(?\s*+(?:/\*[^*]*+\*/\s*+)?['\"]([^'\"\n]+)")
-_NPM_TABLES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
 
 class _Import(NamedTuple):
@@ -66,28 +30,15 @@ class _Import(NamedTuple):
     name: str  # what is taken from a Python module, which may be a module too
 
 
-class Manifests:
-    """The packages that are declared in a file's folder and above it."""
-
-    def __init__(self, view: FileTree) -> None:
-        self._view = view
-        self._known: dict[tuple[str, str], list[frozenset[str]]] = {}
-
-    def above(self, language: str, path: str) -> frozenset[str] | None:
-        found = [names for folder in folders_above(path) for names in self._in(language, folder)]
-        return frozenset().union(*found) if found else None
-
-    def _in(self, language: str, folder: str) -> list[frozenset[str]]:
-        if (language, folder) not in self._known:
-            view = self._view
-            if language == "python":
-                paths = view.listing(folder) | view.listing(posixpath.join(folder, "requirements"))
-                paths = {path for path in paths if not path.endswith(".py") or path.endswith("setup.py")}
-                found = [_python(path, view.document(path).data) for path in paths if is_manifest(path)]
-            else:
-                found = [_npm(view.document(posixpath.join(folder, "package.json")).data)]
-            self._known[language, folder] = [names for names in found if names is not None]
-        return self._known[language, folder]
+def declared_in(view: FileTree, language: str, folder: str) -> list[frozenset[str]]:
+    """The packages of each manifest in a folder."""
+    if language == "python":
+        paths = view.listing(folder) | view.listing(posixpath.join(folder, "requirements"))
+        paths = {path for path in paths if not path.endswith(".py") or path.endswith("setup.py")}
+        found = [_python(path, view.document(path).data) for path in paths if is_manifest(path)]
+    else:
+        found = [_npm(view.document(posixpath.join(folder, "package.json")).data)]
+    return [names for names in found if names is not None]
 
 
 def is_manifest(path: str) -> bool:
@@ -99,12 +50,10 @@ def _python(path: str, data: bytes) -> frozenset[str] | None:
     ecosystem, read = manifests.reader(path) or ("npm", None)
     if ecosystem != "pypi" or read is None:
         return None
-    wanted = Wanted(ecosystem)
-    read(data.decode(errors="replace"), wanted)
+    wanted, text = Wanted(ecosystem), data.decode(errors="replace")
+    read(text, wanted)
     # One installed from an address goes by the name before `@`, or by the address's last part.
-    remote = re.findall(
-        r"([\w.-]+)(?:\[.*?\])? *@ *\w|egg=([\w.-]+)|/([\w.-]+?)\.git", data.decode(errors="replace")
-    )
+    remote = re.findall(r"([\w.-]+)(?:\[.*?\])? *@ *\w|egg=([\w.-]+)|/([\w.-]+?)\.git", text)
     names = {*wanted.names, *("".join(groups).lower() for groups in remote if wanted.remotes)}
     return frozenset(names) if names or b"[project]" in data or path.endswith(".txt") else None
 
@@ -113,9 +62,9 @@ def _python(path: str, data: bytes) -> frozenset[str] | None:
 def _npm(data: bytes) -> frozenset[str] | None:
     try:
         document = msgspec.json.decode(data, type=dict)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (ValueError, RecursionError):
         return None
-    tables = [table for key in _NPM_TABLES if isinstance(table := document.get(key), dict)]
+    tables = [table for key in _KNOWN["npm-tables"] if isinstance(table := document.get(key), dict)]
     return frozenset([str(document.get("name")), *(name for table in tables for name in table)])
 
 
@@ -138,9 +87,10 @@ def _crossings(source: SourceFile) -> Iterator[Diagnostic]:
 
 
 def _undeclared_imports(source: SourceFile) -> Iterator[Diagnostic]:
-    declared = source.declared(source.language, source.path)
-    if declared is None or b"# /// script" in source.data:  # such a script carries its own list
+    found = [each for above in folders_above(source.path) for each in source.declared(source.language, above)]
+    if not found or b"# /// script" in source.data:  # such a script carries its own list
         return
+    declared = frozenset().union(*found)
     # Parsing is most of the cost of a clean file, so it waits for something that looks like such an import.
     if not any(_undeclared(source, module, declared) for module in _candidates(source)):
         return
@@ -174,7 +124,7 @@ def _candidates(source: SourceFile) -> set[str]:
 
 
 def _imports(source: SourceFile) -> Iterator[_Import]:
-    for match in source.matches(_QUERIES[source.language]):
+    for match in source.matches(_KNOWN["queries"][source.language]):
         name = source.text(match["name"]) if "name" in match else ""
         yield _Import(match["module"], source.text(match["module"]), name)
 
@@ -191,10 +141,7 @@ def _places(source: SourceFile, imported: _Import) -> Iterator[str]:
     if dots := len(module) - len(module.lstrip(".")):
         bases = [posixpath.normpath(posixpath.join(folder, *[".."] * (dots - 1)))]
     else:
-        roots = (
-            posixpath.join(above, inner) for above in folders_above(source.path) for inner in ("", "src")
-        )
-        bases = ["", *(root for root in roots if _is_module(source.view, posixpath.join(root, parts[0])))]
+        bases = ["", *_homes(source, parts[0])]
         yield from (".".join(parts[:count]) for count in range(1, len(parts) + 1))
     for base in bases:
         for count in range(1, len(parts) + 1):
@@ -202,8 +149,12 @@ def _places(source: SourceFile, imported: _Import) -> Iterator[str]:
             yield from (path, path + ".py")
 
 
-def _is_module(view: FileTree, path: str) -> bool:
-    return view.has(path + ".py") or view.has(path)
+def _homes(source: SourceFile, name: str) -> Iterator[str]:
+    """The folders above a file, and their `src`, that have a module of this name."""
+    for above in folders_above(source.path):
+        for folder in (above, posixpath.join(above, "src")):
+            if any(source.view.has(posixpath.join(folder, name + suffix)) for suffix in (".py", "")):
+                yield folder
 
 
 def _undeclared(source: SourceFile, module: str, declared: frozenset[str]) -> str:
@@ -216,18 +167,18 @@ def _undeclared(source: SourceFile, module: str, declared: frozenset[str]) -> st
     else:
         name = match[0] if (match := _NPM_NAME.match(module)) else ""
         types = "@types/" + name.lstrip("@").replace("/", "__")
-        if not name or name in _NODE or name in declared or types in declared:
+        if not name or name in _KNOWN["node"] or name in declared or types in declared:
             return ""
         alias = re.compile(b'"%b[/"]' % re.escape(name.partition("/")[0]).encode())
-        if any(alias.search(view.document(posixpath.join(f, n)).data) for f in folders for n in _ALIASES):
+        configs = (posixpath.join(folder, file) for folder in folders for file in _KNOWN["alias-files"])
+        if any(alias.search(view.document(path).data) for path in configs):
             return ""
-    near = (posixpath.join(folder, inner, name) for folder in folders for inner in ("", "src"))
-    return "" if name in source.settings.imports or any(_is_module(view, path) for path in near) else name
+    return "" if name in source.settings.imports or list(_homes(source, name)) else name
 
 
 def _is_provided(module: str, declared: frozenset[str]) -> bool:
     """Whether a distribution's name shows the module's, as PyYAML does `yaml`."""
-    name = _DISTRIBUTIONS.get(module, module).lower().replace("_", "-").strip("-")
+    name = _KNOWN["distributions"].get(module, module).lower().replace("_", "-").strip("-")
     pattern = re.compile(
         f"(?:^|-)(?:py|python|django)?{name.replace('-', '-?')}(?:python|py|io|s|\\d)?(?:-|$)"
     )

@@ -1,4 +1,5 @@
-# The structural rules, as tree-sitter queries. `structure.py` says what each key means.
+# What the built-in checks know. The structural rules are tree-sitter queries: `structure.py` says what each
+# of their keys means.
 origins:
   model:
     expression: '\.(?:completions|messages|responses|ChatCompletion|Completion)\.(?:a?create|parse)\(|\b(?:generate_?[cC]ontent|generateText|generateObject|a?completion|ollama\.chat|Runner\.run\w*|(?:call|ask|query)_?(?:llm|LLM|[mM]odel))\(|(?:llm|[mM]odel|chain|agent|LLM)\.(?:a?invoke|complete|chat)\(|\bllm(?:\.\w+)?\(|\.choices\[0\]\.(?:message|text)|\.output_text\b'
@@ -185,3 +186,102 @@ rules:
         (#match? @name "(rompt|PROMPT|instructions)$"))
       ((object (pair key: (_) @name value: [(template_string) (binary_expression)] @value @at)) @message
         (#any-of? @name "prompt" "system" "instructions" "content") (#match? @message "role|prompt|system|instructions"))
+
+# What each rule finds, for SARIF.
+descriptions:
+  agent.open-egress: A request to an address that a model chose
+  agent.output-executed: A model's output is run as code
+  agent.output-in-shell: A model's output is run in a shell
+  agent.output-in-sql: A model's output is run as SQL
+  agent.spliced-prompt: Untrusted text is spliced into a prompt
+  docker.root: A container runs as root
+  docker.unpinned: An image has no version
+  errors.swallowed: An error is caught and ignored
+  gate.too-large: A file is too large to check
+  imports.boundary: An import crosses a boundary
+  imports.undeclared: An imported package is not declared
+  freeze.broken: A frozen file has changed
+  lock.broken: A locked file has changed
+  secret.hard-coded: A secret is written in a file
+  secret.unscanned: A file could not be scanned for secrets
+  skill.front-matter: A skill lacks a valid name or description
+  spelling.typo: A word is misspelt
+  suppression.blind: A check is suppressed with no rule or reason
+  suppression.new: A check is newly suppressed
+  types.unsafe-cast: A cast defeats the type checker
+  workflow.injection: An outsider's text is expanded into a workflow's script
+
+# Empty error handlers in the languages that have no grammar here, by the suffixes of their files.
+handlers:
+  .java .kt .kts .scala .cs .cc .cpp .cxx .h .hh .hpp .php .swift .dart .vue .svelte .astro:
+    'catch(?<!\wcatch)\s*+(?:\([^(){}]{0,200}\)\s*+)?\{[\s;]*+\}'
+  .go: 'err != nil \{\s*+\}(?! else)'
+  .rb: 'rescue(?<!\Srescue)(?: (?!LoadError)[\w:, ]{0,200}+(?:=> ?\w+)?)?\r?\n\s*+end\b'
+  .rs: 'if let Err\(_\w*\) = [^{}\n]{1,200}+\{\s*+\}(?! else)'
+
+# Each directive that switches a check off, and how it names what it silences, if it can.
+suppressions:
+  '(?:(?:ruff|flake8): ?)?(?i:noqa)': ': ?[A-Z]+\d+(?:[, ]+[A-Z]+\d+)*'
+  '(?:type|pyright|ty|zizmor|ruff): ?ignore': ' ?\[[\w, -]+\]'
+  'mypy: ?ignore-errors': ''
+  'pylint: ?disable(?:-next)?': ' ?= ?(?!all\b)[\w-]+(?:, ?[\w-]+)*'
+  'nosec': ' [A-Z]\d+'
+  '@ts-(?:ignore|nocheck)': ''
+  '@ts-expect-error': '(?=:? \w)'
+  'biome-ignore(?:-all|-start)?(?!-end)': ' \w+/\w+/\w+(?:\([^)]*\))?'
+  '(?:es|ox)lint-disable(?:-next-line|-line)?': ' [@\w][\w/-]+(?:, ?[@\w/-]+)*'
+  'fallow-ignore[\w-]*': ' [\w-]+'
+  'tach-ignore': '(?=\()'
+  'nolint': ':[\w,]+'
+  'NOLINT(?:NEXTLINE|BEGIN)?': '\([\w., -]+\)'
+  'pragma warning disable': ' [A-Z]*\d+(?:, ?[A-Z]*\d+)*'
+  '!?\[allow(?=\((?:warnings|unused|clippy::all)\))': ''
+  'shellcheck disable': '=(?!all\b)[\w,]+'
+  'revive:disable(?:-next-line|-line)?': ':[\w,-]+'
+  'rubocop: ?(?:disable|todo)': ' \w+/\w+(?:, ?\w+/\w+)*'
+  'credo:disable-for-[\w-]+': ' [\w.]+'
+  'hadolint (?:global )?ignore': '=[\w,]+'
+  '(?:trivy|tfsec):ignore': ':[\w-]+'
+  'ast-grep-ignore': ': ?[\w, -]+'
+
+imports:
+  queries:
+    python: |
+      (import_statement name: [(dotted_name) @module (aliased_import name: (_) @module)])
+      (import_from_statement module_name: (_) @module
+        name: [(dotted_name) @name (aliased_import name: (_) @name)])
+      (import_from_statement module_name: (_) @module (wildcard_import))
+    script: |
+      (import_statement source: (string (string_fragment) @module))
+      (export_statement source: (string (string_fragment) @module))
+      ((call_expression function: (_) @by arguments: (arguments . (string (string_fragment) @module)))
+        (#any-of? @by "require" "import"))
+  # Modules whose names do not show in their distribution's.
+  distributions: {
+    PIL: pillow, cv2: opencv, sklearn: scikit-learn, skimage: scikit-image, bs4: beautifulsoup4,
+    Crypto: pycryptodome, fitz: pymupdf, MySQLdb: mysqlclient, bson: pymongo, gridfs: pymongo,
+    google: protobuf, pkg_resources: setuptools, mpl_toolkits: matplotlib, _pytest: pytest, gi: pygobject,
+    win32api: pywin32, botocore: boto3, rest_framework: djangorestframework, Bio: biopython,
+  }
+  # Beside the standard library: its newer modules, and what builds or runs the code rather than serves it.
+  python: [annotationlib, compression, __main__, _typeshed, setuptools, pytest]
+  node: [
+    assert, async_hooks, buffer, child_process, cluster, console, constants, crypto, dgram,
+    diagnostics_channel, dns, domain, events, fs, http, http2, https, inspector, module, net, os, path,
+    perf_hooks, process, punycode, querystring, readline, repl, stream, string_decoder, sys, timers, tls,
+    trace_events, tty, url, util, v8, vm, wasi, worker_threads, zlib, bun, vscode,
+  ]
+  alias-files: [tsconfig.json, tsconfig.base.json, jsconfig.json]
+  npm-tables: [dependencies, devDependencies, peerDependencies, optionalDependencies]
+
+spelling:
+  skipped: [
+    '*.lock', '*-lock.*', go.sum, '*.svg', '*.map', '*.po', '*.pot', '*.csv', '*.tsv', '*.snap', '*.ipynb',
+    '*.pem', locale, locales, i18n, translations, 'AUTHORS*', holdwire-repo.yaml,
+  ]
+  jargon: [asend, athrow, aclose, referer, creat, flate, reenable, unparseable, iterm, statics, wronly]
+  # Two of these on a line show another language, whose words are often misspelt English.
+  foreign: [
+    der, das, und, ist, ein, eine, nicht, mit, von, le, la, les, des, est, une, pour, dans, du, el, los, las,
+    para, una, que, por, il, che, di, della, het, een, niet, uma, och,
+  ]

@@ -3,19 +3,25 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
 
+import yaml
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from holdwire.repo.diagnostic import Diagnostic, Edit, FileText, Fix, Severity
+from holdwire.repo.diagnostic import Diagnostic, Edit, Fix, Severity
 from holdwire.repo.engines.table import SCRIPTS, kind_of
 from holdwire.repo.settings import RepoSettings
 from holdwire.repo.view import FileTree
 
+RULES: dict[str, Any] = yaml.load(Path(__file__).with_name("rules.yaml").read_bytes(), yaml.CSafeLoader)
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".txt", ".adoc")
 MAX_DEPTH = 300
 
 _CLOSED = re.compile(rb"""\\.|"(?:\\.|[^"\\])*+"|`[^`]*`|(?<![\w&<])'(?:\\.|[^'\\])*+'""")
 _OPENING = re.compile(rb"(?<![\w&<])'")  # no apostrophe, and no lifetime in Rust
+
+Declared = Callable[[str, str], list[frozenset[str]]]  # by language and folder: each manifest's packages
 
 
 class FileTooLarge(Exception):
@@ -39,19 +45,13 @@ def _query(grammar: str, text: str) -> Query:
 
 
 class SourceFile:
-    def __init__(
-        self,
-        document: FileText,
-        view: FileTree,
-        settings: RepoSettings,
-        declared: Callable[[str, str], frozenset[str] | None],
-    ) -> None:
-        self.document = document
-        self.path = document.path
-        self.data = document.data
+    def __init__(self, path: str, view: FileTree, settings: RepoSettings, declared: Declared) -> None:
+        self.path = path
+        self.document = view.document(path)
+        self.data = self.document.data
         self.view = view
         self.settings = settings
-        self.declared = declared  # the packages that a file of a language may import; None with no manifest
+        self.declared = declared
         self.kind = kind_of(self.path)
         self.language = "python" if self.kind in (".py", ".pyi") else "script" if self.kind in SCRIPTS else ""
         # JavaScript is read as TSX, which it is a subset of. In plain TypeScript, `<T>x` is a cast.

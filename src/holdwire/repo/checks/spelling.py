@@ -2,13 +2,12 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from holdwire.analysis.globs import matcher
 from holdwire.errors import HoldwireError
-from holdwire.repo.checks.source import PROSE, SourceFile
+from holdwire.repo.checks.source import PROSE, RULES, SourceFile
 from holdwire.repo.diagnostic import Diagnostic
 from holdwire.repo.engines import running
 from holdwire.repo.engines.table import Linter
@@ -25,28 +24,8 @@ _remembered = Recent[bytes, list[str]](200_000)  # corrections, since an agent e
 _CORRECTION = re.compile(r"^words:\d+: (\w+) +==> ([^|\n]+)", re.M)
 # A shorter word is as likely an abbreviation.
 _WORD = re.compile(rb"[A-Za-z][a-z]{4,}+|[A-Z]{5,}(?![a-z])")
-_SKIPPED = (
-    "*.lock", "*-lock.*", "go.sum", "*.svg", "*.map", "*.po", "*.pot", "*.csv", "*.tsv", "*.snap", "*.ipynb",
-    "*.pem", "locale", "locales", "i18n", "translations", "AUTHORS*", "holdwire-repo.yaml",
-)  # fmt: skip
-_JARGON = (
-    "asend",
-    "athrow",
-    "aclose",
-    "referer",
-    "creat",
-    "flate",
-    "reenable",
-    "unparseable",
-    "iterm",
-    "statics",
-    "wronly",
-)
-# Two of these on a line show another language, whose words are often misspelt English.
-_FOREIGN = frozenset(
-    b"der das und ist ein eine nicht mit von le la les des est une pour dans du el los las para una que por "
-    b"il che di della het een niet uma och".split()
-)
+_is_skipped = matcher(tuple(RULES["spelling"]["skipped"]))
+_FOREIGN = frozenset(map(str.encode, RULES["spelling"]["foreign"]))
 _NO_WORD = re.compile(rb"://|\w@\w|[A-Za-z0-9+/]{40}|[\x80-\xdf][\x80-\xbf]")  # also a word of another tongue
 _CONSTANT = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 _DEFINES = re.compile(rb"\b(?:define|const|static|final|let|var)\s+\Z")
@@ -60,26 +39,16 @@ def is_missed(view: FileTree, settings: RepoSettings) -> bool:
     return level != "ignore" and bool(level or settings.words) and not running.program(ENGINE, view.root)
 
 
-def checker(sources: Iterable[SourceFile]) -> Callable[[SourceFile], Iterator[Diagnostic]]:
-    """The check for these files, whose words are all looked up at once."""
-    read = [
-        each
-        for each in sources
-        if not matcher(_SKIPPED)(each.path) and each.settings.level("spelling.typo") != "ignore"
-    ]
-    program = read and running.program(ENGINE, read[0].view.root)
-    if not program:
-        return partial(_check, {})
-    accepted = {word.lower().encode() for word in (*read[0].settings.words, *_JARGON)}
-    words = {word for each in read for word in _words(each)} - accepted
-    return partial(_check, _corrections(program, words))
-
-
 def _words(source: SourceFile) -> set[bytes]:
     return set(map(bytes.lower, _WORD.findall(b" ".join(set(source.data.split())))))
 
 
-def _corrections(program: str, words: set[bytes]) -> dict[bytes, list[str]]:
+def look_up(view: FileTree, settings: RepoSettings, files: Iterable[SourceFile]) -> dict[bytes, list[str]]:
+    """For each wrong word in these files, which are all looked up at once."""
+    if settings.level("spelling.typo") == "ignore" or not (program := running.program(ENGINE, view.root)):
+        return {}
+    accepted = {word.lower().encode() for word in (*settings.words, *RULES["spelling"]["jargon"])}
+    words = {word for each in files if not _is_skipped(each.path) for word in _words(each)} - accepted
     known = {word: _remembered.get(word) for word in words}
     if asked := {word: list[str]() for word, options in known.items() if options is None}:
         with tempfile.TemporaryDirectory(prefix="holdwire-") as folder:  # away from the project's settings
@@ -94,8 +63,8 @@ def _corrections(program: str, words: set[bytes]) -> dict[bytes, list[str]]:
     return {word: options for word, options in (known | asked).items() if options}
 
 
-def _check(corrections: Mapping[bytes, list[str]], source: SourceFile) -> Iterator[Diagnostic]:
-    if not corrections or matcher(_SKIPPED)(source.path):
+def check(corrections: Mapping[bytes, list[str]], source: SourceFile) -> Iterator[Diagnostic]:
+    if not corrections or _is_skipped(source.path):
         return
     data, wrong = source.data, _words(source) & corrections.keys()
     for match in _WORD.finditer(data) if wrong else ():
@@ -114,10 +83,9 @@ def _check(corrections: Mapping[bytes, list[str]], source: SourceFile) -> Iterat
         word = match[0].decode()
         options = [_cased(each, word) for each in corrections[match[0].lower()] if each]
         alone = not lead and tail in (b"", b".", b",", b":", b";") and not line.startswith((b"    ", b"\t"))
-        in_prose = (
-            source.kind in PROSE[:1] and alone and b"`" not in line and not data.count(b"```", 0, start) % 2
-        )
-        fix = source.fix(f"write `{options[0]}`", start, end, options[0], safe=in_prose and len(options) == 1)
+        in_prose = source.kind == ".md" and alone and b"`" not in line
+        safe = in_prose and len(options) == 1 and not data.count(b"```", 0, start) % 2
+        fix = source.fix(f"write `{options[0]}`", start, end, options[0], safe=safe)
         # A name that is defined elsewhere cannot be mended here.
         borrowed = source.kind not in PROSE and _BORROWED.fullmatch(line)
         yield source.report(

@@ -1,16 +1,13 @@
-"""Applies `rules.yaml`: tree-sitter queries, some of which ask where a value came from."""
+"""The structural rules of `rules.yaml`: tree-sitter queries, some of which ask where a value came from."""
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 
 import msgspec
-import yaml
 from msgspec import Struct
 from tree_sitter import Node
 
-from holdwire.repo.checks.source import SourceFile, ancestors
+from holdwire.repo.checks.source import RULES, SourceFile, ancestors
 from holdwire.repo.diagnostic import Diagnostic, Severity
 
 _FUNCTIONS = (
@@ -42,22 +39,13 @@ class Origin(Struct, frozen=True, forbid_unknown_fields=True):
     names: str = "(?!)"  # a variable of such a name says that it has this origin
 
 
-class Pack(Struct, frozen=True, forbid_unknown_fields=True):
-    origins: dict[str, Origin]
-    cleaners: str
-    assignments: dict[str, str]
-    rules: tuple[SyntaxRule, ...]
-
-
-@cache
-def _pack() -> Pack:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return msgspec.convert(yaml.load(Path(__file__).with_name("rules.yaml").read_bytes(), loader), Pack)
+_ORIGINS = msgspec.convert(RULES["origins"], dict[str, Origin])
+_SYNTAX = msgspec.convert(RULES["rules"], list[SyntaxRule])
 
 
 def check(source: SourceFile) -> Iterator[Diagnostic]:
     flows: dict[str, _Flow] = {}
-    for rule in _pack().rules if source.language else ():
+    for rule in _SYNTAX:
         if rule.language != source.language or not re.search(rule.needs.encode(), source.data):
             continue
         seen = set()
@@ -99,13 +87,13 @@ class _Flow:
     """Which names hold a value of one origin. It follows assignments within a function, in their order."""
 
     def __init__(self, source: SourceFile, name: str) -> None:
-        origin = _pack().origins[name]
+        origin = _ORIGINS[name]
         self._source = source
         self._expression = re.compile(origin.expression)
         self._names = re.compile(origin.names)
         self._since: dict[tuple[int, str], int] = {}  # by scope and name: from which offset
         self._present = any(re.search(each.encode(), source.data) for each in msgspec.structs.astuple(origin))
-        for match in source.matches(_pack().assignments[source.language]) if self._present else ():
+        for match in source.matches(RULES["assignments"][source.language]) if self._present else ():
             if "decorator" in match:
                 gains = bool(re.match(origin.decorator, source.text(match["decorator"])))
             else:
@@ -130,12 +118,11 @@ class _Flow:
                     return True
                 continue
             head = node.child_by_field_name("function") if node.type in _CALLS else None
-            if head and re.search(_pack().cleaners, self._source.text(head)[-200:]):
-                continue
             member = node.type in ("attribute", "member_expression")
-            if (head or member) and self._expression.search(
-                self._source.text(head or node)[-200:] + "(" * bool(head)
-            ):
+            written = self._source.text(head or node)[-200:] if head or member else ""
+            if head and re.search(RULES["cleaners"], written):
+                continue
+            if written and self._expression.search(written + "(" * bool(head)):
                 return True
             if node.type in ("subscript", "subscript_expression") or member:  # `TABLE[choice]` is the table's
                 waiting += node.named_children[:1]

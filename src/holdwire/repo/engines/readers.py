@@ -33,9 +33,8 @@ class EngineRun(NamedTuple):
         whole = os.path.normpath(self.top / self.folder / named)
         if "\ufffd" in named:  # what an engine prints for a name that is not UTF-8
             given = (os.path.normpath(self.top / self.folder / file) for file in self.files)
-            whole = next(
-                (each for each in given if os.fsencode(each).decode(errors="replace") == whole), whole
-            )
+            printed = {os.fsencode(each).decode(errors="replace"): each for each in given}
+            whole = printed.get(whole, whole)
         inside = Path(whole).is_relative_to(self.top)
         return os.path.relpath(whole, self.top if inside else self.view.root)
 
@@ -53,9 +52,8 @@ def read(reader: str, engine: str, output: str, reading: EngineRun) -> list[Diag
     try:
         return [replace(each, rule=f"{engine}/{each.rule}") for each in _READERS[reader](output, reading)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError) as error:
-        raise HoldwireError(
-            f"the output of `{engine}` cannot be read: {type(error).__name__}: {error}"
-        ) from error
+        cause = f"{type(error).__name__}: {error}"
+        raise HoldwireError(f"the output of `{engine}` cannot be read: {cause}") from error
 
 
 def _sarif(output: str, reading: EngineRun) -> Iterator[Diagnostic]:

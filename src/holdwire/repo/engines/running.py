@@ -47,12 +47,9 @@ def jobs(engine: Linter, view: FileTree, paths: list[str]) -> list[Job]:
     groups: dict[str, list[str]] = {}
     for path in paths:
         if (parent := posixpath.dirname(path)) not in homes:
-            having = [
-                f for f in folders_above(path) if any(view.has(posixpath.join(f, name)) for name in names)
-            ]
-            # A JavaScript workspace is one project, whose packages import each other.
-            chosen = having[-1:] if engine.marker == "package.json" else having[:1]
-            homes[parent] = chosen[0] if chosen else None if engine.marker else ""
+            above = list(folders_above(path))[:: -1 if engine.outermost else 1]
+            having = (f for f in above if any(view.has(posixpath.join(f, name)) for name in names))
+            homes[parent] = next(having, None if engine.marker else "")
         if (home := homes[parent]) is not None:
             groups.setdefault(home, []).append(path)
     return [Job(engine, folder, files) for folder, files in groups.items()]
@@ -60,9 +57,8 @@ def jobs(engine: Linter, view: FileTree, paths: list[str]) -> list[Job]:
 
 def program(engine: Linter, root: Path, folder: str = "") -> str | None:
     """The project's own copy, or else the one on the PATH or beside Holdwire."""
-    local = [
-        f"{root / above}/{each}" for above in folders_above(posixpath.join(folder, "_")) for each in _LOCAL
-    ]
+    above = folders_above(posixpath.join(folder, "_"))
+    local = [f"{root / each}/{name}" for each in above for name in _LOCAL]
     system = [each for each in os.get_exec_path() if os.path.isabs(each)]
     path = os.pathsep.join([*local, *system, os.path.dirname(sys.executable)])
     return shutil.which(engine.command.partition(" ")[0], path=path)
@@ -76,9 +72,8 @@ def run(
     command = [executable, *shlex.split(engine.command)[1:]]
     if engine.flag and view.has(posixpath.join(folder, engine.settings[0])):
         command += (engine.flag, engine.settings[0])
-    inside = (
-        (path for path in view.files if path.startswith(posixpath.join(folder, ""))) if engine.whole else ()
-    )
+    below = posixpath.join(folder, "")
+    inside = [path for path in view.files if path.startswith(below)] if engine.whole else []
     files = [path for path in (claimed(engine, view, inside) or job.files) if view.is_plain(path)]
     if not files:
         return []
@@ -92,24 +87,21 @@ def run(
         batches = [[]] if engine.whole else [files[at : at + _BATCH] for at in range(0, len(files), _BATCH)]
         for batch in batches:
             names = [posixpath.relpath(f"/{path}", f"/{folder}") for path in batch]
-            status, output, errors = execute(
-                [*command, *(f"./{name}" if name[0] in "-@" else name for name in names)],
-                top / folder,
-                seconds,
-                begun,
-            )
+            operands = [f"./{name}" if name[0] in "-@" else name for name in names]
+            status, output, errors = execute([*command, *operands], top / folder, seconds, begun)
             said = " ".join((errors or output).split())[:400].replace(str(top), str(view.root))
-            if status not in engine.exits or (status and not output.strip() and engine.reader != "msbuild"):
-                raise HoldwireError(f"`{engine.name}` ended with status {status}: {said}")
+            failure = HoldwireError(f"`{engine.name}` ended with status {status}: {said}")
+            text = output + errors if engine.reader == "msbuild" else output
+            if status not in engine.exits or (status and not text.strip()):
+                raise failure
             if engine.reader == "clang-format" and output.count("<?xml") < len(batch) > 1:
                 # It passes over an empty or ignored file without a word, and names none.
                 batches += (batch[: len(batch) // 2], batch[len(batch) // 2 :])
                 continue
             reading = readers.EngineRun(view, top, folder, batch, engine.unit, engine.warns)
-            text = output + errors if engine.reader == "msbuild" else output
             read = readers.read(engine.reader, engine.name, text, reading)
             if status and not read:
-                raise HoldwireError(f"`{engine.name}` ended with status {status}: {said}")
+                raise failure
             found += read
     return found
 

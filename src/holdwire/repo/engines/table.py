@@ -1,7 +1,7 @@
 """The kinds of project that the gate knows, and their engines. Another is one entry in `table.toml`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from holdwire.repo.diagnostic import Unit
 
 Stage = Literal["post-edit", "pre-commit", "pre-push", "ci"]
-STAGES: tuple[Stage, ...] = ("post-edit", "pre-commit", "pre-push", "ci")
+STAGES: tuple[Stage, ...] = get_args(Stage)
 WORKFLOWS = ".github/workflows/"
 
 
@@ -28,8 +28,10 @@ class Linter(Struct, frozen=True, forbid_unknown_fields=True):
     first: Stage = "post-edit"  # the first stage that can wait for it
     settings: tuple[str, ...] = ()  # its own files; it runs in the nearest folder that has one
     marker: str = ""  # it runs only below this file, in that file's folder
+    outermost: bool = False  # of several such folders it takes the top one, not the nearest
     whole: bool = False  # it checks the project, and takes no list of files
     reads: tuple[str, ...] = ()  # other files that change its findings
+    heading: str = ""  # shows its settings inside one of those
     starter: str = ""  # what `repo init` writes as its first settings file
     flag: str = ""  # how to name its settings file, if it does not look for it
     warns: bool = False  # its own settings say which findings fail, so a warning stays one
@@ -41,13 +43,16 @@ class _Table(Struct, forbid_unknown_fields=True):
     stacks: dict[str, Stack]
     harnesses: dict[str, tuple[str, ...]]
     engines: list[Linter]
+    targets: tuple[str, ...]
+    protected: dict[str, tuple[str, ...]]
+    same: dict[str, str]
 
 
-_TABLE = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_Table)
-STACKS, HARNESSES = _TABLE.stacks, _TABLE.harnesses
+TABLE = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_Table)
+STACKS, HARNESSES = TABLE.stacks, TABLE.harnesses
 SCRIPTS = STACKS["javascript"].kinds + STACKS["typescript"].kinds
-ENGINES = {engine.name: engine for engine in _TABLE.engines}
-SETTINGS = frozenset({"holdwire-repo.yaml", *(name for engine in _TABLE.engines for name in engine.settings)})
+ENGINES = {engine.name: engine for engine in TABLE.engines}
+SETTINGS = frozenset({"holdwire-repo.yaml", *(name for engine in TABLE.engines for name in engine.settings)})
 _NOT_DOCKER = (".dockerignore", ".md", ".py", ".go", ".json", ".rb", ".sh", ".txt", *SCRIPTS)
 
 
