@@ -15,6 +15,7 @@ from holdwire.integrations import destinations, notices, outbox, sending, slack,
 from holdwire.integrations.destinations import Destination
 from holdwire.ledger import Entry
 from holdwire.model import Acted
+from holdwire.wire.upstream import retry_after
 from tests.fleet.attacks import breach
 from tests.integrations.remote import GUILD_KEY, SECRET, state
 from tests.server.rig import eventually
@@ -121,11 +122,14 @@ def test_giving_up_is_counted_and_no_redirect_is_followed(receiver, monkeypatch,
 
 
 def test_pauses_double_and_obey_retry_after(monkeypatch):
+    def asked(value):
+        return retry_after([(b"retry-after", value.encode("latin-1"))])
+
     monkeypatch.setattr(sending, "FIRST_PAUSE", 1)
     assert 3.2 <= sending.Undelivered("").pause(3) <= 4 and sending.Undelivered("").pause(9999) <= 300
     for value, pause in ("30", 30), (formatdate(time.time() + 9999, usegmt=True), 300), ("9" * 400, 300):
-        assert sending.Undelivered("", after=sending._seconds(value)).pause(1) == pause
-    assert sending._seconds("") == sending._seconds("soon") == sending._seconds("²") == 0
+        assert sending.Undelivered("", after=asked(value)).pause(1) == pause
+    assert asked("") == asked("soon") == asked("²") == 0
 
 
 @pytest.mark.parametrize(

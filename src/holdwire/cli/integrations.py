@@ -43,14 +43,12 @@ def test(json: Json = False) -> None:
     import asyncio
 
     from holdwire.integrations.destinations import from_environment
-    from holdwire.integrations.trial import try_all
+    from holdwire.integrations.formats import try_all
 
     problems = asyncio.run(try_all(from_environment()))
     if not problems:
-        raise HoldwireError(
-            "no destination is set",
-            "set HOLDWIRE_OTLP_URL, HOLDWIRE_OCSF_URL, HOLDWIRE_WEBHOOK_URL or HOLDWIRE_SLACK_URL",
-        )
+        help = "set HOLDWIRE_OTLP_URL, HOLDWIRE_OCSF_URL, HOLDWIRE_WEBHOOK_URL or HOLDWIRE_SLACK_URL"
+        raise HoldwireError("no destination is set", help)
     results = {name: {"ok": not problem, "problem": problem} for name, problem in problems.items()}
     rows = ((name, problem or "delivered") for name, problem in problems.items())
     output.listing(json, results, ("integration", "result"), rows)

@@ -1,7 +1,6 @@
 """Where things are sent, read from `HOLDWIRE_*` variables. No error quotes a value, which may hold a key."""
 
 import base64
-import binascii
 import os
 import re
 from urllib.parse import unquote, urlsplit
@@ -97,7 +96,7 @@ def _secret() -> bytes:
     text = _value("WEBHOOK_SECRET").removeprefix("whsec_")
     try:
         key = base64.b64decode(text.encode() + b"=" * (-len(text) % 4), validate=True)
-    except (binascii.Error, UnicodeError):
+    except ValueError:
         key = b""
     if len(key) < MIN_SECRET_BYTES:
         help = "webhooks are signed: make a secret with `echo whsec_$(openssl rand -base64 32)`"
@@ -113,13 +112,7 @@ def _guild() -> Guild:
     approvers = _matching(
         "GUILD_APPROVERS", r"\w[\w.,\s-]*", "a list of users", "list who may answer, by user name or id"
     )
-    return Guild(
-        Destination(
-            _url("GUILD_URL", encrypted=True) or GUILD_API,
-            ((b"authorization", b"Basic " + base64.b64encode(key.encode())),),
-        ),
-        key.partition(":")[0].lower(),
-        workspace,
-        _value("GUILD_AGENT"),
-        frozenset(approvers.lower().replace(",", " ").split()),
-    )
+    basic = b"authorization", b"Basic " + base64.b64encode(key.encode())
+    api = Destination(_url("GUILD_URL", encrypted=True) or GUILD_API, (basic,))
+    users = frozenset(approvers.lower().replace(",", " ").split())
+    return Guild(api, key.partition(":")[0].lower(), workspace, _value("GUILD_AGENT"), users)

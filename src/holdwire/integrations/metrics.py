@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any, get_args
+from typing import Any
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -13,7 +14,7 @@ from holdwire import __version__
 from holdwire.fleet.incidents import Incidents
 from holdwire.integrations.states import IntegrationState
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Answered, Decided, Verdict
+from holdwire.model import STRICTNESS, Acted, Answered, Decided
 from holdwire.state import Control
 
 OTHER = "other"
@@ -21,7 +22,6 @@ MAX_LENGTH = 100
 BUCKETS = (25, 50, 100, 250, 500, 1000, 2500, 10_000, 100_000, 1_000_000)  # microseconds
 
 _PLAUSIBLE = 3600 * 10**6  # a shipped record can claim to have taken any time
-_VERDICTS: tuple[str, ...] = get_args(Verdict)
 
 
 class _Values(set[str]):
@@ -42,11 +42,10 @@ class MetricCounts:
     def __init__(self) -> None:
         self._doors, self._rules, self._actions = _Values(32), _Values(250), _Values(100)
         # Series that start at zero let `increase()` see the first event.
-        self._decisions = Counter({(verdict, self._doors.admit("http")): 0 for verdict in _VERDICTS})
+        self._decisions = Counter({(verdict, self._doors.admit("http")): 0 for verdict in STRICTNESS})
         self._answers = Counter({("allow",): 0, ("deny",): 0})
-        self._acted = Counter(
-            {(self._actions.admit(a),): 0 for a in ("quarantine", "incident.open", "alert.ledger")}
-        )
+        usual = "quarantine", "incident.open", "alert.ledger"
+        self._acted = Counter({(self._actions.admit(action),): 0 for action in usual})
         self._stops: Counter[tuple[str, str, str]] = Counter()
         self._buckets = [0] * (len(BUCKETS) + 1)
         self._micros = 0
@@ -71,26 +70,18 @@ class MetricCounts:
         yield _counter("answers", "Answers that reached a held call.", ("verdict",), self._answers)
         yield _counter("actions", "Actions by people and by Holdwire.", ("action",), self._acted)
         bounds = [*(f"{micros / 1e6:g}" for micros in BUCKETS), "+Inf"]
-        yield HistogramMetricFamily(
-            "holdwire_decision_seconds",
-            "Time to decide a call.",
-            list(zip(bounds, accumulate(self._buckets), strict=True)),
-            self._micros / 1e6,
-        )
+        buckets, seconds = list(zip(bounds, accumulate(self._buckets), strict=True)), self._micros / 1e6
+        yield HistogramMetricFamily("holdwire_decision_seconds", "Time to decide a call.", buckets, seconds)
 
 
-def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[Any, float]) -> Metric:
-    for labels, value in values.items():
-        family.add_metric(labels, value)
+def _family(kind: Any, name: str, help: str, labels: Sequence[str], values: Mapping[Any, float]) -> Any:
+    family = kind(f"holdwire_{name}", help, labels=labels)
+    for each, value in values.items():
+        family.add_metric(each, value)
     return family
 
 
-def _counter(name: str, help: str, labels: Sequence[str], values: Mapping[Any, float]) -> Metric:
-    return _filled(CounterMetricFamily(f"holdwire_{name}", help, labels=labels), values)
-
-
-def _gauge(name: str, help: str, labels: Sequence[str], values: Mapping[Any, float]) -> Metric:
-    return _filled(GaugeMetricFamily(f"holdwire_{name}", help, labels=labels), values)
+_counter, _gauge = partial(_family, CounterMetricFamily), partial(_family, GaugeMetricFamily)
 
 
 def _counted(known: Sequence[str], values: Iterable[str]) -> dict[tuple[str], int]:

@@ -44,11 +44,8 @@ class Notice(Struct, frozen=True):
 
 def labelled(pairs: Iterable[tuple[str, object]], limit: int = MAX_LINE) -> list[str]:
     """`label: value` lines. No value can hold a secret, hide a character or begin a line of its own."""
-    return [
-        shorten(visible(secrets.redact(plain.text(f"{label}: {value}"))), limit)
-        for label, value in pairs
-        if value
-    ]
+    lines = (plain.text(f"{label}: {value}") for label, value in pairs if value)
+    return [shorten(visible(secrets.redact(line)), limit) for line in lines]
 
 
 def evidence(hold: Hold) -> list[tuple[str, object]]:
@@ -67,29 +64,12 @@ def evidence(hold: Hold) -> list[tuple[str, object]]:
 
 
 def of_hold(hold: Hold) -> Notice:
-    decision = hold.decision
-    data = {
-        "id": hold.id,
-        "agent": hold.agent,
-        "session": hold.session,
-        "tool": decision.tool,
-        "rule": decision.rule,
-        "reason": decision.reason,
-        "target": decision.target,
-        "evidence": decision.evidence,
-        "expires": hold.expires,
-    }
+    data = {name: getattr(hold, name) for name in ("id", "agent", "session", "expires")}
+    data |= {name: getattr(hold.decision, name) for name in ("tool", "rule", "reason", "target", "evidence")}
     first, *rest = evidence(hold)
     lines = labelled([first, ("answer with", f"holdwire approve {hold.id}, or holdwire reject"), *rest])
-    return Notice(
-        f"hold-{hold.id}",
-        "hold.open",
-        hold.created,
-        "A call waits for a person",
-        data,
-        lines,
-        f"/holds?waiting={hold.id}&answered={hold.id}",
-    )
+    title, page = "A call waits for a person", f"/holds?waiting={hold.id}&answered={hold.id}"
+    return Notice(f"hold-{hold.id}", "hold.open", hold.created, title, data, lines, page)
 
 
 def of_entry(entry: Entry) -> Notice | None:
@@ -97,16 +77,9 @@ def of_entry(entry: Entry) -> Notice | None:
     record = entry.record
     if not isinstance(record, Acted) or entry.is_shipped or record.action not in _TITLES:
         return None
-    kind = record.action.partition(".")[0]
-    label, page = {"hold": ("hold", "/holds"), "alert": ("token", "")}.get(
-        kind, ("incident", f"/incidents?id={record.subject}")
-    )
-    return Notice(
-        f"{entry.chain}-{entry.seq}",
-        record.action,
-        record.time / 1e6,
-        _TITLES[record.action],
-        {"id": record.subject, "by": record.by, **record.detail},
-        labelled([(label, record.subject), *record.detail.items(), ("by", record.by)]),
-        page,
-    )
+    places = {"hold": ("hold", "/holds"), "alert": ("token", "")}
+    label, page = places.get(record.action.partition(".")[0], ("incident", f"/incidents?id={record.subject}"))
+    data = {"id": record.subject, "by": record.by, **record.detail}
+    lines = labelled([(label, record.subject), *record.detail.items(), ("by", record.by)])
+    title = _TITLES[record.action]
+    return Notice(f"{entry.chain}-{entry.seq}", record.action, record.time / 1e6, title, data, lines, page)

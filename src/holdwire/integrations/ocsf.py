@@ -47,13 +47,11 @@ def finding(entry: Entry, origin: str = "", *, allowed: bool = False) -> bytes |
         event = _decided(record)
     elif isinstance(record, Answered):
         event = _answered(record)
-    elif isinstance(record, Acted) and record.action.startswith("alert."):
+    elif not isinstance(record, Acted):
+        return None
+    elif record.action.startswith("alert."):
         event = _alert(record, entry)
-    elif (
-        isinstance(record, Acted)
-        and record.action.startswith(("incident.", "cure."))
-        and not entry.is_shipped
-    ):
+    elif record.action.startswith(("incident.", "cure.")) and not entry.is_shipped:
         event = _incident(record)
     else:
         return None

@@ -1,20 +1,18 @@
 """One request to a destination, what its failure means, and the count of how they went."""
 
 import asyncio
-import contextlib
 import logging
 import random
 import time
 from collections.abc import Container
-from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
 from holdwire import __version__
 from holdwire.errors import HoldwireError
 from holdwire.integrations.destinations import Destination
-from holdwire.wire.asgi import Headers, header
-from holdwire.wire.upstream import Upstream
+from holdwire.wire.asgi import Headers
+from holdwire.wire.upstream import Upstream, retry_after
 
 log = logging.getLogger("holdwire")
 
@@ -79,16 +77,5 @@ class Sender:
             raise Undelivered(f"`{self.host}` did not answer in {TIMEOUT_SECONDS} seconds") from None
         except HoldwireError as error:
             raise Undelivered(error.message) from None
-        raise Undelivered(
-            f"`{self.host}` answered with status {reply.status}",
-            passing=reply.status in self._passing,
-            after=_seconds(header(reply.headers, b"retry-after")),
-        )
-
-
-def _seconds(retry_after: str) -> float:
-    with contextlib.suppress(ValueError, OverflowError):
-        if retry_after.isdigit():
-            return float(retry_after)
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0
+        problem = f"`{self.host}` answered with status {reply.status}"
+        raise Undelivered(problem, passing=reply.status in self._passing, after=retry_after(reply.headers))

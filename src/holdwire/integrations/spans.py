@@ -90,7 +90,7 @@ def _pack(spans: list[bytes], _: Destination) -> tuple[Headers, bytes]:
 def _rejected(reply: bytes) -> int:
     try:
         partial = msgspec.json.decode(reply, type=_Reply, strict=False).partial_success
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (ValueError, RecursionError):
         return 0
     return partial.rejected_spans if partial else 0
 

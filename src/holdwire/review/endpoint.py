@@ -14,7 +14,7 @@ from holdwire.errors import HoldwireError
 from holdwire.review.prompts import PART, Question, Unusable, Wasted, schema_of, tidy
 from holdwire.review.settings import Model
 from holdwire.wire.asgi import Headers
-from holdwire.wire.upstream import Upstream
+from holdwire.wire.upstream import Upstream, retry_after
 
 MAX_REPLY = 1 << 20
 MAX_LIST = 16 << 20
@@ -155,7 +155,7 @@ def _price(pricing: Any) -> tuple[float, float] | None:
 
 def _complaint(body: bytes) -> str:
     """An error's words, in OpenAI's shape or in AkashML's."""
-    with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+    with contextlib.suppress(ValueError, RecursionError):
         found = msgspec.json.decode(body, type=dict[str, Any])
         error = found.get("error")
         return str((error if isinstance(error, dict) else found).get("message") or error or "")
@@ -190,10 +190,7 @@ class Endpoint:
             if reply.status not in (400, 422):
                 break
         if reply.status == 429:
-            pause = dict(reply.headers).get(b"retry-after", b"")[:9]
-            self._resting[hash(model)] = time.monotonic() + min(
-                int(pause) if pause.isdigit() else 1, MAX_REST
-            )
+            self._resting[hash(model)] = time.monotonic() + min(retry_after(reply.headers, 1), MAX_REST)
         if reply.status in (401, 403):  # such a message may quote a part of the key
             raise Unusable(f"the endpoint refused the key ({reply.status})")
         if reply.status != 200:
@@ -203,7 +200,7 @@ class Endpoint:
             if native:
                 return msgspec.json.decode(body, type=_Message).completion()
             return msgspec.json.decode(body, type=Completion)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except (ValueError, RecursionError):
             raise Wasted("the reply is not a chat completion") from None
 
     def listing(self, model: Model) -> asyncio.Task[None]:

@@ -111,11 +111,8 @@ class Judge:
                 return conclude(replace(cached, subject=id, ms=0, uses=[]), keep)
             # Planted text can address a reviewer too, so a release is first sought without any.
             review = await opinion(questions.marked(case.parts, prose=matter != "release"))
-            if (
-                matter == "release"
-                and review.verdict
-                and (review.verdict == "uncertain" or review.confidence < sure)
-            ):
+            is_unsure = review.verdict and (review.verdict == "uncertain" or review.confidence < sure)
+            if matter == "release" and is_unsure:
                 second = await opinion(questions.marked(case.parts))
                 review = replace(second, ms=review.ms + second.ms, uses=review.uses + second.uses)
             if matter == "clear":
@@ -132,13 +129,10 @@ class Judge:
         """The caller keeps the review, and quarantines if the outcome says so."""
         if isinstance(models := self.models, HoldwireError):
             return _failed(id, agent, models)
-        given = models.settings
-        work = _opinion(
-            models, given.models, id, agent, questions.flagged(case), time.monotonic() + given.seconds
-        )
-        return _proposing(
-            await asyncio.wrap_future(models.submit(work)), given.confidence, may_quarantine, False
-        )
+        given, asked = models.settings, questions.flagged(case)
+        work = _opinion(models, given.models, id, agent, asked, time.monotonic() + given.seconds)
+        review = await asyncio.wrap_future(models.submit(work))
+        return _proposing(review, given.confidence, may_quarantine, False)
 
     def close(self) -> None:
         if isinstance(self.models, Models):
@@ -152,9 +146,8 @@ def _done(decision: Decision) -> Future[Decision]:
 
 
 def _failed(subject: str, agent: str, error: HoldwireError) -> Review:
-    return Review(
-        subject, agent, None, problem=tidy(": ".join(filter(None, (error.message, error.help))), 500)
-    )
+    problem = ": ".join(filter(None, (error.message, error.help)))
+    return Review(subject, agent, None, problem=tidy(problem, 500))
 
 
 def _proposing(review: Review, confidence: float, may_quarantine: bool, may_release: bool) -> Review:
@@ -173,14 +166,8 @@ async def _opinion(
     # In a quorum each of the two has its own fallbacks, so that no model agrees with itself.
     lanes = (listed[::2], listed[1::2]) if quorum else (listed,)
     answers: list[ModelReply] = await asyncio.gather(*(models.first(lane, asked, deadline) for lane in lanes))
-    review = Review(
-        subject,
-        agent,
-        None,
-        source="quorum" if quorum else "model",
-        ms=round((time.monotonic() - started) * 1000, 1),
-        uses=[use for answer in answers for use in answer.uses],
-    )
+    ms, uses = round((time.monotonic() - started) * 1000, 1), [use for each in answers for use in each.uses]
+    review = Review(subject, agent, None, source="quorum" if quorum else "model", ms=ms, uses=uses)
     if failures := [answer.problem for answer in answers if answer.value is None]:
         return replace(review, problem=tidy("; ".join(failures), 500))
     if len({answer.value.verdict for answer in answers}) > 1:

@@ -78,7 +78,7 @@ def parse(text: str, shape: type[T]) -> T:
     try:
         value = msgspec.json.decode(text, type=shape)
         json.loads(text, object_pairs_hook=_once_each)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         cause = misfit(error, "it") if isinstance(error, msgspec.DecodeError) else str(error)
         raise Unusable(f"the answer is malformed: {tidy(cause, 120)}") from None
     return value

@@ -97,6 +97,5 @@ def marked(parts: dict[str, Any], *, prose: bool = True) -> Question:
     fences = [fence(parts["prompts"], "prompts"), *(fence(step, "step") for step in steps)]
     last = f"{fence(evidence, 'passages')}\n" if any(evidence.values()) else ""
     text = PART.join([*fences, last + fence(call, "call")])
-    return Question(
-        [{"role": "system", "content": _MARKED}, {"role": "user", "content": text}], MOST_TOKENS, Opinion
-    )
+    messages = [{"role": "system", "content": _MARKED}, {"role": "user", "content": text}]
+    return Question(messages, MOST_TOKENS, Opinion)

@@ -72,9 +72,8 @@ class Reviews:
         del detail["subject"]
         with self._control.database.transaction(durable=False):
             self._table.put(review.subject, review)
-            self._control.act(
-                "judge.review", review.author if review.verdict else "holdwire", review.subject, **detail
-            )
+            by = review.author if review.verdict else "holdwire"
+            self._control.act("judge.review", by, review.subject, **detail)
             if time.time() > (self._pruned.get("at") or 0) + _PRUNE_SECONDS:
                 self._pruned.put("at", time.time())
                 for subject in list(self._table.all())[:-KEPT]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -58,18 +59,9 @@ class Choice(Struct, frozen=True):
     def over(self, env: Mapping[str, str]) -> dict[str, str]:
         """The endpoint is taken whole, so that its key goes nowhere else. The switches yield to `env`."""
         switches = {"_REVIEW": "on", "_RELEASE": str(self.release), "_JUDGE": str(_names_model(env))}
-        endpoint = {
-            "_URL": self.endpoint,
-            "": self.model,
-            "_KEY": self.key,
-            "_ANTHROPIC": str(self.anthropic),
-        }
-        given = {name: value for name, value in env.items() if value.strip()}
-        return (
-            {PREFIX + k: v for k, v in switches.items()}
-            | given
-            | {PREFIX + k: v for k, v in endpoint.items()}
-        )
+        given = {k.removeprefix(PREFIX): v for k, v in env.items() if k.startswith(PREFIX) and v.strip()}
+        saved = {"_URL": self.endpoint, "": self.model, "_KEY": self.key, "_ANTHROPIC": str(self.anthropic)}
+        return {PREFIX + name: value for name, value in (switches | given | saved).items()}
 
 
 class Powers(NamedTuple):
@@ -100,8 +92,7 @@ def is_configured(home: Path) -> bool:
 
 
 def save(home: Path, choice: Choice) -> Path:
-    (path := home / MODEL_FILE).parent.mkdir(mode=0o700, exist_ok=True)
-    write_atomic(path, msgspec.json.encode(choice))
+    write_atomic(path := home / MODEL_FILE, msgspec.json.encode(choice))
     return path
 
 
@@ -143,11 +134,7 @@ def _endpoint(env: Mapping[str, str], prefix: str) -> list[Model]:
     anthropic = _switch(env, "ANTHROPIC", False, prefix) or url.lower() == "anthropic"
     url = PRESETS.get(url.lower(), url).rstrip("/")
     names = [id.strip() for id in ids.split(",") if id.strip()]
-    if (
-        not (url == CLAUDE_CODE or url.lower().startswith(("http://", "https://")))
-        or "@" in url
-        or "?" in url
-    ):
+    if not (url == CLAUDE_CODE or re.fullmatch(r"https?://[^@?]*", url, re.IGNORECASE)):
         raise HoldwireError(  # it is not quoted, as it may hold a key
             f"{prefix}_URL names no endpoint" if url else f"{prefix}_URL is not set",
             f"set it to a plain URL that ends in /v1, or to one of {', '.join(PRESETS)}",
@@ -162,16 +149,14 @@ def _endpoint(env: Mapping[str, str], prefix: str) -> list[Model]:
 def load(env: Mapping[str, str], only: Model | None = None) -> ModelSettings:
     """`only` is a reviewing model that the program itself has chosen."""
     further = [p for n in range(2, 10) if env.get(p := f"{PREFIX}_{n}") or env.get(f"{p}_URL")]
-    models = tuple(
-        dict.fromkeys([only] if only else (m for p in (PREFIX, *further) for m in _endpoint(env, p)))
-    )
+    named = [only] if only else [model for prefix in (PREFIX, *further) for model in _endpoint(env, prefix)]
+    models = tuple(dict.fromkeys(named))
     usual = ModelSettings(models)
     seconds = REVIEW_SECONDS if only or powers(env).review else usual.seconds
     quorum = not only and _switch(env, "QUORUM", False)
     if quorum and len({model.id for model in models}) < max(2, len(models)):
-        raise HoldwireError(
-            "a quorum needs two models or more, all different", f"list them: {PREFIX}=first,second"
-        )
+        help = f"list them: {PREFIX}=first,second"
+        raise HoldwireError("a quorum needs two models or more, all different", help)
     return ModelSettings(
         models,
         # A hook must answer before its client gives up.

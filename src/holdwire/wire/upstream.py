@@ -1,7 +1,9 @@
 """An HTTP client that talks to one configured server, and to nothing else."""
 
 import contextlib
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -9,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from holdwire.errors import HoldwireError
-from holdwire.wire.asgi import BodyTooLarge, Headers, Receive, Send
+from holdwire.wire.asgi import BodyTooLarge, Headers, Receive, Send, header
 from holdwire.wire.loopback import is_loopback
 
 CONNECT_SECONDS = 30
@@ -39,6 +41,14 @@ def _moved_within_origin(response: aiohttp.ClientResponse) -> URL | None:
         if response.status in (307, 308) and str(moved).startswith(f"{response.url.origin()}/"):
             return moved
     return None
+
+
+def retry_after(headers: Headers, default: float = 0) -> float:
+    """The seconds that a reply asks its client to wait."""
+    given = header(headers, b"retry-after")
+    with contextlib.suppress(ValueError, OverflowError):
+        return float(given) if given.isdigit() else parsedate_to_datetime(given).timestamp() - time.time()
+    return default
 
 
 class UpstreamReply:

@@ -121,7 +121,7 @@ class Channel:
             reply = await self.sender.request("GET", path=path)
         try:
             return msgspec.json.decode(reply, type=kind)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise Undelivered(f"cannot read the reply of `{self.sender.host}`: {error}") from None
 
     async def _ask(self, approval: _Approval) -> GuildQuestion:
@@ -140,9 +140,8 @@ class Channel:
         """Go through one page of new messages, oldest first. The next round takes the next page."""
         query = {"sort_by": "id", "limit": PAGE, "types": "trigger_message,user_message"}
         query |= {"from_id": question.cursor} if question.cursor else {}
-        page = await self._request(
-            _Page, f"/sessions/{quote(question.session, '')}/events?{urlencode(query)}"
-        )
+        path = f"/sessions/{quote(question.session, '')}/events?{urlencode(query)}"
+        page = await self._request(_Page, path)
         for event in sorted(page.items, key=lambda event: event.id):
             answer = conversation.answer_in(event, self._guild) if question.seen else None
             if answer and (question.whole or not answer.approved):

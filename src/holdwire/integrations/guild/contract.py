@@ -1,13 +1,13 @@
 """What a Guild agent may send and what it gets back, and the same as OpenAPI 3.0 for Guild's importer."""
 
-import ipaddress
+import re
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
 
 from holdwire import __version__
+from holdwire.analysis import urls
 from holdwire.core.session import MAX_NAME
 from holdwire.errors import HoldwireError
 from holdwire.model import Verdict
@@ -46,17 +46,8 @@ class GuildDecision(Struct, frozen=True):
 
 
 def _require_public(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        host = parts.hostname or ""
-        usable = parts.scheme == "https" and "@" not in parts.netloc and not (parts.query or parts.fragment)
-    except ValueError:
-        host, usable = "", False
-    try:
-        public = ipaddress.ip_address(host).is_global
-    except ValueError:
-        public = "." in host and not host.endswith((".localhost", ".local", ".internal"))
-    if not (usable and public):
+    target = urls.target(url) if re.fullmatch(r"https://[^@?#\s]+", url, re.IGNORECASE) else None
+    if not (target and target.zone == "public"):
         raise HoldwireError(
             f"`{url}` is not a public https address",
             "Guild calls from its own machines: give the listener's address, such as https://guard.example.com",

@@ -76,9 +76,8 @@ def _texts(content: Any) -> list[str]:
 
 
 def is_question(event: GuildEvent, reference: str) -> bool:
-    return event.type in ("trigger_message", "user_message") and reference in str(
-        (event.content, event.content_parts)
-    )
+    is_message = event.type in ("trigger_message", "user_message")
+    return is_message and reference in str((event.content, event.content_parts))
 
 
 def _approver(event: GuildEvent, guild: Guild) -> str:
