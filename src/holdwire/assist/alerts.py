@@ -43,17 +43,14 @@ def note(control: Control, review: Review) -> Incident:
     incidents = Incidents(control)
     with control.database.transaction():
         incident = incidents.get(review.subject)
+        got_through = any(step.decisive and step.outcome == "ran" for step in incident.chain)
         if review.outcome == "quarantined" and incident.state != "open":  # closed while the model thought
             review = replace(review, outcome="advised")
-        elif review.outcome == "quarantined" and not any(
-            s.decisive and s.outcome == "ran" for s in incident.chain
-        ):
-            review = replace(review, outcome="killed")  # nothing got through
+        elif review.outcome == "quarantined" and not got_through:
+            review = replace(review, outcome="killed")
         Reviews(control).keep(review)
-        says = review.says
-        why = (
-            f"incident {incident.id}: {says}"  # in the detector's name, so that the incident's end undoes it
-        )
+        says, why = review.says, f"incident {incident.id}: {review.says}"
+        # It acts in the detector's name, so that the incident's end undoes it.
         if review.outcome == "killed":
             session = review.agent, incident.chain[-1].session
             if not control.containment().kills(*session):

@@ -22,7 +22,6 @@ from holdwire.review.models import Models
 from holdwire.review.prompts import Question, fence, opening, tidy
 from holdwire.review.usage import Use
 from holdwire.state import Control, versions
-from holdwire.state.versions import base_of
 
 MAX_REQUEST = 2000
 MOST_TOKENS = 3000
@@ -91,11 +90,8 @@ def tightened(text: str, rules: list[DraftRule]) -> str:
     before, changed = policy.parse(text), text
     taken = {rule.spec.id.lower() for rule in before.rules}
     for rule in rules:
-        keys = {
-            key: value
-            for key, value in msgspec.to_builtins(rule).items()
-            if value and value not in ("*", ["*"])
-        }
+        given = msgspec.to_builtins(rule)
+        keys = {key: value for key, value in given.items() if value and value not in ("*", ["*"])}
         if not keys.keys() - {"id", "verdict", "reason"}:
             raise HoldwireError(f"the rule `{tidy(rule.id, 60)}` would stop every call")
         if (encoded := msgspec.json.encode(keys)) != secrets.scrub(encoded):
@@ -143,7 +139,7 @@ async def draft(control: Control, run: Run, models: Models, request: str) -> Dra
             "the copilot only adds holds and denials; say it another way, or edit the policy",
         )
     diff = versions.diff(text, changed)
-    preview = Draft(request, answer.value.rules, diff, base_of(text), f"model {answer.model}", uses)
+    preview = Draft(request, answer.value.rules, diff, versions.base_of(text), f"model {answer.model}", uses)
     try:
         return replace(preview, backtest=await run(backtest, changed))
     except HoldwireError as error:
@@ -154,6 +150,6 @@ def apply(control: Control, rules: list[DraftRule], base: str, by: str) -> versi
     """Put a draft in force for a person who has seen it. It is checked again, as it has been outside."""
     with control.database.transaction():
         text = control.versions.text()
-        if base_of(text) != base:
+        if versions.base_of(text) != base:
             raise WrongState("the policy has changed since this draft", "draft it again")
         return control.versions.apply(tightened(text, rules), by, "drafted by a model")

@@ -13,7 +13,7 @@ from holdwire.assist import alerts, report
 from holdwire.assist.report import MAX_SQL, TEMPLATE, Query, Report
 from holdwire.errors import HoldwireError
 from holdwire.fleet import readonly, schema
-from holdwire.fleet.incidents import Incident, Incidents
+from holdwire.fleet.incidents import Incidents
 from holdwire.review.models import Models
 from holdwire.review.prompts import Question, briefly, fence, opening, tidy
 from holdwire.review.usage import Use
@@ -86,10 +86,8 @@ async def _query(run: Run, sql: str, by: str, parameters: Mapping[str, object] |
 
 
 def _allow(sql: str) -> None:
-    try:
-        from holdwire.assist.sql import allow
-    except ModuleNotFoundError:
-        raise HoldwireError("a model's queries need the `fleet` extra") from None
+    from holdwire.assist.sql import allow  # late, as sqlglot is slow to import
+
     allow(sql)
 
 
@@ -102,16 +100,13 @@ async def from_template(control: Control, run: Run, id: str) -> Report:
     reviews = await asyncio.to_thread(alerts.reviews_of, control, incident)
     values = {name: getattr(incident, name) for name in ("agent", "agents", "session", "time")}
     queries = [await _query(run, sql, TEMPLATE, values) for sql in STANDARD]
+    traced = incident.outbreak.receipts if incident.outbreak else []
+    queries += (Query(receipt.sql, "the tracer", receipt.ms, receipt.rows_read) for receipt in traced)
     return Report(
         incident.id, incident.title, time.time_ns() // 1000, TEMPLATE, False,
         "Built from a template and the queries below. No model wrote it.",
-        report.sections(incident, reviews), queries + _of_trace(incident), values,
+        report.sections(incident, reviews), queries, values,
     )  # fmt: skip
-
-
-def _of_trace(incident: Incident) -> list[Query]:
-    made = incident.outbreak.receipts if incident.outbreak else []
-    return [Query(receipt.sql, "the tracer", receipt.ms, receipt.rows_read) for receipt in made]
 
 
 def _evidence(draft: Report) -> str:
@@ -134,11 +129,8 @@ async def _by_model(models: Models, run: Run, draft: Report) -> Report:
         uses += answer.uses
         known = {query.sql for query in draft.queries}
         asked = dict.fromkeys(answer.value.queries[:QUERIES_A_ROUND] if answer.value else ())
-        made = [
-            await _query(run, sql, f"model {answer.model}")
-            for sql in asked
-            if tidy(sql, MAX_SQL) not in known
-        ]
+        new = [sql for sql in asked if tidy(sql, MAX_SQL) not in known]
+        made = [await _query(run, sql, f"model {answer.model}") for sql in new]
         if not made:
             break
         draft = replace(draft, queries=draft.queries + made)
@@ -148,16 +140,10 @@ async def _by_model(models: Models, run: Run, draft: Report) -> Report:
     draft = replace(draft, uses=uses)
     if answer.value is None:
         return replace(draft, note=f"{draft.note} A model was asked in vain ({answer.problem}).")
-    texts = astuple(answer.value)
-    return replace(
-        draft,
-        author=f"model {answer.model}",
-        by_model=True,
-        note=f"The prose is by model {answer.model}, which can be wrong. The lists are from the records.",
-        sections=[
-            replace(part, text=tidy(text, 1500)) for part, text in zip(draft.sections, texts, strict=True)
-        ],
-    )
+    author, texts = f"model {answer.model}", zip(draft.sections, astuple(answer.value), strict=True)
+    sections = [replace(part, text=tidy(text, 1500)) for part, text in texts]
+    note = f"The prose is by {author}, which can be wrong. The lists are from the records."
+    return replace(draft, author=author, by_model=True, note=note, sections=sections)
 
 
 async def write(control: Control, run: Run, id: str, models: Models | None, by: str) -> Report:

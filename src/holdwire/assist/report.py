@@ -142,9 +142,8 @@ def markdown(report: Report) -> str:
     blocks += ["## Receipts", _inert(f"The template's parameters: {values}.")]
     for number, query in enumerate(report.queries, 1):
         ran = f"{counted(query.rows_read, 'row')} read in {query.ms:,.0f} ms"
-        blocks.append(
-            _inert(f"Query {number}, by {query.by}: {f'not run: {query.problem}' if query.problem else ran}")
-        )
+        outcome = f"not run: {query.problem}" if query.problem else ran
+        blocks.append(_inert(f"Query {number}, by {query.by}: {outcome}"))
         blocks.append(f"    {visible(' '.join(query.sql.split()))}")
         if query.rows:
             rows = [list(map(_inert, row)) for row in (query.columns, *query.rows)]

@@ -11,7 +11,6 @@ import typer
 
 from holdwire.assist import copilot as drafting
 from holdwire.assist import investigator
-from holdwire.assist.copilot import Draft
 from holdwire.assist.report import Report, markdown
 from holdwire.cli import backtest, homes, output, remote
 from holdwire.cli.options import IncidentId, Json, Server
@@ -60,9 +59,8 @@ def report(
         with Control() as control, _store() as run:
             if use_model and settings.is_configured(control.home):
                 with homes.models() as models:
-                    written = asyncio.run(
-                        investigator.write(control, run, id, models, require_person(control))
-                    )
+                    person = require_person(control)
+                    written = asyncio.run(investigator.write(control, run, id, models, person))
             else:
                 written = asyncio.run(investigator.from_template(control, run, id))
     if out:
@@ -100,7 +98,7 @@ def copilot(
     return output.say(f"Policy version {version.number} is in force.")
 
 
-def _show(draft: Draft) -> None:
+def _show(draft: drafting.Draft) -> None:
     output.say(f"Drafted by {draft.author} ({described(draft.uses)}), and proven only to tighten.\n")
     output.say(f"{draft.diff}\n")
     if draft.backtest:

@@ -1,7 +1,6 @@
 """`holdwire model`."""
 
 import os
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -84,9 +83,8 @@ def use(
         with Models(settings.load(choice.over(os.environ)), control) as models:
             if failed := [each for each in _try(models) if each.problem]:
                 problem = f"{failed[0].model} gave no usable answer: {failed[0].problem}"
-                raise HoldwireError(
-                    problem, f"check the endpoint, the id and {prefix}_KEY; nothing was saved"
-                )
+                help = f"check the endpoint, the id and {prefix}_KEY; nothing was saved"
+                raise HoldwireError(problem, help)
         control.act("model.use", person, name, release=release)
         path = settings.save(control.home, choice)
     lead = f"{name} now reviews marked calls. {SENDS}"
@@ -105,10 +103,9 @@ def off(json: Json = False) -> None:
 
 
 def _restart(home: Path, quiet: bool) -> None:
-    if sys.platform != "win32":
-        from holdwire.doors.hooks import launch
+    from holdwire.doors.hooks import launch
 
-        launch.stop(home)
+    launch.stop(home)
     if not quiet:
         output.say("Hooks follow this at once. Restart any other guard that is running.")
 
