@@ -11,7 +11,6 @@ from holdwire.cli.options import Base, Json
 from holdwire.cli.output import print_json, say, warn
 from holdwire.cli.repo_protect import as_person
 from holdwire.errors import HoldwireError
-from holdwire.home import locate
 from holdwire.ledger.signing import BadSignature, Signer, own_public_key, parse_public_key
 from holdwire.repo import changes, ci, git, records
 
@@ -74,8 +73,8 @@ def verify(
     from holdwire.repo import attest
 
     root = git.require_root(Path.cwd())
-    path = file or attest.newest(locate(), root)
-    trusted = parse_public_key(key.strip()) if key else None if integrity else own_public_key(locate())
+    path = file or attest.newest(home.locate(), root)
+    trusted = parse_public_key(key.strip()) if key else None if integrity else own_public_key(home.locate())
     if trusted is None and not integrity:
         raise HoldwireError(
             "this machine has no key to trust", help="give the signer's public key with --key"

@@ -18,6 +18,7 @@ from holdwire.ledger.signing import BadSignature, Signer, is_signed_dsse
 from holdwire.repo import git
 from holdwire.repo.gate import GateOutcome, GateReport
 from holdwire.repo.view import FileTree
+from holdwire.runtime.git import git_mode
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT = "https://in-toto.io/Statement/v1"
@@ -73,12 +74,12 @@ def tree(root: Path, output: Path | None = None, envelope: bytes | None = None) 
         file = root / path
         if file == output:
             continue
+        mode = git_mode(file.lstat().st_mode)
         if file.is_symlink():
-            mode, digest = "120000", hashlib.sha256(os.fsencode(os.readlink(file))).hexdigest()
+            digest = hashlib.sha256(os.fsencode(os.readlink(file))).hexdigest()
         elif file.is_dir():  # a submodule, or a repository inside this one
             mode, digest = "160000", tree(file)[0] if (file / ".git").exists() else ""
         else:
-            mode = "100755" if file.stat().st_mode & 0o100 else "100644"
             with file.open("rb") as content:
                 digest = hashlib.file_digest(content, "sha256").hexdigest()
         if digest == own:

@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import re
+import stat
 import subprocess
 import tempfile
 import threading
@@ -31,6 +32,11 @@ _ADDED = re.compile(rb"^ ?\++(.*)", re.M)
 
 class Unanswered(HoldwireError):
     """Git is missing, failed, took too long or printed too much."""
+
+
+def git_mode(mode: int) -> str:
+    """The mode that git records for a file or a link."""
+    return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
 
 
 def read_batch(output: bytes) -> dict[str, bytes]:

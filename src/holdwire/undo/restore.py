@@ -8,7 +8,7 @@ from pathlib import Path
 
 from holdwire.home import write_atomic
 from holdwire.model import Loss
-from holdwire.runtime.git import Repository
+from holdwire.runtime.git import Repository, git_mode
 from holdwire.undo.snapshot import ABSENT, STASH, Entry, GitState, Ref, Snapshot, Work
 from holdwire.undo.store import Store
 from holdwire.undo.survey import exactly, is_committed, obstacle, status_of, survey
@@ -80,9 +80,10 @@ def differs(store: Store, entry: Entry) -> bool:
     if status is None or entry.mode == ABSENT:
         return bool(status) != bool(entry.mode)
     if entry.blob:  # it was no unsaved work, so it mostly only fills a gap
-        mode = "120000" if stat.S_ISLNK(entry.mode) else "100755" if entry.mode & stat.S_IXUSR else "100644"
         is_alike = stat.S_IFMT(status.st_mode) == stat.S_IFMT(entry.mode)
-        return entry.exact and not (is_alike and is_committed(path, status, (mode, entry.blob)))
+        return entry.exact and not (
+            is_alike and is_committed(path, status, (git_mode(entry.mode), entry.blob))
+        )
     if stat.S_ISDIR(entry.mode):
         return not stat.S_ISDIR(status.st_mode)
     return status.st_mode != entry.mode or not store.matches(entry)

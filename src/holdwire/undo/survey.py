@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from holdwire.analysis.paths import UNKNOWN, is_pattern
 from holdwire.analysis.programs import pattern, words
 from holdwire.model import Loss
-from holdwire.runtime.git import Repository
+from holdwire.runtime.git import Repository, git_mode
 from holdwire.undo import snapshot
 from holdwire.undo.snapshot import ABSENT, STASH, Entry, GitState, Ref, Staged, Unsaved, Work
 
@@ -123,11 +123,10 @@ def _base(path: str) -> str:
 def is_committed(path: str, status: os.stat_result, committed: Committed) -> bool:
     """By its bytes, so that no filter or index flag can make changed content look safe."""
     mode, blob = committed
-    is_link = stat.S_ISLNK(status.st_mode)
-    if mode != ("120000" if is_link else "100755" if status.st_mode & stat.S_IXUSR else "100644"):
+    if mode != git_mode(status.st_mode):
         return False
     digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % status.st_size)
-    if is_link:
+    if stat.S_ISLNK(status.st_mode):
         digest.update(os.readlink(os.fsencode(path)))
     else:
         with open(path, "rb", 0) as file:
@@ -176,9 +175,8 @@ class _Survey:
         """Paths that would be deleted or overwritten."""
         if not (paths := [path for loss in losses for path in self._expand(loss.path)]):
             return
-        committed = (
-            {} if any(is_within(root + "/.git", path) for path in paths) else self.committed(root, paths)
-        )
+        takes_git = any(is_within(root + "/.git", path) for path in paths)
+        committed = {} if takes_git else self.committed(root, paths)
         for path in paths:
             self.add(path, root, committed, named=True)
 
@@ -288,9 +286,8 @@ class _Survey:
 
     def _edits(self, repository: Repository, paths: list[str]) -> None:
         root = repository.root
-        if os.path.exists(root + "/.gitmodules") and repository.run(
-            "config", "--bool", "submodule.recurse", failures=(1,)
-        ).startswith(b"true"):
+        recurses = "config", "--bool", "submodule.recurse"
+        if os.path.exists(root + "/.gitmodules") and repository.run(*recurses, failures=(1,)) == b"true\n":
             raise Unsaved("`submodule.recurse` is set, and the changes in submodules are not saved")
         repository.disable_filters()
         head = _head(repository)

@@ -13,7 +13,7 @@ from holdwire.repo.view import FileTree
 MAX_BYTES = 1 << 20  # a larger file is generated, and is read only for secrets
 MAX_FINDINGS = 5000  # of one check in one file
 
-_CHECKS: tuple[Callable[[SourceFile], Iterable[Diagnostic]], ...] = (
+_CHECKS = (
     structure.check, silencing.handlers, silencing.suppressions, imports.check, skills.check, docker.check,
     workflows.check,
 )  # fmt: skip
@@ -42,6 +42,7 @@ def run(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Di
     sources = _sources(view, paths, settings)[::-1]
     texts = (each for each in sources if _is_own_text(each) and len(each.data) <= MAX_BYTES)
     spelt = partial(spelling.check, spelling.look_up(view, settings, texts))
+    checks: list[Callable[[SourceFile], Iterable[Diagnostic]]] = [*_CHECKS, spelt]
     while sources:
         source = sources.pop()  # so that its syntax tree is freed
         yield from _secrets(source)
@@ -50,7 +51,7 @@ def run(view: FileTree, paths: list[str], settings: RepoSettings) -> Iterator[Di
         try:
             if len(source.data) > MAX_BYTES and source.language:
                 raise FileTooLarge(f"is over {MAX_BYTES >> 20} MB")
-            for check in (*_CHECKS, spelt) if len(source.data) <= MAX_BYTES else ():
+            for check in checks if len(source.data) <= MAX_BYTES else ():
                 found = list(islice(check(source), MAX_FINDINGS + 1))
                 yield from found[:MAX_FINDINGS]
                 if len(found) > MAX_FINDINGS:
