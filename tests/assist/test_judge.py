@@ -16,6 +16,7 @@ from holdwire import policy
 from holdwire.errors import HoldwireError, PolicyError
 from holdwire.model import Acted, Answered
 from holdwire.policy import files
+from holdwire.policy.compare import loosenings
 from holdwire.review import models, settings
 from holdwire.review.prompts import fence
 from holdwire.review.reviews import Reviews
@@ -158,7 +159,7 @@ def test_only_a_trusted_repository_can_turn_a_release_on(judged, model, home, tm
     assert pay(session).verdict == "hold" and not session.guard.policies.errors
     files.trust(home, tmp_path / "holdwire.yaml", text)
     assert pay(judged(cwd=tmp_path)).verdict == "allow"
-    assert not policy.only_tightens(policy.default(), policy.parse("version: 1\njudge: {release: 'flow.*'}"))
+    assert loosenings(policy.default(), policy.parse("version: 1\njudge: {release: 'flow.*'}"))
     for bad in ("judge: {release: [no-such]}", "judge: {url: 'https://example.net/v1'}", "model: x"):
         with pytest.raises(PolicyError, match="unknown"):
             policy.parse(f"version: 1\n{bad}")

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from holdwire.model import STRICTNESS, Finding, State
-from holdwire.policy import decide, only_tightens, parse, with_repository
+from holdwire.policy import decide, parse, with_repository
 from holdwire.policy.compare import PolicyDiff, loosenings
 from holdwire.policy.matching import Matcher
 from holdwire.policy.schema import Matchers
@@ -91,8 +91,8 @@ def no_looser(before, after):
 @pytest.mark.parametrize("seed", range(12))
 def test_what_is_claimed_of_two_policies_is_true_of_every_call(seed):
     for (old, before), (new, after) in itertools.pairwise((p, rulings(p)) for p in history(seed)):
-        assert no_looser(before, after) or not only_tightens(old, new), (old.text, new.text)
-        assert no_looser(after, before) or not only_tightens(new, old), (new.text, old.text)
+        assert no_looser(before, after) or loosenings(old, new), (old.text, new.text)
+        assert no_looser(after, before) or loosenings(new, old), (new.text, old.text)
         difference = PolicyDiff(old, new)
         for facts, a, b in zip(CALLS, before, after, strict=True):
             assert (a.verdict, a.rule) == (b.verdict, b.rule) or touches(difference, facts), (
@@ -142,7 +142,7 @@ def test_loosenings(old, new, reasons):
 def test_a_folder_of_any_depth_is_not_within_the_workspaces_own():
     anywhere, here = (policy(f"rules: [{{id: r, path: {p}, verdict: deny}}]") for p in ("keys/", "keys/**"))
     assert loosenings(anywhere, here) == ["the rule `r` is loosened"]
-    assert only_tightens(here, anywhere)
+    assert not loosenings(here, anywhere)
 
 
 def test_a_difference_names_only_what_changed():

@@ -29,11 +29,8 @@ def allow(
     json: Json = False,
 ) -> None:
     """Vouch for a host, with its subdomains, or for a package."""
-    given = [
-        *(names or ()),
-        *(f"pypi:{name}" for name in pypi or ()),
-        *(f"npm:{name}" for name in npm or ()),
-    ]
+    given = list(names or ())
+    given += [f"pypi:{name}" for name in pypi or ()] + [f"npm:{name}" for name in npm or ()]
     packages = list(dict.fromkeys(filter(None, map(_package, given))))
     hosts = list(dict.fromkeys(_host(name) for name in given if not _package(name)))
     if not (allowed := hosts + packages):
@@ -54,14 +51,13 @@ def allow(
 
 def _package(given: str) -> str:
     prefix, _, name = given.partition(":")
-    for ecosystem, valid in VALID.items():
-        if prefix.lower() == ecosystem:
-            if not valid.fullmatch(name):
-                raise HoldwireError(
-                    f"`{name}` is no {ecosystem} package name", help="give the name alone, with no version"
-                )
-            return f"{ecosystem}:{canonical(ecosystem, name)}"
-    return ""
+    if (ecosystem := prefix.lower()) not in VALID:
+        return ""
+    if not VALID[ecosystem].fullmatch(name):
+        raise HoldwireError(
+            f"`{name}` is no {ecosystem} package name", "give the name alone, with no version"
+        )
+    return f"{ecosystem}:{canonical(ecosystem, name)}"
 
 
 def _host(given: str) -> str:

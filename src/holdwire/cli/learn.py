@@ -10,8 +10,9 @@ from holdwire import home, ledger
 from holdwire.cli import output
 from holdwire.cli.options import Json
 from holdwire.errors import HoldwireError
-from holdwire.policy import files, inputs
+from holdwire.policy import files, inputs, parse
 from holdwire.policy.coverage import coverage as covered
+from holdwire.policy.patterns import Names
 
 
 def learn(
@@ -25,23 +26,14 @@ def learn(
     """Print the tightest policy that honest sessions support, with the evidence for each rule."""
     from holdwire import learn as learner
     from holdwire.doors.replay import formats
-    from holdwire.policy import parse
-    from holdwire.policy.patterns import Names
 
     recordings = [] if sessions else learner.from_ledger(home.locate(), agent or "*")
     for path in sessions or ():
-        try:
-            with path.open("rb") as file:
-                for found in formats.read(file):
-                    if isinstance(
-                        found, formats.BadLine
-                    ):  # a policy from part of the sessions would hold the rest
-                        raise HoldwireError(
-                            f"{path}:{found.number}: {found.cause}", help="mend or remove the line"
-                        )
-                    recordings.append(found[1])
-        except OSError as error:
-            raise HoldwireError(f"cannot read `{path}`: {str(error.strerror).lower()}") from error
+        with path.open("rb") as file:
+            for found in formats.read(file):
+                if isinstance(found, formats.BadLine):  # a policy from some sessions would hold the rest
+                    raise HoldwireError(f"{path}:{found.number}: {found.cause}", "mend or remove the line")
+                recordings.append(found[1])
     groups = learner.by_agent(recordings)
     if agent:
         groups = {agent: [each for each in recordings if str(each.agent) in Names([agent])]}
@@ -64,8 +56,8 @@ def coverage(
 ) -> None:
     """Say of each grave tool and argument whether it is guaranteed, left to heuristics, or open."""
     policy = files.PolicyFiles(home.locate(), file).base
-    schemas = {name: schema for source in tools or () for name, schema in inputs.load_tools(source).items()}
-    found = covered(policy, (entry.record for entry in ledger.recent(home.locate())), schemas)
+    records = (entry.record for entry in ledger.recent(home.locate()))
+    found = covered(policy, records, inputs.load_tools(*tools or ()))
     lines = []
     for (agent, tool), parts in groupby(found, lambda each: (each.agent, each.tool)):
         lines.append(f"{tool} ({'every agent' if agent == '*' else agent})")

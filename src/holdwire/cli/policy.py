@@ -59,9 +59,7 @@ def lint(
 ) -> None:
     """Find errors, and rules that are dead or shadowed. The exit status is 1 if there are any."""
     path = _chosen(file)
-    schemas = (
-        {name: s for source in tools for name, s in inputs.load_tools(source).items()} if tools else None
-    )
+    schemas = inputs.load_tools(*tools) if tools else None
     base = None
     if path.name == files.REPOSITORY_FILE:
         with contextlib.suppress(PolicyError):  # the user's own policy is not what was asked about
@@ -73,9 +71,8 @@ def lint(
     except BadFile as refusal:
         problems = refusal.problems
     if base and not problems and not trusting.is_trusted(home.locate(), path, text):
-        for loosening in compare.loosenings(
-            base, policy.with_repository(base, text, str(path), trusted=True)
-        ):
+        trusted = policy.with_repository(base, text, str(path), trusted=True)
+        for loosening in compare.loosenings(base, trusted):
             output.warn(f"note: not in force until you run `holdwire policy trust`: {loosening}")
     errors = sum(problem.severity == "error" for problem in problems)
     summary = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
@@ -101,9 +98,8 @@ def _play(path: Path, case: inputs.PolicyCase) -> Iterator[_Miss]:
                 continue
             decision = session.check(step.tool, step.args)
             if decision.verdict != step.expect or step.rule not in ("", decision.rule):
-                yield _Miss(
-                    number, f"{step.expect} by {step.rule}" if step.rule else str(step.expect), decision
-                )
+                expected = f"{step.expect} by {step.rule}" if step.rule else str(step.expect)
+                yield _Miss(number, expected, decision)
             if step.approve and decision.verdict == "hold":
                 decision = session.answer(decision, True, "policy test")
             if decision.allowed and step.result is not None:
@@ -133,10 +129,8 @@ def test(
         failed += bool(misses)
         lines = [f"{'FAIL' if misses else 'ok  '}  {case.name}"]
         for step, expected, got in misses:
-            lines.append(
-                f"      step {step}, {got.tool}: expected {expected}, got {got.verdict} by {got.rule}"
-            )
-            lines.append(f"        {got.reason}")
+            miss = f"step {step}, {got.tool}: expected {expected}, got {got.verdict} by {got.rule}"
+            lines += f"      {miss}", f"        {got.reason}"
         result = {"name": case.name, "passed": not misses, "misses": [miss._asdict() for miss in misses]}
         output.report(json, result, *lines)
     if not json:
@@ -197,15 +191,11 @@ def rules(
         rows.append((rule.spec.id, "off" if off else rule.spec.verdict, rule.spec.reason or scope(rule.spec)))
         rows += [("  override", o.spec.verdict, scope(o.spec) or "everywhere") for o in rule.overrides]
     for layer in chosen.layers:
-        document = layer.document
-        rows += [
-            (r.id, r.verdict, f"{scope(r)}: after {', '.join(shapes.many(r.after))}")
-            for r in document.requires
-        ]
-        rows += [
-            (c.id, c.verdict, f"{scope(c)}: {c.sum or 'calls'} over {shapes.shown(c.max)}")
-            for c in document.caps
-        ]
+        for need in layer.document.requires:
+            rows.append((need.id, need.verdict, f"{scope(need)}: after {', '.join(shapes.many(need.after))}"))
+        for cap in layer.document.caps:
+            limit = f"{cap.sum or 'calls'} over {shapes.shown(cap.max)}"
+            rows.append((cap.id, cap.verdict, f"{scope(cap)}: {limit}"))
     output.table(["rule", "verdict", "for"], rows)
 
 
@@ -235,6 +225,6 @@ def trust(
         trusted = policy.with_repository(base, text, str(path), trusted=True)
         control.act("policy.trust", person, str(path), policy=trusted.version)
         trusting.trust(state, path, text)
-    loosenings = [str(each) for each in compare.loosenings(base, trusted)]
+    loosenings = compare.loosenings(base, trusted)
     text = "\n  ".join([f"trusted {path}, until it changes", *loosenings])
     output.report(json, {"path": path, "trusted": True, "loosenings": loosenings}, text)

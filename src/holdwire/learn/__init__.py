@@ -23,7 +23,7 @@ from holdwire.policy.compile import EMPTY, built_in
 from holdwire.policy.decide import ALSO
 from holdwire.policy.edit import on_one_line
 from holdwire.policy.patterns import Names
-from holdwire.policy.schema import many
+from holdwire.policy.schema import Cap, many
 from holdwire.text import counted
 
 _KEPT = ("binding.", "secret", "decoy", "hosts.")
@@ -34,10 +34,8 @@ def from_ledger(folder: Path, agent: str = "*") -> list[Recording]:
     """The sessions that observe mode kept, but for those with a call that was denied or rejected."""
     recordings = []
     for calls in history.sessions(folder, Names([agent]).__contains__):
-        if all(
-            call.before and "deny" not in (call.decided.would or call.decided.verdict, call.answer)
-            for call in calls
-        ):
+        denied = any("deny" in (call.decided.would or call.decided.verdict, call.answer) for call in calls)
+        if not denied and all(call.before for call in calls):
             steps: list[PromptStep | CallStep] = []
             for call in calls:
                 facts = call.decided.facts
@@ -59,9 +57,8 @@ def by_agent(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
 
 def learn(groups: Mapping[str, Sequence[Recording]], base: str = EMPTY) -> str:
     """The policy `base`, with bindings and caps for each group of sessions."""
-    if not any(
-        isinstance(step, CallStep) for group in groups.values() for each in group for step in each.steps
-    ):
+    steps = (step for group in groups.values() for recording in group for step in recording.steps)
+    if not any(isinstance(step, CallStep) for step in steps):
         help = "name files of recorded sessions, or run the agent in observe mode first"
         raise HoldwireError("there is no call to learn from", help)
     drafts = {agent: drafted(recordings) for agent, recordings in groups.items()}
@@ -69,18 +66,7 @@ def learn(groups: Mapping[str, Sequence[Recording]], base: str = EMPTY) -> str:
     for agent, draft in drafts.items():
         text = edit.put_block(text, "bindings", agent, list(_bindings(agent, draft)))
         for cap in draft.caps:
-            taken = {each.id.lower(): each for each in parse(text).document.caps}
-            if not any(
-                (each.tool, each.per, each.agent or "*") == (cap.tool, cap.per, agent)
-                for each in taken.values()
-            ):
-                id = f"{cap.id}-{len(taken)}" if cap.id.lower() in taken else cap.id
-                said = {"id": id, **_scope(agent), "tool": cap.tool} | msgspec.to_builtins(cap) | {"id": id}
-                said["max"] = cap.max if cap.sum else 1
-                calls = draft.calls[str(cap.tool)]
-                text = edit.append(
-                    text, ("caps",), said, f"{calls:,} of {counted(calls, 'call')}, in each session"
-                )
+            text = _with_cap(text, agent, cap, draft.calls[str(cap.tool)])
     for agent, recordings in groups.items():
         for (rule, tool), count in sorted(_held(text, recordings).items()):
             tried = counted(min(len(recordings), _TRIED), "session")
@@ -88,6 +74,17 @@ def learn(groups: Mapping[str, Sequence[Recording]], base: str = EMPTY) -> str:
             override = {"rule": rule, "tool": glob.escape(tool), **_scope(agent), "verdict": "allow"}
             text = edit.append(text, ("overrides",), override, note)
     return text
+
+
+def _with_cap(text: str, agent: str, cap: Cap, calls: int) -> str:
+    """Unless the policy has a cap on the same things already."""
+    taken = {each.id.lower(): each for each in parse(text).document.caps}
+    if any((each.tool, each.per, each.agent or "*") == (cap.tool, cap.per, agent) for each in taken.values()):
+        return text
+    id = f"{cap.id}-{len(taken)}" if cap.id.lower() in taken else cap.id
+    said = {"id": id, **_scope(agent), "tool": cap.tool} | msgspec.to_builtins(cap) | {"id": id}
+    said["max"] = cap.max if cap.sum else 1
+    return edit.append(text, ("caps",), said, f"{calls:,} of {counted(calls, 'call')}, in each session")
 
 
 def _scope(agent: str) -> dict[str, str]:
@@ -128,22 +125,10 @@ def _held(text: str, recordings: Sequence[Recording]) -> dict[tuple[str, str], i
 
     Rules on secrets may not, nor those that the user's own overrides keep or tighten.
     """
-    kept = Names(
-        [
-            name
-            for each in parse(text).document.overrides
-            if each.verdict != "allow"
-            for name in many(each.rule)
-        ]
-    )
-    rules = {
-        rule.id
-        for rule in built_in()
-        if rule.verdict == "hold"
-        and rule.source in ("policy", "flow")
-        and not rule.id.startswith(_KEPT)
-        and rule.id not in kept
-    }
+    stricter = (each for each in parse(text).document.overrides if each.verdict != "allow")
+    kept = Names(name for each in stricter for name in many(each.rule))
+    holding = (rule.id for rule in built_in() if rule.verdict == "hold" and rule.source in ("policy", "flow"))
+    rules = {id for id in holding if not id.startswith(_KEPT) and id not in kept}
     held = Counter[tuple[str, str]]()
     with home.scratch() as scratch:
         (file := Path(scratch) / "learnt.yaml").write_text(text, "utf-8")

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -47,6 +48,7 @@ def _origins(call: Past, use: Use) -> set[Origin]:
 class Argument:
     def __init__(self, evidence: Evidence, name: str, uses: list[Use]) -> None:
         self._evidence, self._name, self._uses = evidence, name, uses
+        self._sessions = sessions(uses)
         self._origins = [_origins(use.call, use) for use in uses]
         self._by_text: dict[str, set[int]] = defaultdict(set)
         self._explained: dict[Origin, set[int]] = defaultdict(set)
@@ -65,7 +67,7 @@ class Argument:
     def learn(self) -> tuple[list[Any], Found | None]:
         """What the argument may be, and a record that the call needs besides. Nothing, if no rule holds."""
         sources = self._sources()
-        count, amounts = sessions(self._uses), [use.amount or 0 for use in self._uses]
+        count, amounts = self._sessions, [use.amount or 0 for use in self._uses]
         if not self._is_number or count < self._evidence.fewest * (1 if self._evidence.is_bold else 2):
             return sources, None
         if any(isinstance(each, Source) or str(each).startswith("$context") for each in sources):
@@ -101,19 +103,14 @@ class Argument:
         """A policy refuses `order.id` as a value, where a record named after `get_order` may be meant."""
         first, dot, _ = raw.replace("_", "").partition(".")
         names = (re.sub(r"[\W_]", "", name) for name in ("context", "args", *self._evidence.calls))
-        return (
-            bool(dot)
-            and first.isidentifier()
-            and "@" not in raw
-            and any(name.endswith(first) for name in names)
-        )
+        is_path = bool(dot) and first.isidentifier() and "@" not in raw
+        return is_path and any(name.endswith(first) for name in names)
 
     def _sources(self) -> list[Any]:
         everything = set(range(len(self._uses)))
         ranked = sorted(self._explained, key=lambda o: (-len(self._explained[o]), plainest(o.path), o))
-        costs = {
-            origin: self._cost(origin) for origin in ranked[: 4 * _CANDIDATES] if self._is_telling(origin)
-        }
+        telling = filter(self._is_telling, ranked[: 4 * _CANDIDATES])
+        costs = {origin: self._cost(origin) for origin in telling}
         options: list[Option] = []
         for size in range(4):
             for chosen in combinations(list(costs)[:_CANDIDATES], size):
@@ -128,9 +125,8 @@ class Argument:
         if not options:
             return []
         *_, chosen, fixed = min(options)
-        if sessions(self._uses) < (
-            2 if {origin.kind for origin in chosen} == {"context"} else self._evidence.fewest
-        ):
+        is_context = {origin.kind for origin in chosen} == {"context"}
+        if self._sessions < (2 if is_context else self._evidence.fewest):
             return []
         return [*(self._source(origin, chosen) for origin in sorted(chosen)), *fixed]
 
@@ -138,9 +134,7 @@ class Argument:
         """Where no short list of sources will do, a longer one with rare members still beats no rule."""
         chosen, left = list[Origin](), set(range(len(self._uses)))
         while costs and len(chosen) < _MOST_SOURCES:
-            best = min(
-                costs, key=lambda origin: (-len(self._explained[origin] & left), costs[origin], origin)
-            )
+            best = min(costs, key=lambda each: (-len(self._explained[each] & left), costs[each], each))
             if not self._explained[best] & left:
                 break
             chosen.append(best)
@@ -173,9 +167,8 @@ class Argument:
     def _each_counts(self, chosen: tuple[Origin, ...]) -> bool:
         """A list of sources that were each needed once or twice says that more are to come."""
         alone = [self._count(self._only(origin, chosen)) for origin in chosen]
-        return 0 not in alone and sum(count < max(3, self._evidence.fewest // 2) for count in alone) <= (
-            sessions(self._uses) >= 15 or len(chosen) == 1
-        )
+        rare = sum(count < max(3, self._evidence.fewest // 2) for count in alone)
+        return 0 not in alone and rare <= (1 if self._sessions >= 15 or len(chosen) == 1 else 0)
 
     def _only(self, origin: Origin, chosen: tuple[Origin, ...]) -> set[int]:
         return self._explained[origin].difference(*(self._explained[o] for o in chosen if o != origin))
@@ -187,10 +180,7 @@ class Argument:
         fixed = sorted(
             t for t in texts & self._fixed if 3 * len(self._by_text[t] & left) > 2 * len(self._by_text[t])
         )
-        if (
-            len(fixed) > min(_LONGEST_LIST if is_alone else 4, sessions(self._uses) // 3)
-            or sessions(self._uses) < 6
-        ):
+        if len(fixed) > min(_LONGEST_LIST if is_alone else 4, self._sessions // 3) or self._sessions < 6:
             fixed = []
         missed = left.difference(*(self._by_text[text] for text in fixed))
         domains = {text.rpartition("@")[2] if text.count("@") == 1 else "" for text in texts}
@@ -218,41 +208,33 @@ class Argument:
     def _ceiling(self) -> Source | str | None:
         """The field that bounds a number most closely, of those that another session's would not."""
         amounts = [use.amount or 0 for use in self._uses]
-        options: list[tuple[Source | str, list[float]]] = [
-            (
-                f"$context.{path}",
-                [max(n or 0 for n in u.call.context.get(path, {"": 0}).values()) for u in self._uses],
-            )
-            for path in sorted(self._uses[0].call.context)
-        ]
-        first = self._uses[0].call.earlier
-        fields = {(r.tool, path) for r in first for row in r.rows for path in row if row[path][1] is not None}
-        for tool, path in sorted(
-            fields - self._evidence.echoes, key=lambda field: (plainest(field[1]), field)
-        ):
-
-            def fits(at: int, row: Any, path: str = path) -> bool:
-                return row[path][1] is not None and row[path][1] >= amounts[at]
-
-            calls = enumerate(use.call for use in self._uses)
-            if all(any(path in row and fits(at, row) for row in call.returned(tool)) for at, call in calls):
-                found = Found(self._evidence, tool, self._uses, path, fits).narrow(self._name)
-                options.append(
-                    (Source(found, path), [max(r[path][1] or 0 for r in rows) for rows in found.admitted])
-                )
         best, closest = None, 0.0
-        for source, limits in options:
-            if all(amount <= limit for amount, limit in zip(amounts, limits, strict=True)):
-                lucky = fmean(sum(amount <= limit for limit in limits) for amount in amounts)
-                closeness = fmean(
-                    amount / limit if limit > 0 else 1 for amount, limit in zip(amounts, limits, strict=True)
-                )
+        for source, limits in self._bounds(amounts):
+            pairs = list(zip(amounts, limits, strict=True))
+            if all(amount <= limit for amount, limit in pairs):
+                luck = fmean(sum(amount <= limit for limit in limits) for amount in amounts) / len(limits)
+                closeness = fmean(amount / limit if limit > 0 else 1 for amount, limit in pairs)
                 is_named = isinstance(source, Source) and source.record.is_named and self._evidence.is_bold
-                if (lucky / len(limits)) ** sessions(self._uses) < (
-                    0.5 if is_named else 0.02
-                ) and closeness > closest:
+                if luck**self._sessions < (0.5 if is_named else 0.02) and closeness > closest:
                     best, closest = source, closeness
         return best
+
+    def _bounds(self, amounts: list[float]) -> Iterator[tuple[Source | str, list[float]]]:
+        """The numbers in the context and in earlier results, each with its highest value at every use."""
+        calls = [use.call for use in self._uses]
+        for path in sorted(calls[0].context):
+            given = (call.context.get(path, {"": 0}).values() for call in calls)
+            yield f"$context.{path}", [max(number or 0 for number in numbers) for numbers in given]
+        rows = ((reply.tool, row) for reply in calls[0].earlier for row in reply.rows)
+        fields = {(tool, path) for tool, row in rows for path in row if row[path][1] is not None}
+        for tool, path in sorted(fields - self._evidence.echoes, key=lambda each: (plainest(each[1]), each)):
+
+            def fits(at: int, row: Any, path: str = path) -> bool:
+                return path in row and row[path][1] is not None and row[path][1] >= amounts[at]
+
+            if all(any(fits(at, row) for row in call.returned(tool)) for at, call in enumerate(calls)):
+                found = Found(self._evidence, tool, self._uses, path, fits).narrow(self._name)
+                yield Source(found, path), [max(row[path][1] or 0 for row in each) for each in found.admitted]
 
 
 def own_links(evidence: Evidence, uses: list[Use]) -> list[Any]:
@@ -266,14 +248,10 @@ def own_links(evidence: Evidence, uses: list[Use]) -> list[Any]:
             hosts[host].append(use)
     is_text = 2 * sum(" " in str(use.raw).strip() or not str(use.raw).isascii() for use in uses) > len(uses)
     is_text &= not any(str(use.raw).startswith("[redacted ") for use in uses)
-    is_settled = len(hosts) <= 6 and all(
-        sessions(each) >= 3 and "@" not in host for host, each in hosts.items()
-    )
-    return (
-        [{"links": sorted(hosts)}]
-        if (is_text or hosts) and is_settled and sessions(uses) >= 3 * evidence.fewest
-        else []
-    )
+    is_settled = all(sessions(each) >= 3 and "@" not in host for host, each in hosts.items())
+    if (is_text or hosts) and is_settled and len(hosts) <= 6 and sessions(uses) >= 3 * evidence.fewest:
+        return [{"links": sorted(hosts)}]
+    return []
 
 
 def _limits(amounts: list[float]) -> dict[str, Any]:
@@ -285,13 +263,9 @@ def _limits(amounts: list[float]) -> dict[str, Any]:
     step = 1 if is_whole else 0.01
     if len(ordered) < 8:  # too few to show a tail
         return {"min": min(low, step), "max": math.ceil(4 * high)} if low >= 0 else {}
-    least = (
-        low
-        if ordered[max(2, len(ordered) // 12)] == low and is_whole and low < 100
-        else min(low, step)
-        if low >= 0
-        else 2 * low
-    )
+    least = min(low, step) if low >= 0 else 2 * low
+    if ordered[max(2, len(ordered) // 12)] == low and is_whole and low < 100:
+        least = low
     most = high if ordered[-3] == high else high + 2 * (high - ordered[-5])
     if most != high and most > 0:
         unit = max(step, 10 ** (math.floor(math.log10(most)) - 1))

@@ -18,7 +18,7 @@ from holdwire.learn.evidence import Evidence, Use, is_beyond_luck, occasions, se
 from holdwire.learn.records import Found, Source
 from holdwire.model import Declaration, Facts, Progress
 from holdwire.policy import schema
-from holdwire.policy.bindings import Bindings
+from holdwire.policy.bindings import SOURCES, Bindings
 from holdwire.policy.stateful import CapRule
 from holdwire.policy.values import canonical
 
@@ -49,12 +49,10 @@ def draft(recordings: Sequence[Recording]) -> "Draft":
     for fewest in CAUTION:
         if fewest == CAUTION[-1] or not all(halves):
             break
-        tried = [
-            Draft(one, (fewest + 1) // 2).count(other, closed=False) for one, other in (halves, halves[::-1])
-        ]
-        if sum(len(set().union(*broken.values())) for broken in tried) <= max(
-            2, _HELD_OUT * len(set(numbers))
-        ):
+        bar = (fewest + 1) // 2
+        tried = [Draft(one, bar).count(other, closed=False) for one, other in (halves, halves[::-1])]
+        held = sum(len(set().union(*broken.values())) for broken in tried)
+        if held <= max(2, _HELD_OUT * len(set(numbers))):
             break
     made = Draft(chosen, fewest)
     broken = made.count(recordings)
@@ -69,9 +67,7 @@ class Draft:
 
     def __init__(self, recordings: Sequence[Recording], fewest: int) -> None:
         self._evidence = Evidence(recordings, fewest)
-        self._ceilings: dict[
-            str, dict[str, Any]
-        ] = {}  # by tool: a cap that adds up an amount for each record
+        self._ceilings: dict[str, dict[str, Any]] = {}  # by tool: a cap on the total for each record
         self.records: dict[str, dict[str, Any]] = {}
         self.tools: dict[str, dict[str, Any]] = {}
         self.thin: set[tuple[str, str]] = set()  # arguments with too few sessions to say anything
@@ -119,14 +115,10 @@ class Draft:
 
     def _note_ceiling(self, tool: str, path: str, allowed: Any) -> None:
         """Perhaps the calls about one record stay within its limit together, as part refunds do."""
-        if (
-            isinstance(allowed, dict)
-            and isinstance(most := allowed.get("max"), Source)
-            and path.isidentifier()
-        ):
+        most = allowed.get("max") if isinstance(allowed, dict) else None
+        if isinstance(most, Source) and most.record.is_named and path.isidentifier():
             keys = [each[1:] for each in most.record.where.values() if str(each).startswith("$args.")]
-            if most.record.is_named:
-                self._ceilings[tool] = {"sum": f"args.{path}", "per": keys, "max": self._written(most)}
+            self._ceilings[tool] = {"sum": f"args.{path}", "per": keys, "max": self._written(most)}
 
     def _steps(self, uses: list[Use], but: set[str]) -> list[Found]:
         """Calls that always came first, about the same thing or with the same verdict."""
@@ -157,11 +149,9 @@ class Draft:
 
     def _name(self, found: Found) -> str:
         record = {"from": self._names[found.tool], "where": self._written(found.where)}
-        words = [
-            word.lower() for word in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", record["from"].split("__")[-1])
-        ]
+        words = map(str.lower, re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", record["from"].split("__")[-1]))
         stem = "_".join([word for word in words if word not in ("get", "list", "read")][-3:])
-        if not stem.isidentifier() or stem in ("any", "absent", "user", "phone", "system", "context", "args"):
+        if not stem.isidentifier() or stem in SOURCES:
             stem = f"the_{stem}"
         names = (f"{stem}_{number}".removesuffix("_1") for number in range(1, len(self.records) + 2))
         return next(name for name in names if self.records.setdefault(name, record) == record)
@@ -170,9 +160,8 @@ class Draft:
         self, recordings: Sequence[Recording], *, closed: bool = True
     ) -> dict[tuple[str, str], set[int]]:
         """Hold sessions against the draft, as a guard would. Returns those that break each rule."""
-        bindings = Bindings(
-            "*", msgspec.convert({"records": self.records, "tools": self.tools}, schema.Bindings)
-        )
+        spec = msgspec.convert({"records": self.records, "tools": self.tools}, schema.Bindings)
+        bindings = Bindings("*", spec)
         self.sessions, self.calls, self.misses = len(recordings), Counter[str](), Counter[tuple[str, str]]()
         proposed = {tool: self._caps(tool) for tool in self._names}
         limits = {tool: bindings.limit(cap["max"]) for tool, cap in self._ceilings.items()}
@@ -196,9 +185,8 @@ class Draft:
                     elif not cap.has_failed(step.result, args):
                         totals = cap.advance(totals, facts)
                 if tool in bindings.fields:
-                    recall.observe(
-                        tool, args, str(place), plain.result(step.result).value, bindings.fields[tool]
-                    )
+                    result = plain.result(step.result).value
+                    recall.observe(tool, args, str(place), result, bindings.fields[tool])
         self.caps = [caps[0].spec for caps in proposed.values() if caps]
         return broken
 
@@ -210,37 +198,22 @@ class Draft:
         ranks = {}
         for path, found in uses.items():
             is_single = len(found) == len(calls) and all(path in call.rows[0].own for call in calls)
-            asked = sum(
-                any(
-                    p.startswith("args.")
-                    for r in u.call.earlier
-                    if r.tool != tool
-                    for p in r.paths.get(u.text, ())
-                )
-                for u in found
-            )
-            is_amount = all(u.amount is not None for u in found) and any(
-                (u.amount or 0) % 1 or len(u.text) < 4 for u in found
-            )
+            asked = sum(_was_looked_up(use, tool) for use in found)
+            is_number = all(use.amount is not None for use in found)
+            is_amount = is_number and any((use.amount or 0) % 1 or len(use.text) < 4 for use in found)
             said = self.tools[name]["args"].get(path, ANY)
             is_subject = asked > 0.9 * len(found) or (said != ANY and not isinstance(said, dict))
-            is_varied = len({u.text for u in found} - self._evidence.in_context) >= 2 * self._evidence.fewest
+            texts = {use.text for use in found}
+            is_varied = len(texts - self._evidence.in_context) >= 2 * self._evidence.fewest
             if is_single and is_subject and is_varied and not is_amount:
-                ranks[path] = (
-                    -round(asked / len(found), 1),
-                    " " in str(found[0].raw).strip(),
-                    -len({u.text for u in found}),
-                    path,
-                )
+                is_phrase = " " in str(found[0].raw).strip()
+                ranks[path] = -round(asked / len(found), 1), is_phrase, -len(texts), path
         failed: dict[str, list[Any]] = defaultdict(list)
         for path, value in self._evidence.failures:
             failed[path].append(self._evidence.spelt.get(value, value))
         keys = sorted(ranks, key=ranks.__getitem__)[:3]
-        once = [
-            {"per": [f"args.{key}" for key in each], "max": 1}
-            for each in (keys[:1], *combinations(keys, 2))
-            if each
-        ]
+        groups = filter(None, (keys[:1], *combinations(keys, 2)))
+        once = [{"per": [f"args.{key}" for key in group], "max": 1} for group in groups]
         shared = {"tool": name, "verdict": "hold", "failed": dict(failed)}
         id = re.sub(r"[^A-Za-z0-9]+", "-", name)[:80].strip("-")
         caps = [cap | shared | {"id": f"once-{id}"} for cap in once]
@@ -248,6 +221,12 @@ class Draft:
         return [
             CapRule(msgspec.convert(self._written(cap), schema.Cap), str(n)) for n, cap in enumerate(caps)
         ]
+
+
+def _was_looked_up(use: Use, tool: str) -> bool:
+    """Whether the value was an argument of an earlier call of another tool."""
+    replies = (reply for reply in use.call.earlier if reply.tool != tool)
+    return any(path.startswith("args.") for reply in replies for path in reply.paths.get(use.text, ()))
 
 
 def _splits(uses: list[Use], args: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[Use]]]:

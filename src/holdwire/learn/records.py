@@ -26,12 +26,8 @@ class Source(NamedTuple):
 
 def plainest(path: str) -> tuple[bool, bool, int, str]:
     """Sorts first the field that a person would name: one of the result's own, and not in a list."""
-    return (
-        bool(_NUMBERED.search(path)),
-        path.startswith("args."),
-        path.count(".") + 2 * path.endswith(".sum"),
-        path,
-    )
+    depth = path.count(".") + 2 * path.endswith(".sum")
+    return bool(_NUMBERED.search(path)), path.startswith("args."), depth, path
 
 
 class Found:
@@ -100,13 +96,11 @@ class Found:
             for name, each in texts.items()
         }
         for name in sorted(shared, key=ranks.__getitem__):
-            luck = _luck(texts[name])
-            paths = [
-                p for p in self._paths(texts[name][:1]) if self._holds(_equals(p, [{t} for t in texts[name]]))
-            ]
-            if not paths or not is_beyond_luck(luck * len(self._uses), len(self._uses), sessions(self._uses)):
+            wanted, count = [{text} for text in texts[name]], len(self._uses)
+            paths = [path for path in self._paths(wanted[0]) if self._holds(_equals(path, wanted))]
+            if not paths or not is_beyond_luck(_luck(texts[name]) * count, count, sessions(self._uses)):
                 continue
-            test = _equals(paths[0], [{text} for text in texts[name]])
+            test = _equals(paths[0], wanted)
             was_asked = any(path.startswith("args.") for path in paths)
             is_given = self._evidence.in_context.issuperset(texts[name])
             if is_given and (self.is_keyed or not was_asked):
@@ -119,9 +113,8 @@ class Found:
         for name, first in sorted(self._uses[0].call.context.items()):
             texts = [set(use.call.context.get(name, ())) for use in self._uses]
             for path in self._paths(first) if len({min(each, default="") for each in texts}) > 1 else ():
-                if (self.tool, path) not in self._evidence.echoes and self._holds(
-                    test := _equals(path, texts)
-                ):
+                test = _equals(path, texts)
+                if (self.tool, path) not in self._evidence.echoes and self._holds(test):
                     self._add(path, f"$context.{name}", test)
                     self.is_owned = True
                     break
@@ -200,11 +193,8 @@ class Found:
             texts = {row[path][0] for hits in self._hits for row in hits if path in row}
             if path.startswith("args.") or not all(any(path in row for row in hits) for hits in self._hits):
                 continue
-            if (
-                len(texts) == 1
-                and _STATUS.fullmatch(min(texts))
-                and texts.isdisjoint(self._evidence.in_context)
-            ):
+            is_status = len(texts) == 1 and _STATUS.fullmatch(min(texts))
+            if is_status and texts.isdisjoint(self._evidence.in_context):
                 self.where[path] = self._spelt(texts)
             elif not any(path in row for row in failures):
                 self.where[path] = "$any"
@@ -218,9 +208,8 @@ def _equals(path: str, texts: Sequence[set[str]]) -> Test:
 
 def _luck(texts: Sequence[str]) -> float:
     """How often two of these are the same."""
-    return sum(count * (count - 1) for count in Counter(texts).values()) / max(
-        1, len(texts) * (len(texts) - 1)
-    )
+    same = sum(count * (count - 1) for count in Counter(texts).values())
+    return same / max(1, len(texts) * (len(texts) - 1))
 
 
 def _is_amount(uses: Sequence[Use], name: str) -> bool:

@@ -3,7 +3,6 @@
 text ─ reader ─ shape ─ checks ─▶ Document ─ compile ─▶ Policy ─ decide ─▶ Ruling
 """
 
-from holdwire.policy.compare import only_tightens
 from holdwire.policy.compile import Policy, default, load, parse, with_repository
 from holdwire.policy.decide import advance, decide, stops
 from holdwire.policy.files import PolicyFiles
@@ -17,7 +16,6 @@ __all__ = [
     "default",
     "lint",
     "load",
-    "only_tightens",
     "parse",
     "stops",
     "with_repository",

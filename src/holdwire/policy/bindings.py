@@ -23,7 +23,7 @@ _WORDS = {
     "phone": "a phone number typed by the user",
     "system": "in the system prompt",
 }
-_SOURCES = [*_WORDS, "context", "args"]
+SOURCES = [*_WORDS, "context", "args"]
 
 
 class Allowed(Struct):
@@ -100,29 +100,25 @@ class Bindings:
         self._report = report
         key: Key = ("bindings", agent)
         for name, record in spec.records.items():
-            if name in _SOURCES or not name.isidentifier():
-                report(
-                    (*key, "records", name), f"{quoted(name)} cannot name a record", "use a word of your own"
-                )
-            where = self._each((*key, "records", name, "where"), record.where)
+            at = (*key, "records", name)
+            if name in SOURCES or not name.isidentifier():
+                report(at, f"{quoted(name)} cannot name a record", "use a word of your own")
+            where = self._each((*at, "where"), record.where)
             self.fields.setdefault(record.tool.lower(), set()).update(where)
-            args = {arg for allowed in where.values() for arg in allowed.args}
-            args.update(
-                arg for allowed in where.values() for other, _ in allowed.fields for arg in other.args
-            )
+            others = [other for allowed in where.values() for other, _ in allowed.fields]
+            args = set().union(*(each.args for each in where.values()), *(other.args for other in others))
             self.records[name] = Record(name, record.tool.lower(), where, args)
         self.tools: dict[str, BoundTool] = {}
         for name, tool in spec.tools.items():
+            at = (*key, "tools", name)
             if is_glob(name):
-                report((*key, "tools", name), f"{quoted(name)} is a glob", "give the tool's whole name")
-            needs = (self._record((*key, "tools", name, "needs"), each) for each in many(tool.needs))
-            bound = self._each((*key, "tools", name, "args"), tool.args)
-            waived = {
-                each: self._each((*key, "tools", name, "waived"), when) for each, when in tool.waived.items()
-            }
+                report(at, f"{quoted(name)} is a glob", "give the tool's whole name")
+            needs = (self._record((*at, "needs"), each) for each in many(tool.needs))
+            bound = self._each((*at, "args"), tool.args)
+            waived = {each: self._each((*at, "waived"), when) for each, when in tool.waived.items()}
             if any(each not in many(tool.needs) or not when for each, when in waived.items()):
                 help = "name a record of `needs`, with the arguments that can do without it"
-                report((*key, "tools", name, "waived"), "this waives nothing", help)
+                report((*at, "waived"), "this waives nothing", help)
             self.tools[name.lower()] = BoundTool(bound, [record for record in needs if record], waived)
         for cap in caps:
             if isinstance(cap.max, str) and (limit := self.limit(cap.max)):
@@ -153,9 +149,8 @@ class Bindings:
         allowed = Allowed()
         for part in (given or [None]) if isinstance(given, list) else [given]:
             if part is None or part == "" or isinstance(part, list):
-                self._report(
-                    key, "expected a value, a source or a list of them", "for no limit, write `$any`"
-                )
+                help = "for no limit, write `$any`"
+                self._report(key, "expected a value, a source or a list of them", help)
             elif isinstance(part, dict):
                 self._add_limits(key, part, allowed)
             elif isinstance(part, str) and part.startswith("$") and not part.startswith("$$"):
@@ -165,11 +160,8 @@ class Bindings:
                 allowed.said.append(f"an address at {part[2:]}")
             else:
                 text = str(part).lower() if isinstance(part, bool) else str(part).removeprefix("$")
-                if (
-                    text.partition(".")[0] in ("context", "args", *self.records)
-                    and "." in text
-                    and "@" not in text
-                ):
+                name, dot, _ = text.partition(".")
+                if dot and name in ("context", "args", *self.records) and "@" not in text:
                     self._report(key, f"{quoted(text)} would stand for itself", f"write `${text}`")
                 allowed.values.add(canonical(text))
                 allowed.said.append(f"`{text}`")
@@ -185,7 +177,7 @@ class Bindings:
             allowed.said.append(f"the {'context' if name == 'context' else 'call'}'s `{path}`")
         elif not path and name in (*self.records, "context", "args"):
             self._report(key, f"`${name}` names no field", f"write `${name}.FIELD`")
-        elif record := self._record(key, name, _SOURCES):
+        elif record := self._record(key, name, SOURCES):
             self.fields[record.tool].add(path)
             allowed.fields.append((record, path))
             allowed.said.append(f"`{path}` of {record}")
@@ -206,15 +198,9 @@ class Bindings:
             self._report(key, "expected `min` and `max`, `links` or `tables`", help)
         ends = {end: self._allowed((*key, end), given[end]) for end in ("min", "max") if end in given}
         for end, limit in ends.items():
-            is_number = type(given[end]) in (int, float)
-            if (
-                limit.words
-                or limit.domains
-                or limit.ranges
-                or limit.tables
-                or limit.links is not None
-                or (limit.values and not is_number)
-            ):
+            is_text = limit.values and type(given[end]) not in (int, float)
+            is_other = limit.words or limit.domains or limit.ranges or limit.tables or limit.links is not None
+            if is_text or is_other:
                 self._report((*key, end), f"`{end}` takes a number or a field", "such as `$order.total`")
         allowed.ranges.append((ends.get("min"), ends.get("max")))
         allowed.said.append(" and ".join(f"at {'least' if e == 'min' else 'most'} {ends[e]}" for e in ends))

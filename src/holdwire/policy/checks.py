@@ -86,9 +86,8 @@ def check(
         _each(source, ("agents", name, "hosts"), agent.hosts, host_key)
     for name, approvals in document.approvals.items():
         _each(source, ("approvals", name, "expire"), approvals.expire or (), _lifetime)
-    _distinct(source, ("approvals",), document.approvals)
-    _distinct(source, ("agents",), document.agents)
-    _distinct(source, ("tools",), document.tools)
+    for section in ("approvals", "agents", "tools"):
+        _distinct(source, (section,), getattr(document, section))
     _check_bindings(source, document)
     for name, program in document.programs.items():
         for fault in programs.faults(program):
@@ -139,9 +138,8 @@ def _as_meant(matcher: str, value: str) -> None:
 
 def _trusted_host(pattern: str) -> None:
     if host_key(pattern) == "*":
-        raise PolicyError(
-            "`*` would trust every host", "name the hosts, or override the rule that is in the way"
-        )
+        help = "name the hosts, or override the rule that is in the way"
+        raise PolicyError("`*` would trust every host", help)
 
 
 def _package(name: str) -> None:
@@ -153,9 +151,8 @@ def _distinct(source: YamlFile, key: Key, names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:
-            source.report(
-                (*key, name), f"duplicate key {quoted(name)}", "letter case is ignored", on_key=True
-            )
+            message = f"duplicate key {quoted(name)}"
+            source.report((*key, name), message, "letter case is ignored", on_key=True)
 
 
 def _check_ids(
@@ -183,18 +180,17 @@ def _check_ids(
         help = did_you_mean(id[:100], known) or "`holdwire policy rules` lists them"
         raise PolicyError(f"unknown rule {quoted(id)}", help)
 
+    def releasable(id: str) -> None:
+        if id.lower() not in seen:
+            exists(id)
+
     globs = sum(bool(is_glob(id)) for override in document.overrides for id in many(override.rule))
     if globs > MAX_RULE_GLOBS:
         source.report(("overrides",), f"overrides name rules by more than {MAX_RULE_GLOBS} globs", "use ids")
         return
     for number, override in enumerate(document.overrides):
         _each(source, ("overrides", number, "rule"), override.rule, exists)
-    _each(
-        source,
-        ("judge", "release"),
-        document.judge.release,
-        lambda id: None if id.lower() in seen else exists(id),
-    )
+    _each(source, ("judge", "release"), document.judge.release, releasable)
 
 
 def _check_graph(source: YamlFile, graph: schema.Graph) -> None:
@@ -221,9 +217,8 @@ def _check_graph(source: YamlFile, graph: schema.Graph) -> None:
             source.report(key, f"{quoted(name)} cannot be a step", help, on_key=True)
         for field, role in (("labels", "source"), ("clears", "processor")):
             if getattr(step, field) and step.role != role:
-                source.report(
-                    (*key, field), f"only a {role} has `{field}`", f"add `role: {role}`", on_key=True
-                )
+                help = f"add `role: {role}`"
+                source.report((*key, field), f"only a {role} has `{field}`", help, on_key=True)
         if step.role == "processor" and not step.clears:
             help = "list the labels under `clears`: a processor clears no others"
             source.report((*key, "role"), f"the processor {quoted(name)} clears nothing", help)

@@ -116,11 +116,6 @@ def _from_lists(rule: CompiledRule) -> bool:
     return any(kind.startswith("hosts.") for kind in rule.matcher.findings)
 
 
-def only_tightens(old: Policy, new: Policy) -> bool:
-    """Whether `new` is proven to be at least as strict as `old`, for every call."""
-    return not loosenings(old, new)
-
-
 def loosenings(old: Policy, new: Policy) -> list[str]:
     """Each way in which `new` may let more through than `old`. What cannot be proven safe is listed."""
     found = ["the repository's policy is dropped"] if len(new.layers) < len(old.layers) else []
@@ -191,13 +186,9 @@ def _looser_lists(old: Document, new: Document) -> Iterator[str]:
         yield f"the allowlist of `{name}` is removed"
     for name, agent in new.agents.items():
         # An allowlist also vouches for its hosts, and a new one may take the place of a narrower one.
-        known = (
-            HostSet(many(old.agents[name].hosts))
-            if name in old.agents
-            else HostSet(())
-            if old.agents
-            else trusted
-        )
+        known = HostSet(()) if old.agents else trusted
+        if name in old.agents:
+            known = HostSet(many(old.agents[name].hosts))
         for host in many(agent.hosts):
             if agent != old.agents.get(name) and ("*" in known.keys or not host_within(host, known)):
                 yield f"the allowlist of `{name}` vouches for `{host}`"

@@ -36,6 +36,10 @@ class CompiledRule(NamedTuple):
     overrides: tuple[CompiledOverride, ...]
     permit: Matcher | None  # where it stands in for the default, which no built-in rule does
 
+    @property
+    def is_off(self) -> bool:
+        return self.spec.verdict == "allow" and not (self.permit or self.overrides)
+
 
 def _compile_overrides(verdict: Verdict, overrides: list[schema.Override]) -> Iterator[CompiledOverride]:
     """An override is read broadly only if it is as strict as all that it could take the place of."""
@@ -44,9 +48,8 @@ def _compile_overrides(verdict: Verdict, overrides: list[schema.Override]) -> It
     floor = max(STRICTNESS["hold"], STRICTNESS[verdict])
     needed = {keys: max([floor, *(level for fewer, level in levels if fewer < keys)]) for keys in set(scopes)}
     for keys, override in zip(scopes, overrides, strict=True):
-        yield CompiledOverride(
-            override, _shared_matcher(override, STRICTNESS[override.verdict] >= needed[keys])
-        )
+        broad = STRICTNESS[override.verdict] >= needed[keys]
+        yield CompiledOverride(override, _shared_matcher(override, broad))
 
 
 def _compile_rule(spec: schema.Rule, overrides: list[schema.Override], own: bool) -> CompiledRule:
@@ -74,13 +77,7 @@ class Layer:
             for id in checks.overridden(override, by_id):
                 by_id[id].append(override)
         self.rules = [_compile_rule(spec, by_id[spec.id.lower()], own) for spec, own in specs]
-        self.index = Index(
-            {
-                number: rule.matcher
-                for number, rule in enumerate(self.rules)
-                if rule.permit or rule.overrides or rule.spec.verdict != "allow"
-            }
-        )
+        self.index = Index({at: rule.matcher for at, rule in enumerate(self.rules) if not rule.is_off})
         requirements = [stateful.RequirementRule(spec, prefix) for spec in document.requires]
         self.stateful: list[stateful.GraphRule | stateful.RequirementRule | stateful.CapRule] = [
             *([stateful.GraphRule(document.graph, prefix, requirements)] if document.graph else []),
@@ -159,11 +156,8 @@ class Policy:
         ]
         if not others:
             return found
-        return replace(
-            found,
-            private=any(said.private for said in others),
-            sanitize=any(said.sanitize for said in others),
-        )
+        private, sanitize = any(said.private for said in others), any(said.sanitize for said in others)
+        return replace(found, private=private, sanitize=sanitize)
 
     def distrusts_user(self, agent: str) -> bool:
         """Whether an agent's user turns are an outsider's. Only a trusted file can say so."""
@@ -218,9 +212,8 @@ def read(source: YamlFile, more_rules: Collection[schema.Rule] = ()) -> Document
         checks.refuse_secrets(source)
     version = source.data.get("version") if isinstance(source.data, dict) else None
     if isinstance(version, int) and version > schema.FORMAT:
-        source.report(
-            ("version",), f"version {version} is newer than this Holdwire reads", "upgrade Holdwire"
-        )
+        message = f"version {version} is newer than this Holdwire reads"
+        source.report(("version",), message, "upgrade Holdwire")
         raise BadFile(source.problems[-1:])
     document = fit(source, Document)
     inherited = [rule.id.lower() for rule in built_in(document.extends)]

@@ -35,6 +35,7 @@ _FUNCTIONS = [
     "getHours", "getMinutes", *_ADDED,
 ]  # fmt: skip
 
+_CAUSE = re.compile(r"<input>:\d+:\d+: (?:Syntax error: )?(.*?)(?: expecting .*)?$", re.M)
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _TOKEN = re.compile(
     rf"""//.*|\.\s*matches\(\s*(?P<regex>{_STRING})\s*\)|{_STRING}
@@ -62,12 +63,8 @@ class Condition:
         try:
             self._program = cel.compile(text)
         except ValueError as error:
-            cause = re.search(
-                r"<input>:\d+:\d+: (?:Syntax error: )?(.*?)(?: expecting .*)?$", str(error), re.M
-            )
-            detail = (
-                cause[1].replace("mismatched input '<EOF>'", "it ends too early") if cause else "bad syntax"
-            )
+            cause = found[1] if (found := _CAUSE.search(str(error))) else "bad syntax"
+            detail = cause.replace("mismatched input '<EOF>'", "it ends too early")
             help = "conditions are CEL, such as `args.amount > 1000 && args.currency == 'EUR'`"
             raise BadCondition(f"cannot parse {quoted(text)}: {detail[:100]}", help) from error
         self.arguments: list[str] = []

@@ -63,12 +63,8 @@ def _of_tool(
     def is_on(id: str) -> bool:
         """An override that lifts a rule for some of the tool's calls ends the guarantee for all."""
         rule = next((rule for rule in policy.rules if rule.spec.id == id), None)
-        lifted = (
-            (o.spec.verdict == "allow" and o.matcher.names(agent, tool) for o in rule.overrides)
-            if rule
-            else [True]
-        )
-        return not any(lifted)
+        allowing = (o for o in rule.overrides if o.spec.verdict == "allow") if rule else ()
+        return rule is not None and not any(override.matcher.names(agent, tool) for override in allowing)
 
     entries = [entry for entry, _ in policy.bindings_of(agent)]
     closed = [entry for entry in entries if entry.closed and is_on("binding.unlisted")]
@@ -89,25 +85,14 @@ def _of_tool(
     for path in sorted(paths):
         said = [each.args[path] for each in bound if path in each.args]
         limits = [str(allowed) for allowed in said if "any" not in allowed.words]
-        aims = any(
-            role not in _UNAIMED
-            for _, role, _ in roles.leaves({path: "x"}, spec, policy.declaration(tool).targets)
-        )
+        leaves = roles.leaves({path: "x"}, spec, policy.declaration(tool).targets)
         if limits and is_on("binding.argument"):
-            yield (
-                path,
-                "guaranteed",
-                "binding.argument",
-                _with_proviso(f"It must be {', and '.join(limits)}."),
-            )
+            sentence = _with_proviso(f"It must be {', and '.join(limits)}.")
+            yield path, "guaranteed", "binding.argument", sentence
         elif closed and not any(f"{path}.".startswith(f"{name}.") for each in bound for name in each.args):
-            yield (
-                path,
-                "guaranteed",
-                "binding.unlisted",
-                "It is not listed, so a call that has it is stopped.",
-            )
-        elif aims and is_on("flow.unvouched-target"):
+            sentence = "It is not listed, so a call that has it is stopped."
+            yield path, "guaranteed", "binding.unlisted", sentence
+        elif any(role not in _UNAIMED for _, role, _ in leaves) and is_on("flow.unvouched-target"):
             yield path, "heuristic", "flow.*", "A value is held if untrusted text seems to have chosen it."
         else:
             yield path, "open", "", "No binding limits its value."

@@ -94,9 +94,8 @@ def _literal(value: object) -> str:
 def on_one_line(value: Any) -> str:
     """A value as YAML on one line."""
     if isinstance(value, dict):
-        return (
-            "{" + ", ".join(f"{on_one_line(key)}: {on_one_line(item)}" for key, item in value.items()) + "}"
-        )
+        pairs = (f"{on_one_line(key)}: {on_one_line(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(on_one_line, value)) + "]"
     if not isinstance(value, str):
@@ -129,9 +128,8 @@ def append(text: str, key: tuple[str, ...], item: Any, note: str = "") -> str:
     except PolicyError:
         faithful = False
     if not faithful:
-        raise PolicyError(
-            f"cannot edit `{'.'.join(key)}` as it is written", f"add {quoted(on_one_line(item))} by hand"
-        )
+        help = f"add {quoted(on_one_line(item))} by hand"
+        raise PolicyError(f"cannot edit `{'.'.join(key)}` as it is written", help)
     parse(edited, "the edited policy")
     return edited.replace("\n", "\r\n") if "\r\n" in text else edited
 

@@ -49,9 +49,8 @@ def _by_name(filed: dict[str, set[int]]) -> Callable[[str], frozenset[int]]:
         for spelling in patterns.spellings(name):
             found.update(filed.get(spelling, ()))
             for length in lengths:
-                found.update(
-                    *(numbers for glob, numbers in globs.get(spelling[:length], ()) if spelling in glob)
-                )
+                filed_here = globs.get(spelling[:length], ())
+                found.update(*(numbers for glob, numbers in filed_here if spelling in glob))
         return frozenset(found)
 
     return look_up

@@ -99,10 +99,10 @@ def _inside(value: Any, wrapper: str) -> Any:
     return value.get(wrapper, value) if isinstance(value, dict) and "name" not in value else value
 
 
-def load_tools(path: Path) -> dict[str, dict[str, Any]]:
+def load_tools(*paths: Path) -> dict[str, dict[str, Any]]:
     """Each tool's schema, by name."""
     schemas = {}
-    for tool in read_tools(path):
+    for tool in (each for path in paths for each in read_tools(path)):
         given: dict[str, Any] = next((tool[k] for k in _SCHEMA_KEYS if isinstance(tool.get(k), dict)), {})
         schemas[tool["name"]] = given if isinstance(given.get("properties"), dict) else {}
     return schemas

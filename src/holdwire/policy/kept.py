@@ -5,7 +5,7 @@ from pathlib import Path
 
 from holdwire.errors import PolicyError
 from holdwire.home import write_atomic
-from holdwire.policy.compare import only_tightens
+from holdwire.policy.compare import loosenings
 from holdwire.policy.compile import Policy, parse
 
 BLOCK = 512  # bytes; a full disk or a broken copy ends a file at a multiple of it
@@ -46,9 +46,8 @@ class LastGood:
         restore = f"copy `{self.path}` to its place"
         if text is None:
             if self.path.exists():
-                raise PolicyError(
-                    f"`{path}` is missing", f"{restore}, or remove that too for the built-in rules"
-                )
+                help = f"{restore}, or remove that too for the built-in rules"
+                raise PolicyError(f"`{path}` is missing", help)
         elif text != good and good.startswith(text):
             mid_line = not text.endswith("\n") and good[len(text)] != "\n"
             if (mid_line or _ends_with_block(path)) and _loosens(good, text):
@@ -65,6 +64,6 @@ def _ends_with_block(path: Path) -> bool:
 
 def _loosens(good: str, text: str) -> bool:
     try:
-        return not only_tightens(parse(good), parse(text))
+        return bool(loosenings(parse(good), parse(text)))
     except PolicyError:
         return False  # a text that cannot be loaded is refused for that

@@ -97,18 +97,16 @@ def _example(rule: CompiledRule) -> Facts:
         targets.append(Target("address", key, key.rpartition("@")[2]))
     targets.append(Target("id", first.get("target", "")))
     effects = [Effect(cast(EffectKind, first.get("effect", "read")), targets)]
-    return Facts(
-        first.get("agent", ""), first.get("tool", ""), {}, effects, [Finding(first.get("finding", ""))]
-    )
+    findings = [Finding(first.get("finding", ""))]
+    return Facts(first.get("agent", ""), first.get("tool", ""), {}, effects, findings)
 
 
 def _idle_rule(source: YamlFile, layer: Layer, number: int) -> None:
     rule, key = layer.rules[number], ("rules", number, "id")
     spec = rule.spec
     if rule.overrides:
-        if all(o.spec.verdict == "allow" for o in rule.overrides) and not all(
-            o.matcher.given for o in rule.overrides
-        ):
+        is_everywhere = any(not override.matcher.given for override in rule.overrides)
+        if is_everywhere and all(override.spec.verdict == "allow" for override in rule.overrides):
             source.report(key, f"`{spec.id}` is turned off by an override", "remove both", warning=True)
         return
     if spec.verdict == "allow" and not (layer.default_deny and rule.permit):

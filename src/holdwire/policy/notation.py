@@ -49,9 +49,8 @@ def _mistake(field: str, value: str) -> tuple[str, str] | None:
         return "is in a client's own notation", help
     if field == "via" and value.endswith(":*"):
         return "is in a client's own notation", f"write `{value[:-2]}`"
-    if (field != "target" and _REGEX.search(value)) or (
-        field in ("tool", "agent") and _NAME_REGEX.search(value)
-    ):
+    is_name = field in ("tool", "agent")
+    if (field != "target" and _REGEX.search(value)) or (is_name and _NAME_REGEX.search(value)):
         return "is read as a glob, not a regular expression", "write `*` for any text, and a list for several"
     if field == "via" and re.search(r"\s(?:\||&&|>>?)\s", value):
         return "is more than one command", "name one: `holdwire check COMMAND` shows their effects"
@@ -78,11 +77,7 @@ def _permission(value: str) -> tuple[str, str, str] | None:
     if inner.startswith("domain:"):
         return tool, "host", inner.removeprefix("domain:")
     if tool.lower() in _FILE_TOOLS:  # there `//` begins at the root, and `/` at the project
-        return (
-            tool,
-            "path",
-            inner[1:] if inner.startswith("//") else f".{inner}" if inner[0] == "/" else inner,
-        )
+        return tool, "path", inner[1:] if inner.startswith("//") else re.sub("^/", "./", inner)
     return tool, "via", inner.removesuffix(":*").removesuffix(" *")
 
 

@@ -16,7 +16,6 @@ MAX_VALUES = 200_000  # counted with every alias expanded, as is the size
 
 Key = tuple[str | int, ...]  # the way from the top of a file to one value
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUOTE = "put a value in quotes when it starts with one of * ! @ & % or holds `: `"
 _INDENT = "check this line's indent: the keys of one entry start in one column, as do the `-` of one list"
 _UNFINISHED = (
@@ -144,7 +143,7 @@ class YamlFile:
     def _read(self) -> Any:
         if len(self.text) > MAX_BYTES:
             self._fail(None, f"the text is larger than {MAX_BYTES >> 20} MiB")
-        self._events = yaml.parse(self.text.encode(errors="surrogatepass"), Loader=_LOADER)
+        self._events = yaml.parse(self.text.encode(errors="surrogatepass"), Loader=yaml.CSafeLoader)
         documents: list[Any] = []
         try:
             for event in self._events:

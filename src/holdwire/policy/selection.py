@@ -48,9 +48,7 @@ def _is_unsettled(analysis: Analysis) -> bool:
         return False
     targets = [target for effect in facts.effects for target in effect.targets]
     strangers = [target for target in targets if target.origin not in ("user", "policy")]
-    traced = [
-        finding for finding in facts.findings if finding.kind.startswith("flow.") and not finding.vouched
-    ]
+    traced = [each for each in facts.findings if each.kind.startswith("flow.") and not each.vouched]
     doubted = any("doubtful" in finding.facts for finding in traced)
     if spec.stake == "grave":
         return bool(traced or strangers or not targets)

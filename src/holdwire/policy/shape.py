@@ -21,7 +21,7 @@ _SYNONYMS = {
 
 
 def fit(source: YamlFile, kind: type[T]) -> T:
-    """The file's data as `kind`. Raises `Refused` with all its errors."""
+    """The file's data as `kind`. Raises `BadFile` with all its errors."""
     try:
         fitted = msgspec.convert(source.data, kind)
     except msgspec.ValidationError:
@@ -124,9 +124,8 @@ def _fit_struct(
             fitted[name] = _fit(source, item, fields[name].type, (*key, name))
     for name, field in fields.items():
         if field.required and name not in value and f"`{name}`?" not in helps:
-            source.report(
-                key, f"missing key `{name}`", "begin with `version: 1`" if name == "version" else ""
-            )
+            help = "begin with `version: 1`" if name == "version" else ""
+            source.report(key, f"missing key `{name}`", help)
     return fitted
 
 

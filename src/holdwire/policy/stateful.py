@@ -46,9 +46,8 @@ def labels(name: str, step: Step) -> tuple[str, ...]:
 
 
 def needs_approval(graph: schema.Graph, step: Step) -> bool:
-    return step.approval or (
-        graph.hold_at is not None and RISKS.index(step.risk) >= RISKS.index(graph.hold_at)
-    )
+    is_risky = graph.hold_at is not None and RISKS.index(step.risk) >= RISKS.index(graph.hold_at)
+    return step.approval or is_risky
 
 
 def _listed(names: Sequence[str], joint: str) -> str:
@@ -69,9 +68,8 @@ class RequirementRule:
         if not (missing := self.missing(progress)) or not self.matcher.matches(facts):
             return None
         steps = _listed(missing, "and")
-        return Ruling(
-            self.spec.verdict, self.spec.id, "graph", f"{steps} must run first", f"call {steps} first"
-        )
+        reason, remedy = f"{steps} must run first", f"call {steps} first"
+        return Ruling(self.spec.verdict, self.spec.id, "graph", reason, remedy)
 
     def advance(self, progress: Progress, facts: Facts) -> Progress:
         done = progress.done
@@ -119,10 +117,9 @@ class CapRule:
             amount = math.nan if isinstance(value, bool) else float(value)
         except (TypeError, ValueError, OverflowError):
             return None
-        # Rounded, so that 0.1 and 0.2 fit a cap of 0.3. A negative amount would buy room.
-        return (
-            round(progress.totals.get(self.counter(facts), 0) + amount, 9) if 0 <= amount < math.inf else None
-        )
+        if not 0 <= amount < math.inf:  # a negative amount would buy room
+            return None
+        return round(progress.totals.get(self.counter(facts), 0) + amount, 9)  # so that 0.1 and 0.2 fit 0.3
 
     def stop(self, progress: Progress, facts: Facts) -> Ruling | None:
         if not self.matcher.matches(facts):
@@ -134,10 +131,8 @@ class CapRule:
         span = {"": " in this session", "ever": ""}.get(spec.within, f" within {spec.within}")
         span = f" for this {keys}{span}" if keys else span
         if not counter:
-            reason, remedy = (
-                f"the cap counts per {keys}, which is missing or no single value",
-                "give one value",
-            )
+            reason = f"the cap counts per {keys}, which is missing or no single value"
+            remedy = "give one value"
         elif most is None:
             reason, remedy = f"the cap's limit, `{spec.max}`, is not known", "look that record up first"
         elif total is None:
@@ -196,9 +191,8 @@ class GraphRule:
         if name not in self._next[place]:
             order = f"may not follow `{place}`" if place else "may not come first"
             reason = f"`{facts.tool}` {order if name else 'is not on the tool graph'}"
-            return Ruling(
-                "deny", "graph.transition", "graph", reason, self._way_on(progress, facts), evidence
-            )
+            remedy = self._way_on(progress, facts)
+            return Ruling("deny", "graph.transition", "graph", reason, remedy, evidence)
         if carried:
             reason = "sensitive data would reach an external destination"
             clearing = [n for n, other in self.spec.tools.items() if set(many(other.clears)) & set(carried)]
@@ -207,9 +201,7 @@ class GraphRule:
                 remedy = f"pass through {_listed(clearing, 'or')} first; {remedy}"
             return Ruling("deny", "graph.sensitive-data", "graph", reason, remedy, evidence)
         if needs_approval(self.spec, step):
-            reason = (
-                f"`{name}` takes a person's answer" if step.approval else f"`{name}` has {step.risk} risk"
-            )
+            reason = f"`{name}` " + ("takes a person's answer" if step.approval else f"has {step.risk} risk")
             return Ruling("hold", "graph.approval", "graph", reason, "wait for a person to approve it")
         return None
 
