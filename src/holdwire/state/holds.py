@@ -251,7 +251,8 @@ class Holds:
 
     def _live(self, digest: str, *states: HoldState) -> list[Hold]:
         found, now = self._select(HoldFilter(digest=digest, states=states)), time.time()
-        return [hold for hold in found if hold.digest == digest and not _is_overdue(hold, now)]
+        same = (hold for hold in found if hold.digest == digest)
+        return [hold for hold in same if hold.state in states and not _is_overdue(hold, now)]
 
     def _select(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[Hold]:
         rows = self._storage.holds(which, limit, newest=newest)
