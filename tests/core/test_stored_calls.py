@@ -134,7 +134,9 @@ except holdwire.Blocked as blocked:
 """
 
 
-def test_of_racing_processes_one_gets_the_call(guarded):
+@pytest.mark.parametrize("state", ["home", "database"])
+def test_of_racing_processes_one_gets_the_call(guarded, state, request):
+    request.getfixturevalue(state)
     command = [sys.executable, "-c", CLAIMANT, approved(guarded())]
     racers = [subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) for _ in range(3)]
     for racer in racers:

@@ -38,7 +38,7 @@ def test_a_home_with_state_must_move_in_first_and_only_once(made, database, cli)
         Control()
     moved = json.loads(cli("move-in", "--json").stdout)
     assert (moved["sessions"], moved["records"]) == (4, made["records"])
-    assert "moved in already" in cli("move-in").stderr
+    assert "a replica's already" in cli("move-in").stderr
     with Guard() as guard:
         assert guard.session("triage").check("get_time").source == "containment"
         assert ledger.verify(guard.home, made["key"]).ok

@@ -3,13 +3,18 @@
 import logging
 import multiprocessing
 import random
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from holdwire import Guard, HoldwireError, home, ledger
 from holdwire.model import Decided
-from holdwire.state import Control, journal, planting
+from holdwire.runtime import identity
+from holdwire.state import Control, caller, journal, planting
 from tests import cluster
 from tests.support import KEY, LARGE, POLICY, records
 from tests.table import CASES, CWD, expected
@@ -20,7 +25,7 @@ CAPS = """\
 version: 1
 caps:
   - {id: each-session, tool: get_quote, max: 10}
-  - {id: each-agent, tool: get_rate, within: 24h, max: 10}
+  - {id: each-agent, tool: get_rate, within: 24h, max: 10, failed: {error: $any}}
   - {id: once, tool: get_token, per: args.id, within: ever, max: 1, failed: {error: $any}}
 """
 
@@ -70,6 +75,87 @@ def test_a_failure_that_another_replica_hears_of_gives_the_call_back(replica):
     assert first.check("get_token", {"id": 1}, call_id="c").allowed
     second.observe("c", {"error": "try again"})
     assert [first.check("get_token", {"id": 1}).allowed for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("more", [False, True])
+@pytest.mark.parametrize("order", ["ab", "ba", "bc"])
+def test_a_failure_that_is_reported_twice_gives_back_once(replica, order, more):
+    sessions = {name: replica(name, CAPS).session("bot", id="one") for name in "abc"}
+    *_, last = [sessions["a"].check("get_rate") for _ in range(10)]
+    for name in order:
+        sessions[name].observe(last, {"error": "try again"}, more=more)
+    assert [sessions["b"].check("get_rate").allowed for _ in range(2)] == [True, False]
+
+
+def test_a_retry_on_another_replica_gets_the_same_decision_and_leaves_no_result_missing(replica):
+    policy = (
+        "version: 1\nrules: [{id: clean, tool: launch, when: '\"untrusted\" in labels', verdict: deny}]\n"
+    )
+    first, second = (replica(name, policy, door="http").session("bot", id="one") for name in "ab")
+    first.prompt("What is the time?")
+    (id,) = {each.check("get_time", call_id="c").id for each in (first, second, first)}
+    assert second.peek("launch")[0].allowed and second.find(id) is None
+    assert second.check("get_time", {"zone": "UTC"}, call_id="c").id != id
+    assert not second.peek("launch")[0].allowed
+
+
+def test_a_retry_on_another_replica_stretches_no_cap_or_approval(replica):
+    policy = POLICY + "caps: [{id: two, tool: ping, max: 2}]\n"
+    first, second = (replica(name, policy).session("bot", id="one") for name in "ab")
+    assert [each.check("ping", call_id="p").allowed for each in (first, second, second)] == [
+        True,
+        True,
+        False,
+    ]
+    for _ in range(2):  # the second time, its `call_id` must not lead to the hold that was used
+        first.ask(first.check("send_money", LARGE, call_id="c"), 0)
+        first.ask(first.check("send_money", LARGE, call_id="c"), 0)
+        (hold,) = second.guard.control.holds.pending()
+        second.guard.control.holds.answer(hold.id, True, "kim")
+        assert second.check("send_money", LARGE, call_id="c").allowed
+        assert first.check("send_money", LARGE, call_id="c").verdict == "hold"
+
+
+def test_a_prompt_on_one_replica_lets_a_rejected_call_be_asked_on_another(replica):
+    first, second = (replica(name, POLICY).session("bot", id="one") for name in "ab")
+    first.answer(first.check("send_money", LARGE), False, "kim")
+    assert second.check("send_money", LARGE).verdict == "deny"
+    first.prompt("I was wrong: pay it")
+    assert second.check("send_money", LARGE).verdict == "hold"
+
+
+def test_a_replicas_home_is_refused_without_the_variables(replica, monkeypatch):
+    """An MCP client or an editor may start its gateway or hook without them."""
+    replica("a").control.set_standing("bot", "quarantined", "lee")
+    monkeypatch.delenv("HOLDWIRE_DATABASE_URL")
+    with pytest.raises(HoldwireError, match="HOLDWIRE_DATABASE_URL is not set"):
+        replica("a")
+
+
+def test_a_home_with_a_cap_in_use_must_move_in(replica, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delenv("HOLDWIRE_DATABASE_URL")
+        assert replica("a", CAPS).session().check("get_rate").allowed
+    with pytest.raises(HoldwireError, match="holdwire move-in"):
+        replica("a")
+
+
+def test_a_machine_does_not_forget_the_guarded_clients_of_another(replica, monkeypatch):
+    first, second = (replica(name).control for name in "ab")
+    names = re.findall("[a-z]+", psutil.Process().name().lower())
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as hook:
+        assert caller.register(first, hook.pid, names)
+        with monkeypatch.context() as patch:  # the other machine has other processes
+            patch.setattr(identity, "of", lambda _: "1:0")
+            patch.setattr(identity, "has_ended", lambda _: True)
+            assert caller.register(second, hook.pid, names)
+        assert caller.guarded_client(first, hook.pid)
+
+
+def test_without_psycopg_nothing_starts(database, home):
+    code = "import sys; sys.modules['psycopg'] = None; from holdwire.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "status"], capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "pip install 'holdwire[postgres]'" in done.stderr
 
 
 def test_a_call_id_that_was_used_again_elsewhere_does_not_lend_its_trust(replica):

@@ -65,6 +65,7 @@ class Team:
             self.guard = stack.enter_context(Guard(home=folder / "library"))
             self.guard.control.versions.apply(CAPPED, "test")
             self.secret = secret = Tokens(self.guard.control).create("operator", "kim", "test")[1]
+            self.agent_secret = Tokens(self.guard.control).create("agent", "edge", "test")[1]
             self.replicas = []
             for name in "abc":  # the first leads, and the last is behind the relay
                 if name == "c":
@@ -157,6 +158,9 @@ def test_restarting_postgresql(team, home, tmp_path):
         team.postgres.crash()
         assert not any(each.allows() for each in team.replicas)
         late = Guard(home=tmp_path).session("bot", id="late")
+        url = str(team.replicas[0].http.base_url)
+        edge = Guard(home=tmp_path / "edge", server=url, token=team.agent_secret).session("bot")
+        assert edge.check("get_time").verdict == "deny"
         denial = late.check("get_time")
         assert denial.verdict == "deny" and "cannot use the shared database" in denial.reason
         with process(tmp_path / "server") as (child, url):
@@ -164,9 +168,10 @@ def test_restarting_postgresql(team, home, tmp_path):
             assert servers[-1].post("check", "s", tool="get_time").status_code == 503
             team.postgres.start()
             eventually(lambda: all(each.allows() for each in servers))
-    with late.guard:
-        eventually(lambda: late.check("get_time").allowed)
-        assert late.check("launch").rule == "no-launch"
+    with late.guard, edge.guard:
+        for session in late, edge:
+            eventually(lambda session=session: session.check("get_time").allowed)
+            assert session.check("launch").rule == "no-launch"
         assert team.replicas[0].check("get_time", session="late")["verdict"] == "allow"
         eventually(lambda: ledger.find(home, denial.id))
 

@@ -56,7 +56,8 @@ def _problem(control: Control, present: enrolment.Enrolment) -> HoldwireError | 
     """Why the server does not get this machine's records now."""
     try:
         Client(present.url, present.token, present.authority, CONNECT_SECONDS).get("/v1/whoami", object)
-        Link(control, present).send_rest()
+        (link := Link(control, present)).catch_up()
+        link.send_rest()
     except HoldwireError as error:
         return error
     return None
@@ -71,7 +72,7 @@ def _join(control: Control, url: str, authority: str) -> None:
             f"the token has the role `{role}`, and an enrolled machine keeps only an agent token",
             help="on the server, run `holdwire token create --role agent --name NAME`",
         )
-    Link(control, chosen)  # fetches the policy and containment
+    Link(control, chosen).catch_up()
     control.act("enrol", person, chosen.url)
     enrolment.save(control.home, chosen)
 

@@ -67,6 +67,8 @@ class Engine:
         self.control = Control(self.home)
         self.link = _link(self.control, server, token)
         with self._starting():
+            if self.link:
+                self.link.catch_up()
             self.control.versions.follow()
         served = self.link.mirror.policy_file if self.link else None
         self.policies = PolicyFiles(self.home, self.policy_file or served, lasting=door in UNATTENDED)

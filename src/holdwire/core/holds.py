@@ -124,7 +124,8 @@ class HeldCall:
         if (hold := self._inbox.rejection(self._digest)) is None:
             return decision
         # A person may change their mind and say so to the agent. An approver is code, and is asked each time.
-        if time.time() < hold.expires and self._scope.prompted < hold.closes and hold.by != _APPROVER:
+        prompted = self._scope.memory.recall.prompted
+        if time.time() < hold.expires and prompted < hold.closes and hold.by != _APPROVER:
             return self._settle(decision, False, hold.by, hold.note, hold.source)
         note = f": {hold.note}" if hold.note else ""
         return _with_evidence(decision, f"this call was rejected before, by {hold.by}{note}")
@@ -182,7 +183,7 @@ class HeldCall:
                 if (matter := self._matter(judge)) is None:
                     return decision
                 # What the user says next may settle a marked call, so it is then reviewed anew.
-                name = f"{self._digest} {scope.prompted}" if call.marked else self._digest
+                name = f"{self._digest} {scope.memory.recall.prompted}" if call.marked else self._digest
                 call.review = judge.review(decision.id, scope.agent, name, matter, self._case, self._conclude)
             judged = await waiter.result(call.review)
         except Exception as error:
@@ -273,6 +274,8 @@ class HeldCall:
         if hold.state == "expired":
             return self._settle(decision, False, "time-out", "nobody answered in time", "limit")
         if hold.state != "pending":
+            if self._call.decision.verdict == "hold":  # or its `call_id` would lead to this hold for good
+                self._engine.pending.remove(self._call)
             return replace(decision, remedy="the approval was used or withdrawn; ask again if need be")
         if wait.seconds is None and not self._approvals().remedy:
             return decision

@@ -1,6 +1,7 @@
 """What one session's calls are judged against, and what a call that runs changes in it."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -39,7 +40,6 @@ class Scope:
         self.shared = False  # other replicas take part in it
         self.claim: Callable[[], bool | None] | None = None  # asks the server whether other guards do
         self.refused = (0, 0)  # the last refused call's hash, and how many times in a row
-        self.prompted = 0.0  # when the user last spoke, as far as this process knows
         self._local = local
         self._began: tuple[str, Place] | None = None
 
@@ -108,6 +108,8 @@ class Scope:
 
     def recall_prompt(self, text: str, role: str) -> None:
         recall = self.memory.recall
+        if role == "user":
+            recall.note("prompted", time.time())
         if self.policy(self.place(None)).bindings_of(self.agent):
             recall.prompt(text, role)
         if self.engine.mode == "observe":
@@ -134,17 +136,39 @@ class Scope:
             memory.provenance.lose()
             self.process = os.getpid()
 
+    def earlier(self, call_id: str, *, resumed: bool) -> Pending | None:
+        """The call that last had this `call_id` and awaits its result, whichever replica decided it."""
+        known = self.engine.pending.get(self.agent, self.id, call_id)
+        if not self.shared or (known and (not known.ran or known.decision.id in self.memory.calls)):
+            return known
+        # A resumed call is not judged again, so only the replica that decided it may let it run.
+        running = None if resumed else spread.only(spread.named(self.memory, call_id))
+        return running and self._taken_over(running)
+
     def awaiting(self, id: str, known: Pending | None, *, more: bool) -> Pending | None:
         """The call that a result is for, whichever replica decided it. `known` is what this one recalls."""
-        found = spread.take(self.memory, id, known, more=more)
-        if not isinstance(found, spread.Running):
-            return found
-        policy = self.policy(found.analysis.place)
-        pending = Pending(found.analysis, policy, self.state(), found.decision, None, ran=True)
-        if found.spent:
-            pending.tally = self._tally(policy, found.analysis.facts)
-            pending.tally.resume(*found.spent)
-        return pending
+        calls = spread.named(self.memory, id)
+        if known:
+            known.tally = None  # another replica may have given back what it spent
+        if not calls:  # a `call_id` whose call has had its result elsewhere may have been used again
+            return known if known and (id == known.decision.id or not known.ran) else None
+        own, last = next(reversed(calls.items()))
+        if last.spent or not more:
+            self.memory.note_call(own, last._replace(spent=None) if more else None)
+        if not (known and calls.keys() == {known.decision.id}):
+            running = spread.only(calls)
+            known = running and self._taken_over(running)
+        if known and last.spent:
+            known.tally = self._tally(known.policy, known.analysis.facts)
+            known.tally.resume(*last.spent)
+        return known
+
+    def _taken_over(self, running: spread.Running) -> Pending:
+        there = running.analysis.place
+        analysis = replace(running.analysis, place=self.place(there.cwd if there.reported else None))
+        policy = self.policy(analysis.place)
+        counted = running.repeats_under != policy.version
+        return Pending(analysis, policy, self.state(), running.decision, None, ran=True, counted=counted)
 
     def runs(self, pending: Pending) -> None:
         """Note that a call was let through."""

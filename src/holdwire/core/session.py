@@ -130,8 +130,6 @@ class Session:
                 self._memory.prompt(text, ROLES[role], id := new_id())
                 self._recorder.prompt(id, text, ROLES[role])
                 self._scope.recall_prompt(text, ROLES[role])
-            if role == "user":
-                self._scope.prompted = time.time()
         except BaseException:
             if role == "untrusted":
                 self._memory.miss()
@@ -249,9 +247,7 @@ class Session:
                 state = scope.state()  # under the lock: the call before may have quarantined
                 place = scope.place(cwd)
                 policy = scope.policy(place)
-                earlier = self.find(call_id) if call_id else None
-                if earlier and scope.shared and earlier.ran and earlier.decision.id not in memory.calls:
-                    earlier = None  # another replica has had its result
+                earlier = scope.earlier(call_id, resumed=resumed) if call_id else None
                 retried = (
                     earlier if earlier and earlier.answers(tool, encoded, place, policy, state) else None
                 )

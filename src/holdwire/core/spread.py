@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from holdwire.core.pending import Pending
 from holdwire.flow.memory import Memory
 from holdwire.model import Analysis, Decision, Finding
+from holdwire.state.memory import OpenCall
 
 LARGEST = 256_000  # bytes of arguments; on another replica, a larger call's result is a stranger's prose
 _HARMLESS = ("read", "write", "fetch", "execute", "install")
@@ -21,31 +22,28 @@ _HARMLESS = ("read", "write", "fetch", "execute", "install")
 class Running(Struct, frozen=True):
     analysis: Analysis
     decision: Decision
-    spent: tuple[float, dict[str, float]] | None  # under caps
+    repeats_under: str  # the policy's version, if running it again uses up nothing
 
 
 def leave(memory: Memory, pending: Pending) -> None:
-    analysis, call = pending.analysis, b""
+    analysis, decision, call = pending.analysis, pending.decision, b""
     if len(analysis.encoded) <= LARGEST:
-        spent = pending.tally.spent if pending.tally else None
-        decision = replace(pending.decision, verdict="allow")  # an approval may be just about to say so
-        call = msgspec.json.encode(Running(replace(analysis, definition=None), decision, spent))
-    memory.note_call(pending.decision.id, pending.call_id, call)
+        version = pending.policy.version if decision.allowed and pending.is_repeatable else ""
+        decision = replace(decision, verdict="allow")  # an approval may be just about to say so
+        call = msgspec.json.encode(Running(replace(analysis, definition=None), decision, version))
+    memory.note_call(decision.id, OpenCall(pending.call_id, call, pending.tally and pending.tally.spent))
 
 
-def take(memory: Memory, id: str, known: Pending | None, *, more: bool) -> Pending | Running | None:
-    """The call with this id or `call_id`. None if it is unknown, or the id could mean two different calls."""
-    named = {own: call for own, (call_id, call) in memory.calls.items() if id in (own, call_id)}
-    if not named:  # a `call_id` whose call has had its result elsewhere may have been used again
-        return known if known and (id == known.decision.id or not known.ran) else None
-    last = next(reversed(named))
-    if not more:
-        memory.note_call(last, None, None)
-    if known and named.keys() == {known.decision.id}:
-        return known
-    calls = [msgspec.json.decode(call, type=Running) for call in named.values() if call]
-    different = {(each.analysis.call.tool, each.analysis.encoded, each.analysis.place.cwd) for each in calls}
-    return calls[-1] if len(calls) == len(named) and len(different) == 1 else None
+def named(memory: Memory, id: str) -> dict[str, OpenCall]:
+    """The calls that await a result and have this id or `call_id`, oldest first."""
+    return {own: call for own, call in memory.calls.items() if id in (own, call.call_id)}
+
+
+def only(calls: dict[str, OpenCall]) -> Running | None:
+    """The last of these, if they are known to be all the same call."""
+    found = [msgspec.json.decode(call.running, type=Running) for call in calls.values() if call.running]
+    different = {(each.analysis.call.tool, each.analysis.encoded, each.analysis.place.cwd) for each in found}
+    return found[-1] if len(found) == len(calls) and len(different) == 1 else None
 
 
 def doubt(memory: Memory, analysis: Analysis, is_elsewhere: Callable[[], bool | None] | None) -> None:

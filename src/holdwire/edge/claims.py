@@ -13,7 +13,7 @@ _PATH = "/v1/edge/session"
 
 
 class Claims:
-    def __init__(self, key: str, connect: Callable[[], Client]) -> None:
+    def __init__(self, key: Callable[[], str], connect: Callable[[], Client]) -> None:
         self._key, self._connect = key, connect
         self._lock = forks.lock()
         self.after_fork()
@@ -25,7 +25,7 @@ class Claims:
 
     def is_elsewhere(self, agent: str, session: str) -> bool | None:
         """It also tells the server that this machine serves the session. None if there is no answer."""
-        claim = SessionClaim(self._key, agent, session)
+        claim = SessionClaim(self._key(), agent, session)
         with self._lock:
             if not self._waiting:
                 self._client = self._client or self._connect()

@@ -30,22 +30,23 @@ BRIEF_SECONDS = 2.0  # that starting or closing waits for a server, if a configu
 
 
 class Link:
-    """Raises if the server refuses to give a configuration and the home has none from before."""
-
     def __init__(self, control: Control, enrolment: Enrolment) -> None:
         self._control = control
         self._enrolment = enrolment
         self.mirror = Mirror(control, address(enrolment.url))
         self._reporter = Reporter(control, self.mirror)
-        self.claims = Claims(self._reporter.key, lambda: self._client(BRIEF_SECONDS))
+        self.claims = Claims(lambda: self._reporter.key, lambda: self._client(BRIEF_SECONDS))
         self._replies = ""
         self._pid = 0
         self._closed = False
         self._urgent = threading.Event()
-        self._catch_up()
 
-    def _catch_up(self) -> None:
-        """Before the first call: fetch the configuration, and learn whether this home's chains can go on."""
+    def catch_up(self) -> None:
+        """Before the first call: fetch the configuration, and learn whether this home's chains can go on.
+
+        Raises if the server refuses to give a configuration and the home has none from before.
+        """
+        self.mirror.restore_policy_file()
         known = self.mirror.digest()
         with contextlib.closing(self._client(BRIEF_SECONDS if known else 10)) as client:
             try:
@@ -71,7 +72,7 @@ class Link:
         if self._pid:
             self._reporter = Reporter(self._control, self.mirror)
             if self._pid != os.getppid():  # its parent has gone, so nobody has listened since
-                self._catch_up()
+                self.catch_up()
         self._pid, self._stop, self._urgent = os.getpid(), threading.Event(), threading.Event()
         self._workers = []
         for work in self._listen, self._report, self._ship:

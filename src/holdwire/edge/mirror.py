@@ -15,7 +15,7 @@ from holdwire import policy
 from holdwire.analysis.decoys import Decoy
 from holdwire.edge.protocol import VERSION, EdgeConfig, HoldAnswer
 from holdwire.errors import HoldwireError, PolicyError, Unconfigured
-from holdwire.home import write_atomic
+from holdwire.home import write_atomic, write_once
 from holdwire.policy.compile import EMPTY
 from holdwire.state import STRICTNESS, Containment, Control, Mark
 from holdwire.state.holds import AlreadyAnswered, UnknownHold
@@ -37,7 +37,8 @@ class Mirror:
         self.folder = control.home / "edge" / hashlib.sha256(url.encode()).hexdigest()[:16]
         self.policy_file = self.folder / "policy.yaml"
         self._restored: tuple[bytes, bytes] | None = None
-        self.restore_policy_file()
+        if not self.policy_file.exists():  # it judges no call: `containment` raises, or the file is restored
+            write_once(self.policy_file, EMPTY.encode())
 
     def _kept(self) -> _Kept | None:
         return self._table.all().get(self._url)
@@ -51,8 +52,6 @@ class Mirror:
                 if (text := kept.policy.encode()) != self._on_disk():
                     write_atomic(self.policy_file, text)
                 self._restored = self._control.database.generation(), text
-            elif not self.policy_file.exists():  # it judges no call, as `containment` raises
-                write_atomic(self.policy_file, EMPTY.encode())
 
     def _on_disk(self) -> bytes:
         try:

@@ -5,6 +5,7 @@ import logging
 import os
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 import msgspec
@@ -41,10 +42,13 @@ class Reporter:
         self._control = control
         self._mirror = mirror
         self._exporter = Exporter(control.home)
-        self.key = sharing.identity(control.home)
         self._open: set[str] = set()  # holds that the server has as pending
         self._generation: bytes | None = None
         self.has_asked = False  # for the server's cursor, since the server was last away
+
+    @cached_property
+    def key(self) -> str:
+        return sharing.identity(self._control.home)
 
     def report(self, client: Client) -> None:
         refused = []

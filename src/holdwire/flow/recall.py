@@ -39,6 +39,7 @@ class Recall:
         self.vouched: dict[str, dict[str, float | None]] = {}  # the context's values, by path
         self.typed = {"user": Typed(), "system": Typed()}
         self.totals: dict[str, float] = {}  # of caps that count by key
+        self.prompted = 0.0  # when the user last spoke
         self.unrecorded: list[tuple[str, str]] = []  # prompts that the ledger has yet to keep
         self._results: dict[tuple[str, bytes], tuple[str, list[Fields]]] = {}
         self._index: dict[tuple[str, ...], dict[int, Fields]] = {}  # by tool, and by tool, field and value
@@ -58,6 +59,8 @@ class Recall:
                         self.vouched.setdefault(path, {})[canonical(value)] = number(value)
             case "prompt", role, text:
                 self.typed[role].add(text)
+            case "prompted", when:
+                self.prompted = when
             case "typed", role, text, starts:
                 self.typed[role].text, self.typed[role].starts = text, starts
             case "unrecorded", prompts:
@@ -70,7 +73,7 @@ class Recall:
                 )
 
     def snapshot(self) -> Iterator[Any]:
-        yield from (("context", self.context), ("unrecorded", self.unrecorded))
+        yield from (("context", self.context), ("prompted", self.prompted), ("unrecorded", self.unrecorded))
         yield from (("typed", role, typed.text, typed.starts) for role, typed in self.typed.items())
         yield from (("total", *each) for each in self.totals.items())
         yield from (("result", *key, *result) for key, result in self._results.items())

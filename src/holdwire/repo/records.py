@@ -27,7 +27,7 @@ class Setup(Struct, frozen=True):
 
 
 def setups(control: Control) -> Table[Setup]:
-    return control.table("repositories", Setup)
+    return control.local_table("repositories", Setup)
 
 
 def adopted(control: Control, root: Path) -> str | None:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
-from holdwire.home import database_url, open_home
+from holdwire.home import REPLICA, database_url, open_home
 from holdwire.ledger import Ledger
 from holdwire.model import Acted, Standing
 from holdwire.state.database import Database
@@ -67,12 +67,18 @@ class Containment(Struct, frozen=True):
 
 
 def _storage(home: Path) -> Storage:
-    if not database_url(home):
-        return Database(home)
-    from holdwire.state import moving, postgres  # late, as psycopg is an extra
+    if database_url(home):
+        from holdwire.state import moving, postgres  # late, as psycopg is an extra
 
-    moving.require_moved(home)
-    return postgres.Postgres(home)
+        shared = postgres.Postgres(home)
+        moving.require_moved(home)
+        return shared
+    if (home / REPLICA).exists():  # alone, it would miss every quarantine, cap and session of the others
+        raise HoldwireError(
+            f"the home `{home}` is a replica's, and HOLDWIRE_DATABASE_URL is not set",
+            f"set it and HOLDWIRE_KEY for this program; to use the home alone, remove `{home / REPLICA}`",
+        )
+    return Database(home)
 
 
 class Control:
@@ -82,6 +88,7 @@ class Control:
         self.home = open_home(home)
         self.ledger = Ledger(self.home)
         self.database = _storage(self.home)
+        self._local = None if self.database.shared else self.database
         self.holds = Holds(self.database, self.act)
         self.agents = self.table("agents", Mark, watched=True)
         self.killed = self.table("killed", Kill, watched=True)
@@ -98,6 +105,12 @@ class Control:
 
     def table(self, name: str, kind: type[T], watched: bool = False, sealed: bool = False) -> Table[T]:
         return Table(self.database, name, kind, watched, self.database.key if sealed else None)
+
+    def local_table(self, name: str, kind: type[T]) -> Table[T]:
+        """One about this machine's processes or files, which replicas do not share."""
+        if self._local is None:
+            self._local = Database(self.home)
+        return Table(self._local, name, kind, watched=False)
 
     def act(self, action: str, by: str, subject: str = "", **detail: Any) -> None:
         self.ledger.append(Acted(time.time_ns() // 1000, action, by, subject, detail))
@@ -171,6 +184,8 @@ class Control:
     def close(self) -> None:
         self.ledger.close()
         self.database.close()
+        if self._local and self.database.shared:
+            self._local.close()
 
     def __enter__(self) -> Self:
         return self

@@ -17,7 +17,7 @@ _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "env"})
 
 
 def _clients(control: Control) -> Table[str]:
-    return control.table("clients", str)
+    return control.local_table("clients", str)
 
 
 def register(control: Control, hook_pid: int, names: Collection[str]) -> int | None:

@@ -4,7 +4,7 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,14 @@ from holdwire.state.storage import Journal, News
 _SEALED = ("root", "secrets", "written", "recall", "call")
 ELSEWHERE = "elsewhere"  # the note that a machine with a memory of its own has served the session
 OPEN_CALLS = 64
+
+
+class OpenCall(NamedTuple):
+    """A call that runs, for the replica that gets its result."""
+
+    call_id: str | None
+    running: bytes  # empty if it is too large to keep
+    spent: tuple[float, dict[str, float]] | None  # under caps, until a result could have given that back
 
 
 def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
@@ -52,7 +60,7 @@ class StoredMemory(ABC):
         self._owed = False  # that was noted, and the note is not stored yet
         self.root = cwd  # where the session began
         self.is_partial = False  # another machine knows part of it
-        self.calls: dict[str, tuple[str | None, bytes]] = {}  # that run, for the replica that gets a result
+        self.calls: dict[str, OpenCall] = {}
         self._reset()
 
     @abstractmethod
@@ -87,16 +95,16 @@ class StoredMemory(ABC):
         self.is_partial = True
         self._note(ELSEWHERE, "")
 
-    def note_call(self, id: str, call_id: str | None, call: bytes | None) -> None:
+    def note_call(self, id: str, call: OpenCall | None) -> None:
         """With None, its result has come."""
-        self._note("call", (id, call_id, call))
-        self._track(id, call_id, call)
+        self._note("call", (id, call))
+        self._track(id, call)
 
-    def _track(self, id: str, call_id: str | None, call: bytes | None) -> None:
+    def _track(self, id: str, call: OpenCall | None) -> None:
         if call is None:
             self.calls.pop(id, None)
             return
-        self.calls[id] = call_id, call
+        self.calls[id] = call
         if len(self.calls) > OPEN_CALLS:
             del self.calls[next(iter(self.calls))]
 
@@ -188,7 +196,7 @@ class StoredMemory(ABC):
             elif part == "root":
                 self.root, self._begun = self.root if self._begun and self.root else note, True
             elif part == "call":
-                self._track(*note)
+                self._track(note[0], note[1] and OpenCall(*note[1]))
             elif part == ELSEWHERE:
                 self.is_partial = True
             else:
@@ -202,7 +210,7 @@ class StoredMemory(ABC):
 
     def _rewrite(self, journal: Journal) -> None:
         notes = [("root", self.root), *self._snapshot()]
-        notes += [("call", (id, *call)) for id, call in self.calls.items()]
+        notes += [("call", each) for each in self.calls.items()]
         if self.is_partial:
             notes.append((ELSEWHERE, ""))
         journal.rewrite(_stored(self._key, *each) for each in notes)

@@ -9,8 +9,8 @@ from msgspec import Struct, msgpack
 
 from holdwire import ledger, postgres
 from holdwire.errors import HoldwireError
+from holdwire.home import REPLICA, write_once
 from holdwire.home import key as home_key
-from holdwire.home import write_atomic
 from holdwire.ledger import upkeep
 from holdwire.ledger.shared import history_of
 from holdwire.ledger.signing import Signer
@@ -19,7 +19,8 @@ from holdwire.state.postgres import ADD_NOTES, BEGIN_SESSION, Postgres
 from holdwire.state.storage import HoldRow
 from holdwire.state.versions import Versions
 
-MOVED = "moved-in"  # the file that marks a home whose own state is no longer used
+_ENFORCED = """SELECT 1 FROM checksums WHERE total AND collection != 'policies'
+    UNION SELECT 1 FROM items WHERE collection = 'caps' UNION SELECT 1 FROM holds"""
 _IS_USED = """SELECT EXISTS (SELECT FROM holdwire_begun) OR EXISTS (SELECT FROM holdwire_holds)
     OR EXISTS (SELECT FROM holdwire_items WHERE collection IN ('caps', 'policies'))"""
 _KEEP_AGE = "UPDATE holdwire_notes SET written = to_timestamp($2) WHERE session = $1"
@@ -34,24 +35,25 @@ class Moved(Struct):
 
 def require_moved(home: Path) -> None:
     """Refuse to pass over what a home enforces: a quarantine would be lifted, and a session look clean."""
-    if (home / MOVED).exists() or not (home / FILE).exists():
+    if (home / REPLICA).exists():
         return
-    with contextlib.closing(Database(home)) as own:
-        enforced = own.query("SELECT 1 FROM checksums WHERE total AND collection != 'policies'")
-        if enforced or any(own.journals.begun()):
-            raise HoldwireError(
-                f"the home `{home}` has state of its own, which the shared database lacks",
-                "run `holdwire move-in`, or set HOLDWIRE_HOME to a new folder",
-            )
+    if (home / FILE).exists():
+        with contextlib.closing(Database(home)) as own:
+            if own.query(_ENFORCED) or any(own.journals.begun()):
+                raise HoldwireError(
+                    f"the home `{home}` has state of its own, which the shared database lacks",
+                    "run `holdwire move-in`, or set HOLDWIRE_HOME to a new folder",
+                )
+    write_once(home / REPLICA, b"")
 
 
 def move_in(home: Path) -> Moved:
+    if (home / REPLICA).exists():
+        raise HoldwireError(
+            f"the home `{home}` is a replica's already", f"to move it in even so, remove `{home / REPLICA}`"
+        )
     if not (home / FILE).exists():
         raise HoldwireError(f"the home `{home}` has no state of its own", "set HOLDWIRE_HOME to one that has")
-    if (home / MOVED).exists():
-        raise HoldwireError(
-            f"the home `{home}` has moved in already", f"to do it again, remove `{home / MOVED}`"
-        )
     with contextlib.closing(Database(home)) as own, contextlib.closing(Postgres(home)) as shared:
         _require_unused(shared)
         upkeep.sign_abandoned(home, Signer(home))
@@ -72,7 +74,7 @@ def move_in(home: Path) -> Moved:
             _copy_tables(own, shared, moved)
             _copy_sessions(home, own, shared.pool, moved)
             history_of(home).publish(home)
-    write_atomic(home / MOVED, b"")
+    write_once(home / REPLICA, b"")
     return moved
 
 
