@@ -104,8 +104,8 @@ def test_of_two_answers_one_counts(strict):
         strict.control.holds.answer(hold.id, True, "kim")
 
 
-def test_a_hold_that_nobody_answers_expires_to_deny(strict, monkeypatch):
-    monkeypatch.setattr("holdwire.core.holds.LIFETIME", 0.02)
+def test_a_hold_that_nobody_answers_expires_to_deny(strict):
+    strict.hold_lifetime = 0.02
     session = strict.session()
     decision = session.ask(session.check("send_money", LARGE), 60)
     assert decision.verdict == "deny"

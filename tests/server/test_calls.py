@@ -130,8 +130,8 @@ def test_a_waiting_check_is_answered_when_the_server_stops(home):
     assert (answer["verdict"], answer["hold"]) == ("hold", hold)
 
 
-def test_a_hold_expires_to_a_denial(rig, monkeypatch):
-    monkeypatch.setattr("holdwire.core.holds.LIFETIME", 0.05)
+def test_a_hold_expires_to_a_denial(rig):
+    rig.server.guard.hold_lifetime = 0.05
     hold = rig.check("send_money", LARGE, call_id="c")["hold"]
     time.sleep(0.06)
     assert rig.check("send_money", LARGE, call_id="c")["verdict"] == "deny"
