@@ -8,7 +8,9 @@ CORPUS ?=
 demo: $(VENV)/.demo
 	$(BIN)/holdwire demo $(ARGS)
 
+# Tests start hundreds of processes, and not all of them may write bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 test-model: $(VENV)/.dev
