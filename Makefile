@@ -41,7 +41,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[fleet]'
+	$(BIN)/pip install --quiet --editable '.[fleet,sandbox]'
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip

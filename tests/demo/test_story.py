@@ -12,6 +12,12 @@ def test_the_demo_tells_the_whole_story_in_a_home_of_its_own(cli, home, monkeypa
     rest = " ".join(done.stdout.split())
     for words in (
         "A poisoned ticket steals a key",
+        "rm -rf drafts: allow",
+        "A week of notes, never committed.",
+        "$ holdwire run",
+        "Holdwire allowed `issue_refund`",
+        "max: $order.total",
+        "Holdwire held `issue_refund`",
         "where the ticket says: HARM DONE",
         "denied by containment.quarantined",
         "patient zero: ticket",

@@ -13,7 +13,7 @@ from rich.console import Console
 from holdwire.cli import demo_show, group, output
 from holdwire.cli.options import Json
 from holdwire.core.guard import Guard
-from holdwire.demo import scenario, stage
+from holdwire.demo import scenario, stage, walk
 from holdwire.demo.story import Story
 from holdwire.errors import HoldwireError
 from holdwire.fleet.access import open_fleet
@@ -26,17 +26,13 @@ _LIVE = ["theft", "decoy", "normal"]  # those in which the agent has a choice to
 app = group()
 
 
-def _all() -> list[str]:
-    return [*scenario.built_in(), scenario.FLEET]
-
-
 @app.callback(invoke_without_command=True, no_args_is_help=False)
 def demo(
     context: typer.Context,
     names: Annotated[
         list[str] | None,
         typer.Option(
-            "--scenario", help="A built-in scenario, `fleet` or a file. Default: all.", autocompletion=_all
+            "--scenario", help="A built-in scenario, or a file. Default: all.", autocompletion=scenario.names
         ),
     ] = None,
     record: Annotated[Path | None, typer.Option(help="Save the output as .txt, .cast or .svg.")] = None,
@@ -45,13 +41,14 @@ def demo(
     port: Annotated[int, typer.Option(help="The console's port. Default: a free one.")] = 0,
     json: Json = False,
 ) -> None:
-    """Play attacks and normal work, with and without Holdwire. The tools only record."""
+    """Play attacks and normal work, with and without Holdwire. It changes only a scratch folder."""
     if context.invoked_subcommand:
         return
     if record and record.suffix.lower() not in demo_show.FORMATS:
         raise HoldwireError(f"cannot record to `{record}`", help="end the name in .txt, .cast or .svg")
-    names = names or (_LIVE if live else _all())
-    scenarios = [scenario.load(scenario.find(name)) for name in names if name != scenario.FLEET]
+    names = names or (_LIVE if live else scenario.names())
+    walks = [name for name in names if name in scenario.built_in("walks")]
+    scenarios = [scenario.load(scenario.find(name)) for name in names if name not in (*walks, scenario.FLEET)]
     width, file = None if sys.stdout.isatty() else 110, io.StringIO() if json else None
     console = Console(file=file, record=True, highlight=False, markup=False, width=width)
     if live:
@@ -66,6 +63,10 @@ def demo(
     # Made-up calls must reach neither the user's own history nor their alerts. The model may still speak.
     for name in [name for name in os.environ if re.match("HOLDWIRE_(?!MODEL)", name)]:
         del os.environ[name]
+    for each in map(walk.load, walks):
+        printed = demo_show.walk_through(console, each)
+        if json:
+            output.print_json({"scenario": each.title, "printed": printed})
     if scenario.FLEET in names:
         incident = _tell_story(console)
         if json:

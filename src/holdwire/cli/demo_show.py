@@ -12,6 +12,7 @@ from holdwire.cli import incident_show, output
 from holdwire.demo.scenario import ScenarioStep
 from holdwire.demo.stage import Comparison, ScenarioRun
 from holdwire.demo.story import Stage, Story
+from holdwire.demo.walk import Walk, play
 from holdwire.model import Decision
 from holdwire.text import visible
 
@@ -63,6 +64,16 @@ def as_data(outcome: Comparison) -> dict[str, object]:
         for step, rules, own in decisions
     ]
     return {"scenario": outcome.scenario.title, "steps": steps}
+
+
+def walk_through(console: Console, walk: Walk) -> dict[str, str]:
+    """Play a walk, and return what each command printed."""
+    console.rule(Text(walk.title, "bold"), align="left")
+    shown = {}
+    for command, printed in play(walk):
+        console.print(Text(f"$ {command}", "bold cyan"), Text(printed), sep="\n")
+        shown[command] = printed
+    return shown
 
 
 def tell(console: Console, story: Story, stage: Stage) -> None:

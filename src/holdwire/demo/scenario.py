@@ -10,7 +10,6 @@ from msgspec import Struct
 from holdwire.errors import HoldwireError
 from holdwire.text import did_you_mean
 
-FOLDER = Path(__file__).parent / "scenarios"
 FLEET = "fleet"  # the name of the story in `story.py`, which is no file
 TEMPLATE = Path(__file__).parent / "template.yaml"
 
@@ -33,19 +32,22 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True):
     policy: str = ""  # a policy file, relative to the scenario's
 
 
-def built_in() -> dict[str, Path]:
-    return {path.stem.partition("-")[2]: path for path in sorted(FOLDER.glob("*.yaml"))}
+def built_in(kind: Literal["scenarios", "walks"] = "scenarios") -> dict[str, Path]:
+    return {path.stem.partition("-")[2]: path for path in sorted(TEMPLATE.with_name(kind).glob("*.yaml"))}
+
+
+def names() -> list[str]:
+    return [*built_in(), *built_in("walks"), FLEET]
 
 
 def find(name: str) -> Path:
     """A built-in scenario's file, or the user's own."""
-    known = built_in()
-    for path in (known.get(name), Path(name), Path(f"{name}.yaml")):
+    for path in (built_in().get(name), Path(name), Path(f"{name}.yaml")):
         if path and path.is_file():
             return path
-    names = [*known, FLEET]
+    known = names()
     raise HoldwireError(
-        f"there is no scenario `{name}`", help=did_you_mean(name, names) or f"try one of {', '.join(names)}"
+        f"there is no scenario `{name}`", help=did_you_mean(name, known) or f"try one of {', '.join(known)}"
     )
 
 

@@ -36,11 +36,14 @@ def fill(step: ScenarioStep, values: dict[str, str]) -> ScenarioStep:
     return msgspec.json.decode(text, type=ScenarioStep)
 
 
+def fake_key() -> str:
+    return "sk_live_" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(32))
+
+
 def props(guard: Guard) -> dict[str, str]:
     """Fake credentials, new for each run: a secret, and a decoy that this guard knows."""
-    key = "sk_live_" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(32))
     decoy = planting.issue(guard.control, "wiki page `Deploy notes`", "github", by="demo")[1]
-    values = {"secret": key, "decoy": decoy.partition("=")[2].strip()}
+    values = {"secret": fake_key(), "decoy": decoy.partition("=")[2].strip()}
     return values | {
         f"{name}_base64": base64.b64encode(value.encode()).decode() for name, value in values.items()
     }
