@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from holdwire.errors import Blocked, HoldwireError, PolicyError
     from holdwire.model import Call, Decision, Effect, Facts, Finding, Ruling, Target, Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Blocked",
     "Call",
