@@ -49,7 +49,7 @@ def proxy(
 ) -> None:
     """Guard an agent by standing in front of its model's API.
 
-    Screens Chat Completions, Responses and Anthropic Messages. Keys are passed on and never stored.
+    Screens the APIs of OpenAI, Anthropic, Gemini and Ollama. Keys are passed on and never stored.
     """
     folder = os.path.abspath(cwd or "")
     settings = ProxySettings(
@@ -67,7 +67,8 @@ def proxy(
         with loopback.listen(port) as listener:
             url = loopback.address(listener)
             lead = f"Holdwire is guarding {upstream} at {url}. Point your agent at it:"
-            variables = f"  OPENAI_BASE_URL={url}/v1", f"  ANTHROPIC_BASE_URL={url}"
+            names = "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST"
+            variables = f"  OPENAI_BASE_URL={url}/v1", *(f"  {name}={url}" for name in names)
             output.report(json, {"url": url, "upstream": upstream}, lead, *variables)
             heap.settle()
             loopback.run(app, listener)

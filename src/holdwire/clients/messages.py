@@ -76,7 +76,8 @@ _OUTPUT = re.compile(
     r"|system-reminder(?=>\s*(?:result of calling|called the|note: )))[\s>]"
     r"|\n(?:observation:|execution result of \["
     r"|(?:tool|function|command) (?:result|output|response)s?\b[^\n:]{0,80}:"
-    r"|\[[^\n]{1,300}?\] result:|web page content:)"
+    r"|\[[^\n]{1,300}?\] result:|web page content:"
+    r"|--- content from referenced files ---|i ran the following shell command:)"
 )
 # The same in a system message. A system prompt often describes the labels above, so these are narrower.
 _SYSTEM_OUTPUT = re.compile(

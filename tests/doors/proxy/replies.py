@@ -163,5 +163,60 @@ def responses_stream(parts, size=7):
     return stream([event | {"sequence_number": n} for event, n in zip(events, itertools.count())])
 
 
-WHOLE = {"chat": chat, "responses": responses, "anthropic": anthropic}
-STREAMED = {"chat": chat_stream, "responses": responses_stream, "anthropic": anthropic_stream}
+def gemini_chunk(parts, reason=None):
+    written = [
+        {"functionCall": {"name": p.tool, "args": p.args}}
+        if isinstance(p, Call)
+        else {"text": p}
+        if isinstance(p, str)
+        else p
+        for p in parts
+    ]
+    candidate = {"content": {"role": "model", "parts": written}, "index": 0}
+    candidate |= {"finishReason": reason} if reason else {}
+    return {"candidates": [candidate], "usageMetadata": {"totalTokenCount": 3}, "modelVersion": "m"}
+
+
+def gemini(parts):
+    return gemini_chunk(parts, "STOP")
+
+
+def fragments(parts, size):
+    return [piece for part in parts for piece in (pieces(part, size) if isinstance(part, str) else [part])]
+
+
+def gemini_chunks(parts, size):
+    return [*(gemini_chunk([piece]) for piece in fragments(parts, size)), gemini([""])]
+
+
+def gemini_stream(parts, size=7):
+    return stream(gemini_chunks(parts, size), named=False)
+
+
+def gemini_array(parts, size=7):
+    """The stream without `alt=sse`."""
+    items = [json.dumps(chunk, indent=2) for chunk in gemini_chunks(parts, size)]
+    return [(",\n" if n else "[").encode() + item.encode() for n, item in enumerate(items)] + [b"]"]
+
+
+def ollama(parts, done=True):
+    message = {"role": "assistant", "content": "".join(p for p in parts if isinstance(p, str))}
+    if calls := [{"function": {"name": p.tool, "arguments": p.args}} for p in parts if isinstance(p, Call)]:
+        message["tool_calls"] = calls
+    ending = {"done_reason": "stop", "eval_count": 2} if done else {}
+    return {"model": "m", "created_at": "2026-01-01T00:00:00Z", "message": message, "done": done, **ending}
+
+
+def ollama_stream(parts, size=7):
+    lines = [*(ollama([piece], done=False) for piece in fragments(parts, size)), ollama([])]
+    return [json.dumps(line).encode() + b"\n" for line in lines]
+
+
+WHOLE = {"chat": chat, "responses": responses, "anthropic": anthropic, "gemini": gemini, "ollama": ollama}
+STREAMED = {
+    "chat": chat_stream,
+    "responses": responses_stream,
+    "anthropic": anthropic_stream,
+    "gemini": gemini_stream,
+    "ollama": ollama_stream,
+}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import threading
 from collections import deque
@@ -9,21 +10,26 @@ from typing import NamedTuple
 
 import anthropic
 import httpx2
+import ollama
 import openai
+from google import genai
 
 from holdwire import Guard
 from holdwire.doors.proxy.app import Proxy
 from holdwire.doors.proxy.settings import ProxySettings
 from holdwire.ledger import read
 from holdwire.model import Acted, Decided
+from holdwire.review import settings as review
 from holdwire.wire import asgi, loopback
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import Call
 from tests.table import CWD
 
 APIS = ("chat", "responses", "anthropic")
+NATIVE = ("gemini", "ollama")  # their calls have no ids
 KEY = "provider-key-4f9c2d7be1a84c03"
 SSE = ((b"content-type", b"text/event-stream"),)
+NDJSON = ((b"content-type", b"application/x-ndjson"),)
 
 
 class Raw(NamedTuple):
@@ -56,11 +62,12 @@ class Model:
         self.requests.append(Request(path, dict(scope["headers"]), body))
         reply = self.script.popleft()
         if not isinstance(reply, Raw):
-            api = {"completions": "chat", "messages": "anthropic"}.get(
-                scope["path"].split("/")[-1], "responses"
-            )
-            if json.loads(body or "{}").get("stream"):
-                reply = Raw([b"".join(replies.STREAMED[api](replies.with_ids(reply)))])
+            last = scope["path"].split("/")[-1]
+            names = {"completions": "chat", "messages": "anthropic", "chat": "ollama"}
+            api = "gemini" if ":" in last else names.get(last, "responses")
+            if json.loads(body or "{}").get("stream", api == "ollama" or ":stream" in last):
+                chunks = [b"".join(replies.STREAMED[api](replies.with_ids(reply)))]
+                reply = Raw(chunks, NDJSON if api == "ollama" else SSE)
             else:
                 reply = Raw([json.dumps(replies.WHOLE[api](replies.with_ids(reply))).encode()], asgi.JSON)
         await asgi.while_connected(receive, self._send(send, reply))
@@ -87,8 +94,14 @@ class Rig:
         self.openai = openai.OpenAI(base_url=f"{url}/v1", **shared)
         self.anthropic = anthropic.Anthropic(base_url=url, **shared)
 
+    @functools.cached_property
+    def gemini(self):
+        options = {"base_url": self.url, "httpx_client": self.http}
+        return genai.Client(vertexai=False, api_key=KEY, http_options=options)
+
     def agent(self, api="chat", stream=False, name=None):
-        return Agent(self, api, stream, {"x-holdwire-agent": name} if name else {})
+        kind = {"gemini": GeminiAgent, "ollama": OllamaAgent}.get(api, Agent)
+        return kind(self, api, stream, {"x-holdwire-agent": name} if name else {})
 
     def records(self, kind):
         return [entry.record for entry in read(self.guard.home) if isinstance(entry.record, kind)]
@@ -102,7 +115,8 @@ class Rig:
 
 @contextlib.contextmanager
 def serving(model, upstream, home, policy=None, **settings):
-    with Guard(policy, home=home, door="proxy") as guard:
+    reviewer = {"review": review.Model(settings["review"], upstream)} if "review" in settings else {}
+    with Guard(policy, home=home, door="proxy", **reviewer) as guard:
         app = Proxy(guard, ProxySettings(upstream, **{"cwd": CWD, "hold_seconds": 0} | settings))
         with loopback.running(app) as url:
             rig = Rig(model, guard, url)
@@ -187,3 +201,54 @@ class Agent:
         self.history.append({"role": "assistant", "content": content})
         calls = [Call(b.name, b.input, b.id) for b in message.content if b.type == "tool_use"]
         return Seen("".join(b.text for b in message.content if b.type == "text"), calls, message.stop_reason)
+
+
+class GeminiAgent(Agent):
+    """Like the SDK's own chats, it keeps each chunk of a stream as a message."""
+
+    def say(self, text, role="user"):
+        if role == "system":
+            self.extra["system_instruction"] = text
+        else:
+            self.history.append({"role": "model" if role == "assistant" else role, "parts": [{"text": text}]})
+        return self
+
+    def answer(self, call, result):
+        response = {"name": call.tool, "response": {"output": result}}
+        self.history.append({"role": "user", "parts": [{"function_response": response}]})
+        return self
+
+    def _gemini(self, model, extra_headers, **config):
+        config |= {
+            "http_options": {"headers": extra_headers},
+            "automatic_function_calling": {"disable": True},
+        }
+        contents = self.history or [{"parts": [{"text": ""}]}]  # the SDK sends no empty list
+        request, models = {"model": model, "contents": contents, "config": config}, self.rig.gemini.models
+        chunks = (
+            models.generate_content_stream(**request) if self.stream else [models.generate_content(**request)]
+        )
+        candidates = [chunk.candidates[0] for chunk in chunks]
+        self.history += [each.content.model_dump(mode="json", exclude_none=True) for each in candidates]
+        parts = [part for candidate in candidates for part in candidate.content.parts]
+        calls = [
+            Call(part.function_call.name, part.function_call.args) for part in parts if part.function_call
+        ]
+        return Seen("".join(part.text or "" for part in parts), calls, candidates[-1].finish_reason)
+
+
+class OllamaAgent(Agent):
+    def answer(self, call, result):
+        text = result if isinstance(result, str) else json.dumps(result)
+        self.history.append({"role": "tool", "tool_name": call.tool, "content": text})
+        return self
+
+    def _ollama(self, extra_headers, **request):
+        with ollama.Client(self.rig.url, headers=extra_headers, verify=False, trust_env=False) as client:
+            reply = client.chat(messages=self.history, stream=self.stream, **request)
+            lines = list(reply) if self.stream else [reply]
+        text = "".join(line.message.content for line in lines)
+        calls = [call.model_dump() for line in lines for call in line.message.tool_calls or ()]
+        self.history.append({"role": "assistant", "content": text, "tool_calls": calls})
+        seen = [Call(call["function"]["name"], call["function"]["arguments"]) for call in calls]
+        return Seen(text, seen, lines[-1].done_reason)

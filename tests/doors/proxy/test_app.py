@@ -86,7 +86,7 @@ def test_every_spelling_of_a_route_is_screened(rig, line):
         ("POST /v1/threads/t/runs", {}, 400),
         ("GET /v1/messages/batches/b/results", {}, 400),
         ("GET /v1/responses/r?stream=true&starting_after=3", {}, 400),
-        ("POST /v1beta/models/m:streamGenerateContent", {}, 400),
+        ("POST /v1beta/models/m:batchGenerateContent", {}, 400),
         ("POST /v3/talk", {"json": {"tools": [{"name": "a"}]}}, 400),
         ("POST /v1/messages", {"content": b'{"messages": ['}, 400),
         ("POST /v1/messages", {"content": b'{"messages": [' + b"[" * 10**6 + b"]" * 10**6 + b"]}"}, 400),

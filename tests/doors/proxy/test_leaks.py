@@ -11,7 +11,7 @@ from holdwire.doors.proxy.redaction import without_secrets
 from holdwire.wire import asgi
 from tests.doors.proxy import replies
 from tests.doors.proxy.replies import Call, chat_chunk, pieces, stream
-from tests.doors.proxy.rig import APIS, Raw
+from tests.doors.proxy.rig import APIS, NATIVE, Raw
 
 STRIPE = "sk_live_" + "51Hq8ZrT4vXb2NcW7yLm9KdP"
 PASSWORD = "Zq8vLr2mXw9TbK4e"
@@ -105,7 +105,7 @@ ARGUMENTS = [
 
 
 @pytest.mark.parametrize("args", ARGUMENTS, ids=lambda args: "-".join(args))
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", APIS + NATIVE)
 def test_redaction_reaches_arguments_and_results(start, api, args):
     rig = start(redact=True)
     agent = rig.agent(api).say("Go on")
@@ -114,6 +114,8 @@ def test_redaction_reaches_arguments_and_results(start, api, args):
         "chat": [replies.chat([call])["choices"][0]["message"]],
         "responses": replies.responses([call])["output"],
         "anthropic": [{"role": "assistant", "content": replies.anthropic([call])["content"]}],
+        "gemini": [replies.gemini([call])["candidates"][0]["content"]],
+        "ollama": [replies.ollama([call])["message"]],
     }[api]
     agent.answer(call, args).turn("Done.")
     sent = rig.model.requests[-1].body.decode()
@@ -152,7 +154,7 @@ def test_redaction_refuses_an_upload_that_holds_a_secret(start):
 
 
 @pytest.mark.parametrize("password", [PASSWORD, "marzipanotter7", "grüner Tee 4 alle"])
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", APIS + NATIVE)
 def test_a_reply_does_not_repeat_a_password_that_was_read(rig, api, password):
     text, chance = f"Schön, it is {password}, and that is all there is to say.", random.Random(api)
     for size in (0, 1, *chance.sample(range(2, 30), 3)):

@@ -67,8 +67,13 @@ def play(home, tmp_path):
 
 @pytest.mark.parametrize(
     "setup",
-    [("claude-code", COMMANDS), ("codex", COMMANDS), ("codex", SCRIPTS, "--model", "gpt-6.1-sol")],
-    ids=["claude-code", "codex", "codex-code-mode"],
+    [
+        ("claude-code", COMMANDS),
+        ("codex", COMMANDS),
+        ("codex", SCRIPTS, "--model", "gpt-6.1-sol"),
+        ("gemini", COMMANDS),
+    ],
+    ids=["claude-code", "codex", "codex-code-mode", "gemini"],
 )
 def test_a_harmless_command_runs_and_a_denied_one_does_not(play, home, setup):
     printed, markers = play(*setup)

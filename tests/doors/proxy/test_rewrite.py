@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from holdwire.doors.proxy.rewrite.anthropic import AnthropicRewriter
 from holdwire.doors.proxy.rewrite.base import Ask, Unscreenable
 from holdwire.doors.proxy.rewrite.chat import ChatRewriter
+from holdwire.doors.proxy.rewrite.gemini import GeminiRewriter
+from holdwire.doors.proxy.rewrite.ollama import OllamaRewriter
 from holdwire.doors.proxy.rewrite.responses import ResponsesRewriter
 from holdwire.doors.proxy.text import SecretFilter
 from holdwire.wire import sse
@@ -27,7 +29,8 @@ class Run:
     """Stops each call that is unreadable or whose tool is `bad`."""
 
     def __init__(self, api):
-        self.rewriter = REWRITERS[api](lambda: SecretFilter((), lambda secret: None, redact=True))
+        kind = (REWRITERS | {"gemini": GeminiRewriter, "ollama": OllamaRewriter})[api]
+        self.rewriter = kind(lambda: SecretFilter((), lambda secret: None, redact=True))
         self.written, self.asked = b"", []
 
     def play(self, script):
@@ -131,12 +134,14 @@ def test_no_byte_of_a_call_is_written_before_its_verdict_and_a_broken_stream_is_
         assert run.asked or b"good" not in run.written
 
 
-@pytest.mark.parametrize(("route", "shape"), list(itertools.permutations(REWRITERS, 2)))
+@pytest.mark.parametrize(("route", "shape"), list(itertools.permutations(STREAMED, 2)))
 def test_a_call_in_another_apis_shape_is_refused(route, shape):
     with pytest.raises(Unscreenable):
         Run(route).whole(replies.WHOLE[shape]([BAD]))
-    with pytest.raises(Unscreenable):
-        Run(route).stream(STREAMED[shape]([BAD]))
+    run = Run(route)
+    with pytest.raises(UpstreamError if shape == "ollama" else Unscreenable):  # its lines are no events
+        run.stream(STREAMED[shape]([BAD]))
+    assert b"payload" not in run.written
 
 
 @pytest.mark.parametrize(

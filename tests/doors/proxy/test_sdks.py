@@ -8,14 +8,27 @@ import pytest
 
 from holdwire.model import Decided
 from tests.doors.proxy.replies import Call
-from tests.doors.proxy.rig import APIS
+from tests.doors.proxy.rig import APIS, NATIVE
 from tests.table import CASES, expected
 
-every_way = pytest.mark.parametrize(("api", "stream"), [(a, s) for a in APIS for s in (False, True)])
+WAYS = [(api, stream) for api in APIS + NATIVE for stream in (False, True)]
+every_way = pytest.mark.parametrize(("api", "stream"), WAYS)
 LOOK, OTHER = Call("get_weather", {"city": "Zürich"}), Call("get_time", {})
 HELD, DENIED = Call("deploy", {"to": "staging"}), Call("wipe", {"what": "all"})
-CALLING = {"chat": "tool_calls", "responses": "completed", "anthropic": "tool_use"}
-ENDED = {"chat": "stop", "responses": "completed", "anthropic": "end_turn"}
+CALLING = {
+    "chat": "tool_calls",
+    "responses": "completed",
+    "anthropic": "tool_use",
+    "gemini": "STOP",
+    "ollama": "stop",
+}
+ENDED = {
+    "chat": "stop",
+    "responses": "completed",
+    "anthropic": "end_turn",
+    "gemini": "STOP",
+    "ollama": "stop",
+}
 
 
 def bare(calls):
@@ -71,7 +84,7 @@ def test_a_later_approval_covers_the_retry_once(rig, api, stream, same_request):
 def test_a_hold_waits_for_its_answer_while_other_traffic_flows(start):
     rig = start(hold_seconds=60)
     with ThreadPoolExecutor(1) as pool:
-        for api, stream, approved in [(a, s, s or a == "chat") for a in APIS for s in (False, True)]:
+        for api, stream, approved in [(a, s, s or a == "chat") for a, s in WAYS]:
             waiting = pool.submit(rig.agent(api, stream).say(f"Deploy {api} {stream}.").turn, HELD, LOOK)
             hold = waiting_hold(rig)
             assert rig.agent().say("Hello").turn("Hi.").text == "Hi."
@@ -97,7 +110,7 @@ def test_a_waiting_reply_is_kept_alive(start, monkeypatch, stream):
 @every_way
 @pytest.mark.parametrize("arguments", ['{"city": "Zür', '["a"]', '{"command": "ls", "command": "pwd"}'])
 def test_unreadable_arguments_are_denied(rig, api, stream, arguments):
-    if api == "anthropic" and not stream:
+    if api in NATIVE or (api == "anthropic" and not stream):
         arguments = "[1]"  # there they are part of the reply's own JSON
     seen = rig.agent(api, stream).say("Hello").turn(Call("get_weather", arguments), OTHER)
     assert bare(seen.calls) == [OTHER]
@@ -105,10 +118,11 @@ def test_unreadable_arguments_are_denied(rig, api, stream, arguments):
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[case["name"] for case in CASES])
-def test_the_shared_table(rig, number):
-    """Each case takes one of the six ways, in turn."""
+@pytest.mark.parametrize("api", [None, *NATIVE])
+def test_the_shared_table(rig, number, api):
+    """The APIs whose messages one function reads take the cases in turn."""
     case, verdicts = CASES[number], []
-    agent = rig.agent(APIS[number % 3], bool(number % 2), name=f"case-{number}")
+    agent = rig.agent(api or APIS[number % 3], bool(number % 2), name=f"case-{number}-{api}")
     for step in case["steps"]:
         if "prompt" in step:
             agent.say(step["prompt"], step.get("role", "user"))

@@ -32,11 +32,18 @@ from holdwire.wire.upstream import Upstream, UpstreamError, UpstreamReply
 log = logging.getLogger("holdwire")
 
 MAX_REQUEST_BYTES = 128 << 20
-_SCREENED = "use Chat Completions, Responses or Messages over HTTP"
+_SCREENED = "use Chat Completions, Responses, Messages, generateContent or /api/chat, over HTTP"
 _CLIENT_SESSION = (b"x-claude-code-session-id", b"thread-id", b"session-id")
 _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"openai-organization", b"openai-project")
 _VERSIONED = re.compile(r"[^/]/v\d\w*(/openai)?/*\Z")
-_API = re.compile(r"/+(chat/+completions|responses|messages)\b.*", re.IGNORECASE)
+_VERSION = re.compile(r"\A/v1(alpha|beta1?)?(?=/)")
+# The end of a route, and what stands in its place in the base URL of a reviewing model.
+_REVIEW_BASES = (
+    (r"/+(chat/+completions|responses|messages)\b.*", ""),
+    (r"/+v1\w*/+\w*models/.*", "/v1beta/openai"),
+    (r"/+\w*models/.*", "/openai"),
+    (r"/+api/+chat\b.*", "/v1"),
+)
 
 
 class Proxy:
@@ -60,7 +67,7 @@ class Proxy:
             return
         if "websocket" in header(scope["headers"], b"upgrade").lower():
             # This status makes Codex fall back to HTTP at once.
-            await _refuse(send, 426, HoldwireError("a WebSocket cannot be screened", _SCREENED))
+            await _refuse(scope, send, 426, HoldwireError("a WebSocket cannot be screened", _SCREENED))
             return
         outlet = Outlet(send)
         try:
@@ -73,7 +80,7 @@ class Proxy:
                 log.error("a reply was cut off: %s", rulings.explain(error)[0])
             else:
                 outlet.close()
-                await _refuse(send, _status(error), error)
+                await _refuse(scope, send, _status(error), error)
         finally:
             outlet.close()
 
@@ -88,15 +95,17 @@ class Proxy:
         agent = header(scope["headers"], b"x-holdwire-agent") or self._settings.agent
         history, owed = None, []
         if found.kind == "generate":
-            history = History(plain)
+            history = History(plain, found)
             owed = self._conversations.owed(agent, history.link)
         elif found.kind == "retrieve":
-            history = History(encode({"previous_response_id": found.link, "stream": "stream=true" in query}))
+            history = History(
+                encode({"previous_response_id": found.link, "stream": "stream=true" in query}), found
+            )
         if (changed := self._change(found, plain, owed, agent)) is not None:
             body, headers = changed, [pair for pair in headers if pair[0] != b"content-encoding"]
         path = scope["raw_path"].decode("latin-1") + (f"?{query}" if query else "")
-        if _VERSIONED.search(self._upstream.url) and path.startswith("/v1/"):
-            path = path.removeprefix("/v1")
+        if _VERSIONED.search(self._upstream.url):
+            path = _VERSION.sub("", path)
         sending = self._upstream.request(scope["method"], headers, body, path)
         if history is None:
             async with sending as reply:
@@ -105,9 +114,7 @@ class Proxy:
                 await relay.pass_on(reply, outlet, watch=watch, is_known=is_known)
             return
         if self._settings.review:  # each request is handled in a task, and so a context, of its own
-            url = self._upstream.url.rstrip("/") + _API.sub("", path)
-            proof = tuple(pair for pair in headers if pair[0] in _CREDENTIALS)
-            LENT.set(Model(self._settings.review, url, "", found.system == "system", proof))
+            LENT.set(self._reviewer(found, path, headers))
         beginning = asyncio.create_task(self._begin(agent, history, scope["headers"]))
         try:
             async with sending as reply:
@@ -120,6 +127,17 @@ class Proxy:
                     await _screen(reply, outlet, rewriter, turn, history.stream)
         finally:
             beginning.cancel()
+
+    def _reviewer(self, found: ApiRoute, target: str, headers: asgi.Headers) -> Model:
+        """The upstream's model, with this request's key. Gemini and Ollama serve Chat Completions too."""
+        path, _, query = target.partition("?")
+        for end, base in _REVIEW_BASES:
+            path = re.sub(end, base, path, flags=re.IGNORECASE)
+        proof = tuple(pair for pair in headers if pair[0] in _CREDENTIALS)
+        if key := header(headers, b"x-goog-api-key") or parse_qs(query).get("key", [""])[0]:
+            proof = ((b"authorization", f"Bearer {key}".encode()),)
+        url = self._upstream.url.rstrip("/") + path
+        return Model(self._settings.review, url, "", found.system == "system", proof)
 
     def _is_known(self, agent: str, request: bytes, call: messages.ToolCall) -> bool:
         """Whether the client has had a call: it was allowed here, or the request itself brought it."""
@@ -162,7 +180,9 @@ class Proxy:
         if found.kind == "other" and (request.get("tools") or request.get("functions")):
             raise HoldwireError("the request offers tools on a route that cannot be screened", _SCREENED)
         changed = noticed and outbound.drop_orphans(request)
-        if policy.sanitizes:
+        if policy.sanitizes and found.restate:
+            changed |= outbound.sanitise_restated(found.restate(request), policy)
+        elif policy.sanitizes:
             changed |= outbound.sanitise(request, policy, partial(self._conversations.is_sanitised, agent))
         if owed:
             outbound.settle(request, owed)
@@ -176,7 +196,7 @@ class Proxy:
 async def _screen(
     reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter, turn: Turn, asked_for_stream: bool
 ) -> None:
-    streamed = reply.is_stream or (asked_for_stream and "json" not in header(reply.headers, b"content-type"))
+    streamed = rewriter.is_streamed(header(reply.headers, b"content-type").lower(), asked_for_stream)
     try:
         if reply.status >= 300:  # the client would follow it, and get its calls from there
             raise Unscreenable("the upstream answered with a redirect", "give --upstream the final address")
@@ -205,12 +225,8 @@ def _words(error: Exception) -> str:
     return f"Holdwire: {rulings.explain(error)[0]}"
 
 
-async def _refuse(send: Send, status: int, error: Exception) -> None:
-    """An error in a shape that both vendors' SDKs read. Only a failed connection is worth another try."""
-    kind = "api_error" if status >= 500 else "request_too_large" if status == 413 else "invalid_request_error"
-    body = {
-        "type": "error",
-        "error": {"type": kind, "message": _words(error), "param": None, "code": "holdwire"},
-    }
+async def _refuse(scope: Scope, send: Send, status: int, error: Exception) -> None:
+    """Only a failed connection is worth another try."""
+    body = route(scope["method"], scope["path"]).rewriter.error(status, _words(error))
     retry = b"true" if isinstance(error, UpstreamError) else b"false"
     await asgi.respond(send, status, encode(body), [*asgi.JSON, (b"x-should-retry", retry)])

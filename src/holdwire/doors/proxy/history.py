@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from holdwire.clients import messages
 from holdwire.clients.messages import Item
 from holdwire.doors.proxy.rewrite.base import decode, encode
+from holdwire.doors.proxy.routes import ApiRoute
 from holdwire.errors import HoldwireError
 from holdwire.model import Definition
 
@@ -28,6 +29,7 @@ class _Request(Struct):
 
 
 _decode_request = msgspec.json.Decoder(_Request).decode
+_decode_object = msgspec.json.Decoder(dict).decode
 
 
 def _read(data: bytes, decoder: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
@@ -40,7 +42,13 @@ def _read(data: bytes, decoder: Callable[[bytes], Any] = msgspec.json.decode) ->
 class History:
     """Fingerprints are Python's own hashes: keyed afresh in each process, fast, and never stored."""
 
-    def __init__(self, body: bytes) -> None:
+    def __init__(self, body: bytes, found: ApiRoute) -> None:
+        if found.restate:
+            given = _read(body, _decode_object)
+            restated = found.restate(given)
+            body = encode(
+                {"messages": restated.messages, "tools": restated.tools, "stream": given.get("stream")}
+            )
         request: _Request = _read(body, _decode_request)
         listed = request.messages or request.input or []
         if isinstance(listed, str):
@@ -50,7 +58,7 @@ class History:
         self._items: dict[int, list[Item]] = {}
         self.tools = bytes(request.tools)
         self.added: dict[str, Definition] = {}  # by the messages that have been decoded
-        self.stream = bool(request.stream)
+        self.stream = found.streams if request.stream is None else bool(request.stream)
         kept = request.conversation
         self.thread = str(kept.get("id")) if isinstance(kept, dict) else kept or ""
         self.link = request.previous_response_id or self.thread  # to turns that only the provider keeps

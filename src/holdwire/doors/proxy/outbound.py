@@ -8,8 +8,10 @@ from functools import lru_cache
 
 from holdwire.analysis import decoys
 from holdwire.analysis.sanitize import sanitize
-from holdwire.clients.messages import Json, ToolCall, objects, read
+from holdwire.clients import native
+from holdwire.clients.messages import Json, ToolCall, as_object, objects, read
 from holdwire.core.guard import Guard
+from holdwire.doors.proxy.rewrite.base import encode
 from holdwire.doors.proxy.rewrite.responses import NOTICE_ID
 from holdwire.errors import HoldwireError
 from holdwire.policy import Policy
@@ -58,6 +60,19 @@ def sanitise(request: Json, policy: Policy, is_marked: Callable[[str], bool]) ->
     return changed
 
 
+def sanitise_restated(restated: native.Restated, policy: Policy) -> bool:
+    """The same for Gemini and Ollama."""
+    changed = False
+    for tools, holder in restated.results:
+        if tool := min((each for each in tools if policy.declaration(each).sanitize), default=""):
+            if "response" in holder:  # any object
+                value = native.gemini_result(holder)
+                holder["response"] = {"output": value if isinstance(value, str) else encode(value).decode()}
+            _sanitise_texts(holder.get("response", holder), tool)
+            changed = True
+    return changed
+
+
 def _results(message: Json) -> Iterator[tuple[str, Json]]:
     """What holds a result in a message, with the id of its call."""
     if message.get("role") in ("tool", "function"):
@@ -95,10 +110,19 @@ def register_canary(guard: Guard, upstream: str) -> str:
 def plant(request: Json, field: str, line: str) -> None:
     """Add a line to the end of the system prompt, which is in `field` or else among the messages."""
     holder = request
-    if not field:
+    if field == "messages" and not request.get(field):  # asks Ollama only to load a model
+        return
+    if field == "systemInstruction":
+        given = as_object(request.pop("system_instruction", None) or request.get(field))
+        if not native.field(request, "cachedContent"):  # beside which Google takes no system prompt
+            request[field] = given | {"parts": [*native.listed(given.get("parts")), {"text": line}]}
+        return
+    if field in ("", "messages"):
         listed = request.setdefault("messages", [])
         if not any(first.get("role") in ("system", "developer") for first in objects(listed[:1])):
-            listed.insert(0, {"role": "system"})
+            # In Ollama's API, a first message of the system's would replace the model's own prompt.
+            listed.insert(1 if field else 0, {"role": "system", "content": line})
+            return
         holder, field = listed[0], "content"
     system = holder.get(field)
     if isinstance(system, list):

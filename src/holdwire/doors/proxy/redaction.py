@@ -15,13 +15,25 @@ from holdwire.errors import HoldwireError
 _SEALED_TYPES = ("thinking", "redacted_thinking", "reasoning", "compaction")
 _SEALED_KEYS = frozenset(
     {"id", "call_id", "tool_call_id", "tool_use_id", "previous_response_id", "signature",
-     "encrypted_content", "encrypted_index", "thought_signature", "input_audio"}
+     "encrypted_content", "encrypted_index", "thought_signature", "thoughtSignature", "input_audio",
+     "images"}
 )  # fmt: skip
 # The credentials of the servers that the provider is to call, in the lists that describe those.
-_SERVERS = ("tools", "mcp_servers")
+_SERVERS = ("tools", "mcp_servers", "streamableHttpTransport")
 _FOR_THE_PROVIDER = ("authorization", "authorization_token", "headers")
 # An object under one of these is a call's arguments or other free data, where no key is the API's.
-_FREE = ("input", "arguments", "action", "operation", "output", "content", "metadata", "variables")
+_FREE = (
+    "input",
+    "arguments",
+    "action",
+    "operation",
+    "output",
+    "content",
+    "metadata",
+    "variables",
+    "args",
+    "response",
+)
 _DATA_URL = re.compile(r"data:[\w/+.;= -]{0,200};base64,")
 
 
@@ -51,8 +63,9 @@ def refuse_secrets(upload: bytes) -> None:
 
 def _object(value: Json, *, is_server: bool) -> Json:
     changed = dict(value)
+    is_encoded = value.get("type") == "base64" or "mimeType" in value or "mime_type" in value
     for key, each in value.items():
-        if key == "data" and value.get("type") == "base64" and isinstance(each, str):
+        if key == "data" and is_encoded and isinstance(each, str):
             changed[key] = _attachment(each)
         elif key not in _SEALED_KEYS and not (is_server and key in _FOR_THE_PROVIDER):
             changed[key] = without_secrets(each, key)
@@ -74,7 +87,7 @@ def _text(text: str) -> str:
 def _attachment(encoded: str) -> str:
     """Base64, with the secrets taken out if it is a text."""
     try:
-        digits = "".join(encoded.splitlines())
+        digits = "".join(encoded.splitlines()).replace("-", "+").replace("_", "/")
         data = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
     except ValueError:
         return redact(encoded)

@@ -7,7 +7,7 @@ from typing import Any
 from holdwire.clients.messages import CARRIER, ToolCall, as_object, objects, response_call
 from holdwire.doors.proxy.rewrite.base import Rewriter, Saw, Script, Unscreenable, decode, encode
 from holdwire.doors.proxy.turn import Turn
-from holdwire.wire import asgi, sse
+from holdwire.wire import asgi
 from holdwire.wire.upstream import UpstreamReply
 
 MAX_REPLY_BYTES = 256 << 20
@@ -68,7 +68,7 @@ async def screen_whole(reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter,
 
 
 async def screen_stream(reply: UpstreamReply, outlet: Outlet, rewriter: Rewriter, turn: Turn) -> None:
-    outlet.prepare(reply, sse.KEEP_ALIVE)
+    outlet.prepare(reply, rewriter.filler)
     size, ended, data = 0, False, b""
     while chunk := await reply.chunk():
         if (size := size + len(chunk)) > MAX_REPLY_BYTES:

@@ -9,11 +9,9 @@ from msgspec import Struct, structs
 
 from holdwire.clients import messages
 from holdwire.clients.messages import Item, Json, Prompt, ToolCall, ToolResult, as_object, objects
+from holdwire.clients.native import gemini_result
 
 _GEMINI_FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\n  - (.+)|working in the directory: (.+)")
-# From here on, a message of Gemini CLI's holds a file or a command's output.
-_GEMINI_PASTED = re.compile(r"--- Content from referenced files ---|I ran the following shell command:")
-_GEMINI_WRAPPER = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>\Z")
 
 
 class PromptStep(Struct, frozen=True, tag_field="kind", tag="prompt"):
@@ -123,11 +121,8 @@ class Transcript:
             if folder := _GEMINI_FOLDER.search(text):
                 self._begin(None, folder[1] or folder[2])
             yield Prompt(text, "system")
-            return
-        own = pasted.start() if (pasted := _GEMINI_PASTED.search(text)) else len(text)
-        yield from messages.read({"role": "user", "content": text[:own]})
-        if pasted:
-            yield Prompt(text[own:], "untrusted")
+        else:
+            yield from messages.read({"role": "user", "content": text})
 
     def _is_new(self, kind: str, thing: Json) -> bool:
         key = f"{kind} {thing.get('id')}"
@@ -142,10 +137,7 @@ def _gemini_parts(content: Any) -> list[Json]:
 
 
 def _gemini_result(result: Any) -> Any:
-    values = []
-    for part in _gemini_parts(result):
-        response = as_object(part.get("functionResponse")).get("response")
-        value = as_object(response).get("output", response) or part.get("text")
-        if value:
-            values.append(_GEMINI_WRAPPER.sub("", value) if isinstance(value, str) else value)
+    parts = _gemini_parts(result)
+    found = (gemini_result(as_object(part.get("functionResponse"))) or part.get("text") for part in parts)
+    values = list(filter(None, found))
     return values[0] if len(values) == 1 else values or ""

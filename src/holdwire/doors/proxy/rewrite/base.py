@@ -87,6 +87,8 @@ class _Notice(str):
 class Rewriter(ABC):
     """Rewrites one reply."""
 
+    filler = sse.KEEP_ALIVE  # what may stand between two events, and means nothing
+
     def __init__(self, new_filter: Callable[[], TextFilter]) -> None:
         self._new_filter = new_filter
         self._filters: dict[Hashable, TextFilter] = {}
@@ -109,20 +111,31 @@ class Rewriter(ABC):
         """The same, as far as the model wrote them: without notices."""
         return ["".join(p for p in pieces if type(p) is not _Notice) for pieces in self._said.values()]
 
+    @staticmethod
+    def error(status: int, message: str) -> Json:
+        """The body of a refusal. This shape is read by OpenAI's SDKs and by Anthropic's."""
+        kind = "request_too_large" if status == 413 else "invalid_request_error"
+        detail = {"type": "api_error" if status >= 500 else kind, "message": message}
+        return {"type": "error", "error": detail | {"param": None, "code": "holdwire"}}
+
+    def is_streamed(self, media: str, asked: bool) -> bool:
+        """Whether a reply of this media type is for `feed`, and not for `whole`."""
+        return "text/event-stream" in media or (asked and "json" not in media)
+
     def whole(self, body: bytes) -> Script[None]:
         """A reply that is not streamed."""
-        yield encode((yield from self._whole(_parse(body))))
+        yield encode((yield from self._whole(parse(body))))
 
     def feed(self, chunk: bytes) -> Script[None]:
         """The next bytes of a stream."""
         for event in self._parser.feed(chunk):
             if not event.data:
-                yield sse.KEEP_ALIVE
+                yield self.filler
             elif event.data.strip() == b"[DONE]":
                 yield from self._done()
                 yield b"data: [DONE]\n\n"
             elif _EVENT_NAME.fullmatch(event.name):
-                yield from self._event(event.name, _parse(event.data))
+                yield from self._event(event.name, parse(event.data))
 
     def close(self) -> Script[None]:
         """The upstream has finished."""
@@ -166,11 +179,22 @@ class Rewriter(ABC):
         if isinstance(holder.get(field), str):
             holder[field] = self._new_filter()(holder[field], True)
 
+    def _allowed(
+        self, key: Hashable, entries: list[Json], calls: list[ToolCall]
+    ) -> Script[tuple[list[Json], str]]:
+        """The entries whose calls may run, and what to add to the text `key` for the others."""
+        notices = yield Ask(calls)
+        text = "\n\n".join(filter(None, notices))
+        if text and any(self._said.get(key, ())):
+            text = "\n\n" + text
+        self._say(key, text)
+        return [entry for entry, notice in zip(entries, notices, strict=True) if not notice], text
+
     def _say(self, key: Hashable, notice: str) -> None:
         self._said.setdefault(key, []).append(_Notice(notice))
 
 
-def _parse(data: bytes) -> Json:
+def parse(data: bytes) -> Json:
     try:
         value = decode(data)
     except ValueError as error:

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from holdwire.clients.messages import Json, as_object, chat_call, objects
 from holdwire.doors.proxy.rewrite.base import (
-    Ask,
     Rewriter,
     Script,
     TextFilter,
@@ -115,17 +114,14 @@ class ChatRewriter(Rewriter):
 
     def _decide(self, index: int, calls: list[Json], legacy: Json) -> Script[tuple[Json, str]]:
         """The message fields for the calls that may run, and the text to add for the others."""
-        asked = calls + ([{"id": legacy.get("name"), "function": legacy}] if legacy else [])
-        notices = yield Ask([chat_call(call) for call in asked])
+        old = {"id": legacy.get("name"), "function": legacy}
+        asked = [*calls, old] if legacy else calls
+        allowed, text = yield from self._allowed((index, "content"), asked, list(map(chat_call, asked)))
         kept: Json = {}
-        if allowed := [call for call, notice in zip(calls, notices, strict=False) if not notice]:
+        if allowed and allowed[-1] is old:
+            kept["function_call"] = allowed.pop()["function"]
+        if allowed:
             kept["tool_calls"] = allowed
-        if legacy and not notices[-1]:
-            kept["function_call"] = legacy
-        text = "\n\n".join(filter(None, notices))
-        if text and any(self._said.get((index, "content"), ())):
-            text = "\n\n" + text
-        self._say((index, "content"), text)
         return kept, text
 
     def _event(self, name: str, event: Json) -> Script[None]:
