@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, Unpack
 
+from google.adk.models import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
 
 from holdwire.clients.messages import UNSEEN, Item, Prompt, ToolCall, ToolResult, make_call
@@ -108,8 +109,11 @@ def _finish(tool_context: Any, result: Any, more: bool) -> str | None:
 
 
 def _schema(tool: Any) -> Any:
-    if not (declared := tool._get_declaration()):
+    request = LlmRequest()
+    request.append_tools([tool])
+    if not request.config.tools:
         return None
+    [declared] = request.config.tools[0].function_declarations
     return declared.parameters_json_schema or (
         declared.parameters and declared.parameters.json_schema.model_dump(mode="json", exclude_none=True)
     )

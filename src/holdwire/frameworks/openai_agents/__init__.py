@@ -53,6 +53,7 @@ def _follow(agent: Any, runs: Runs) -> None:
     handoffs = [guarded_handoff(target, runs) for target in agent.handoffs]
     if any(map(operator.is_not, handoffs, agent.handoffs)):
         agent.handoffs = handoffs
+    # Nothing public names these agents, and `on_handoff` is too late for a run that resumes in one of them.
     others = [getattr(tool, "_agent_instance", None) for tool in agent.tools]
     for target in agent.handoffs:
         others.append(target._agent_ref and target._agent_ref() if isinstance(target, Handoff) else target)

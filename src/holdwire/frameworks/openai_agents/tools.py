@@ -12,7 +12,7 @@ from typing import Any
 import agents
 from agents import ToolGuardrailFunctionOutput as Outcome
 from agents.tool_context import ToolContext
-from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
+from agents.util._approvals import evaluate_function_tool_approval
 
 from holdwire.clients import messages
 from holdwire.clients.messages import UNSEEN, ToolCall, make_call
@@ -77,14 +77,16 @@ async def _pauses(runs: Runs, context: Any, call: ToolCall, own: Callable[[], Aw
 
 def _approval(own: Any, runs: Runs, read: Callable[[Any, str], ToolCall]) -> Any:
     async def needs_approval(context: Any, request: Any, id: str) -> bool:
-        return await _pauses(
-            runs,
-            context,
-            read(request, id),
-            lambda: evaluate_needs_approval_setting(own, context, request, id),
-        )
+        async def asks() -> bool:
+            return bool(await _awaited(own(context, request, id) if callable(own) else own))
+
+        return await _pauses(runs, context, read(request, id), asks)
 
     return needs_approval
+
+
+async def _awaited(result: Any) -> Any:
+    return await result if inspect.isawaitable(result) else result
 
 
 async def _decide(runs: Runs, context: Any, call: ToolCall) -> Decision:
@@ -104,8 +106,7 @@ async def _run(runs: Runs, context: Any, call: ToolCall, run: Callable[[], Any],
         return instead(decision.message)
     conversation = runs.conversation(context)
     with conversation.running(call):
-        result = run()
-        result = await result if inspect.isawaitable(result) else result
+        result = await _awaited(run())
     return result if (shown := conversation.observe(call, _readable(result))) is None else instead(shown)
 
 
@@ -132,6 +133,7 @@ def _function(tool: Any, runs: Runs) -> Any:
 
     async def needs_approval(context: Any, params: dict[str, Any], id: str) -> bool:
         async def own() -> bool:
+            # The SDK also pauses when validation would change the arguments, and has no public way to ask.
             evaluation = await evaluate_function_tool_approval(tool, context, json.dumps(params), id)
             return bool(evaluation.outcome != "invoke")
 
