@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A scratch Holdwire home and a scratch HOME, so that no test touches the real ones."""
-    for name in [name for name in os.environ if name.startswith(("HOLDWIRE_", "XDG_"))]:
+    moved = "HOLDWIRE_", "XDG_", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"
+    for name in [name for name in os.environ if name.startswith(moved)]:
         monkeypatch.delenv(name)
     state = tmp_path_factory.mktemp("state")
     monkeypatch.setenv("HOLDWIRE_HOME", str(state))

@@ -1,7 +1,7 @@
 """`holdwire replay`."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -11,26 +11,34 @@ from typing import Annotated
 import typer
 
 from holdwire import home
-from holdwire.cli import output
+from holdwire.cli import output, replay_survey
 from holdwire.cli.options import Json
+from holdwire.core import rulings
 from holdwire.core.guard import Guard
-from holdwire.doors.replay import formats, kept
+from holdwire.doors.replay import formats, kept, survey
 from holdwire.doors.replay.play import Played, play
 from holdwire.doors.replay.score import Score, share
-from holdwire.doors.replay.transcripts import Recording
+from holdwire.doors.replay.transcripts import Recording, merged
 from holdwire.errors import HoldwireError
 from holdwire.ledger import searching
 from holdwire.model import Decided
 from holdwire.state import Control
-from holdwire.text import shorten
+from holdwire.text import counted, shorten
 
 _STOPS_SHOWN = 20
+_PROBLEMS_SHOWN = 3  # in files that the user did not name
 
 Outcome = tuple[Path, object, list[Played]]
+Report = Callable[[str, str], None]  # takes a place that cannot be read, and the cause
 
 
 def replay(
-    files: Annotated[list[Path], typer.Argument(help="Recorded sessions, plain or gzip.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Recorded sessions. Default: your Claude Code, Codex and Gemini CLI transcripts."
+        ),
+    ] = None,
     policy: Annotated[Path | None, typer.Option(help="The policy to try. Default: the built-in one.")] = None,
     why: Annotated[str | None, typer.Option(metavar="ID", help="Explain each call of one session.")] = None,
     misses: Annotated[
@@ -42,6 +50,9 @@ def replay(
     judge: Annotated[
         bool, typer.Option("--judge", help="Ask your model, and show what that changes.")
     ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Without a file: read all your transcripts, not only the newest.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Decide recorded sessions. Nothing runs, and your own ledger and agents are not touched.
@@ -52,7 +63,20 @@ def replay(
         raise HoldwireError(
             "`--keep` needs the score of the rules", help="leave out `--json`, `--judge` and `--why`"
         )
+    if not files and (keep or judge):
+        raise HoldwireError("`--keep` and `--judge` need files", help="name the recorded sessions")
+    found = [] if files else survey.find()
+    if not (files or found):
+        (output.warn if json else output.say)(replay_survey.nothing_found())
+        return
+    own = found if everything else list(survey.newest(found))
     problems: list[str] = []
+
+    def report(where: str, cause: str) -> None:
+        problems.append(where)
+        if files or len(problems) <= _PROBLEMS_SHOWN:
+            output.warn(f"{where}: {cause}")
+
     with contextlib.ExitStack() as stack:
         guard = stack.enter_context(Guard(policy, home=stack.enter_context(home.scratch()), judge=False))
         trial = None
@@ -60,7 +84,11 @@ def replay(
             from holdwire.cli import replay_judge
 
             trial = stack.enter_context(replay_judge.trial(guard, policy))
-        outcomes = _outcomes(trial.play if trial else partial(play, guard), files, why, problems)
+        surveyed = survey.Survey(guard)
+        if files:
+            outcomes = _outcomes(trial.play if trial else partial(play, guard), files, why, report)
+        else:
+            outcomes = _own_outcomes(surveyed, own, why, report)
         if json:
             for _, id, played in outcomes:
                 verdicts = [call.decision.verdict for call in played]
@@ -69,6 +97,9 @@ def replay(
                 )
         elif why is not None:
             _explain(outcomes, why)
+        elif not files:
+            deque(outcomes, maxlen=0)
+            replay_survey.show(surveyed, guard.home, in_full=misses)
         else:
             scores = _summarise(outcomes, misses)
             if trial:
@@ -81,6 +112,10 @@ def replay(
                     kept.keep(
                         control, source, policy.name if policy else "the built-in policy", scores.values()
                     )
+    if left_out := len(found) - len(own):
+        output.warn(
+            f"To be quick, this left out {counted(left_out, 'older or larger session')}. `--all` reads them."
+        )
     if problems:
         output.warn(
             f"{len(problems):,} could not be read, and {'was' if len(problems) == 1 else 'were'} left out"
@@ -89,38 +124,49 @@ def replay(
 
 
 def _outcomes(
-    decide: Callable[[Recording], list[Played]],
-    files: list[Path],
-    only: str | None,
-    problems: list[str],
+    decide: Callable[[Recording], list[Played]], files: list[Path], only: str | None, report: Report
 ) -> Iterator[Outcome]:
-    def report(where: str, cause: str) -> None:
-        problems.append(where)
-        output.warn(f"{where}: {cause}")
-
     with output.progress() as progress:
-        for path in files:
+        task = progress.add_task("replaying", total=len(files))
+        for done, path in enumerate(files):
+            for number, recording, share_read in _read(path, report, may_be_empty=False):
+                try:
+                    if only in (None, str(recording.id)):
+                        yield path, recording.id, decide(recording)
+                except HoldwireError as error:
+                    report(f"{path}:{number}", str(error))
+                progress.update(task, completed=done + share_read)
+
+
+def _own_outcomes(
+    surveyed: survey.Survey, found: list[survey.Found], only: str | None, report: Report
+) -> Iterator[Outcome]:
+    with output.progress() as progress:
+        for each in progress.track(found, description="replaying"):
+            parts = [part for path in each.paths for _, part, _ in _read(path, report, may_be_empty=True)]
             try:
-                file = path.open("rb")
-            except OSError as error:
-                report(str(path), f"cannot read the file: {str(error.strerror).lower()}")
-                continue
-            with file:
-                task = progress.add_task("replaying", total=path.stat().st_size or None)
-                for item in formats.read(file):
-                    if isinstance(item, formats.BadLine):
-                        report(f"{path}:{item.number}", item.cause)
-                        continue
+                if parts and only in (None, str(parts[0].id)):
+                    yield each.paths[0], parts[0].id, surveyed.play(each, merged(parts))
+            except HoldwireError as error:
+                report(str(each.paths[0]), str(error))
+
+
+def _read(path: Path, report: Report, *, may_be_empty: bool) -> Iterator[tuple[int, Recording, float]]:
+    """Each session with its line, and the share of the file that has been read. No file ends the run."""
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            for item in formats.read(file):
+                if not isinstance(item, formats.BadLine):
                     number, recording = item
-                    id = f"{path.name}:{number}" if recording.id is None else recording.id
-                    try:
-                        if only in (None, str(id)):
-                            yield path, id, decide(recording)
-                    except HoldwireError as error:
-                        report(f"{path}:{number}", str(error))
-                    if file.seekable():
-                        progress.update(task, completed=file.tell())
-                progress.remove_task(task)
+                    recording.id = f"{path.name}:{number}" if recording.id is None else recording.id
+                    yield number, recording, file.tell() / size if size and file.seekable() else 0
+                elif not (may_be_empty and item.is_empty):
+                    report(f"{path}:{item.number}", item.cause)
+    except OSError as error:
+        report(str(path), f"cannot read the file: {str(error.strerror).lower()}")
+    except Exception as error:
+        report(str(path), rulings.explain(error)[0])
 
 
 def _list_stops(scratch: Path, stops: int) -> None:

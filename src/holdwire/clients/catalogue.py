@@ -25,6 +25,8 @@ class Client(NamedTuple):
     project_file: str
     todo: tuple[str, ...]
     folder_variable: str = ""  # moves that folder
+    home_variable: str = ""  # stands for the home folder, to this client
+    transcripts: tuple[str, ...] = ()  # patterns, in the user's folder
     section: str = "hooks"  # the key that holds the hooks
     grouped: bool = True  # entries sit in groups with a matcher; otherwise the list is flat and versioned
     commented: bool = False  # the client allows comments in its settings
@@ -32,7 +34,8 @@ class Client(NamedTuple):
     editor: bool = False  # its process also starts the user's own terminals and extensions
 
     def user_folder(self) -> Path:
-        return Path(os.environ.get(self.folder_variable) or Path.home() / self.folder).absolute()
+        home = Path(os.environ.get(self.home_variable) or Path.home())
+        return Path(os.environ.get(self.folder_variable) or home / self.folder).absolute()
 
     def settings(self, project: Path | None) -> Path:
         return project / self.project_file if project else self.user_folder() / self.file
@@ -45,8 +48,10 @@ def _blocking(command: str, seconds: int) -> dict[str, Any]:
     return {"type": "command", "command": command, "timeout": seconds, "onFailure": "block"}
 
 
-_CLAUDE_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-_CLAUDE_MANAGED = f"{_CLAUDE_FOLDER}/managed-settings.d/holdwire.json"
+def _system(on_linux: str, on_macos: str) -> str:
+    return f"/Library/Application Support/{on_macos}" if sys.platform == "darwin" else f"/etc/{on_linux}"
+
+
 _TABLE = (
     Client(
         "claude-code",
@@ -69,18 +74,19 @@ _TABLE = (
         folder_variable="CLAUDE_CONFIG_DIR",
         file="settings.json",
         project_file=".claude/settings.local.json",
-        managed=_CLAUDE_MANAGED,
+        managed=_system("claude-code", "ClaudeCode") + "/managed-settings.d/holdwire.json",
+        transcripts=("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl"),
         todo=(
             "use version 2.1.295 or later: older ones run the tool when a hook is killed",
-            "optional: so that no project's `disableAllHooks` switches them off, save the output"
-            f" of `holdwire install claude-code --print` as `{_CLAUDE_MANAGED}` (needs root)",
+            "optional: so that no project's `disableAllHooks` switches them off, have root run"
+            " `holdwire install --managed`",
         ),
     ),
     Client(
         "codex",
         "Codex CLI",
         ("codex",),
-        decode.claude_like,
+        decode.codex,
         encode.codex,
         {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"},
         _blocking,
@@ -88,6 +94,8 @@ _TABLE = (
         folder_variable="CODEX_HOME",
         file="hooks.json",
         project_file=".codex/hooks.json",
+        managed="/etc/codex/hooks.json",
+        transcripts=("*sessions/**/rollout-*.jsonl", "*sessions/**/rollout-*.jsonl.zst"),  # archived ones too
         todo=("start Codex, open /hooks and trust Holdwire's hooks: until then Codex skips them",),
     ),
     Client(
@@ -111,7 +119,7 @@ _TABLE = (
         file="hooks.json",
         project_file=".cursor/hooks.json",
         grouped=False,
-        managed="/etc/cursor/hooks.json",
+        managed=_system("cursor", "Cursor") + "/hooks.json",
         todo=("restart Cursor",),
         editor=True,
     ),
@@ -132,7 +140,9 @@ _TABLE = (
         file="settings.json",
         project_file=".gemini/settings.json",
         commented=True,
-        managed="/etc/gemini-cli/settings.json",
+        managed=_system("gemini-cli", "GeminiCli") + "/settings.json",
+        home_variable="GEMINI_CLI_HOME",
+        transcripts=("tmp/*/chats/**/*.jsonl", "tmp/*/chats/**/*.json"),
         todo=("restart Gemini CLI, and trust the folder that you work in",),
     ),
     Client(

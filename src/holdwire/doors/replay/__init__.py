@@ -1,1 +1,1 @@
-"""Deciding recorded sessions: `formats` reads them, `play` decides them, and `score` counts."""
+"""Deciding recorded sessions: `survey` finds them, `formats` reads, `play` decides and `score` counts."""

@@ -1,4 +1,4 @@
-"""Reading recorded sessions, transcripts and lists of messages from plain or gzip files."""
+"""Reading recorded sessions, transcripts and lists of messages from plain, gzip or zstd files."""
 
 import codecs
 import gzip
@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -16,7 +16,13 @@ from holdwire.clients import messages
 from holdwire.clients.messages import CARRIER, Json, as_object, objects
 from holdwire.doors.replay.transcripts import CallStep, Recording, Transcript, is_entry
 
+try:
+    from compression import zstd  # type: ignore[import-not-found]
+except ImportError:  # before Python 3.14
+    from backports import zstd
+
 MAX_LINE_BYTES = 256 << 20
+DAMAGED = EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError
 # The first line of one value that is spread over many lines.
 _OPENING = re.compile(rb'\[(?:.*[^\]])?|\{|\{\s*"(?:messages|input)"\s*:\s*\[')
 
@@ -24,6 +30,7 @@ _OPENING = re.compile(rb'\[(?:.*[^\]])?|\{|\{\s*"(?:messages|input)"\s*:\s*\[')
 class BadLine(Struct, frozen=True):
     number: int
     cause: str
+    is_empty: bool = False  # nothing is wrong with the file, but nothing was asked or called in it
 
 
 _decode = msgspec.json.Decoder(Recording).decode
@@ -104,14 +111,21 @@ def read(file: io.BufferedReader) -> Iterator[tuple[int, Recording] | BadLine]:
     elif transcript.recording.steps:
         yield began, transcript.recording
     elif began:
-        yield BadLine(began, "not a session, and the file holds no prompt or call of a known transcript")
+        yield BadLine(
+            began, "not a session, and the file holds no prompt or call of a known transcript", True
+        )
     elif not told:
-        yield BadLine(1, "the file is empty of prompts and calls")
+        yield BadLine(1, "the file is empty of prompts and calls", True)
+
+
+def unpacked(file: io.BufferedReader) -> Any:
+    openers: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open}
+    return opener(file) if (opener := openers.get(file.peek(2)[:2])) else file
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, bytes] | BadLine]:
     """The lines that are not blank. A file that is one indented JSON value counts as one line."""
-    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    stream = unpacked(file)
     number, first = 0, True
     try:
         while line := stream.readline(MAX_LINE_BYTES):
@@ -129,5 +143,8 @@ def _lines(file: io.BufferedReader) -> Iterator[tuple[int, bytes] | BadLine]:
             elif text:
                 first = False
                 yield number, text
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        yield BadLine(number + 1, f"the gzip file is cut or damaged: {error}")
+    except DAMAGED as error:
+        yield BadLine(
+            number + 1,
+            f"the {'gzip' if isinstance(stream, gzip.GzipFile) else 'zstd'} file is cut or damaged: {error}",
+        )

@@ -1,11 +1,13 @@
 """Running one recorded session through a guard."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from holdwire.clients.messages import mcp_definition, objects
 from holdwire.core.guard import Guard
 from holdwire.core.saving import WOULD_SAVE
+from holdwire.core.session import Session
 from holdwire.doors.replay.transcripts import CallStep, PromptStep, Recording
 from holdwire.model import Decision
 
@@ -24,7 +26,7 @@ class Played(NamedTuple):
         return self.decision.allowed and WOULD_SAVE in self.decision.evidence
 
 
-def play(guard: Guard, recording: Recording) -> list[Played]:
+def play(guard: Guard, recording: Recording, ended: Callable[[Session], None] | None = None) -> list[Played]:
     """Decide each call. Results are observed after a stop too, so that later calls see what was recorded."""
     agent = recording.agent if recording.agent and isinstance(recording.agent, str) else AGENT
     session = guard.session(agent, recording.cwd, context=recording.context, door="replay", local=False)
@@ -42,6 +44,8 @@ def play(guard: Guard, recording: Recording) -> list[Played]:
             micros = (time.perf_counter_ns() - started) / 1000
             played.append(Played(step, decision, micros, session.is_marked(decision)))
             session.observe(decision, step.result)
+        if ended:
+            ended(session)
     finally:
         guard.definitions.clear()  # they are this session's alone
         guard.definitions.update(earlier)

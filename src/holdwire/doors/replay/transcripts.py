@@ -1,5 +1,7 @@
 """Gathering a session from messages, or from the entries that Claude Code, Codex and Gemini CLI write."""
 
+import heapq
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -33,6 +35,14 @@ class Recording(Struct):
     agent: Any = None
     tools: Any = None  # definitions, as MCP lists them
     context: dict[str, Any] | None = None
+    times: Any = None  # of a transcript's steps
+
+
+def merged(parts: list[Recording]) -> Recording:
+    """A session with its subagents, which share it when they run live. The first part is the main agent's."""
+    timed = (zip(part.times or itertools.repeat(""), part.steps, strict=False) for part in parts)
+    steps = [step for _, step in heapq.merge(*timed, key=lambda pair: pair[0])]
+    return Recording(steps, parts[0].id, parts[0].cwd)
 
 
 def is_entry(value: Json) -> bool:
@@ -46,7 +56,8 @@ class Transcript:
     """A result joins its call."""
 
     def __init__(self) -> None:
-        self.recording = Recording([])
+        self.recording = Recording([], times=[])
+        self._time = ""
         self._open: dict[str, int] = {}
         self._delegated = False  # a subagent's session, whose prompts a model wrote
         self._is_gemini = False
@@ -55,6 +66,7 @@ class Transcript:
     def add(self, entry: Json) -> None:
         """A message, or a line of a client's transcript."""
         payload = as_object(entry.get("payload"))
+        self._time = str(entry.get("timestamp") or self._time)
         if self._is_gemini or "projectHash" in entry or entry.get("type") == "gemini":
             self._add_gemini(entry)
         elif entry.get("type") == "session_meta":
@@ -64,7 +76,8 @@ class Transcript:
             self._note(messages.read(payload))
         elif entry.get("type") == "compacted":
             self._note([Prompt(str(payload.get("message") or messages.UNSEEN.text), "untrusted")])
-        else:
+        # Claude Code also logs whole requests, which repeat the messages and do not say who wrote them.
+        elif "sessionId" not in entry or entry.get("type", "user") in ("user", "assistant"):
             self._begin(entry.get("sessionId"), entry.get("cwd"))
             # A subagent's prompt and a summary are written by the model.
             written = bool(entry.get("isSidechain") or entry.get("isCompactSummary"))
@@ -88,6 +101,7 @@ class Transcript:
             elif isinstance(item, ToolResult):
                 text = item.value if isinstance(item.value, str) else json.dumps(item.value)
                 steps.append(PromptStep(text, "untrusted"))
+        self.recording.times += [self._time] * (len(steps) - len(self.recording.times))
 
     def _add_gemini(self, entry: Json) -> None:
         """Rewinds and later edits are passed over, because the calls that they drop were still made."""
