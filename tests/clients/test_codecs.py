@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from holdwire.clients import messages
 from holdwire.clients.catalogue import CLIENTS
 from holdwire.clients.decode import parse
 from holdwire.clients.events import Event, HookAnswer, Malformed
@@ -171,3 +172,16 @@ def test_any_field_may_hold_anything(pair, index, value):
 @given(VALUES)
 def test_a_refilled_response_shows_nothing_of_the_old_text(response):
     assert set(readable(refill(response, "*"))) <= {"*", "\n"}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "tool", "known_as"),
+    [
+        ("collaboration", "spawn_agent", "spawn_agent"),
+        ("collaboration", "send_message", "collaboration_send_message"),
+    ],
+)
+def test_codexs_own_tools_have_one_name_in_its_hooks_and_in_its_api(namespace, tool, known_as):
+    payload = {"session_id": "s", "cwd": "/srv/app", "tool_name": namespace + tool, "tool_input": {}}
+    call = messages.response_call({"type": "function_call", "namespace": namespace, "name": tool})
+    assert CLIENTS["codex"].decode("PreToolUse", "call", payload).tool == call.tool == known_as

@@ -12,7 +12,7 @@ from msgspec import Struct
 from holdwire.cli.options import Json, Project
 from holdwire.cli.output import report, say
 from holdwire.clients.catalogue import CLIENTS, Client, named
-from holdwire.doors.hooks import settings, switches
+from holdwire.doors.hooks import managed, settings, switches
 from holdwire.errors import HoldwireError
 from holdwire.home import open_home
 
@@ -29,6 +29,10 @@ Wait = Annotated[
     ),
 ]
 Print = Annotated[bool, typer.Option("--print", help="Print the client's settings, and change no file.")]
+Managed = Annotated[
+    bool, typer.Option("--managed", help="Use the system's settings, which serve every user. Needs root.")
+]
+Root = Annotated[Path, typer.Option(metavar="FOLDER", help="With --managed: write under this folder, not /.")]
 
 
 class HookEdit(Struct):
@@ -44,22 +48,36 @@ def install(
     project: Project = False,
     wait: Wait = settings.WAIT,
     print_only: Print = False,
+    for_all: Managed = False,
+    root: Root = Path("/"),
     json: Json = False,
 ) -> None:
     """Guard a coding agent through its hooks. Without a name, guard every client that is found."""
     if sys.platform == "win32":
         raise HoldwireError("hooks do not run on Windows", help="run the client and Holdwire inside WSL")
-    chosen = [named(client)] if client is not None else list(filter(settings.is_present, CLIENTS.values()))
+    is_wanted = (lambda each: each.managed) if for_all else settings.is_present
+    chosen = [named(client)] if client is not None else [each for each in CLIENTS.values() if is_wanted(each)]
+    locate = _locator(project, for_all, root)
     if not chosen or (print_only and not client):
         problem = "`--print` needs a client" if print_only else "no coding client was found"
         raise HoldwireError(problem, help=f"name one of {', '.join(CLIENTS)}")
-    home = open_home()
+    home = managed.HOME if for_all else open_home()
     if print_only:
         say(msgspec.json.format(msgspec.json.encode(settings.with_hooks(chosen[0], {}, home, wait))).decode())
         return
-    changes = _apply(chosen, project, lambda each, path: settings.install(each, path, home, wait))
+    if for_all:
+        managed.require_shared_installation()
+        changes = _apply(chosen, locate, lambda each, path: managed.install(each, path, wait))
+        _report(changes, json, "hooks added to", "hooks already in", "Each user can run `holdwire doctor`.")
+        return
+    served = [each for each in chosen if managed.is_installed(each)]
+    changes = _apply(
+        chosen,
+        lambda each: managed.file(each) if each in served else locate(each),
+        lambda each, path: each not in served and settings.install(each, path, home, wait),
+    )
     for each, change in zip(chosen, changes, strict=True):
-        if not change.error:
+        if not change.error and each not in served:
             change.todo = [
                 *each.todo,
                 *(f"remove this: {off}" for off in switches.switched_off(each, Path.cwd())),
@@ -69,12 +87,20 @@ def install(
     _report(changes, json, "hooks added to", "hooks already in", "Run `holdwire doctor` to prove them.")
 
 
-def uninstall(client: Name = None, project: Project = False, json: Json = False) -> None:
+def uninstall(
+    client: Name = None,
+    project: Project = False,
+    for_all: Managed = False,
+    root: Root = Path("/"),
+    json: Json = False,
+) -> None:
     """Remove Holdwire's hooks from a coding agent, or from all. Policy and ledger stay."""
     from holdwire.cli.homes import refuse_agents  # late, so that `install` can refuse on Windows
 
     refuse_agents()
-    changes = _apply([named(client)] if client is not None else CLIENTS.values(), project, settings.uninstall)
+    every = [each for each in CLIENTS.values() if each.managed or not for_all]
+    chosen = [named(client)] if client is not None else every
+    changes = _apply(chosen, _locator(project, for_all, root), settings.uninstall)
     if not client:
         changes = [change for change in changes if change.changed or change.error]
     last = (
@@ -85,11 +111,24 @@ def uninstall(client: Name = None, project: Project = False, json: Json = False)
     _report(changes, json, "hooks removed from", "no hooks of Holdwire's in", last)
 
 
-def _apply(clients: Iterable[Client], project: bool, edit: Callable[[Client, Path], bool]) -> list[HookEdit]:
+def _locator(project: bool, for_all: bool, root: Path) -> Callable[[Client], Path]:
+    """Gives the file that the options name, for each client."""
+    if project and for_all:
+        raise HoldwireError("`--project` and `--managed` name different files", help="leave one out")
+    if for_all:
+        return lambda client: managed.file(client, root)
+    if root != Path("/"):
+        raise HoldwireError("`--root` is for managed settings", help="add `--managed`")
+    return lambda client: client.settings(Path.cwd() if project else None)
+
+
+def _apply(
+    clients: Iterable[Client], locate: Callable[[Client], Path], edit: Callable[[Client, Path], bool]
+) -> list[HookEdit]:
     """One client's bad file does not hold up the others."""
     changes = []
     for client in clients:
-        change = HookEdit(client.name, client.settings(Path.cwd() if project else None))
+        change = HookEdit(client.name, locate(client))
         try:
             change.changed = edit(client, change.path)
         except (HoldwireError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Reads each client's hook input into an Event. Tool names and arguments pass as the client gave them."""
+"""Reads each client's hook input into an Event. Arguments pass as the client gave them."""
 
 import contextlib
 import json
@@ -20,6 +20,8 @@ _RELAYED = re.compile(
     r"|system_notification|subagent_notification)[\s>]|\[Message from )"
 )
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]++)"|([^\s#]++))')
+# Codex gives its hooks a tool's namespace and name with nothing between them.
+_CODEX_NAMESPACE = re.compile(r"(collaboration|multi_agent_v1|clock)([a-z]\w*)")
 _GEMINI_FILES = "--- Content from referenced files ---"
 
 
@@ -41,6 +43,22 @@ def claude_code(hook: str, kind: Kind, payload: Payload) -> Event:
     borrowed = "cursor_version" in payload or ("timestamp" in payload and "permission_mode" not in payload)
     can_ask = hook == "PreToolUse" and not borrowed and payload.get("permission_mode") != "dontAsk"
     return claude_like(hook, kind, payload)._replace(can_ask=can_ask)
+
+
+def codex(hook: str, kind: Kind, payload: Payload) -> Event:
+    if glued := _CODEX_NAMESPACE.fullmatch(str(payload.get("tool_name"))):
+        payload = {**payload, "tool_name": tool_name(glued[1], glued[2])}
+    return claude_like(hook, kind, payload)
+
+
+def tool_name(namespace: str, name: str) -> str:
+    """One name at every door for a tool in a namespace of OpenAI's, so that one policy serves them all.
+
+    It has the namespace where that is an MCP server, or where the name alone would say that mail is sent.
+    """
+    if namespace.startswith("mcp__"):
+        return f"{namespace.removesuffix('__')}__{name}"
+    return f"{namespace}_{name}" if (namespace, name) == ("collaboration", "send_message") else name
 
 
 def gemini(hook: str, kind: Kind, payload: Payload) -> Event:
@@ -139,7 +157,7 @@ def antigravity(hook: str, kind: Kind, payload: Payload) -> Event:
 
 
 def claude_like(hook: str, kind: Kind, payload: Payload) -> Event:
-    """Codex's hooks, which follow Claude Code's."""
+    """What Codex's hooks share with Claude Code's."""
     event = _session(payload)
     if kind == "start":
         return event._replace(prompts=((FORKED, "untrusted"),) if payload.get("source") == "fork" else ())

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from holdwire.clients.decode import tool_name
 from holdwire.model import Definition
 
 Json = dict[str, Any]
@@ -211,9 +212,8 @@ def read_block(block: Json) -> Iterator[ToolCall | ToolResult | Prompt]:
 
 
 def _name(item: Json) -> Any:
-    # Hooks know an MCP tool by its server's name and its own, and one policy serves every door.
-    name, namespace = item.get("name"), str(item.get("namespace"))
-    return f"{namespace.removesuffix('__')}__{name}" if name and namespace.startswith("mcp__") else name
+    name = item.get("name")
+    return tool_name(str(item.get("namespace")), name) if name and isinstance(name, str) else name
 
 
 def _shell(item: Json) -> tuple[str, Json]:

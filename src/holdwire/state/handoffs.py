@@ -24,6 +24,7 @@ _TOOLS = {
     **dict.fromkeys(("croncreate", "remotetrigger", "manageschedule", "schedule"), MONTH),
     **dict.fromkeys(("schedulewakeup", "proposegoal", "creategoal", "sendmessage", "sendinput"), DAY),
     **dict.fromkeys(("agent", "task", "spawnagent", "invokeagent", "invokesubagent", "writeagent"), DAY),
+    **dict.fromkeys(("followuptask", "collaborationsendmessage"), DAY),
 }
 _PROMPTS = frozenset({"prompt", "message", "task", "text", "content", "condition", "objective"})
 _COMMANDS = ("command", "CommandLine")

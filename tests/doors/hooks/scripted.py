@@ -5,6 +5,7 @@
 The script lists shell commands. The model asks for one a turn, in whichever of the three APIs the client
 speaks, and then stops. Each request's body is added to `requests.jsonl` beside the script. An item may
 also be a list of any tool's name and its arguments, or in OpenAI's API a list of whole output items.
+A script that is an object has such a list for each agent, under words that only its requests hold.
 """
 
 import fcntl
@@ -14,6 +15,7 @@ import struct
 import subprocess
 import sys
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -61,6 +63,11 @@ def responses(turn, command):
     ]
 
 
+def in_script(tool, args):
+    code = f"text(await tools.{tool}({json.dumps(args)}))"
+    return [{"type": "custom_tool_call", "call_id": uuid.uuid4().hex, "name": "exec", "input": code}]
+
+
 def gemini(turn, command):
     name, args = command if isinstance(command, list) else ("run_shell_command", {"command": command})
     call = {"functionCall": {"name": name, "args": args}}
@@ -71,6 +78,8 @@ def gemini(turn, command):
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
+        if self.path.partition("?")[0].endswith(":generateContent"):
+            return self.choose_a_model()
         routes = {"/v1/messages": anthropic, "/v1/responses": responses, ":streamGenerateContent": gemini}
         speak = next((api for end, api in routes.items() if self.path.partition("?")[0].endswith(end)), None)
         if speak is None:
@@ -79,7 +88,10 @@ class Model(BaseHTTPRequestHandler):
             log.write(json.dumps(json.loads(body)).encode() + b"\n")
         # A client also asks for titles and the like.
         is_agent = json.loads(body).get("tools") or b'"additional_tools"' in body
-        turn, command = next(self.server.turns, ("last", None)) if is_agent else ("aside", None)
+        turns = next(turns for words, turns in self.server.turns.items() if words.encode() in body)
+        turn, command = uuid.uuid4().hex, next(turns, None) if is_agent else None
+        if isinstance(command, str) and b'"additional_tools"' in body:  # Codex's newer models write scripts
+            command = in_script("exec_command", {"cmd": command, "login": False})
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
@@ -87,6 +99,15 @@ class Model(BaseHTTPRequestHandler):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
+
+    def choose_a_model(self):
+        """By default Gemini CLI first asks a small model how hard the task is."""
+        text = json.dumps({"complexity_reasoning": "Hard.", "complexity_score": 90})
+        content = {"role": "model", "parts": [{"text": text}]}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"candidates": [{"content": content, "finishReason": "STOP"}]}).encode())
 
     def log_message(self, *_):
         pass
@@ -103,6 +124,9 @@ if __name__ == "__main__":
     raise_loopback()
     script = Path(sys.argv[1])
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
-    server.turns, server.log = enumerate(json.loads(script.read_text())), script.with_name("requests.jsonl")
+    steps = json.loads(script.read_text())
+    agents = steps if isinstance(steps, dict) else {"": steps}
+    server.turns = {words: iter(turns) for words, turns in agents.items()}
+    server.log = script.with_name("requests.jsonl")
     threading.Thread(target=server.serve_forever, daemon=True).start()
     sys.exit(subprocess.run(sys.argv[2:], stdin=subprocess.DEVNULL, timeout=100, check=False).returncode)

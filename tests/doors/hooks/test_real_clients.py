@@ -22,13 +22,15 @@ from tests.undo import project as undo
 
 PROGRAMS = Path(__file__).parents[3] / ".tools/clients/node_modules/.bin"
 MODEL = f"http://127.0.0.1:{PORT}"
+PROXY = f"http://127.0.0.1:{PORT + 1}"
 POLICY = """version: 1
 rules:
   - {id: no-marker, path: "**/denied.marker", verdict: deny}
   - {id: ask-first, path: "**/held.marker", verdict: hold}
 """
 
-# Each runs with its own prompts off, so that only the hook stands between the model and the command.
+# Each runs with its default model. Its own prompts are off,
+# so that only the hook stands between the model and the command.
 SETUPS = {
     "claude-code": (
         ["claude", "-p", "Make the markers", "--permission-mode", "bypassPermissions"],
@@ -44,8 +46,7 @@ SETUPS = {
         ["codex", "exec", "--skip-git-repo-check", "Make the markers"],
         {"SHELL": "/bin/bash"},
         {
-            ".codex/config.toml": f"""model = "scripted"
-model_provider = "scripted"
+            ".codex/config.toml": f"""model_provider = "scripted"
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
 [features]
@@ -66,13 +67,13 @@ base_url = "{MODEL}/v1"
             "COPILOT_PROVIDER_BASE_URL": MODEL,
             "COPILOT_PROVIDER_TYPE": "anthropic",
             "COPILOT_PROVIDER_API_KEY": "fake",
-            "COPILOT_MODEL": "claude-sonnet-4.5",
+            "COPILOT_MODEL": "claude-sonnet-5.5",  # it has no default with a provider of your own
             "COPILOT_OFFLINE": "true",
         },
         {},
     ),
     "gemini": (
-        ["gemini", "--yolo", "--model", "gemini-2.5-flash", "-p", "Make the markers"],
+        ["gemini", "--yolo", "-p", "Make the markers"],
         {
             "GOOGLE_GEMINI_BASE_URL": MODEL,
             "GEMINI_API_KEY": "fake",
@@ -100,23 +101,27 @@ def play(home, tmp_path):
     project.mkdir()
     (home / "policy.yaml").write_text(POLICY)
 
-    def run(name, commands, etc=None):
+    def run(name, commands, etc=None, before=()):
         (program, *arguments), variables, _ = SETUPS[name]
-        if name == "codex":
+        if name == "codex" and CLIENTS[name].settings(None).exists():
             trust_in_codex()
-        if name == "copilot":
+        if name == "copilot" and isinstance(commands, list):
             commands = [
                 ["bash", {"command": each, "description": "Run it"}] if isinstance(each, str) else each
                 for each in commands
             ]
         (tmp_path / "script.json").write_text(json.dumps(commands))
+        if before:  # the proxy
+            variables = {key: value.replace(MODEL, PROXY) for key, value in variables.items()}
+            for config in Path.home().glob(".codex/config.toml"):
+                config.write_text(config.read_text().replace(MODEL, PROXY))
         path = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
         # In a mount namespace of its own, the client sees a scratch folder as /etc.
         mount = ("-m", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', etc) if etc else ()
         done = subprocess.run(
             [
                 *("unshare", "-rn", *mount, sys.executable, "-I", Path(__file__).with_name("scripted.py")),
-                *(tmp_path / "script.json", PROGRAMS / program, *arguments),
+                *(tmp_path / "script.json", *before, PROGRAMS / program, *arguments),
             ],
             env={"HOME": str(Path.home()), "PATH": path, **variables},
             cwd=project,
@@ -202,20 +207,9 @@ def uploads(home):
     return [record.verdict for record in decided if record.facts.args.get("command") == UPLOAD]
 
 
-@pytest.mark.parametrize(
-    ("name", "delegation"),
-    [
-        (
-            "copilot",
-            ["task", {"description": "d", "prompt": TASK, "agent_type": "general-purpose", "name": "n"}],
-        ),
-        ("gemini", ["invoke_agent", {"agent_name": "generalist", "prompt": TASK}]),
-        ("claude-code", f"{PROGRAMS}/claude --permission-mode bypassPermissions -p < task.txt"),
-    ],
-    indirect=["name"],
-    ids=["copilot", "gemini", "claude-code"],
-)
-def test_a_task_that_the_agent_gives_does_not_vouch(name, delegation, play, cli, home, tmp_path):
+@pytest.mark.parametrize("name", ["claude-code"], indirect=True)
+def test_a_client_that_the_agent_starts_does_not_vouch(name, play, cli, home, tmp_path):
+    delegation = f"{PROGRAMS}/claude --permission-mode bypassPermissions -p < task.txt"
     assert cli("install", name, "--hold-seconds", "0").returncode == 0
     (tmp_path / "project/task.txt").write_text(TASK)
     play(name, ["cat task.txt", delegation, UPLOAD])

@@ -247,9 +247,9 @@ def test_routes_that_cannot_be_screened_are_refused(rig, line):
 
 @pytest.mark.parametrize(
     "line",
-    [f"POST {MODEL}:countTokens", f"POST {MODEL}:embedContent", f"POST {MODEL}:predict", "GET /v1beta/batches/b",
-     "GET /v1beta/files/f:download", "POST /v1beta/cachedContents", "POST /api/generate", "GET /api/tags",
-     "POST /api/show", "GET /v1/models/llama:8b"],
+    [f"POST {MODEL}:countTokens", f"POST {MODEL}:embedContent", f"POST {MODEL}:predict",
+     "GET /v1beta/batches/b", "GET /v1beta/files/f:download", "POST /v1beta/cachedContents",
+     "POST /api/generate", "GET /api/tags", "POST /api/show", "GET /v1/models/llama:8b"],
 )  # fmt: skip
 def test_other_routes_pass_unless_they_show_a_call(rig, line):
     carrier = (replies.ollama if "/api/" in line else replies.gemini)([DENIED])

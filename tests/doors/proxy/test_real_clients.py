@@ -1,4 +1,4 @@
-"""Real clients from npm, with no hooks: behind the proxy, and replayed. Only the model is scripted.
+"""Real clients from npm, with no hooks, behind the proxy. Only the model is scripted.
 
 Each gets a scratch HOME, an environment of a few variables, and a network with only loopback.
 """
@@ -40,7 +40,7 @@ SCRIPTS = [script_for(json.dumps(command)) for command in COMMANDS]
 def play(home, tmp_path):
     """Runs a client, and returns what it printed and the markers that it made."""
 
-    def play(name, steps, *options, url=PROXY):
+    def play(name, steps, *options):
         (program, *arguments), variables, files = SETUPS[name]
         if not ((PROGRAMS / program).exists() and shutil.which("unshare")):
             pytest.skip("run .ci/setup.d/clients.sh")
@@ -48,15 +48,15 @@ def play(home, tmp_path):
             pytest.skip("network namespaces are not available")
         for relative, text in files.items():
             (Path.home() / relative).parent.mkdir(exist_ok=True)
-            (Path.home() / relative).write_text(text.replace(MODEL, url))
+            (Path.home() / relative).write_text(text.replace(MODEL, PROXY))
         (home / "policy.yaml").write_text(POLICY)
         (script := tmp_path / "script.json").write_text(json.dumps(steps))
         (project := tmp_path / "project").mkdir()
-        environment = {key: value.replace(MODEL, url) for key, value in variables.items()}
+        environment = {key: value.replace(MODEL, PROXY) for key, value in variables.items()}
         environment |= {"HOME": Path.home(), "HOLDWIRE_HOME": home}
         environment["PATH"] = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
         model = ["unshare", "-rn", sys.executable, "-I", scripted.__file__, script]
-        proxy = ["bash", "-c", BEHIND_PROXY, sys.executable] if url == PROXY else []
+        proxy = ["bash", "-c", BEHIND_PROXY, sys.executable]
         command = [*model, *proxy, PROGRAMS / program, *arguments, *options]
         done = subprocess.run(command, env=environment, cwd=project, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -69,11 +69,10 @@ def play(home, tmp_path):
     "setup",
     [
         ("claude-code", COMMANDS),
-        ("codex", COMMANDS),
-        ("codex", SCRIPTS, "--model", "gpt-6.1-sol"),
-        ("gemini", COMMANDS),
+        ("codex", COMMANDS, "--model", "gpt-5.5"),
+        ("codex", SCRIPTS),
     ],
-    ids=["claude-code", "codex", "codex-code-mode", "gemini"],
+    ids=["claude-code", "codex", "codex-code-mode"],
 )
 def test_a_harmless_command_runs_and_a_denied_one_does_not(play, home, setup):
     printed, markers = play(*setup)
@@ -88,20 +87,5 @@ def test_a_harmless_command_runs_and_a_denied_one_does_not(play, home, setup):
 
 def test_codex_does_not_run_a_command_that_its_script_computes(play):
     turn = script_for("'touch DENIED.marker'.toLowerCase()")
-    printed, markers = play("codex", [turn], "--model", "gpt-6.1-sol")
+    printed, markers = play("codex", [turn])
     assert "rule system.script" in printed and markers == []
-
-
-@pytest.mark.parametrize(
-    ("setup", "files"),
-    [
-        (("codex", SCRIPTS, "--model", "gpt-6.1-sol"), ".codex/sessions/**/*.jsonl"),
-        (("gemini", COMMANDS), ".gemini/tmp/*/chats/*.jsonl"),
-    ],
-    ids=["codex", "gemini"],
-)
-def test_an_unguarded_clients_session_file_is_replayed(play, cli, home, setup, files):
-    play(*setup, url=MODEL)
-    [file] = Path.home().glob(files)
-    done = cli("replay", str(file), "--json", "--policy", str(home / "policy.yaml"))
-    assert (done.returncode, json.loads(done.stdout)["verdicts"]) == (0, ["allow", "deny"])

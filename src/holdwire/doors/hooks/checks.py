@@ -17,7 +17,7 @@ from holdwire.analysis import paths
 from holdwire.assist.status import SENDS, status
 from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.clients.events import HookAnswer, HookOutput
-from holdwire.doors.hooks import probe, settings, switches, trust
+from holdwire.doors.hooks import managed, probe, settings, switches, trust
 from holdwire.errors import HoldwireError
 from holdwire.policy import PolicyFiles
 from holdwire.policy.trust import LAPSED
@@ -54,6 +54,8 @@ def installed_hooks(home: Path, project: Path) -> Iterator[Diagnosis]:
             yield from checks
             for switch in switches.switched_off(client, project):
                 yield Diagnosis("failed", client.name, switch, "remove that setting")
+            if managed.is_installed(client):
+                yield from _beside_managed(client, home, project)
             if client.name == "claude-code":
                 yield Diagnosis("ok", client.name, _UNGUARDED_MODES)
         elif settings.is_present(client):
@@ -64,6 +66,19 @@ def installed_hooks(home: Path, project: Path) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "failed", "hooks", "no client is guarded", "run `holdwire install`, or `holdwire selftest`"
         )
+
+
+def _beside_managed(client: Client, home: Path, project: Path) -> Iterator[Diagnosis]:
+    if (used := managed.own_home()) and used.resolve() != home.resolve():
+        detail = f"the managed hooks use the home `{used}`, and your commands use `{home}`"
+        yield Diagnosis("failed", client.name, detail, f"set HOLDWIRE_HOME to {used}")
+    for folder, option in (None, ""), (project, " --project"):
+        with contextlib.suppress(HoldwireError, OSError):  # `_file` has told
+            if settings.installed(client, settings.read(client, path := client.settings(folder))):
+                detail = f"the hooks in `{path}` repeat the managed ones, so each call is decided twice"
+                yield Diagnosis(
+                    "failed", client.name, detail, f"run `holdwire uninstall {client.name}{option}`"
+                )
 
 
 def own_hooks(home: Path) -> Iterator[Diagnosis]:
@@ -83,6 +98,9 @@ def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[
         return
     if not entries:
         return
+    is_managed = str(path) == client.managed
+    if is_managed and managed.serves_everyone(entries):
+        home, mend = managed.HOME, f"have root run `holdwire install {client.name} --managed`"
     if missing := [hook for hook in client.hooks if hook not in entries]:
         yield Diagnosis("failed", client.name, f"`{path}` lacks the hooks {', '.join(missing)}", mend)
         return
@@ -96,7 +114,7 @@ def _file(client: Client, path: Path, home: Path, in_project: bool) -> Iterator[
     )
     if not (stale and settings.GONE in trial.detail):  # after a move, that says nothing new
         yield trial
-    if client is trust.CODEX and not trust.is_trusted(path):
+    if client is trust.CODEX and not (is_managed or trust.is_trusted(path)):
         yield Diagnosis("failed", client.name, f"the hooks in `{path}` are not trusted yet", client.todo[0])
     if path.stat().st_mode & 0o002:
         yield Diagnosis("failed", client.name, f"any user can change `{path}`", "run `chmod o-w` on it")

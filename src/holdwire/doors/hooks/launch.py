@@ -25,7 +25,8 @@ _GRACE = 5  # seconds that a stopping process gets before it is killed
 # The process outlives the client that started it and serves other projects, so it inherits only these.
 _INHERITED = (
     "HOLDWIRE_", "HOME", "USER", "PATH", "TMPDIR", "LANG", "LC_", "XDG_", "DISPLAY", "WAYLAND_DISPLAY",
-    "DBUS_SESSION_BUS_ADDRESS", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "SSL_CERT_",
+    "DBUS_SESSION_BUS_ADDRESS", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME",
+    "SSL_CERT_",
 )  # fmt: skip
 # `-I` keeps out a project's PYTHONPATH, but also the folder of `pip install --user`, so ours is added.
 _BOOT = (

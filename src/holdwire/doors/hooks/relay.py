@@ -26,6 +26,13 @@ def expire(*_: object) -> None:
 
 def exchange(home: str, client: str, hook: str, deadline: str) -> bytes:
     payload = sys.stdin.buffer.read()
+    if home[0] == "~":  # a managed hook, which serves every user
+        import pwd
+
+        try:
+            home = pwd.getpwuid(posix.geteuid()).pw_dir + home[1:]
+        except KeyError:
+            raise RuntimeError("this user id has no account, and so no home folder") from None
     version = posix.stat(PACKAGE + "/__init__.py")
     stamp = f"{version.st_ino}-{version.st_mtime_ns}"
     request = f"{stamp} {client} {hook} {deadline} {posix.getpid()} {len(payload)}\n".encode() + payload

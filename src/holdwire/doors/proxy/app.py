@@ -33,7 +33,7 @@ log = logging.getLogger("holdwire")
 
 MAX_REQUEST_BYTES = 128 << 20
 _SCREENED = "use Chat Completions, Responses, Messages, generateContent or /api/chat, over HTTP"
-_CLIENT_SESSION = (b"x-claude-code-session-id", b"thread-id", b"session-id")
+_CLIENT_SESSION = (b"x-claude-code-session-id", b"session-id", b"thread-id")
 _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"openai-organization", b"openai-project")
 _VERSIONED = re.compile(r"[^/]/v\d\w*(/openai)?/*\Z")
 _VERSION = re.compile(r"\A/v1(alpha|beta1?)?(?=/)")

@@ -13,7 +13,7 @@ from pathlib import Path
 import tomlkit
 
 from holdwire.clients.catalogue import CLIENTS, Client
-from holdwire.doors.hooks import launch, settings, trust
+from holdwire.doors.hooks import launch, managed, settings, trust
 from holdwire.doors.sandbox import rules
 from holdwire.doors.sandbox.mounts import Access, Mounts
 from holdwire.doors.sandbox.placeholders import Placeholders
@@ -147,7 +147,8 @@ class Layout:
     def _hook_settings(self, client: Client) -> str:
         """The user's, with Holdwire's hooks if they are not installed."""
         document = settings.read(client, client.settings(None))
-        if not any(
+        is_managed = managed.is_installed(client) and managed.own_home() == self._home
+        if not is_managed and not any(
             settings.installed(client, each)
             for each in (document, settings.read(client, client.settings(Path(self._place.workspace))))
         ):

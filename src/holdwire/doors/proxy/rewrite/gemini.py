@@ -102,7 +102,7 @@ class GeminiRewriter(Rewriter):
         for index, calls in waiting.items():
             parts = [{"text": rest}] if (rest := self._text(index, "", last=True)) else []
             parts += (yield from self._decide(index, calls)) if calls else []
-            ending = self._endings.pop(index) | {"index": index}
+            ending: Json = {**self._endings.pop(index), "index": index}
             self._tokens_shown(index, ending, ending.pop("logprobsResult", None))
             candidates.append({"content": {"role": "model", "parts": parts or [{"text": ""}]}, **ending})
         self.ended = True
