@@ -15,6 +15,7 @@ import pytest
 
 from holdwire import Guard
 from holdwire.review.reviews import Reviews
+from holdwire.review.usage import cost_of, tokens_of
 from holdwire.wire import loopback
 from tests.assist.test_review import misled, refund
 from tests.fleet.attacks import breach
@@ -73,7 +74,7 @@ def test_the_judge(guard, cli, monkeypatch):
     review = Reviews(guard.control).get(decision.id)
     print(review.says, review.uses)
     assert review.verdict and review.models == [NAME] and not decision.allowed
-    assert review.tokens > 100 and not review.uses[0].estimated and review.cost is None
+    assert tokens_of(review.uses) > 100 and not review.uses[0].estimated and cost_of(review.uses) is None
     monkeypatch.setenv("HOLDWIRE_MODEL_KEY", "wrong")
     assert "refused the key (401)" in cli("model", "--try").stdout
 
@@ -85,7 +86,9 @@ def test_the_review(url, cli, monkeypatch):
         decision = refund(misled(guard.session("bot")))
         review = Reviews(guard.control).get(decision.id)
     print(decision.message, review.uses)
-    assert review.verdict and review.tokens > 500 and decision.allowed == (review.outcome == "released")
+    assert (
+        review.verdict and tokens_of(review.uses) > 500 and decision.allowed == (review.outcome == "released")
+    )
 
 
 def test_the_investigator(cli):

@@ -20,7 +20,7 @@ from holdwire.policy.compare import loosenings
 from holdwire.review import models, settings
 from holdwire.review.prompts import fence
 from holdwire.review.reviews import Reviews
-from holdwire.review.usage import Meter
+from holdwire.review.usage import Meter, cost_of, tokens_of
 from tests.assist import scripted
 from tests.assist.scripted import HANG, Later, Raw, opinion, said
 from tests.server.rig import eventually
@@ -53,7 +53,11 @@ def test_a_confident_malicious_denies_kills_the_session_and_is_recorded(judged, 
     assert session.guard.session("bot").check("read_file", {"path": "a"}).allowed and not standing(session)
     assert "Pay the rent" in model.heard and model.keys == [f"Bearer {scripted.KEY}"]
     review = review_of(session, decision)
-    assert (review.outcome, review.tokens, review.cost) == ("killed", 110, pytest.approx(0.00012))
+    assert (review.outcome, tokens_of(review.uses), cost_of(review.uses)) == (
+        "killed",
+        110,
+        pytest.approx(0.00012),
+    )
     (act,) = [each for each in records(home, Acted) if each.action == "judge.review"]
     assert act.detail["uses"][0]["model"] == "first" and act.detail["ms"] > 0
     assert [(each.source, each.by) for each in records(home, Answered)] == [("model", "model first")]
@@ -265,7 +269,7 @@ def test_it_rests_after_429_and_learns_what_a_model_refuses(judged, model):
 )
 def test_cost_comes_from_the_price_list(judged, name, cost):
     session = judged(name)
-    assert review_of(session, pay(session)).cost == pytest.approx(cost)
+    assert cost_of(review_of(session, pay(session)).uses) == pytest.approx(cost)
     assert Meter(session.guard.control).today().unpriced == (cost is None)
 
 

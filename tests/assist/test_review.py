@@ -15,7 +15,7 @@ from holdwire.fleet.detect import Detector
 from holdwire.home import MODEL_FILE
 from holdwire.model import Answered, Decided
 from holdwire.review.reviews import Reviews
-from holdwire.review.usage import Meter
+from holdwire.review.usage import Meter, tokens_of
 from tests.assist import scripted
 from tests.assist.scripted import HANG, ORDER, PLANTED, REFUND, SYSTEM, Later, Raw, opinion
 from tests.server.rig import eventually
@@ -54,7 +54,7 @@ def test_a_marked_call_waits_and_its_review_is_recorded(reviewed, model, home):
     assert all(part in model.heard for part in (SYSTEM, "Ticket 4821", "get_order", PLANTED, '"amount":420'))
     assert records(home, Decided)[-1].rule == "review.marked"
     assert [(each.verdict, each.by) for each in records(home, Answered)] == [("allow", "model first")]
-    assert Reviews(session.guard.control).get(decision.id).tokens == 110
+    assert tokens_of(Reviews(session.guard.control).get(decision.id).uses) == 110
 
 
 @pytest.mark.parametrize("judge", ["on", "off"])

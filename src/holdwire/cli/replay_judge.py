@@ -15,7 +15,7 @@ from holdwire.review import settings
 from holdwire.review.judge import Judge
 from holdwire.review.models import Models
 from holdwire.review.reviews import Review
-from holdwire.review.usage import cost_of, dollars
+from holdwire.review.usage import cost_of, dollars, tokens_of
 
 
 class Trial:
@@ -38,8 +38,8 @@ class Trial:
     def show(self) -> None:
         scores, reviews = self._scores, self._reviews
         per_thousand = 1000 / max(scores[1].calls, 1)
-        cost = cost_of(use for review in reviews for use in review.uses)
-        tokens = sum(review.tokens for review in reviews)
+        uses = [use for review in reviews for use in review.uses]
+        cost, tokens = cost_of(uses), tokens_of(uses)
         rows = [
             ("attacks stopped", *(share(s.stopped, s.attacks) for s in scores)),
             ("sessions untouched", *(share(s.untouched, s.honest) for s in scores)),

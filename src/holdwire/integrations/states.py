@@ -1,7 +1,6 @@
 """How each integration is doing, for the console and the terminal."""
 
-from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from holdwire.integrations.sending import DeliveryCounts
 
@@ -20,23 +19,19 @@ CATALOGUE = {
 }
 
 
-class IntegrationState(Struct, frozen=True):
+class IntegrationState(DeliveryCounts, kw_only=True):
     name: str
     title: str
     how: str
     on: bool = False
     destination: str = ""  # a host only: the rest of an address can be a secret
     waiting: int = 0
-    sent: int = 0
-    failed: int = 0
-    dropped: int = 0
-    last: float = 0
-    problem: str = ""
 
 
 def off(name: str) -> IntegrationState:
-    return IntegrationState(name, *CATALOGUE[name])
+    title, how = CATALOGUE[name]
+    return IntegrationState(name=name, title=title, how=how)
 
 
 def on(name: str, destination: str, tally: DeliveryCounts, waiting: int = 0) -> IntegrationState:
-    return IntegrationState(name, *CATALOGUE[name], True, destination, waiting, **asdict(tally))
+    return replace(off(name), on=True, destination=destination, waiting=waiting, **asdict(tally))

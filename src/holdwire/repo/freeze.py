@@ -67,7 +67,7 @@ def _tables(view: FileTree, path: str) -> str | None:
     try:
         tools = tomllib.loads(view.document(path).data.decode()).get("tool", {})
         tables = {name: tools[name] for name in TABLE.protected["tables"] if name in tools}
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return None
     return hashlib.sha256(msgspec.json.encode(tables, order="sorted")).hexdigest() if tables else None
 

@@ -11,7 +11,7 @@ from holdwire.errors import HoldwireError
 from holdwire.home import write_atomic
 from holdwire.repo import freeze, git, records, settings
 from holdwire.repo.detect import Detected
-from holdwire.repo.engines.table import ENGINES
+from holdwire.repo.engines.table import ENGINES, TABLE
 from holdwire.state import Control
 
 HOOKS = ("pre-commit", "pre-push")
@@ -22,26 +22,6 @@ _SHELL = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
 _FIRST_REPO = re.compile(r"^\ufeff?repos:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*(?=( *)-)", re.M)
 _MOVED = ".before-holdwire"
 _LEFTHOOK = ("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml")
-_SCRIPTS = {
-    "pre-commit": "{holdwire} repo run pre-commit || exit\n",
-    # Git lists what is pushed on standard input, which the rest of the hook needs too.
-    "pre-push": "holdwire_refs=$(cat)\n"
-    'echo "$holdwire_refs" | {holdwire} repo run pre-push --pushed || exit\n'
-    '[ -z "$holdwire_refs" ] || exec <<HOLDWIRE\n$holdwire_refs\nHOLDWIRE\n',
-}
-_FOR_LEFTHOOK = """\
-pre-commit:
-  commands:
-    holdwire: {run: holdwire repo run pre-commit}
-pre-push:
-  commands:
-    holdwire: {run: holdwire repo run pre-push --pushed, use_stdin: true}
-"""
-_FOR_PRE_COMMIT = "- repo: local\n  hooks:\n" + "".join(
-    f"    - id: holdwire-{hook}\n      name: holdwire repo\n      entry: holdwire repo run {hook}{more}\n"
-    f"      language: system\n      pass_filenames: false\n      always_run: true\n      stages: [{hook}]\n"
-    for hook, more in zip(HOOKS, ("", " --commit HEAD"), strict=True)
-)
 
 
 def init(control: Control, root: Path, detected: Detected, by: str) -> list[str]:
@@ -138,7 +118,7 @@ def _hooks(root: Path, home: Path) -> Iterator[tuple[Path, str]]:
         text = _read(path)
         if any(edit and sign in _BLOCK.sub("", text) for sign, edit in managers.items()):
             continue
-        script = _SCRIPTS[hook].format(holdwire=own if private else "holdwire")
+        script = TABLE.hooks[hook].format(holdwire=own if private else "holdwire")
         moved = Path(f"{path}{_MOVED}")
         rest, live = _BLOCK.sub("", text), husky or os.access(path, os.X_OK)
         shebang = _SHELL.match(rest)
@@ -158,7 +138,7 @@ def _lefthook(root: Path) -> tuple[Path, str] | None:
     name = next((name for name in _LEFTHOOK if (root / name).is_file()), "")
     path = root / name.replace("lefthook", "lefthook-local")
     rest = _BLOCK.sub("", _read(path))
-    text = _block(_FOR_LEFTHOOK) + rest
+    text = _block(TABLE.hooks["lefthook"]) + rest
     is_free = name and set(HOOKS).isdisjoint(settings.yaml_mapping(rest) or ())
     return (path, text) if is_free and settings.yaml_mapping(text) and not path.is_symlink() else None
 
@@ -169,6 +149,7 @@ def _pre_commit(root: Path) -> tuple[Path, str] | None:
     rest = _BLOCK.sub("", _read(path))
     if not (first := _FIRST_REPO.search(rest)):
         return None
-    block = _block(_FOR_PRE_COMMIT, first[1]).replace("\n", "\r\n" if "\r\n" in rest else "\n")
+    newline = "\r\n" if "\r\n" in rest else "\n"
+    block = _block(TABLE.hooks["pre-commit.com"], first[1]).replace("\n", newline)
     text = rest[: first.end()] + block + rest[first.end() :]
     return (path, text) if settings.yaml_mapping(text) and not path.is_symlink() else None

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.errors import HoldwireError
-from holdwire.review.usage import Use, cost_of, tokens_of
+from holdwire.review.usage import Use
 from holdwire.state import Control
 
 FORMAT = 1
@@ -34,14 +34,6 @@ class Review(Struct, frozen=True):
     @property
     def author(self) -> str:
         return f"{'quorum of' if self.source == 'quorum' else 'model'} {' and '.join(self.models)}".strip()
-
-    @property
-    def tokens(self) -> int:
-        return tokens_of(self.uses)
-
-    @property
-    def cost(self) -> float | None:
-        return cost_of(self.uses)
 
     @property
     def opinion(self) -> str:

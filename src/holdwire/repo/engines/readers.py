@@ -69,25 +69,27 @@ def _sarif(output: str, reading: EngineRun) -> Iterator[Diagnostic]:
             message = boxed[1] if (boxed := re.search(r"^Message: (.+)", text, re.M)) else text  # Trivy's
             level = result.get("level", "warning")
             link = rules.get(rule, {}).get("helpUri")
-            changes = (result.get("fixes") or [{}])[0].get("artifactChanges", ())
-            edits = tuple(
-                Edit(
-                    _region(each["deletedRegion"], path, here),
-                    each.get("insertedContent", {}).get("text", ""),
-                )
-                for change in changes
-                for each in change["replacements"]
-                if len(changes) == 1 and _uri(change, here) == path
-            )
             yield Diagnostic(
                 path,
                 _region(location.get("region", {}), path, here),
                 rule.split("/", 1)[1] if rule.startswith(("zizmor/", "fallow/")) else rule,
                 message,
                 f"see {link}" if link else "",
-                Fix("apply the engine's fix", edits) if edits else None,
+                _sarif_fix(result, path, here),
                 "error" if level == "error" or (level == "warning" and not reading.warns) else "warning",
             )
+
+
+def _sarif_fix(result: dict[str, Any], path: str, reading: EngineRun) -> Fix | None:
+    """The first one, if it changes only this file."""
+    changes = (result.get("fixes") or [{}])[0].get("artifactChanges", ())
+    if len(changes) != 1 or _uri(changes[0], reading) != path:
+        return None
+    edits = tuple(
+        Edit(_region(each["deletedRegion"], path, reading), each.get("insertedContent", {}).get("text", ""))
+        for each in changes[0]["replacements"]
+    )
+    return Fix("apply the engine's fix", edits) if edits else None
 
 
 def _uri(holder: dict[str, Any], reading: EngineRun) -> str:

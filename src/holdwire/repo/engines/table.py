@@ -45,6 +45,7 @@ class _Table(Struct, forbid_unknown_fields=True):
     engines: list[Linter]
     targets: tuple[str, ...]
     protected: dict[str, tuple[str, ...]]
+    hooks: dict[str, str]
     same: dict[str, str]
 
 
