@@ -79,7 +79,7 @@ class Conversations:
             marks.put(marks.of_text(agent, text, conversation.asked), reply)
         for link in filter(None, links):
             marks.put(marks.of(agent, "link", link), reply)
-        if client and (conversation.tainted or reply.called):  # not a side request, such as for a title
+        if client and conversation.tainted:
             marks.put(marks.of(agent, "client", client), reply)
         self._note_passages(conversation, texts)
 
