@@ -96,9 +96,9 @@ class Session:
         with self._memory:
             return self._memory.secrets.known()
 
-    def defer(self, observing: Callable[[], object]) -> None:
-        """Let a door pass a result on before `observing` it. No process can decide a call in between."""
-        self._memory.defer(observing)
+    def defer(self, observing: Callable[[], object]) -> bool:
+        """Whether a door may pass a result on before `observing` it. No call is then decided in between."""
+        return self._memory.defer(observing)
 
     def prepare(self) -> None:
         """Index the latest result in an idle moment, so that the next check waits less."""

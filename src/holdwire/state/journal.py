@@ -140,6 +140,13 @@ class FileJournal:
             with contextlib.suppress(OSError):  # an empty file takes no room
                 os.close(open_private(self.path, os.O_TRUNC))
 
+    def expect(self) -> None:
+        """Until the next `flush`, the file reads as one that has lost notes. So a crash is noticed."""
+        try:
+            os.pwrite(self._descriptor, b"?", self._size)
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+
     def _close(self) -> None:
         if (descriptor := self._release()) >= 0:
             os.close(descriptor)

@@ -4,11 +4,13 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import msgspec
 
 from holdwire.errors import HoldwireError
+from holdwire.state.journal import FileJournal
 from holdwire.state.seal import seal, unseal
 from holdwire.state.storage import Journal, News
 
@@ -112,18 +114,28 @@ class StoredMemory(ABC):
     def unsaved(self) -> bool:
         return self._missed or self._owed or bool(self._journal and self._journal.unwritten)
 
-    def defer(self, work: Callable[[], object]) -> None:
+    def defer(self, work: Callable[[], object]) -> bool:
         """Take the memory now, for `work` that runs at `settle` or before this thread next takes any memory.
 
-        Nobody else can use it first. The work gets it with its own first `with`.
+        Nobody else can use it first. The work gets it with its own first `with`, and if it never does, the
+        memory counts as lost. False where the journal cannot promise that.
         """
-        self.__enter__()
+        if type(journal := self._journal) is not FileJournal:
+            return False
+        with ExitStack() as held:
+            held.enter_context(self)
+            if journal.unwritten:  # their flush would take the mark away
+                return False
+            journal.expect()
+            held.pop_all()
         _deferred[self._holder] = self, work
+        return True
 
     def __enter__(self) -> None:
         if _deferred and (owed := _deferred.get(threading.get_ident())):
             if owed == (self, None):
                 del _deferred[self._holder]
+                self._note("root", self.root)  # so that there is a flush, also after an empty result
                 return
             settle()
         if not self._lock.acquire(False):

@@ -1,10 +1,12 @@
 """A result is passed on before it is noted, and no call is decided in between."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from holdwire import Guard
+from holdwire import Guard, plain
 from holdwire.model import Observed
 from tests.doors.hooks.driver import eventually
 from tests.doors.mcp.rig import HOLDWIRE, Line, call, said, scripted, started, text
@@ -45,3 +47,28 @@ def test_a_client_that_does_not_read_does_not_lock_the_session(guard, home, tmp_
         eventually(lambda: records(home, Observed))
         assert guard.session("lee", id="one").check(*MAIL).verdict == "hold"
         assert said(gateway.receive()).startswith(LURE)
+
+
+def test_a_failure_to_note_it_is_known_to_every_guard(passed, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(plain, "result", None)
+        passed.gate.prepare()
+    with Guard() as other:
+        assert other.session("lee", id="one").check(*MAIL).rule == "flow.memory-lost"
+    assert passed.verdict(*MAIL) == "hold"
+
+
+def test_a_crash_before_it_is_noted_is_known_to_the_next_call(guard):
+    session = guard.session("lee", id="one")
+    assert session.check(*MAIL).allowed
+    crash = "import os, holdwire; assert holdwire.Guard().session('lee', id='one').defer(print); os._exit(0)"
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    assert session.check(*MAIL).rule == "flow.memory-lost"
+
+
+def test_a_result_that_says_nothing_new_loses_nothing(passed):
+    for result in (LURE, "", ""):
+        assert passed.verdict("get_ticket", result=text(result)) == "allow"
+    passed.gate.prepare()
+    with Guard() as other:
+        assert other.session("lee", id="one").check("add").allowed

@@ -136,8 +136,8 @@ class Gate:
             return None
         self._reader = session
         texts = texts or ([] if more else [""])
-        if self.defers and pending and len(texts) == 1 and not (sanitized or self._guard.after):
-            session.defer(partial(self._observe_late, gated, texts[0], more))
+        is_plain = pending and pending.ran and len(texts) == 1 and not (sanitized or self._guard.after)
+        if self.defers and is_plain and session.defer(partial(self._observe_late, gated, texts[0], more)):
             return None
         shown = [
             session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
@@ -148,7 +148,7 @@ class Gate:
     def _observe_late(self, gated: GatedCall, text: str, more: bool) -> None:
         try:
             gated.session.observe(gated.decision, text, tool=gated.decision.tool, args=gated.args, more=more)
-        except Exception as error:  # the session has noted that it missed something
+        except Exception as error:  # the journal shows every process that something is missing
             self.warn(f"holdwire: a result could not be noted: {rulings.explain(error)[0]}")
 
     def prepare(self) -> None:
