@@ -116,10 +116,12 @@ def gateway(
             heap.settle()
             return stdio.run(gate, command)
         from holdwire.doors.mcp.http import HttpGateway
-        from holdwire.doors.mcp.remote import Remote
+        from holdwire.doors.mcp.remote import Remote, read_headers
         from holdwire.wire import loopback
 
-        upstream = Remote(url, guard.home, output.warn)
+        # Any user of this machine can reach a port, and so must bring credentials of their own.
+        headers = read_headers(os.environ.get(configs.HEADERS, "") if port is None else "")
+        upstream = Remote(url, guard.home, output.warn, headers)
         guard.saves = loopback.is_loopback(url)
         gate = Gate(guard, client, url_name(url, name), settings, output.warn)
         heap.settle()
@@ -133,14 +135,27 @@ def gateway(
 
 
 @app.command()
-def login(url: Url, json: Json = False) -> None:
+def login(
+    url: Url,
+    client_id: Annotated[
+        str, typer.Option(help="A client that you have registered. Its secret is HOLDWIRE_CLIENT_SECRET.")
+    ] = "",
+    issuer: Annotated[str, typer.Option(help="The authorization server that knows this client.")] = "",
+    redirect_uri: Annotated[
+        str, typer.Option(help="The client's loopback address. Port 0 picks a free one.")
+    ] = "http://127.0.0.1:0/callback",
+    json: Json = False,
+) -> None:
     """Sign in to a remote server in the browser. Gateways then use its tokens and refresh them."""
     import asyncio
 
-    from holdwire.doors.mcp.remote import Remote
+    from holdwire.doors.mcp.remote import Registration, Remote
 
+    if bool(client_id) != bool(issuer):
+        raise HoldwireError("--client-id and --issuer go together", "a login without them names the issuer")
+    registration = Registration(issuer, client_id, os.environ.get("HOLDWIRE_CLIENT_SECRET", ""), redirect_uri)
     remote = Remote(url, open_home(None), output.warn)
-    asyncio.run(remote.sign_in())
+    asyncio.run(remote.sign_in(registration=registration if client_id else None))
     output.report(json, {"signed_in": True}, f"Signed in to {remote.host}.")
 
 
@@ -256,7 +271,14 @@ def _show(changes: list[ToolChange], json: bool, last: str) -> None:
 
 @app.command()
 def wrap(
-    target: Target, project: Project = False, policy: Policy = None, agent: Agent = "", json: Json = False
+    target: Target,
+    project: Project = False,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Remote servers too. The gateway then signs in to them.")
+    ] = False,
+    policy: Policy = None,
+    agent: Agent = "",
+    json: Json = False,
 ) -> None:
     """Put the gateway in front of every local server in a client's configuration."""
     options = [f"--home={locate()}", *([f"--agent={agent}"] if agent else [])]
@@ -264,7 +286,7 @@ def wrap(
         policies.load(policy)  # a bad one would keep every server from starting
         options.append(f"--policy={policy.absolute()}")
     path = configs.locate(target, project)
-    _report(path, configs.wrap(path, options), json)
+    _report(path, configs.wrap(path, options, remote=remote), json)
 
 
 @app.command()

@@ -89,3 +89,42 @@ def test_trailing_commas_are_kept(tmp_path, comment, args):
     assert [outcome.note for outcome in configs.wrap(path, [])] == ["wrapped"]
     assert [outcome.note for outcome in configs.unwrap(path)] == ["unwrapped"]
     assert path.read_text() == text.replace('["a,]",]', '[\n        "a,]"\n      ]')
+
+
+FAR = "https://mcp.example.com/mcp"
+REMOTE = {
+    "a.json": json.dumps(
+        {
+            "mcpServers": {
+                "typed": {"type": "http", "url": FAR, "headers": {"Authorization": "Bearer ${TOKEN}"}},
+                "bare": {"httpUrl": FAR, "timeout": 5},
+                "old": {"type": "sse", "url": FAR},
+                "own": {"url": FAR, "oauth": {"clientId": "a"}},
+            }
+        }
+    ),
+    "a.toml": f"""
+[mcp_servers.typed]
+url = "{FAR}"
+http_headers = {{ Authorization = "Bearer TOKEN" }}
+[mcp_servers.bare]
+url = "{FAR}"
+[mcp_servers.bare.tools.add]
+approval_mode = "approve"
+[mcp_servers.own]
+url = "{FAR}"
+bearer_token_env_var = "TOKEN"
+""",
+}
+
+
+@pytest.mark.parametrize("name", REMOTE)
+def test_remote_entries_are_wrapped_when_asked_and_come_back(tmp_path, name):
+    read = (tomllib if name == "a.toml" else json).loads
+    (path := tmp_path / name).write_text(REMOTE[name])
+    assert [each.server for each in configs.wrap(path, [], remote=True) if each.changed] == ["typed", "bare"]
+    (servers,) = read(path.read_text()).values()
+    assert servers["bare"]["args"][-2:] == ["--url", FAR] and "TOKEN" not in str(servers["typed"]["args"])
+    assert not any(each.changed for each in configs.wrap(path, [], remote=True))
+    configs.unwrap(path)
+    assert read(path.read_text()) == read(REMOTE[name])

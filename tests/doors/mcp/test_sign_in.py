@@ -1,5 +1,6 @@
 """OAuth against the official SDK's authorization server. Only the person at the browser is scripted."""
 
+import json
 import secrets
 import shlex
 import sys
@@ -7,11 +8,13 @@ import time
 
 import httpx
 import pytest
+from mcp import StdioServerParameters
 from mcp.server.auth import provider
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import MCPServer
-from mcp.shared.auth import OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 
+from holdwire.doors.mcp import configs
 from holdwire.wire import loopback
 from tests.doors.mcp.rig import HOLDWIRE, call, listening, play, stdio
 from tests.support import stored
@@ -26,7 +29,7 @@ class Accounts:
 
     def __init__(self):
         self.clients, self.codes, self.access, self.refresh = {}, {}, {}, {}
-        self.consents, self.agrees, self.scopes = 0, True, ["shop"]
+        self.consents, self.agrees, self.challenges = 0, True, True
 
     async def get_client(self, id):
         return self.clients.get(id)
@@ -68,14 +71,18 @@ class Accounts:
 
 
 @pytest.fixture
-def hosted(monkeypatch):
-    """The server's URL, and its accounts."""
+def hosted(monkeypatch, request):
+    """The server's URL, and its accounts. With the parameter `closed` it registers no clients."""
     monkeypatch.setenv("BROWSER", shlex.join([sys.executable, "-S", "-c", BROWSER, "%s"]))
     accounts, made = Accounts(), []
 
     async def server(scope, receive, send):
+        async def plainly(message):
+            kept = [each for each in message.get("headers", ()) if each[0] != b"www-authenticate"]
+            await send({**message, "headers": kept})
+
         if scope["type"] == "http":
-            await made[0](scope, receive, send)
+            await made[0](scope, receive, send if accounts.challenges else plainly)
 
     with loopback.running(server) as address:
         settings = AuthSettings(
@@ -83,7 +90,7 @@ def hosted(monkeypatch):
             resource_server_url=f"{address}/mcp",
             validate_token_resource=True,
             required_scopes=["shop"],
-            client_registration_options=ClientRegistrationOptions(enabled=True),
+            client_registration_options=ClientRegistrationOptions(enabled=not hasattr(request, "param")),
             revocation_options=RevocationOptions(enabled=True),
         )
         shop = MCPServer("shop", auth_server_provider=accounts, auth=settings, log_level="CRITICAL")
@@ -130,7 +137,7 @@ def test_login_serves_the_http_form_until_logout(guard, hosted, cli):
         assert cli("mcp", "logout", url).returncode == 0 and not accounts.refresh
         accounts.agrees = False
         assert "the sign-in to" in post().json()["error"]["message"]
-        accounts.agrees = True
+        accounts.agrees, accounts.challenges = True, False
         assert (play(gateway, price), accounts.consents) == ("4.50", 2)
 
 
@@ -138,3 +145,37 @@ def test_the_sdk_is_needed_only_when_a_server_asks(guard, hosted, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp.client", None)
     with listening(guard, hosted[0]) as gateway:
         assert "holdwire[oauth]" in httpx.post(gateway, json=call(1, "add"), trust_env=False).text
+
+
+@pytest.mark.parametrize("hosted", ["closed"], indirect=True)
+def test_a_client_that_the_user_registered_signs_in_and_refreshes(guard, home, hosted, cli, monkeypatch):
+    url, accounts = hosted
+    issuer = url.removesuffix("/mcp")
+    with loopback.listen(0) as free:
+        back = f"{loopback.address(free)}/back"
+    accounts.clients["mine"] = OAuthClientInformationFull(
+        client_id="mine",
+        client_secret=(secret := secrets.token_hex()),
+        redirect_uris=[back],
+        scope="shop",
+        token_endpoint_auth_method="client_secret_post",
+    )
+    with listening(guard, url) as gateway:
+        refusal = httpx.post(gateway, json=call(1, "get_price"), trust_env=False).text
+        assert f"register at {issuer}" in refusal and "--client-id" in refusal
+        monkeypatch.setenv("HOLDWIRE_CLIENT_SECRET", secret)
+        done = cli("mcp", "login", url, "--client-id=mine", "--issuer", issuer, "--redirect-uri", back)
+        assert done.returncode == 0, done.stderr
+        accounts.access.clear()
+        assert (play(gateway, price), accounts.consents) == ("4.50", 1)
+    assert not any(secret.encode() in path.read_bytes() for path in home.glob("oauth/*/*"))
+
+
+def test_a_wrapped_remote_entry_sends_its_headers(guard, home, hosted, tmp_path):
+    url, accounts = hosted
+    accounts.access["mine"] = provider.AccessToken(token="mine", client_id="a", scopes=["shop"], resource=url)
+    entry = {"type": "http", "url": url, "headers": {"Authorization": "Bearer mine"}}
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"servers": {"shop": entry}}))
+    configs.wrap(path, [f"--home={home}"], remote=True)
+    wrapped = StdioServerParameters(**json.loads(path.read_text())["servers"]["shop"])
+    assert (play(wrapped, price), accounts.consents) == ("4.50", 0)

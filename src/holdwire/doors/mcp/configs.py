@@ -1,7 +1,8 @@
-"""Puts the gateway in front of the local servers in a client's configuration, and takes it out again."""
+"""Puts the gateway in front of the servers in a client's configuration, and takes it out again."""
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, MutableMapping
 from pathlib import Path
@@ -22,6 +23,10 @@ Entry = MutableMapping[str, Any]
 
 # The flags keep a project's own files and variables from standing in for Holdwire's modules.
 _LAUNCH = ["-E", "-P", "-m", "holdwire", "mcp"]
+HEADERS = "HOLDWIRE_HEADERS"  # a variable, as any user can read a process's arguments
+_WAS = "HOLDWIRE_WRAPPED"  # what a remote entry called its address, its headers and its type
+_ADDRESSES, _HEADER_KEYS = ("httpUrl", "url", "serverUrl"), ("headers", "http_headers")
+_CLIENTS_OWN = re.compile("(?i)auth|helper|env")  # keys by which the client itself gets credentials
 _SECTIONS = ("mcpServers", "mcp_servers", "servers")
 
 
@@ -60,13 +65,15 @@ def locate(target: str, project: bool) -> Path:
     return Path(target).absolute()
 
 
-def wrap(path: Path, options: list[str]) -> list[ServerEdit]:
+def wrap(path: Path, options: list[str], *, remote: bool = False) -> list[ServerEdit]:
     """`options` are the gateway's. A server that is wrapped already keeps those that it has."""
 
     def edit(name: str, entry: Entry) -> tuple[bool, str]:
         command, args = entry.get("command"), entry.get("args", [])
+        launch = [*_LAUNCH, f"--name={name}", *options]
         if command is None:
-            return False, "not guarded: it is remote, so make it the command `holdwire mcp --url URL`"
+            refusal = _wrap_remote(entry, launch) if remote else "it is remote, so add --remote"
+            return not refusal, f"not guarded: {refusal}" if refusal else "wrapped"
         if not (isinstance(command, str) and isinstance(args, list)):
             return False, "not guarded: its `command` is not text, or its `args` are not a list"
         if _is_holdwire(command, args):
@@ -77,16 +84,52 @@ def wrap(path: Path, options: list[str]) -> list[ServerEdit]:
         if not args and " " in command and not os.path.isfile(command):
             return False, "not guarded: move the arguments in its `command` to `args` first"
         entry["command"] = sys.executable
-        entry["args"] = [*_LAUNCH, f"--name={name}", *options, "--", command, *args]
+        entry["args"] = [*launch, "--", command, *args]
         return True, "wrapped"
 
     return _edit(path, edit)
 
 
+def _wrap_remote(entry: Entry, launch: list[str]) -> str:
+    """Make it a local entry, or say why not. Clients fill in variables there as they do in a remote one."""
+    address = next((key for key in _ADDRESSES if isinstance(entry.get(key), str)), None)
+    if not address or entry.get("type") in ("sse", "ws") or entry[address].rstrip("/").endswith("/sse"):
+        return "it has no Streamable HTTP address"
+    if own := next(filter(_CLIENTS_OWN.search, entry), None):
+        return f"only the client can use its `{own}`"
+    headers = next((key for key in _HEADER_KEYS if key in entry), "")
+    env = {_WAS: f"{address},{headers},{entry.get('type', '')}"}
+    if headers:
+        env[HEADERS] = json.dumps(entry.pop(headers))
+    if "type" in entry:
+        entry["type"] = "stdio"
+    entry.update(command=sys.executable, args=[*launch, "--url", entry.pop(address)], env=env)
+    return ""
+
+
+def _unwrap_remote(entry: Entry) -> None:
+    address, headers, kind = entry["env"][_WAS].split(",", 2)
+    if kind:
+        entry["type"] = kind
+    entry[address] = entry["args"][entry["args"].index("--url") + 1]
+    if HEADERS in entry["env"]:
+        entry[headers or "headers"] = json.loads(entry["env"][HEADERS])
+    for key in ("command", "args", "env"):
+        del entry[key]
+
+
 def unwrap(path: Path) -> list[ServerEdit]:
-    def edit(_: str, entry: Entry) -> tuple[bool, str]:
+    def edit(name: str, entry: Entry) -> tuple[bool, str]:
         command, args = entry.get("command"), entry.get("args")
-        if not (isinstance(args, list) and _is_holdwire(str(command), args) and "--" in args[:-1]):
+        if not (isinstance(args, list) and _is_holdwire(str(command), args)):
+            return False, "not wrapped"
+        if _WAS in part(entry, "env"):
+            try:
+                _unwrap_remote(entry)
+            except (ValueError, IndexError):
+                raise HoldwireError(f"`{name}` in `{path}` was edited", "unwrap it by hand") from None
+            return True, "unwrapped"
+        if "--" not in args[:-1]:
             return False, "not wrapped"
         entry["command"], *rest = args[args.index("--") + 1 :]
         if rest:
