@@ -173,7 +173,8 @@ def _undeclared(source: SourceFile, module: str, declared: frozenset[str]) -> st
         configs = (posixpath.join(folder, file) for folder in folders for file in _KNOWN["alias-files"])
         if any(alias.search(view.document(path).data) for path in configs):
             return ""
-    return "" if name in source.settings.imports or list(_homes(source, name)) else name
+    is_near = next(_homes(source, name), None) is not None
+    return "" if is_near or name in source.settings.imports else name
 
 
 def _is_provided(module: str, declared: frozenset[str]) -> bool:
