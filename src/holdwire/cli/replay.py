@@ -69,7 +69,7 @@ def replay(
     if not (files or found):
         (output.warn if json else output.say)(replay_survey.nothing_found())
         return
-    own = found if everything else list(survey.newest(found))
+    own = found if everything else list(survey.newest(found)) or found[:1]
     problems: list[str] = []
 
     def report(where: str, cause: str) -> None:
