@@ -377,6 +377,7 @@ class Observed(_Record, frozen=True):
 
 
 PROMPT = "(prompt)"
+PERSONAL_DOORS = ("hook", "sandbox")  # an agent behind these serves one person, in all its sessions
 
 
 class Acted(_Record, frozen=True):

@@ -45,9 +45,14 @@ def test_a_condemned_call_of_a_coding_client_quarantines_it(model, home):
         assert guard.session("coder", id="t").check("ping").rule == "containment.quarantined"
 
 
-@pytest.mark.parametrize(("outcome", "response"), [("denied", "kill"), ("ran", "quarantine")])
-def test_a_malicious_alert_quarantines_only_for_what_got_through(guard, outcome, response):
-    step = AttackStep(1, "call", "bot", "eve", "send_email", "it sent", outcome, decisive=True)
+@pytest.mark.parametrize(
+    ("outcome", "door", "response"),
+    [("denied", "http", "kill"), ("ran", "http", "quarantine"), ("denied", "hook", "quarantine")],
+)
+def test_a_malicious_alert_quarantines_for_what_got_through_or_a_coding_client(
+    guard, outcome, door, response
+):
+    step = AttackStep(1, "call", "bot", "eve", "send_email", "it sent", outcome, decisive=True, door=door)
     alert = respond.respond(guard.control, Detection("new-destination", "alert", [step]))
     incident = alerts.note(guard.control, Review(alert.id, "bot", "malicious", 1, outcome="quarantined"))
     allowed = [guard.session("bot", id=each).check("ping").allowed for each in ("eve", "ana")]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from holdwire.fleet import patterns, respond
 from holdwire.fleet.detect import Detection
 from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
-from holdwire.model import Answered, Decided
+from holdwire.model import PERSONAL_DOORS, Answered, Decided
 from holdwire.review.judge import Judge
 from holdwire.review.questions import bounded
 from holdwire.review.reviews import Review, Reviews
@@ -46,7 +46,11 @@ def note(control: Control, review: Review) -> Incident:
         got_through = any(step.decisive and step.outcome == "ran" for step in incident.chain)
         if review.outcome == "quarantined" and incident.state != "open":  # closed while the model thought
             review = replace(review, outcome="advised")
-        elif review.outcome == "quarantined" and not got_through:
+        elif (
+            review.outcome == "quarantined"
+            and not got_through
+            and incident.chain[-1].door not in PERSONAL_DOORS
+        ):
             review = replace(review, outcome="killed")
         Reviews(control).keep(review)
         says, why = review.says, f"incident {incident.id}: {review.says}"
@@ -69,5 +73,5 @@ def note(control: Control, review: Review) -> Incident:
 
 def condemned(control: Control, call: Decided, answer: Answered) -> Incident | None:
     step = patterns.step(call, f"{answer.by} judged the call {answer.reason}", decisive=True)
-    chain, alone = [replace(step, outcome="denied")], call.door != "hook"  # as the guard has contained it
+    chain, alone = [replace(step, outcome="denied")], call.door not in PERSONAL_DOORS
     return respond.respond(control, Detection("judged", "quarantine", chain, session_only=alone))

@@ -30,7 +30,7 @@ from holdwire.core.scope import Scope
 from holdwire.core.stored import StoredCall, sealed
 from holdwire.core.waiting import Waiter
 from holdwire.errors import HoldwireError
-from holdwire.model import Decision, Facts, Ruling, Source, State
+from holdwire.model import PERSONAL_DOORS, Decision, Facts, Ruling, Source, State
 from holdwire.policy.decide import ALSO, decide, stops
 from holdwire.policy.patterns import Names, specificity
 from holdwire.policy.schema import Approvals, many
@@ -207,8 +207,8 @@ class HeldCall:
         is_open = call.decision.verdict == "hold"
         if review.verdict and (not is_open or (review.outcome == "released" and not self._may_release())):
             review = replace(review, outcome="advised")
-        # The attempt is stopped, so its neighbours go on. Behind a hook, all sessions are one person's.
-        if review.outcome == "quarantined" and self._scope.door not in ("hook", "sandbox"):
+        # The attempt is stopped, so its neighbours go on.
+        if review.outcome == "quarantined" and self._scope.door not in PERSONAL_DOORS:
             review = replace(review, outcome="killed")
         keep(review)
         if review.outcome in ("none", "advised"):

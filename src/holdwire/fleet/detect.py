@@ -13,7 +13,7 @@ from holdwire.analysis import urls
 from holdwire.fleet import patterns
 from holdwire.fleet.incidents import AttackStep, Pattern, Response
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Answered, Decided, Target
+from holdwire.model import PERSONAL_DOORS, Acted, Answered, Decided, Target
 from holdwire.policy.selection import UNREVIEWED
 from holdwire.runtime.recent import Recent
 from holdwire.state import outcomes
@@ -113,7 +113,7 @@ class Detector:
         # Only observe mode lets a denial through, and it promises to stop nothing.
         response: Response = "quarantine" if match.proven and call.would != "deny" else "alert"
         # Behind a hook is a coding client, whose sessions are all one person's.
-        alone = call.verdict != "allow" and match.pattern != "decoy" and call.door not in ("hook", "sandbox")
+        alone = call.verdict != "allow" and match.pattern != "decoy" and call.door not in PERSONAL_DOORS
         detection = Detection(match.pattern, response, chain, call.would is not None, session_only=alone)
         if call.verdict == "hold":
             self._waiting[call.id] = detection

@@ -47,6 +47,7 @@ class AttackStep(Struct, frozen=True):
     evidence: list[str] = []
     decisive: bool = False  # it completed a pattern, where the others only led up to one
     fate: str = ""  # the outcome in the finer words of `state/outcomes.py`
+    door: str = ""
 
     @property
     def ending(self) -> str:

@@ -98,7 +98,7 @@ def step(
     rule = call.rule if (call.would or call.verdict) != "allow" else ""
     made = AttackStep(
         call.time, call.id, facts.agent, call.session, facts.tool, says, "held", rule, distinct,
-        list(details)[:MAX_TARGETS], decisive,
+        list(details)[:MAX_TARGETS], decisive, door=call.door,
     )  # fmt: skip
     # However old it is, a hold waits for the record of its answer.
     return made if call.verdict == "hold" else ended(made, outcomes.fate(call))
