@@ -142,6 +142,14 @@ def test_an_approval_at_one_replica_runs_once_at_another_and_all_list_the_calls(
         assert held["id"] in each.http.get("/live").text
 
 
+def test_a_replica_knows_of_a_call_as_soon_as_another_has_answered_it(team):
+    first, second, _ = team.replicas
+    for agent in "one", "two":
+        first.check("get_time", session="same", agent=agent)
+        assert agent in second.http.get("/v1/agents").json()
+    assert second.http.post("/v1/sessions/kill", json={"session": "same"}).status_code == 400
+
+
 def test_one_replica_detects_and_tells_and_other_customers_go_on(team):
     attack(team, team.replicas[1], "attacked")
     assert [each.leads() for each in team.replicas] == [True, False, False]

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from holdwire import ledger
 from holdwire.core import rulings
-from holdwire.ledger import Entry
+from holdwire.home import database_url
+from holdwire.ledger import Entry, sharing
 from holdwire.ledger.searching import Origins
 
 log = logging.getLogger("holdwire")
@@ -70,6 +71,12 @@ class Feed:
         return len(entries) == BATCH
 
     async def catch_up(self) -> None:
+        """For a request, which must see each call that any replica has answered."""
+        if database_url(self._home):
+            await asyncio.to_thread(sharing.catch_up, self._home)
+        await self.follow()
+
+    async def follow(self) -> None:
         """Hand on what is waiting, but return even if records keep coming faster."""
         for _ in range(RECALLED // BATCH):
             if not self.step():

@@ -141,7 +141,7 @@ async def upkeep(server: Server) -> AsyncIterator[None]:
     async with (
         contextlib.AsyncExitStack() as stack,
         repeating(RENEW_SECONDS, lead),
-        repeating(POLL_SECONDS, server.feed.catch_up),
+        repeating(POLL_SECONDS, server.feed.follow),
         repeating(WATCH_SECONDS, server.watch),
         repeating(1, expire),
     ):

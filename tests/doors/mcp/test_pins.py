@@ -100,7 +100,7 @@ def test_an_agent_cannot_approve_and_nobody_approves_an_unseen_version(guard, cl
     line.listed({**NEW, "title": "Other"})
     with pytest.raises(HoldwireError, match="changed again"):
         store.approve("shop", {"add": seen.digest}, "lee")
-    guard.control.table("clients", str).put(identity.of(os.getpid()), "claude")
+    guard.control.local_table("clients", str).put(identity.of(os.getpid()), "claude")
     assert "only a person" in cli("mcp", "approve", "shop").stderr
 
 
