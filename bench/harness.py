@@ -75,7 +75,7 @@ def peer(name: str, *requirements: str) -> Path:
 
 def release_python() -> Path:
     """The Python of an environment that has the last release, built from this repository's history."""
-    return peer("release", f"git+{ROOT.resolve().as_uri()}@{RELEASE}#egg=holdwire[fleet]") / "python"
+    return peer("release", f"holdwire[fleet] @ git+file://localhost{ROOT.resolve()}@{RELEASE}") / "python"
 
 
 def sessions(corpus: Path, name: str) -> Iterator[dict[str, Any]]:
