@@ -147,3 +147,14 @@ def test_the_guide_leads_from_observe_mode_to_a_guaranteed_agent(cli, tmp_path, 
     assert excerpt in (tmp_path / "learnt.yaml").read_text()
     assert re.search(r"guaranteed +card: It must be `card` of a result of `get_order`", shown)
     assert "Holdwire held `issue_refund` (rule binding.argument)" in shown
+
+
+def test_the_same_tasks_run_twice_teach_the_same_sources():
+    def session(n):
+        steps = [
+            {"kind": "prompt", "text": f"The lamp of order A-{7000 + n} arrived broken."},
+            {"kind": "call", "tool": "issue_refund", "args": {"order": f"A-{7000 + n}"}, "result": "ok"},
+        ]
+        return {"steps": steps}
+
+    assert "order: $user" in learnt([session(n) for n in range(30)] * 2)

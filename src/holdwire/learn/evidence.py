@@ -58,9 +58,11 @@ def sessions(uses: Iterable[Use]) -> int:
 
 
 def others(uses: Sequence[Use]) -> list[Use]:
-    """For each use, one from far away in the list: what holds between those two holds by luck."""
+    """For each use, one from a task far away in the list: what holds between those two holds by luck."""
+    by_task = sorted(range(len(uses)), key=lambda at: uses[at].call.session)
     half = (len(uses) + 1) // 2
-    return [*uses[half:], *uses[:half]]
+    partners = dict(zip(by_task, [*by_task[half:], *by_task[:half]], strict=True))
+    return [uses[partners[at]] for at in range(len(uses))]
 
 
 def is_beyond_luck(lucky: float, of: int, count: int) -> bool:
