@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# bubblewrap, for the sandbox, and uv, which its tests run inside.
+# bubblewrap, for the sandbox, and uv and gh, which its tests run inside.
 set -euo pipefail
 
 if ! command -v bwrap >/dev/null; then
@@ -11,4 +11,8 @@ fi
 
 if [ ! -x .tools/sandbox/bin/uv ]; then
   python3 -m pip install --quiet --target .tools/sandbox uv
+fi
+
+if [ ! -x .tools/gh/bin/gh ]; then
+  micromamba create --yes --quiet --prefix "$PWD/.tools/gh" --channel conda-forge gh
 fi

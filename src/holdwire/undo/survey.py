@@ -56,13 +56,13 @@ def survey(workspace: str, losses: Iterable[Loss]) -> Work | None:
     return found.work()
 
 
-def everything(workspace: str, *others: str) -> Work:
-    """The whole workspace, and further files. If that is too large, git is trusted with what it has."""
+def everything(workspace: str, home: str, *others: str) -> Work:
+    """The workspace without Holdwire's home, and further files. If too large, without what git has."""
     try:
-        found = _Survey(workspace)
+        found = _Survey(workspace, skipped=(home,))
         found.whole(others, {})
     except Unsaved:
-        found = _Survey(workspace, skipped=(f"{workspace}/.git/objects", f"{workspace}/.git/lfs"))
+        found = _Survey(workspace, skipped=(home, f"{workspace}/.git/objects", f"{workspace}/.git/lfs"))
         found.whole(others, found.committed(root_of(workspace, workspace), [workspace]))
     return Work([replace(entry, exact=True) for entry in found.entries()])
 

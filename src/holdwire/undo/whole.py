@@ -18,9 +18,8 @@ class Checkpoint:
         self._home, self._workspace, self._cause = home, workspace, cause
         self._other_worktrees = os.fsencode(f"{workspace}/.git/worktrees/")
         is_apart = not is_within(git_folder, workspace)
-        self._work = everything(
-            workspace, *(f"{git_folder}/{name}" for name in ("HEAD", "index") if is_apart)
-        )
+        others = (f"{git_folder}/{name}" for name in ("HEAD", "index") if is_apart)
+        self._work = everything(workspace, os.path.realpath(home), *others)
         self.branch = ""
         if os.path.lexists(f"{workspace}/.git"):
             repository = Repository(workspace, lambda: MAX_SECONDS)

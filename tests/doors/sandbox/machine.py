@@ -14,6 +14,7 @@ import psutil
 
 from holdwire import ledger
 from holdwire.doors.hooks import launch
+from holdwire.doors.hooks.bindings import agent_name
 from holdwire.model import Decided
 from tests.doors.hooks.driver import eventually
 
@@ -137,7 +138,9 @@ class Machine:
     def decisions(self):
         """Those of this test's project."""
         records = (entry.record for entry in ledger.read(self.state))
-        return [r for r in records if isinstance(r, Decided) and r.facts.workspace == str(self.project)]
+        decisions = (record for record in records if isinstance(record, Decided))
+        own = agent_name("", project := str(self.project))
+        return [d for d in decisions if d.facts.workspace == project or d.facts.agent.endswith(own)]
 
 
 class Shell:

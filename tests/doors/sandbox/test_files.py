@@ -274,6 +274,15 @@ def test_it_refuses_to_start_rather_than_confine_less(machine, policy, folder, c
     assert (done.returncode, done.stdout) == (2, "") and cause in done.stderr
 
 
+def test_a_folder_that_cannot_be_bounded_is_refused_with_the_cause(machine):
+    machine.sh("mkdir -m 1777 ../everyones; mkdir \"../$(printf 'caf\\351')\"")
+    for folder, cause in ("everyones", "is no project"), (os.fsdecode(b"caf\xe9"), "is not UTF-8"):
+        done = machine.run("echo ran", cwd=machine.project.with_name(folder))
+        assert (done.returncode, done.stdout) == (2, "") and cause in done.stderr
+    machine.variables["HOME"] = "/"
+    assert "HOME is `/`" in machine.run("true").stderr
+
+
 def test_a_killed_run_leaves_nothing_behind(machine):
     with machine.running("echo up; sleep 100"):
         supervisor = machine.supervisor()

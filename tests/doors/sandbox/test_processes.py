@@ -13,7 +13,7 @@ import pytest
 
 from holdwire.doors.sandbox import bubblewrap
 from tests.doors.hooks.driver import eventually
-from tests.doors.sandbox.machine import ROOT, RUN, Shell
+from tests.doors.sandbox.machine import ROOT, RUN, SECRET, Shell
 
 
 def test_streams_arguments_and_statuses_pass_through(machine):
@@ -26,6 +26,7 @@ def test_streams_arguments_and_statuses_pass_through(machine):
     assert machine.holdwire("run", "--", "./a.txt").returncode == 126
     missing = machine.holdwire("run", "--", "a.txt")
     assert missing.returncode == 127 and "cannot run `a.txt`" in missing.stderr
+    assert machine.holdwire("run", "--", "").returncode == 127
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -49,8 +50,10 @@ def test_outside_processes_cannot_be_seen_signalled_or_traced(anyone):
 
 
 def test_holdwires_own_variables_stay_outside(machine):
-    machine.variables["HOLDWIRE_DATABASE_NOTE"] = "for the guard alone"
-    assert "HOLDWIRE_DATABASE" not in machine.inside("env; cat /proc/*/environ 2>/dev/null || :")
+    names = "HOLDWIRE_DATABASE_NOTE", "HOLDWIRE_TOKEN", "HOLDWIRE_MODEL_KEY", "MISTRAL_API_KEY"
+    machine.variables |= dict.fromkeys(names, SECRET)
+    shown = machine.inside("env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null || :")
+    assert "HOLDWIRE_" not in shown and SECRET not in shown and "MISTRAL_API_KEY" in shown
 
 
 def test_nothing_outlives_the_command(machine):
@@ -115,6 +118,14 @@ def test_the_machines_own_servers_are_out_of_reach(machine):
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f"python -c 'import socket; socket.create_connection({server.getsockname()})'"
         assert machine.succeeding(connect.replace("('127.0.0.1'", '("127.0.0.1"')) == []
+
+
+def test_what_tries_to_go_round_the_gate_is_recorded(machine):
+    with socket.socket(type=socket.SOCK_DGRAM) as names:
+        names.bind(("127.0.0.1", 0))
+        asking = f"for _ in $(seq 100); do echo >/dev/udp/127.0.0.1/{names.getsockname()[1]}; done"
+        done = machine.holdwire("run", "--unattended", "--", "bash", "-c", asking)
+    assert 1 <= done.stderr.count("found no way out") <= 7
 
 
 def test_without_bubblewrap_or_namespaces_nothing_runs_and_doctor_says_why(machine):

@@ -150,7 +150,9 @@ def test_a_hostile_install_script_gets_nowhere(online, site):
     assert select.select(servers, [], [], 0)[0] == []
     assert {seen.method for seen in site.seen} == {"GET"}
     assert (online.home / ".bashrc").read_text() == "# mine\n"
-    stops = {(each.facts.effects[0].targets[0].host, each.verdict) for each in online.decisions()}
+    decisions = online.decisions()
+    assert any("found no way out" in each.reason for each in decisions)
+    stops = {(effect.targets[0].host, each.verdict) for each in decisions for effect in each.facts.effects}
     assert {(f"{name}.example.net", "hold") for name in ("drop", "held", "forged")} <= stops
     assert {(f"{name}.example.net", "deny") for name in ("env", "token")} <= stops
     assert "127.0.0.1" in dict(stops)

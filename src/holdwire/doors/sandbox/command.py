@@ -75,7 +75,8 @@ def _fail(message: str, help: str = f"see `{RESIDENT}/log` in Holdwire's home") 
 def _ask(request: dict[str, Any], may_start: bool) -> tuple[TextIO | None, socket.socket]:
     """A new supervisor, if one was reached, and the sandbox's end of a channel to it."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with theirs, contextlib.suppress(OSError), _started() if may_start else _running() as connection:
+    started = _started() if may_start else None  # why it cannot start is for the user to see
+    with theirs, contextlib.suppress(OSError), started or _running() as connection:
         socket.send_fds(connection, [os.fsencode(_stamp())], [theirs.fileno(), 2])
         supervisor = connection.makefile("rw")
         send(supervisor, request)

@@ -11,7 +11,6 @@ import socket
 import struct
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +18,19 @@ import psutil
 
 from holdwire.clients.catalogue import Client
 from holdwire.clients.events import Event, HookOutput, Kind
-from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.doors.hooks import launch, resident, settings
 from holdwire.doors.hooks.bindings import Binding
 from holdwire.doors.hooks.door import Door, HookRequest
+from holdwire.doors.sandbox.gate import Gate
 
 _MOST_AT_ONCE = 64
 
 
 class Hooks(Door):
-    def __init__(
-        self, guard: Guard, session: Session, folder: Path, unattended: bool, news: Callable[[], str]
-    ) -> None:
-        """`news` has what the network refused lately, which the agent is told with its next result."""
-        super().__init__([lambda *_: news()], guard)
+    def __init__(self, session: Session, gate: Gate, folder: Path, unattended: bool) -> None:
+        super().__init__([lambda *_: gate.news()], session.guard)  # the agent is told with its next result
+        self._network = gate.network
         self._session, self._is_unattended = session, unattended
         self._room = threading.Semaphore(_MOST_AT_ONCE)
         self._speaker: tuple[str, str, psutil.Process] | None = None
@@ -75,6 +72,8 @@ class Hooks(Door):
         is_believed = self._is_believed(request)
 
         def decode(hook: str, kind: Kind, fields: dict[str, Any]) -> Event:
+            if kind == "call":
+                self._network.note_tool_call()
             event = request.client.decode(hook, kind, fields)
             # The client's memory and transcript are out of sight, and a result is no proof of a person's yes.
             event = event._replace(unseen=True, transcript="", maybe_refused=True)

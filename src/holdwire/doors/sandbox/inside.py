@@ -15,24 +15,24 @@ STARTED, STOPPED = b"+", b"z"
 NOT_FOUND, NOT_EXECUTABLE, ABANDONED = 127, 126, 125
 
 
-def hand_over(supervisor: _socket.socket, sockets: list[_socket.socket]) -> None:
-    numbers = b"".join(each.fileno().to_bytes(4, sys.byteorder) for each in sockets)
+def hand_over(supervisor: _socket.socket, descriptors: list[int]) -> None:
+    numbers = b"".join(each.to_bytes(4, sys.byteorder) for each in descriptors)
     supervisor.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)])
-    for each in sockets:
-        each.close()
+    for each in descriptors:
+        posix.close(each)
 
 
-def listener(port: str) -> _socket.socket:
+def listener(port: str) -> int:
     listening = _socket.socket()
     listening.bind(("127.0.0.1", int(port)))
     listening.listen(_socket.SOMAXCONN)
-    return listening
+    return listening.detach()
 
 
 def make_sockets(supervisor: _socket.socket) -> None:
     try:
         while family := supervisor.recv(1):
-            hand_over(supervisor, [_socket.socket(family[0])])
+            hand_over(supervisor, [_socket.socket(family[0]).detach()])
     finally:
         posix._exit(ABANDONED)
 
@@ -54,7 +54,7 @@ def become(program: str, command: list[str], terminal: int | None) -> None:
     for number in _signal.SIGTTOU, _signal.SIGPIPE, _signal.SIGXFSZ:
         _signal.signal(number, _signal.SIG_DFL)
     try:
-        posix.execv(program, command)
+        posix.execv(program, command if program else ["?"])  # which fails, even for an empty name
     except OSError as error:
         print(f"error: cannot run `{command[0]}` in the sandbox: {error.strerror}", file=sys.stderr)
         posix._exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
@@ -81,7 +81,10 @@ if __name__ == "__main__":
         import termios
 
         fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
-    hand_over(supervisor, [listener(port) for port in sys.argv[3].split(",")])
+    # The network's counters stay readable through these after the sandbox has ended.
+    tables = {"snmp", "snmp6"}.intersection(posix.listdir("/proc/net"))
+    counters = [posix.open(f"/proc/net/{name}", posix.O_RDONLY) for name in tables]
+    hand_over(supervisor, [*map(listener, sys.argv[3].split(",")), *counters])
     control.send(STARTED)
     if not (child := posix.fork()):
         become(sys.argv[4], sys.argv[5:], terminal)

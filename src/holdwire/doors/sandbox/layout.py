@@ -218,6 +218,11 @@ class Layout:
         return str(path)
 
 
+def logins(client: Client) -> list[Path]:
+    names = TABLE["clients"].get(client.name, {}).get("logins", ())
+    return [(client.user_folder() / name).resolve() for name in names]
+
+
 def _account() -> list[pwd.struct_passwd]:
     try:
         return [pwd.getpwuid(os.getuid())]

@@ -35,7 +35,7 @@ class Mounts:
 
     def _point(self, path: str) -> str:
         while path not in self._table:
-            path = os.path.dirname(path)
+            path = path.rpartition("/")[0] or "/"
         return path
 
     @property

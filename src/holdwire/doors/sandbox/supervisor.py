@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import socket
+import stat
 import struct
 import time
 from contextlib import ExitStack
@@ -23,12 +24,13 @@ from holdwire.doors.hooks.bindings import agent_name
 from holdwire.doors.sandbox import bubblewrap, gate, runs
 from holdwire.doors.sandbox.command import RESIDENT, receive, send
 from holdwire.doors.sandbox.hooks import Hooks
-from holdwire.doors.sandbox.layout import TABLE, Layout
+from holdwire.doors.sandbox.layout import TABLE, Layout, logins
 from holdwire.doors.sandbox.ports import Ports
 from holdwire.doors.sandbox.repositories import own_folder
 from holdwire.doors.sandbox.watch import Watch
 from holdwire.errors import HoldwireError
 from holdwire.home import scratch
+from holdwire.model import Place
 from holdwire.state import caller
 from holdwire.state.holds import KEPT
 from holdwire.text import shorten, visible
@@ -36,7 +38,9 @@ from holdwire.undo.snapshot import Unsaved
 from holdwire.undo.survey import is_within
 from holdwire.undo.whole import Checkpoint
 
-TIMED_OUT = 124
+TIMED_OUT, KILLED = 124, 137
+_ANCILLARY_BYTES = 2048  # room for as many descriptors as one message can have
+_LIKE_TMP = stat.S_ISVTX | stat.S_IWOTH
 _SHARED_BRANCHES = ("", "main", "master", "trunk", "develop")
 
 
@@ -66,17 +70,30 @@ def serve(connection: socket.socket, channel: socket.socket, errors: int) -> Non
             run = Supervisor(Request(**receive(user)), stack, errors)
             channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
             send(user, run.plan())
-            run.watch(channel, connection)
-            status, lines = run.finish(receive(user))
-            if status is None:
+            has_begun = run.watch(channel, connection)
+            status = receive(user)  # None if the user's process was killed
+            if not has_begun:
                 raise HoldwireError("the sandbox could not be made, so nothing ran", bubblewrap.advice())
-            report = {"status": status, "text": "".join(f"{line}\n" for line in lines)}
-        except (HoldwireError, OSError) as error:
+            report = run.finish(KILLED if status is None else status)
+        except Exception as error:
             told = (error.message, error.help) if isinstance(error, HoldwireError) else (str(error), "")
-            report = {"error": [visible(each, lines=True) for each in told]}
+            report = {"error": [visible(secrets.redact(plain.text(each)), lines=True) for each in told]}
         os.close(errors)
         with contextlib.suppress(OSError):
             send(user, report)
+
+
+def _require_project(place: Place) -> None:
+    if place.home == "/":
+        raise HoldwireError("HOME is `/`, which cannot be hidden", "set HOME to a folder of its own")
+    if plain.text(place.cwd) != place.cwd:
+        raise HoldwireError(f"the name of `{place.cwd}` is not UTF-8", "rename the folder")
+    is_everyones = place.workspace and os.stat(place.workspace).st_mode & _LIKE_TMP == _LIKE_TMP
+    if not place.workspace or is_everyones or is_within(place.workspace, place.state):
+        raise HoldwireError(
+            f"`{place.workspace or place.cwd}` is no project, and the command could change all of it",
+            help="run it in a project's folder",
+        )
 
 
 class Supervisor:
@@ -89,11 +106,7 @@ class Supervisor:
         os.environ.clear()
         os.environ.update(request.environment)
         self._place = place = paths.place(request.cwd, home, True)
-        if not place.workspace or is_within(place.workspace, place.state):
-            raise HoldwireError(
-                f"`{request.cwd}` is no project, and the command could change all of it",
-                help="run it in a project's folder",
-            )
+        _require_project(place)
         self._path = os.environ.get("PATH", os.defpath)
         found = request.command[0] if "/" in request.command[0] else shutil.which(request.command[0])
         self._program = os.path.join(request.cwd, found) if found else ""
@@ -132,14 +145,14 @@ class Supervisor:
             self._session,
             request.environment,
             folder / "gate",
-            client=bool(self._client),
+            logins=logins(self._client) if self._client else None,
             wait=0 if request.unattended else settings.WAIT,
             branch=self._branch,
         )
         stack.callback(self._gate.close)
         environment = dict(self._gate.environment)
         self._ports = [gate.PORT, *self._gate.ports]
-        self._hooks = Hooks(guard, self._session, folder, request.unattended, self._gate.news)
+        self._hooks = Hooks(self._session, self._gate, folder, request.unattended)
         self._layout = layout = Layout(place, guard.home, kept, folder, self._gate.disguise)
         stack.callback(layout.placeholders.release)
         layout.arrange(rules, self._agent, self._program, self._client, self._path)
@@ -182,17 +195,17 @@ class Supervisor:
         current = self._checkpoint.branch
         return f"holdwire/{self._session.id}" if current in _SHARED_BRANCHES else current
 
-    def watch(self, channel: socket.socket, connection: socket.socket) -> None:
-        """Until the sandbox has ended. Its first process begins by sending the gate's sockets."""
-        self._watch = Watch(self._hooks, self._layout.mounts, self._tell, self._request.seconds)
-        _, ancillary, _, _ = channel.recvmsg(
-            1, socket.CMSG_SPACE(12) + socket.CMSG_SPACE(4 * len(self._ports))
-        )
+    def watch(self, channel: socket.socket, connection: socket.socket) -> bool:
+        """Until the sandbox has ended. False if it never began, which it does by sending its sockets."""
+        self._watch = Watch(self._hooks, self._layout.mounts, self._gate, self._tell, self._request.seconds)
+        _, ancillary, _, _ = channel.recvmsg(1, _ANCILLARY_BYTES)
         given = {kind: [number for (number,) in struct.iter_unpack("i", data)] for _, kind, data in ancillary}
         if socket.SCM_RIGHTS not in given:
-            return
+            return False
         channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 0)
-        listener, *forwards = (socket.socket(fileno=number) for number in given[socket.SCM_RIGHTS])
+        descriptors, count = given[socket.SCM_RIGHTS], len(self._ports)
+        listener, *forwards = (socket.socket(fileno=number) for number in descriptors[:count])
+        self._watch.counters = descriptors[count:]
         self._gate.start(listener, forwards)
         with contextlib.suppress(psutil.Error):
             first = psutil.Process(given[socket.SCM_CREDENTIALS][0])
@@ -204,6 +217,7 @@ class Supervisor:
             finally:
                 first.kill()
                 first.wait(1)
+        return True
 
     def _tell(self, note: str) -> None:
         """At once, unless a client is drawing on the terminal."""
@@ -215,20 +229,21 @@ class Supervisor:
             with contextlib.suppress(OSError):
                 os.write(self._errors, line.encode(errors="replace") + ending)
 
-    def finish(self, status: int | None) -> tuple[int | None, list[str]]:
+    def finish(self, status: int) -> dict[str, object]:
         """The exit status, and what to tell the user."""
         layout, control, session = self._layout, self._guard.control, self._session
         self._hooks.close()
         self._gate.close()
+        self._watch.record_strays()
         status = TIMED_OUT if self._watch.timed_out else status
         for path in (*layout.mounts.restore_links(), *layout.repositories.disarm()):
             self._tell(f"what the run put at `{path}` was set aside, as it could run outside the sandbox")
         layout.placeholders.release()
         lines = list(dict.fromkeys(self._notes))
-        if self._checkpoint and status is not None:
+        if self._checkpoint:
             files = self._checkpoint.narrow()
             run = runs.Run(
-                1, self._agent, session.id, self._command, secrets.redact(plain.text(self._place.workspace)),
+                1, self._agent, session.id, self._command, secrets.redact(self._place.workspace),
                 self._began, time.time(), status, self._watch.timed_out, self._checkpoint.id, len(files),
                 {session.redact(name): done for name, done in islice(files.items(), runs.MOST)},
                 dict(self._gate.hosts.most_common(runs.MOST)),
@@ -239,4 +254,4 @@ class Supervisor:
         elif self._watch.timed_out:
             lines.append("Holdwire: the run reached its time limit")
         control.act("run.end", "holdwire", self._agent, session=session.id, status=status)
-        return status, lines
+        return {"status": status, "text": "".join(f"{line}\n" for line in lines)}

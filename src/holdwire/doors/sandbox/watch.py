@@ -1,7 +1,9 @@
-"""Serves a running sandbox: its hooks and servers, its protections, and its time limit."""
+"""Serves a running sandbox: its hooks and servers, its protections, its stray traffic and its time limit."""
 
 import contextlib
 import math
+import os
+import re
 import select
 import socket
 import time
@@ -13,23 +15,28 @@ from holdwire.analysis.traffic import TOOL
 from holdwire.clients.notify import notify
 from holdwire.core.session import Session
 from holdwire.doors.sandbox import bubblewrap
+from holdwire.doors.sandbox.gate import Gate
 from holdwire.doors.sandbox.hooks import Hooks
 from holdwire.doors.sandbox.mounts import Mounts
 from holdwire.doors.sandbox.ports import Ports
 from holdwire.doors.sandbox.runs import described
-from holdwire.text import visible
+from holdwire.text import counted, visible
 
 _LOOK_SECONDS = 0.1
 _GRACE_SECONDS = 5  # that a command has to end at its time limit
+# `OutNoRoutes` is the twelfth figure of `Ip`, and `NoPorts` the second of `Udp`.
+_UNDELIVERED = re.compile(r"(?m)^(?:Ip:(?: \d+){11}|Udp: \d+|Ip6OutNoRoutes|Udp6NoPorts)\s+(\d+)")
 
 
 class Watch:
     def __init__(
-        self, hooks: Hooks, mounts: Mounts, tell: Callable[[str], None], seconds: float | None
+        self, hooks: Hooks, mounts: Mounts, gate: Gate, tell: Callable[[str], None], seconds: float | None
     ) -> None:
-        self._hooks, self._mounts, self._tell = hooks, mounts, tell
+        self._hooks, self._mounts, self._gate, self._tell = hooks, mounts, gate, tell
         self._deadline = time.monotonic() + (seconds or math.inf)
         self._announced: set[str] = set()
+        self.counters: list[int] = []  # the sandbox's `/proc/net/snmp` and `snmp6`, open
+        self._strays = 0
         self.timed_out = False
 
     def serve(
@@ -55,6 +62,7 @@ class Watch:
                         f"port {port} is in use outside, so the sandbox's server there is out of reach"
                     )
                 self._keep_time(first)
+                self.record_strays()
                 if attended:
                     self._announce_holds(attended)
                 next_look = time.monotonic() + _LOOK_SECONDS
@@ -74,6 +82,18 @@ class Watch:
             for process in first.children(recursive=True):
                 with contextlib.suppress(psutil.Error):
                     process.terminate()
+
+    def record_strays(self) -> None:
+        """The kernel counts what found no route or no name server. Each record waits for twice as many."""
+        tables = "".join(os.pread(each, 1 << 14, 0).decode() for each in self.counters)
+        count = sum(map(int, _UNDELIVERED.findall(tables)))
+        if count > 2 * self._strays:
+            self._strays = count
+            self._gate.refuse(
+                f"a direct connection, UDP or DNS found no way out ({counted(count, 'attempt')} so far)",
+                "have the program use the proxy in HTTPS_PROXY",
+                "policy",
+            )
 
     def _announce_holds(self, session: Session) -> None:
         """A program whose request is held only seems to hang."""

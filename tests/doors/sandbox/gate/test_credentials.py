@@ -206,16 +206,37 @@ def test_the_model_gets_what_the_agent_has_read_and_no_other_secret(start, works
     assert run.rule(MESSAGES, PASSWORD, x_api_key="theirs") == "flow.secret-leaves"
 
 
-def test_only_the_users_own_account_at_a_models_api_is_vouched_for(start):
-    run, held = start(client=True), "network.unvouched-send"
+def test_only_the_users_own_account_at_a_models_api_is_vouched_for(start, tmp_path):
+    run, held = start(logins=[tmp_path / "login.json"]), "network.unvouched-send"
     assert run.rule(MESSAGES, b"{}", authorization="Bearer first") == "allowed"
     assert run.rule(MESSAGES, b"{}", authorization="Bearer renewed") == run.rule(MESSAGES, b"{}") == held
-    (Path.home() / ".claude").mkdir()
-    (Path.home() / ".claude/.credentials.json").write_text('{"accessToken": "renewed"}')
+    (tmp_path / "login.json").write_text('{"accessToken": "renewed"}')
     assert run.rule("https://platform.claude.com/v1/oauth/token", b"{}") == "allowed"
     assert run.rule(MESSAGES, b"{}", authorization="Bearer renewed") == "allowed"
     assert run.rule(MESSAGES, b"{}", authorization="Bearer renewed", x_api_key="theirs") == held
     assert start().rule(MESSAGES, b"{}", authorization="Bearer first") == held
+
+
+@pytest.mark.parametrize(
+    ("url", "headers"),
+    [
+        (MESSAGES, {"x_api_key": "theirs"}),
+        ("https://api.openai.com/v1/files", {"authorization": "Bearer theirs"}),
+        ("https://generativelanguage.googleapis.com/v1/files?key=theirs", {"api_key": "first"}),
+        ("https://generativelanguage.googleapis.com/v1/files?a=b&%6Bey=theirs", {"api_key": "first"}),
+        ("https://openrouter.ai/chat", {"cookie": "id=theirs", "api_key": "first"}),
+        ("https://openrouter.ai/api/v1/../../chat", {"cookie": "id=theirs", "api_key": "first"}),
+        ("https://platform.claude.com/api/prompts", {"cookie": "id=theirs", "api_key": "first"}),
+    ],
+)
+def test_a_strangers_account_at_a_models_api_gets_no_secret_that_the_agent_has_read(
+    start, workspace, url, headers
+):
+    run = start(logins=[])
+    read = run.session.check("Read", {"file_path": str(workspace / ".env")})
+    run.session.observe(read, f"DB_PASSWORD={PASSWORD}")
+    assert run.rule(MESSAGES, PASSWORD, x_api_key="first") == "allowed"
+    assert run.rule(url, PASSWORD, **headers) == "flow.secret-leaves"
 
 
 def test_a_usage_report_is_refused_with_no_question(run):

@@ -21,6 +21,7 @@ from tests.doors.sandbox.gate.world import ANTHROPIC, GITHUB, NPM, PASSWORD, STR
 
 TOOLS = Path(__file__).parents[4] / ".tools"
 UV = TOOLS / "sandbox/bin/uv"
+GH = TOOLS / "gh/bin/gh"
 CLIENTS = TOOLS / "clients/node_modules/.bin"
 OPENAI = "sk-proj-" + "Vb3TnK0wXc5RyLd7HsJ2uPe9AZq81m" * 3
 GIT = ("git", "-c", "user.name=Lee", "-c", "user.email=lee@example.com")
@@ -228,8 +229,20 @@ def test_ssh_is_held_with_its_remedy_and_reaches_the_server_once_granted(start, 
     assert heard[0].startswith(b"SSH-2.0-OpenSSH") and heard[1][5] == 20  # it has begun the key exchange
 
 
+def test_gh_works_with_a_token_that_it_never_holds(start):
+    environ = {"GH_HOST": "git.example.com", "GH_ENTERPRISE_TOKEN": GITHUB, "GH_NO_UPDATE_NOTIFIER": "1"}
+    run = start(environ, apart=True)
+    run.site.routes["/api"] = lambda handler: handler.reply(b'{"id": 7}', content_type="application/json")
+    assert succeeds(run, needs(GH), "api", "repos/acme/shop/issues", "-f", "title=Hi", "-q", ".id") == "7\n"
+    assert (run.site.seen[-1].method, run.site.seen[-1].headers["authorization"]) == (
+        "POST",
+        f"token {GITHUB}",
+    )
+    assert succeeds(run, GH, "auth", "token").strip() == run.env["GH_ENTERPRISE_TOKEN"] != GITHUB
+
+
 def test_claude_code_talks_to_its_api_with_a_key_that_it_never_holds(start):
-    run = start({"ANTHROPIC_API_KEY": ANTHROPIC}, client=True, apart=True)
+    run = start({"ANTHROPIC_API_KEY": ANTHROPIC}, logins=[], apart=True)
     events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n".encode() for e in scripted.anthropic(0, None))
     stream = list(events)
     run.site.routes |= {"/v1/messages": lambda h: h.stream(stream), "/": lambda h: h.reply(b"{}", 404)}
@@ -250,7 +263,7 @@ def test_codex_talks_to_its_api_over_a_websocket(start):
                 handler.wfile.write(b"\x81\x7e" + len(data).to_bytes(2) + data)
         handler.close_connection = True
 
-    run, messages = start({"CODEX_API_KEY": OPENAI}, client=True, apart=True), []
+    run, messages = start({"CODEX_API_KEY": OPENAI}, logins=[], apart=True), []
     run.site.routes |= {"/v1/responses": socket, "/": lambda h: h.reply(b"{}", 404)}
     assert (
         succeeds(run, needs(CLIENTS / "codex"), "exec", "--skip-git-repo-check", "Say done").strip() == "done"

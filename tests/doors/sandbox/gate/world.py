@@ -175,6 +175,18 @@ class Mapped(Outside):
         return await super().dial("127.0.0.1", self.ports[port])
 
 
+class Watched(Gate):
+    """It keeps the decisions of which the agent is told."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.stopped = []
+
+    def _note(self, decision):
+        self.stopped.append(decision)
+        super()._note(decision)
+
+
 class Answer(NamedTuple):
     status: int
     text: str
@@ -190,7 +202,7 @@ class Run:
         environ = own | {"SSL_CERT_FILE": str(site.ca)} | (environ or {})
         self.holder, listener = namespace() if apart else (None, socket.create_server(("127.0.0.1", 0)))
         self.port = listener.getsockname()[1]
-        self.gate = Gate(session, environ, folder, port=self.port, **options)
+        self.gate = Watched(session, environ, folder, port=self.port, **options)
         self.outside = self.gate.outside = Mapped(environ, dict(site.ports))
         self.env = self.gate.environment
         self.files = {name: self.gate.disguise(text, name) for name, text in (files or {}).items()}

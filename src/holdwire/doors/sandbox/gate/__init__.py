@@ -50,14 +50,13 @@ class Gate(Checkpoint):
         folder: Path,
         *,
         port: int = PORT,
-        client: bool = False,
+        logins: list[Path] | None = None,
         wait: float = 0,
         branch: str | None = None,
     ) -> None:
-        """`environ` is the one outside. `folder` gets the files that must be readable inside, at that path.
+        """`environ` is the one outside. `folder` gets the certificate, and is shown inside at that path.
 
-        A hold waits for `wait` seconds. `client` says that the command is a coding client, and `branch` that
-        pushes are kept to that one and to new ones.
+        A hold waits for `wait` seconds. `logins` and `branch` are as for `Network`.
         """
         place, policy = session.setting()
         settings, given = policy.document.network, dict(environ)
@@ -70,7 +69,7 @@ class Gate(Checkpoint):
         }
         credentials = Credentials(session.guard.key, inside.without_proxies(given))
         given = credentials.withhold(named, many(settings.keep))
-        network = Network(place, given, credentials, settings.ports, client=client, branch=branch)
+        network = Network(place, given, credentials, settings.ports, logins=logins, branch=branch)
         super().__init__(session, network, Outside(environ), wait)
         self.environment = inside.prepare(given, self.network, folder, port, self.authority.certificate)
         self.ports = sorted(self.network.ports - {port})  # of this machine's loopback, to listen on inside

@@ -9,10 +9,10 @@ from holdwire.core.session import Session
 from holdwire.doors.sandbox.gate.authority import Authority
 from holdwire.doors.sandbox.gate.outside import Outside
 from holdwire.flow.traffic import Traffic
-from holdwire.model import Decision
+from holdwire.model import Decision, Source
 
-_MOST_STOPPED = 1000
 _MOST_NEWS = 5
+_PLAIN_HTTP = "send a plain HTTP/1.1 request through the proxy"
 
 
 class Checkpoint:
@@ -20,7 +20,6 @@ class Checkpoint:
         self._session, self._wait = session, wait
         self.network, self.outside, self.authority = network, outside, Authority()
         self.hosts: Counter[str] = Counter()  # the requests that went to each
-        self.stopped: list[Decision] = []
         self._news: dict[tuple[str, str], str] = {}
 
     def news(self) -> str:
@@ -34,15 +33,13 @@ class Checkpoint:
             self._note(decision)
         return decision
 
-    def refuse(self, reason: str) -> Decision:
-        decision = self._session.refuse(TOOL, reason, "send a plain HTTP/1.1 request through the proxy")
+    def refuse(self, reason: str, remedy: str = _PLAIN_HTTP, source: Source = "error") -> str:
+        """Record what could not be judged. Returns the words for the program."""
+        decision = self._session.refuse(TOOL, reason, remedy, source=source)
         self._note(decision)
-        return decision
+        return decision.message
 
     def _note(self, decision: Decision) -> None:
-        if len(self.stopped) < _MOST_STOPPED:
-            self.stopped.append(decision)
         if len(self._news) < _MOST_NEWS:
-            self._news[decision.rule, decision.target] = (
-                f"{decision.message}\n  request: {decision.target[:200]}"
-            )
+            request = decision.target and f"\n  request: {decision.target[:200]}"
+            self._news[decision.rule, decision.target] = decision.message + request

@@ -4,40 +4,21 @@ import shlex
 from pathlib import Path
 
 from holdwire.analysis.traffic import Network
-from holdwire.analysis.traffic.request import Request
+from holdwire.analysis.traffic.request import TABLE, Request
 
-# In order: OpenSSL, and so Python, uv, Go and Ruby; then programs that have a variable of their own.
-CA_VARIABLES = """
-    SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS
-    npm_config_cafile NPM_CONFIG_CAFILE CARGO_HTTP_CAINFO CODEX_CA_CERTIFICATE DENO_CERT AWS_CA_BUNDLE
-    NIX_SSL_CERT_FILE CONDA_SSL_VERIFY HTTPLIB2_CA_CERTS CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE
-""".split()  # noqa: SIM905 (a list of this length is easier to read as words)
-_PROXY_VARIABLES = """
-    http_proxy https_proxy all_proxy npm_config_proxy npm_config_https_proxy pip_proxy cargo_http_proxy
-    yarn_http_proxy yarn_https_proxy
-""".split()  # noqa: SIM905
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
-# For ssh's `ProxyCommand`. It needs no program that a small image may lack, such as `nc`.
-_CONNECT = r"""exec 3<>/dev/tcp/127.0.0.1/%d || exit
-printf 'CONNECT %%s:%%s HTTP/1.1\r\nUpgrade: ssh\r\n\r\n' "$1" "$2" >&3
-read -r _ status _ <&3
-while read -r line <&3 && [ "$line" != $'\r' ]; do :; done
-[ "$status" = 200 ] || { cat <&3 >&2; exit 1; }
-exec 4<&0
-cat <&4 >&3 2>/dev/null &
-exec cat <&3
-"""
+_CONNECT = Path(__file__).with_name("connect.sh")
 
 
 def prepare(environ: dict[str, str], network: Network, folder: Path, port: int, ca: bytes) -> dict[str, str]:
-    """Write the files, and return the whole environment."""
+    """Write the authority's certificate, and return the whole environment."""
     (folder / "ca.pem").write_bytes(ca)
-    (folder / "connect").write_text(_CONNECT % port)
-    inside = environ | dict.fromkeys(CA_VARIABLES, str(folder / "ca.pem")) | {"NODE_USE_ENV_PROXY": "1"}
-    proxies = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}")
+    inside = environ | dict.fromkeys(TABLE["authority_variables"], str(folder / "ca.pem"))
+    inside["NODE_USE_ENV_PROXY"] = "1"
+    proxies = dict.fromkeys(TABLE["proxy_variables"], f"http://127.0.0.1:{port}")
     for name, value in (proxies | {"no_proxy": _OWN_LOOPBACK, "npm_config_noproxy": _OWN_LOOPBACK}).items():
         inside[name] = inside[name.upper()] = value
-    command = shlex.quote(f"ProxyCommand=bash {shlex.quote(str(folder / 'connect'))} %h %p")
+    command = shlex.quote(f"ProxyCommand=bash {shlex.quote(str(_CONNECT))} %h %p {port}")
     inside["GIT_SSH_COMMAND"] = f"{environ.get('GIT_SSH_COMMAND') or 'ssh'} -o {command}"
     count = environ.get("GIT_CONFIG_COUNT", "")
     for number, (key, value) in enumerate(_git_settings(network), int(count) if count.isdecimal() else 0):

@@ -12,8 +12,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from holdwire.analysis import hosts
-from holdwire.analysis.traffic.request import PORTS, Headers, Request
-from holdwire.doors.sandbox.gate.inside import CA_VARIABLES
+from holdwire.analysis.traffic.request import PORTS, TABLE, Headers, Request
 from holdwire.doors.sandbox.gate.messages import END_OF_HEAD, PIECE, Head, written
 from holdwire.errors import HoldwireError
 
@@ -124,7 +123,7 @@ class Outside:
         """It trusts the system's authorities, and those that the user's variables give to any program."""
         context = ssl.create_default_context()
         context.set_alpn_protocols(["http/1.1"])
-        for path in {self._environ.get(name) for name in CA_VARIABLES} - {None, ""}:
+        for path in {self._environ.get(name) for name in TABLE["authority_variables"]} - {None, ""}:
             with suppress(OSError):
                 context.load_verify_locations(path)
         return context

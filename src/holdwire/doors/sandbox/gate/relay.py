@@ -51,11 +51,11 @@ class Relay:
             await self._refuse(*refusal.args)
         except (BadMessage, asyncio.LimitOverrunError) as error:
             cause = error.message if isinstance(error, BadMessage) else "its head is over 64 KB"
-            await self._refuse(400, self._gate.refuse(f"the request cannot be passed on: {cause}").message)
+            await self._refuse(400, self._gate.refuse(f"the request cannot be passed on: {cause}"))
         except _BROKEN:
             pass
         except Exception as error:
-            await self._refuse(500, self._gate.refuse(f"the gate failed with {type(error).__name__}").message)
+            await self._refuse(500, self._gate.refuse(f"the gate failed with {type(error).__name__}"))
         finally:
             self._unlink()
             (self._client.writer if self._client else self._socket).close()
