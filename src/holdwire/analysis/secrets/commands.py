@@ -40,6 +40,7 @@ COMMANDS = (
     PasswordCommand(r"doppler secrets set", operand=1),
     PasswordCommand(r"mysqladmin|nmcli", "password wifi-sec.psk"),
     PasswordCommand(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
+    PasswordCommand(r"ipmitool|mosquitto_(?:pub|sub)", "-P"),
     PasswordCommand(r"ssh-keygen", "-N -P"),
     PasswordCommand(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),
     PasswordCommand(r"useradd|usermod|security (?:unlock|create)-keychain", "-p"),

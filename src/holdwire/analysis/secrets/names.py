@@ -10,7 +10,9 @@ from collections.abc import Iterable
 PASSWORD_WORDS = (
     "password", "passwd", "pass_phrase", "pass_code", "pass", "pwd", "pw", "pin", "pin_code", "otp", "totp",
     "otp_code", "mfa_code", "2fa_code", "one_time_code", "security_code", "recovery_code", "seed_phrase",
-    "recovery_phrase", "cvv", "cvc", "passwort", "kennwort", "wachtwoord", "mot_de_passe", "contraseña",
+    "recovery_phrase", "backup_code", "secret_answer", "security_answer", "recovery_answer", "challenge_answer",
+    "secret_phrase", "secret_word", "memorable_word", "maiden_name", "cvv", "cvc",
+    "passwort", "kennwort", "wachtwoord", "mot_de_passe", "contraseña",
     "contrasena", "senha", "пароль", "Пароль", "密码", "密碼", "パスワード", "비밀번호",
 )  # fmt: skip
 # These also name coins, pages and parsers' tokens, so a short value stays.

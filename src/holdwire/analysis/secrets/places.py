@@ -63,6 +63,11 @@ PLACES = (
     PasswordPlace("password", "(?:login|mongo|mongosh|mongodump) -", f"(?:{_REST} -)??p {_value(1)}"),
     PasswordPlace("password", "(?:redis-cli|sqlcmd|zip) ", f"(?:{_REST} )??-[aP] {_value(1)}"),
     PasswordPlace("password", " (?:-u|--user|--proxy-user|--auth)[ =]", r"""[\\"']{0,4}(?!\d+:\d)[\w.@+-]{0,100}:([^\s"'\\]{1,500})"""),
+    # Samba's programs take `user%password`, and lftp takes `user,password`.
+    PasswordPlace("password", "(?: -U| --user(?:name)?[ =]|(?:-o |,)user(?:name)?=)", r""" ?(?:\\*"[\w.@/\\-]{1,100}%([^"\n]{0,500}[^"\\\n])|'[\w.@/\\-]{1,100}%([^'\n]{1,500})|[\w.@/\\-]{1,100}%["']?([^\s"'\\]{1,500}))"""),
+    PasswordPlace("password", "lftp ", rf"""(?:{_REST} )??-u ?[\\"']{{0,4}}[\w.@+-]{{1,100}},([^\s"'\\]{{1,500}})"""),
+    PasswordPlace("password", "(?:sqlplus|expdp|impdp|sqlldr) ", rf"""(?:{_REST} )??[\\"']{{0,4}}\w{{1,100}}/([^\s"'\\@/]{{1,500}})"""),
+    PasswordPlace("password", "freerdp3? ", f"(?:{_REST} )??/p:{_value(1)}"),
     PasswordPlace("password", r"://[\w.%+-]*:", r"""([^\s/"\\]{1,500})@"""),
     PasswordPlace("token", "(?:[Bb]earer|Basic|: [Tt]oken) ", r"(?![A-Za-z][a-z-]*(?![\w+/=]))([\w.~+/=-]{8,4000})"),
     PasswordPlace("password", r"(?i:pass\w*|pwd|secret|token|_key)(?:[\\\"',\s]|\\n)+(?i:(?:parameter)?value)" + _SIGN, " ?" + _value(1), cue=True),
