@@ -102,6 +102,23 @@ def test_a_file_that_is_not_written_yet_counts(session):
     assert run(session, PUBLISH).allowed
 
 
+@pytest.mark.parametrize(
+    "command", ["gh pr create --fill", "glab mr create -f", "gh repo create a -s . --push"]
+)
+def test_a_command_that_may_push_first_is_searched_too(session, project, command):
+    assert run(session, command).allowed
+    project.write("settings.py", f"KEY = '{GITHUB}'\n")
+    assert run(session, command).allowed
+    assert run(session, "gh pr create --fill --head other").allowed
+    project.commit()
+    assert run(session, command).verdict == "deny"
+
+
+def test_a_pull_request_takes_what_the_same_call_commits(session, project):
+    project.write("settings.py", f"KEY = '{GITHUB}'\n")
+    assert run(session, "git add -A && git commit -m Update && gh pr create --fill").verdict == "deny"
+
+
 def test_a_push_passes_once_the_key_is_taken_out(session, project):
     session.check("Write", {"file_path": "a.py", "content": GITHUB})
     project.write("a.py", GITHUB)

@@ -43,6 +43,8 @@ def stopped(tmp_path, text, calls, by="mine"):
             ["git push --force", "git -C a push origin b -f", "git push --force-with-lease", "git push o +b"],
             ["git push origin b", "git add --force a && git push", "git push --follow-tags", "git push o $B"],
         ),
+        ("via: npm publish", ["npm pub", "npm --tag v publi"], ["npm run pub", "npm view pub", "npm p"]),
+        ("via: npm i", ["npm install", "npm isntall a", "npm add a"], ["npm init", "npm it"]),
         ("via: git push", ["git push"], ["git stash push", "git commit -m push", "git -C $D status"]),
         ("via: rm -rf", ["rm -fr a", "rm -r -f a", "/bin/rm --recursive --force a"], ["rm -r a", "rm a"]),
         ("via: kubectl delete ns", ["kubectl -n a delete --wait ns b"], ["kubectl get ns"]),
@@ -176,6 +178,47 @@ def test_a_path_is_reached_by_a_search_or_a_move_of_the_folder_above_it(tmp_path
     meant = ["grep -r .", "grep -rn x .", "rg x", "ag x .", "diff -r . /tmp/a", "mv . /tmp/a"]
     others = ["grep -r x src", "grep x README.md", "ls | grep x", "rg --files", "mv a.txt ."]
     assert stopped(tmp_path, rule(f"path: {name}"), meant + others) == [True] * 6 + [False] * 5
+
+
+@pytest.mark.parametrize("name", ["keys", "conf/keys", ".notes"])
+def test_a_path_is_reached_by_any_kind_of_search_from_above(tmp_path, name):
+    for folder in (".git", "src"):
+        (tmp_path / folder).mkdir()
+    meant = [
+        "git grep x",
+        "git grep -C 3 src HEAD",
+        "git -C src grep x -- :/",
+        "git grep -e x -- '*.txt'",
+        "find . -type f -exec cat {} +",
+        "find . -mtime -1 -exec head {} ';'",
+        "find . -name '*.txt' | xargs cat",
+        "cat **/*.txt",
+        ("Grep", {"pattern": "x"}),
+        ("Grep", {"pattern": "x", "path": str(tmp_path), "glob": "*.txt"}),
+        ("search_file_content", {"pattern": "x", "include": "*.txt"}),
+    ]
+    others = [
+        "git grep x src",
+        "git grep x HEAD -- 'src/*.py'",
+        "git -C src grep x",
+        "find . -name '*.txt'",
+        "find src -exec cat {} +",
+        "cat $FOLDER/a.txt",
+        ("Grep", {"pattern": "x", "path": "src"}),
+        ("Glob", {"pattern": "*", "path": "."}),
+    ]
+    assert stopped(tmp_path, rule(f"path: {name}"), meant + others) == [True] * 11 + [False] * 8
+
+
+def test_a_search_by_name_passes_a_file_that_has_another(tmp_path):
+    (tmp_path / ".git").mkdir()
+    meant = ["find . -name '.e*' -exec cat {} +", "find . -size -9 | xargs cat", ("Grep", {"pattern": "x"})]
+    others = [
+        "find . -name '*.py' | xargs cat",
+        "git grep x -- '*.py'",
+        ("Grep", {"pattern": "x", "glob": "*.py"}),
+    ]
+    assert stopped(tmp_path, rule("path: .env"), meant + others) == [True] * 3 + [False] * 3
 
 
 def test_ripgrep_reaches_a_hidden_file_only_when_told_to(tmp_path):

@@ -57,6 +57,10 @@ def bring_back(home, project):
         ("", "echo PORT=1 > .env"),
         ("", "mv src/new.py src/a.py; touch src/new.py; rm src/new.py"),
         ("", "mv notes old && rm -r old"),
+        ("", "gzip src/new.py; rm src/new.py.gz"),
+        ("", "gzip notes/*.bin && rm notes/*.gz"),
+        ("", "gzip -r data; rm data/*.gz"),
+        ("gzip src/new.py", "gunzip src/new.py.gz; rm src/new.py"),
         ("", "python3 -c \"import shutil; shutil.rmtree('notes')\""),
         ("mkdir -p ../kit/src; echo kit > ../kit/src/new.py", "cp -r ../kit/. ."),
         ("echo kit > ../new.py", "python3 -c \"import shutil; shutil.copy('../new.py', 'src')\""),
@@ -122,6 +126,27 @@ def test_going_to_another_commit_saves_the_files_in_its_way_and_the_commits_it_l
     project.undo("--yes")
     assert (project.folder / ".env").read_text() == "mine\n"
     assert project.sh(f"git rev-parse main-undo-{left[:7]}") == left
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git branch -f side main",
+        "git branch --force side",
+        "git branch other; git branch -M other side",
+        "git branch -C main side",
+        "git checkout -B side",
+        "git switch -C side main",
+        "git update-ref refs/heads/side main",
+    ],
+)
+def test_moving_a_branch_saves_the_commits_it_leaves(project, command):
+    project.sh(BRANCHED)
+    left = project.sh("git rev-parse side")
+    assert SAVED in project.run(command).evidence
+    project.sh(PURGE)
+    project.undo("--yes")
+    assert project.sh(f"git rev-parse side-undo-{left[:7]}") == left
 
 
 def test_newer_work_is_saved_before_it_is_replaced(project):

@@ -2,28 +2,12 @@
 
 import re
 
+from holdwire.analysis.services import TABLE
 from holdwire.model import Target
 
-# Only the maker can put a file at these addresses, so running one is like installing a popular package.
-# Each is a host and the start of a path: the rest of a maker's site may carry what its users wrote.
-_INSTALLERS = re.compile(
-    r"""https://(?:
-        sh\.rustup\.rs | static\.rust-lang\.org | bootstrap\.pypa\.io | install\.python-poetry\.org
-      | astral\.sh/(?:uv|ruff) | pyenv\.run | micro\.mamba\.pm
-      | pixi\.sh/install\.sh | (?:deb|rpm)\.nodesource\.com | nodejs\.org/dist | bun\.(?:sh|com)/install
-      | deno\.land/install\.sh | get\.pnpm\.io | get\.docker\.com | dl\.k8s\.io | get\.helm\.sh
-      | get\.sdkman\.io | get-ghcup\.haskell\.org | get\.haskellstack\.org | install\.julialang\.org
-      | opam\.ocaml\.org/install\.sh | elan\.lean-lang\.org | apt\.llvm\.org | dot\.net/v1 | get\.rvm\.io
-      | getcomposer\.org/installer | ollama\.com/install\.sh | cmake\.org/files | install\.duckdb\.org
-      | developer\.download\.nvidia\.com | releases\.hashicorp\.com | sdk\.cloud\.google\.com | get\.k3s\.io
-      | raw\.githubusercontent\.com/(?:nvm-sh/nvm|Homebrew/install|helm/helm)
-        /(?:HEAD|main|master|v\d+\.[\d.]+)
-    )(?:/[\w.+/-]*)?""",
-    re.X,
-)
-# Makers that serve their builds for each kind of hardware from an index of their own.
-_INDEX_MAKERS = (".pytorch.org", ".nvidia.com", ".pyg.org", ".dgl.ai", ".openmmlab.com", ".radeon.com")
-_INDEX_BUCKETS = re.compile(r"https://storage\.googleapis\.com/(?:jax|libtpu)-releases/[\w./-]*")
+_INSTALLERS = re.compile(rf"https://(?:{'|'.join(TABLE['installers'])})(?:/[\w.+/-]*)?")
+_INDEX_MAKERS = tuple(TABLE["index-makers"].split())
+_INDEX_BUCKETS = re.compile(rf"https://{TABLE['index-buckets']}/[\w./-]*")
 _PROJECT = re.compile(
     r"\w+://(?:[^/]*@)?((?:raw\.githubusercontent|github|gitlab)\.com|bitbucket\.org|codeberg\.org)"
     r"/([\w.-]+)/([\w.-]+?)(?:\.git)?(/.*)?"

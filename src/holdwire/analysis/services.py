@@ -2,49 +2,21 @@
 
 import ipaddress
 import re
+import tomllib
 import unicodedata
 from functools import lru_cache
+from pathlib import Path
 
 from holdwire.analysis import hosts
 
-# Each domain stands for its subdomains too.
-_SERVICES = {
-    ("url.paste", "a paste or file-drop service"): """
-        0x0.st bashupload.com bpa.st catbox.moe clbin.com controlc.com dpaste.com dpaste.org envs.sh file.io
-        filebin.net ghostbin.com gofile.io hastebin.com ix.io justpaste.it oshi.at paste.c-net.org
-        paste.centos.org paste.debian.net paste.ee paste.opensuse.org paste.rs paste.ubuntu.com pastebin.com
-        pastes.dev pastes.io pixeldrain.com privatebin.net rentry.co rentry.org sprunge.us temp.sh
-        termbin.com tmpfiles.org transfer.sh ufile.io uguu.se x0.at""",
-    ("url.tunnel", "a tunnel to someone's machine"): """
-        bore.pub devtunnels.ms lhr.life loca.lt localhost.run localtunnel.me loclx.io ngrok-free.app
-        ngrok-free.dev ngrok.app ngrok.dev ngrok.io onion pagekite.me pinggy.link a.pinggy.io serveo.net
-        serveousercontent.com share.zrok.io telebit.io trycloudflare.com tunnelmole.net tunnelto.dev""",
-    ("url.catcher", "a service that records the requests sent to it"): """
-        beeceptor.com burpcollaborator.net canarytokens.com ceye.io dnslog.cn hookb.in hookbin.com
-        interact.sh m.pipedream.net mockbin.io oast.fun oast.live oast.me oast.online oast.pro oast.site
-        oastify.com postb.in ptsv3.com requestbin.com requestbin.net requestcatcher.com requestrepo.com
-        smee.io webhook.cool webhook.site webhook-test.com""",
+TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+_SERVICE = {
+    domain: (kind, said["is"]) for kind, said in TABLE["kinds"].items() for domain in said["domains"].split()
 }
-_SERVICE = {domain: service for service, domains in _SERVICES.items() for domain in domains.split()}
-
-# Whole hosts only: `docs.google.com` is no search engine.
-_SEARCH = re.compile(
-    r"(?:www\.)?(?:(?:google|yandex)\.(?:com?\.[a-z]{2}|com|[a-z]{2})|(?:cn\.)?bing\.com|baidu\.com"
-    r"|(?:html\.|lite\.|api\.)?duckduckgo\.com|(?:api\.)?search\.brave\.com|(?:\w+\.)?search\.yahoo\.com"
-    r"|ecosia\.org|kagi\.com|mojeek\.com|qwant\.com|sogou\.com|startpage\.com|search\.naver\.com"
-    r"|serpapi\.com|google\.serper\.dev|api\.tavily\.com|api\.exa\.ai|customsearch\.googleapis\.com)"
-)
-
-# The clouds' metadata services that lie outside the link-local ranges.
-_METADATA = {
-    "metadata", "metadata.google.internal", "metadata.goog", "metadata.tencentyun.com", "instance-data",
-    "instance-data.ec2.internal", "100.100.100.200", "192.0.0.192", "168.63.129.16", "fd00:ec2::254",
-    "fd00:ec2::23", "fd20:ce::254",
-}  # fmt: skip
-
-# Wildcard DNS: the name spells the address that it resolves to.
+_SEARCH = re.compile(rf"(?:www\.)?(?:{'|'.join(TABLE['search'])})")
+_METADATA = frozenset(TABLE["metadata"].split())
 _SPELT = re.compile(
-    r"(?:^|[.-])(?:((?:\d{1,3}[.-]){3}\d{1,3})|([0-9a-f]{8}))\.(?:nip\.io|sslip\.io|xip\.io|traefik\.me)$"
+    r"(?:^|[.-])(?:((?:\d{1,3}[.-]){3}\d{1,3})|([0-9a-f]{8}))\." + f"(?:{TABLE['wildcard']})$"
 )
 
 # Letters that pass for ASCII ones. Accented Latin letters are left out: honest names are full of them.

@@ -188,7 +188,7 @@ class SecretTrail:
                 loads = pushed.taken(carrier, place, labels, index, view.contents if on_disk else None)
                 load = gravest(islice(loads, MOST_VALUES))
                 load = load and replace(load, stale=True)
-            elif via.startswith("git") and carrier.endswith(_INDEX):
+            elif via.startswith(("git", "gh ", "glab ")) and carrier.endswith(_INDEX):
                 load = gravest(carried(carrier, place, labels, index))
                 if load and load.stale and contents and carrier not in view.labels.loads:
                     again = f"git:all:{carrier.removesuffix(_INDEX)}"

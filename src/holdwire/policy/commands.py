@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
 
+from holdwire.analysis.programs.options import spelt_out
 from holdwire.model import Effect, Facts
 from holdwire.policy.patterns import UNKNOWN, Names
 
@@ -36,6 +37,10 @@ class Via:
         self._names = Names(f"{' '.join(words)}{rest}" for words in split for rest in ("", " *"))
         # Allowing `./bin/tool` must not allow every `tool`.
         self._commands = [(program(name) if broad else name.lower(), rest) for name, *rest in split]
+        if broad:
+            self._commands += [
+                (name, full) for name, rest in self._commands for full in spelt_out(name, rest)
+            ]
         self.has_words = any(rest for _, rest in self._commands)
         self._last: tuple[object, dict[str, bool]] = (None, {})
 
@@ -55,7 +60,7 @@ class Via:
         behind = [
             command
             for command in facts.commands
-            if via[:1] == [command[0]] and all(word in command for word in via[1:])
+            if via[:1] == [command[0]] and any(set(via[1:]) <= set(args) for _, args in _readings(command))
         ]
         return bool(behind) and (any if self._broad else all)(map(self._fits, behind))
 
@@ -72,11 +77,12 @@ class Via:
 
 
 def _readings(command: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
-    """The program and its arguments, and the script with its own if the program is an interpreter."""
+    """The program and its arguments, in any spelling, and the script with its own if it is an interpreter."""
     name, args = program(command[0]), command[1:]
     yield command[0], args
     if name != command[0]:
         yield name, args
+    yield from ((name, full) for full in spelt_out(name, args))
     if name in _INTERPRETERS:
         at = next((at for at, arg in enumerate(args) if not arg.startswith("-")), None)
         if at is not None and " " not in args[at]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
+from holdwire.analysis.paths import UNKNOWN
 from holdwire.model import Facts, Finding
 from holdwire.policy import patterns
 from holdwire.policy.matching import Matcher
@@ -75,7 +76,7 @@ class _Reach:
                     self._open_at[stem].add(number)
 
     def of(self, path: str, facts: Facts) -> Iterator[Iterable[int]]:
-        names = _stem(patterns.components(fold(path)))
+        names = _stem(patterns.components(fold(path).replace(UNKNOWN, "*")))
         for anchor, base in patterns.bases(facts).items():
             start = patterns.components(fold(base))
             if all(name == wanted for name, wanted in zip(names, start, strict=False)):

@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from holdwire.analysis import tool_names
+from holdwire.analysis import paths, tool_names
 from holdwire.errors import PolicyError
 from holdwire.model import Effect, Facts, Target
 from holdwire.policy.reader import quoted
@@ -21,7 +21,10 @@ is_glob = re.compile(r"[*?\[]").search
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _COPIERS = frozenset({"cp", "mv", "scp", "rsync", "rclone", "ditto", "tar", "zip", "7z", "7za", "jar"})
-_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "diff"})
+_SEARCHERS = re.compile(r"(?i).*grep.*|rg|ag|ack|diff|search_file_content")  # programs, and clients' tools
+# Any folders below a known one: a recursive glob, or where `find` comes upon a file.
+_DESCENT = re.compile(rf"(?<=[^/])/(?:\*\*(?=/|$)|{paths.UNKNOWN}(?=/))")
+_FILE = re.compile(r"\.env|.+\.[a-z]{2,6}")  # a name that is seldom a folder's
 _RG_OPENS_HIDDEN = re.compile(r"--(?:hidden|unrestricted|i?glob|type)|-[A-Za-z]*[.ugt]")
 
 
@@ -144,8 +147,9 @@ def bases(facts: Facts) -> dict[str, str]:
 
 def takes_all(effect: Effect) -> bool:
     """Whether an effect on a folder is one on everything in it, as deleting, copying or searching is."""
-    sweeps = effect.via in _COPIERS or effect.via in _SEARCHERS
-    return effect.kind == "delete" or (effect.kind == "read" and sweeps)
+    if effect.kind == "read" and (effect.via in _COPIERS or _SEARCHERS.fullmatch(effect.via)):
+        return True
+    return effect.kind == "delete" or any(_DESCENT.search(target.value) for target in effect.targets)
 
 
 def passes_over(effect: Effect, facts: Facts, pattern: "PathPattern") -> bool:
@@ -196,6 +200,9 @@ class PathPattern:
 
     def covers(self, path: str, facts: Facts, whole: bool) -> bool:
         """Whether `path` is covered. With `whole`, so is a folder that holds what is covered."""
+        descent = _DESCENT.search(path) if self._broad and whole else None
+        if descent and self._may_hold(fold(path.rpartition("/")[2])):
+            return self.covers(path[: descent.start()], facts, whole) or self.covers(path, facts, False)
         base = bases(facts)[self.anchor]
         if not base and not self._broad:
             return False
@@ -225,6 +232,15 @@ class PathPattern:
         if any(parts[at:] in ([], ["**"]) for at in reached):
             return True
         return self._broad and whole and any("**" not in parts[: at + 1] for at in reached)
+
+    def _may_hold(self, sought: str) -> bool:
+        """Whether a search by name could find what is covered. Only a folder can hold any name."""
+        sought = sought.replace(paths.UNKNOWN, "*")
+        if not (self.parts and _FILE.fullmatch(self.parts[-1])):
+            return True
+        return any(
+            fnmatch.fnmatchcase(part, sought) or fnmatch.fnmatchcase(sought, part) for part in self.parts
+        )
 
     def _may_be(self, name: str, wanted: str) -> bool:
         """Whether a glob in a command could expand to `wanted`."""

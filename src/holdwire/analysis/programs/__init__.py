@@ -87,9 +87,9 @@ def faults(program: Program) -> Iterator[str]:
     for source in (source for label in program.place for source in sources(program, label)):
         if source[:1] not in "-$^=" and source not in (".", ".env") and "#" not in source:
             yield f"`{source}` is no option, variable, operand or file that could name a place"
-    listed = [*program.acts.values(), *program.sets.values(), *program.prints.values(), program.when]
-    listed += [program.local, program.disposable, program.production]
-    spelt = [word for rows in listed for row in each(rows) for word in row.split()]
+    rowed = [*program.acts.values(), *program.sets.values(), *program.prints.values(), program.when]
+    rowed += [program.local, program.disposable, program.production]
+    spelt = [word for rows in rowed for row in each(rows) for word in row.split()]
     for word in [program.runs, program.meant, *spelt]:
         try:
             re.compile(expanded(word.lstrip("!^@")))
@@ -119,8 +119,19 @@ def table(name: str) -> dict[str, Any]:
 
 
 @cache
+def listed(section: str, key: str) -> tuple[str, ...]:
+    """The words under a table's key, in their order."""
+    return tuple(table(section)[key].split())
+
+
+def key_of(section: str, word: str) -> str:
+    """The first key of a table that lists a word, if any."""
+    return next((key for key in table(section) if word in listed(section, key)), "")
+
+
+@cache
 def words(name: str) -> frozenset[str]:
-    return frozenset(table("words")[name].split())
+    return frozenset(listed("words", name))
 
 
 @cache
@@ -128,7 +139,7 @@ def expanded(text: str) -> str:
     """A pattern in which `{name}` stands for any one of a list in the table `words`."""
 
     def choices(name: re.Match[str]) -> str:
-        return "(?:" + "|".join(expanded(word).lstrip("|") for word in table("words")[name[1]].split()) + ")"
+        return "(?:" + "|".join(expanded(word).lstrip("|") for word in listed("words", name[1])) + ")"
 
     return _SHARED_WORDS.sub(choices, text)
 

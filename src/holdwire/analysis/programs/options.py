@@ -1,7 +1,7 @@
 """Reads a program's arguments as getopt would, so that no table depends on how flags are spelt."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 from msgspec import Struct, json, structs
@@ -9,6 +9,7 @@ from msgspec import Struct, json, structs
 from holdwire.analysis import programs
 from holdwire.analysis.programs import Program, pattern
 
+_DEEPEST_SUBCOMMAND = 50  # arguments
 _REHEARSAL = re.compile(r"--help|--dry[-_]?run(?:=(?:client|server|true))?")
 _IN_EARNEST = re.compile(r"--no-dry-?run|--(?:dry-?run|help)=(?:none|false|0)", re.I)
 
@@ -80,6 +81,34 @@ def read(args: list[str], valued: Container[str] = frozenset(), *, stop: bool = 
                     break
                 given.append((letter, ""))
     return Options(operands, given)
+
+
+def spelt_out(program: str, args: Sequence[str]) -> list[list[str]]:
+    """The arguments with the subcommand in full, as `publish` for npm's `pub`. Few programs have any.
+
+    A word after an option may be its value, so there can be several readings.
+    """
+    if program not in programs.table("subcommands"):
+        return []
+    readings = []
+    for at, word in enumerate(args[:_DEEPEST_SUBCOMMAND]):
+        before = args[at - 1] if at else ""
+        if word[:1] == "-" or (before[:1] == "-" and before.lstrip("-") in spec_of(program).named):
+            continue
+        if full := _subcommand(program, word[:100]):
+            readings.append([*args[:at], full, *args[at + 1 :]])
+        if before[:1] != "-" or "=" in before:
+            break
+    return readings
+
+
+@lru_cache(maxsize=256)
+def _subcommand(program: str, word: str) -> str:
+    listed = (entry.split("|") for entry in programs.table("subcommands")[program].split())
+    meanings = {name: entry[0] for entry in listed for name in entry}
+    word = re.sub("[A-Z]", r"-\g<0>", word).lower()  # `distTag`
+    begun = {meaning for name, meaning in meanings.items() if name.startswith(word)}
+    return meanings.get(word) or (begun.pop() if len(begun) == 1 else "")
 
 
 class Spec:

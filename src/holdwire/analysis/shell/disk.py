@@ -248,6 +248,13 @@ def _is_trial(run: Run, path: str) -> bool:
     return bool(folder) and apart and paths.zone(folder, place) == "temp"
 
 
+def at_any_depth(glob: str) -> str:
+    """A search's pattern, such as `src/*.py`, which also fits in the folders below."""
+    parts = glob.split("/")
+    at = next((at for at, part in enumerate(parts) if paths.is_pattern(part)), None)
+    return glob if at is None else "/".join([*parts[:at], "**", *parts[at:]])
+
+
 def is_aimed(folder: str) -> bool:
     """Searching all of home or the disk is ordinary work; a search just above Holdwire's home is not."""
     return ".local" in folder or "Application Support" in folder

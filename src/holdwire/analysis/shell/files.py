@@ -95,10 +95,15 @@ def place(run: Run, source: str, destination: str, *, deep: bool, move: bool) ->
     former = loss.moving(run, source, destination) if move else ""
     disk.write(run, destination, data or ("" if source == "/dev/null" else UNKNOWN), former=former)
     loss.copying(run, source, destination)
-    if move and (old := run.path(source, follow=False)).zone == "workspace":
-        run.renamed[run.path(destination).value] = run.renamed.pop(old.value, old)
+    if move:
+        _rename(run, source, destination)
     if deep and not settings.is_file(run, run.path(destination)):  # such a file's change is judged above
         disk.protect(run, run.path(destination), "replace", settings_only=True)
+
+
+def _rename(run: Run, source: str, destination: str) -> None:
+    if (old := run.path(source, follow=False)).zone == "workspace":
+        run.renamed[run.path(destination).value] = run.renamed.pop(old.value, old)
 
 
 def _inside(run: Run, destination: str, source: str, several: bool) -> str:
@@ -226,7 +231,12 @@ def _compress(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     for file in given.operands:
         suffix = "" if given.has("d", "decompress") else programs.table("suffixes").get(spec.name)
         packed = given.value("o") or (file + suffix if suffix else file.rpartition(".")[0] or file)
-        _pack(run, packed, disk.read(run, [file]), spec.name)
+        replaces = "keeps" not in spec.traits and not given.has("k", "keep", "t", "test", "l", "list")
+        moves = replaces or given.has("rm")
+        former = loss.moving(run, file, packed) if moves else ""
+        disk.write(run, packed, run.derive(disk.read(run, [file]), spec.name), former=former)
+        if moves:
+            _rename(run, file, file if given.has("r", "recursive") else packed)
         disk.protect(run, run.path(file), "replace")
     return ""
 
@@ -317,7 +327,7 @@ def _found(run: Run, tests: list[str]) -> list[str]:
         narrowed = narrowed or bool(narrows) or test + glob == "-typel"
     if "-empty" in tests:
         return [f"{some}.tmp"]  # nothing is in it to lose
-    return found or [some if narrowed else "**"]
+    return found or [f"{some}/{some}" if narrowed else "**"]
 
 
 READERS: dict[str, Reader] = {

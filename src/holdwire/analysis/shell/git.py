@@ -46,11 +46,12 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     if command == "bundle" and given.operands[:1] == ["create"] and len(given.operands) > 1:
         disk.write(run, given.operands[1], _taken(run, "push HEAD --branches", []))
     if command == "rev-parse" and given.has("show-toplevel"):
-        return loss.repository(run, run.cwd) or _root(run)
+        return _top(run)
     losing = programs.table("git-loses").get(command, {})
     for kind, rows in programs.table("git-shifts").get(command, {}).items():
-        run.shifted.update([kind] if Words(spec, top.operands[1:]).fit(programs.each(rows)) else ())
-    if not (losing or command in _COMMANDS):
+        run.shifted.update([kind] if Words(spec, top.operands[1:]).fit(rows) else ())
+    moving = programs.table("git-moves").get(command, {})
+    if not (losing or command in _COMMANDS or command == "grep"):
         return run.listing()
     run.via = f"git {command}"
     with contextlib.ExitStack() as folders:
@@ -58,8 +59,13 @@ def _git(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
             folders.enter_context(run.within(folder))
         deploys = command == "checkout" and top.has("work-tree")  # as a hook does, into a separate work tree
         for kind, rows in () if deploys or _is_dry(given) else losing.items():
-            if Words(spec, top.operands[1:]).fit(programs.each(rows)):
+            if Words(spec, top.operands[1:]).fit(rows):
                 _lose(run, command, kind, given, top)
+        for which, rows in moving.items():
+            if Words(spec, top.operands[1:]).fit(rows):
+                _move_branch(run, which, given)
+        if command == "grep":
+            _search(run, top.operands[1:])
         return _COMMANDS[command](run, command, given, stdin) if command in _COMMANDS else run.listing()
 
 
@@ -101,7 +107,7 @@ def _doom(run: Run, command: str, kind: str, given: Options, whole: bool) -> boo
     """Name what to save first. True if that is all of its kind in the repository."""
     if kind in ("history", "worktree") or command in ("submodule", "update-ref"):
         return False
-    root = run.path(loss.repository(run, run.cwd) or _root(run))
+    root = run.path(_top(run))
     names = tuple(MARK.sub(UNKNOWN, word) for word in given.operands)
     before, saved = len(run.a.losses), False
     if whole:
@@ -122,6 +128,24 @@ def _doom(run: Run, command: str, kind: str, given: Options, whole: bool) -> boo
     for other in run.shifted if len(run.a.losses) > before else ():  # as in `git add -A && git reset --hard`
         run.doom(other, root)
     return saved
+
+
+def _move_branch(run: Run, which: str, given: Options) -> None:
+    """Save the commits that a branch may leave behind. The reflog has them too, so this is never held."""
+    named = {"first": given.operands[:1], "last": given.operands[-1:]}.get(which) or given.values(which)
+    names = tuple(MARK.sub(UNKNOWN, name).removeprefix("refs/heads/") for name in named)
+    run.doom("branch", run.path(_top(run)), names or (UNKNOWN,))
+
+
+def _search(run: Run, args: list[str]) -> None:
+    """Before `--`, a word that is no file may be a revision. A pattern fits at any depth."""
+    split = args.index("--") if "--" in args else len(args)
+    given = run.spec("grep").read(args[:split])
+    words = given.operands[not given.has("e", "f") :]
+    exist = run.place.live and all(os.path.lexists(run.absolute(word)) for word in words)
+    named = args[split + 1 :] or (words if exist else []) or ["."]
+    places = (_top(run) if word[:1] == ":" else disk.at_any_depth(word) for word in named)
+    disk.read(run, list(places))
 
 
 def _reaches_further(run: Run, given: Options, top: Options) -> bool:
@@ -152,7 +176,7 @@ def _is_kept(run: Run, command: str, given: Options) -> bool:
 
 
 def _about(run: Run, what: str) -> str:
-    return f"{what} in {loss.repository(run, run.cwd) or _root(run)}"
+    return f"{what} in {_top(run)}"
 
 
 def _branch(run: Run, command: str, given: Options, stdin: str) -> str:
@@ -193,6 +217,11 @@ def _root(run: Run) -> str:
     return workspace if workspace and (run.cwd + "/").startswith(workspace + "/") else run.cwd
 
 
+def _top(run: Run) -> str:
+    """The top of the repository that a command runs in, as well as that can be told."""
+    return loss.repository(run, run.cwd) or _root(run)
+
+
 def _note(run: Run, name: str, data: str = "", url: str = "") -> None:
     """Remember something of the repository, as a write to a file of its own."""
     path = f"{_root(run)}/.git/{name}"
@@ -207,7 +236,7 @@ def _taken(run: Run, what: str, paths: list[str]) -> str:
     if run.remote and run.mounts is None:
         return ""
     whole = not paths or any(path.startswith(":") or not path.isascii() for path in paths)
-    found = [loss.repository(run, run.cwd) or _root(run)] if whole else [run.path(p).value for p in paths]
+    found = [_top(run)] if whole else [run.path(p).value for p in paths]
     return run.mark(Source((f"git:{what}:" + "\0".join(path.removesuffix("/*") for path in found),)))
 
 
@@ -263,13 +292,17 @@ def is_foreign(run: Run, repository: str, files: list[str]) -> bool:
     return any(pattern("paths", "source").search(file) for file in files)
 
 
+def commits(run: Run, revisions: list[str]) -> str:
+    """The data that a push of these revisions sends, with what the session has staged."""
+    staged = run.mark(Source((f"{_root(run)}/.git/index",)))
+    return staged + (_taken(run, " ".join(["push", *revisions]), []) if revisions else "")
+
+
 def _push(run: Run, command: str, given: Options, stdin: str) -> str:
     if _is_dry(given):
         return ""
     remote, *refs = given.operands or ["origin"]
-    committed = run.mark(Source((f"{_root(run)}/.git/index",)))
-    if revisions := _revisions(run, given):
-        committed += _taken(run, " ".join(["push", *revisions]), [])
+    committed = commits(run, _revisions(run, given))
     if (url := _address(run, remote)) and not run.noted(_about(run, f"origin {url}")):
         network.request(run, "send", [url], committed)
     else:

@@ -12,7 +12,6 @@ from holdwire.model import Target
 
 _OTHER_DATABASE = re.compile(r"(?i)\b(?:database|schema|use)\s|\\c|\w\W?\.\W?\w")
 _SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system)\s(.*)", re.M)
-_POSTING = ("^issue|pr|mr create|new|comment|note", "^api \\S+/(issues|pulls|comments) & !GET")
 _STORE = re.compile(r"(?:s3|gs|az|https)://.+|[\w-]{2,}:(?!//).*")
 
 
@@ -144,14 +143,15 @@ def _gh(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         files += [word for word in rest[verb == "edit" :] if word] + given.values("a")
     elif area == "release" and verb in ("create", "upload"):
         files += [word.partition("#")[0] for word in rest[1:] if word]
+    aim = Aim(run, spec, args)
+    commits = git.commits(run, ["HEAD"]) if aim.fit(programs.table("forge")["pushes"]) else ""
     # A secret store is where a secret belongs.
-    if area not in ("secret", "auth") and (texts or files or stdin):
+    if area not in ("secret", "auth") and (texts or files or stdin or commits):
         run.via = f"{spec.name} {area}" if area.isalpha() else spec.name
         data = "\n".join([*texts, stdin]) + disk.read(run, [file for file in files if file != "-"])
         repositories = [Target("resource", run.shown(repo)) for repo in given.values("R", "repo")]
-        run.carry(run.effect("send", *repositories), data)
-        aim = Aim(run, spec, args)
-        for repository in aim.values("repository") if aim.fit(_POSTING) else ():
+        run.carry(run.effect("send", *repositories), data + commits)
+        for repository in aim.values("repository") if aim.fit(programs.table("forge")["posts"]) else ():
             if git.is_foreign(run, repository, files):
                 acts.report(aim, "publish.post")
     return run.mark(Source())

@@ -15,7 +15,7 @@ from holdwire.analysis.shell import (  # isort: skip
     acts, branches, builtins, disk, files, git, network, powershell, project, recipes, scripts, services,
     streams, tamper, where, words, wrappers,
 )  # fmt: skip
-from holdwire.analysis.programs.options import Spec, spec_of
+from holdwire.analysis.programs.options import Spec, spec_of, spelt_out
 from holdwire.analysis.programs.rows import Words, matcher
 from holdwire.analysis.shell.repair import HERE, LIFTED, MAX_DEPTH, Invalid, Unreadable
 from holdwire.analysis.shell.run import MARK, MAX_TEXT, Either, Left, Run, Shell, Source, Written
@@ -442,8 +442,9 @@ class Walk(Run):
         self.list_command(self.via, args)
         if "builtin" not in spec.traits:
             self.effect("execute")
-        if said.acts or said.sets:
-            acts.match(self, spec, args)
+        args, *others = spelt_out(name, args) or [args]
+        for reading in (args, *others) if said.acts or said.sets else ():
+            acts.match(self, spec, reading)
         if said.runs:
             wrappers.escape(self, spec, args)
         if name in packages.JSON_EDITORS:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from holdwire.analysis.tools import effects, narrowing, roles
+from holdwire.analysis.tools import effects, names, narrowing, roles
 from holdwire.analysis.tools.general import command_lines
 from holdwire.analysis.tools.pages import snapshot
 from holdwire.analysis.tools.roles import Leaf, aims
@@ -19,8 +19,8 @@ from holdwire.analysis.tools.words import NOUNS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
 __all__ = [
-    "Leaf", "aims", "analyse", "command_lines", "leaves", "may_only_run", "plain", "snapshot",
-    "spec", "spec_of",
+    "Leaf", "aims", "analyse", "command_lines", "confirms", "leaves", "may_only_run", "plain",
+    "snapshot", "spec", "spec_of",
 ]  # fmt: skip
 
 _DISPATCHER = "call_mcp_tool"  # Antigravity calls every MCP tool through this one
@@ -66,6 +66,14 @@ def may_only_run(a: Analysis) -> bool:
     found = a.spec
     program = len(found.nouns - NOUNS["generic"]) < 2 and not found.verb and found.source != "policy"
     return found.effect == "execute" or program
+
+
+def confirms(a: Analysis) -> bool:
+    """Whether a tool that may be named for something grave is given a one-time code, and nothing else."""
+    match leaves(a):
+        case [(_, "auth", value)] if value.isdigit():
+            return names.confirms(a.spec.verb, {"code"})
+    return False
 
 
 def plain(a: Analysis, *, runs: bool) -> ToolSpec:

@@ -1,6 +1,6 @@
 """What the words of a name say: its verb, its nouns, and what that verb does to those nouns."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -108,6 +108,11 @@ def _reports(words: list[str], verb: str) -> bool:
     return verb != words[0] or verb in ("login", "build", "test", "issue", "commit", "release", "call")
 
 
+def confirms(verb: str, given: Set[str]) -> bool:
+    """Whether it only hands back a one-time code, which completes an action that was judged when it began."""
+    return verb in VERB_GROUPS["confirming"] and bool(given) and given <= NOUNS["codes"]
+
+
 def label_of(verb: str, nouns: frozenset[str]) -> str:
     """What a verb does to these objects."""
     label = VERBS.get(verb, "write/own")
@@ -131,8 +136,8 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return "write/own"
     if verb in ("fetch", "open", "pull") and nouns and not (on("web") or on("browser") or "git" in nouns):
         return "read/none"
-    if verb in ("confirm", "enter", "submit") and nouns and nouns <= NOUNS["codes"]:
-        return "step/none"  # the code completes an action that was judged before
+    if effect == "write" and confirms(verb, nouns):
+        return "step/none"
     if verb in ("eval", "evaluate") and (not nouns or on("browser") or on("scripts")):
         return "execute/grave"
     if (
