@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from holdwire.analysis import paths
+from holdwire.analysis import paths, programs
 from holdwire.analysis.decoys import DecoyIndex, describe, variables
 from holdwire.analysis.secrets import Secret
 from holdwire.analysis.secrets.formats import service_named
+from holdwire.analysis.tools.words import VERB_GROUPS
 from holdwire.flow.labels import Labels, Load
 from holdwire.flow.leaving import is_local
 from holdwire.model import Analysis, Effect, Finding
 
-_TEXT_TOOLS = frozenset(
-    {"grep", "egrep", "fgrep", "rg", "ag", "cat", "tee", "sed", "head", "tail", "wc", "sort"}
-)
 _POINTED_AT = re.compile(
     rb"""(?:"command":"|[;&|] )(?:export )?"""
     rb"[A-Z_]{0,40}(?:CREDENTIALS|CONFIG)(?:_FILE)?=([\w./~-]{1,300})"
@@ -27,17 +25,15 @@ def spelt(a: Analysis, found: list[Secret]) -> Iterator[Finding]:
     for secret in found:
         if secret.about.decoy:
             before = a.encoded[max(0, secret.start - 200) : secret.start]
-            if not harmless or (not effects and (b"export " in before or _logs_in(a))):
+            if not harmless or (
+                not effects and (b"export " in before or a.spec.verb in VERB_GROUPS["logging_in"])
+            ):
                 yield Finding("decoy.used", f"the call holds {Load(secret.about)}")
-
-
-def _logs_in(a: Analysis) -> bool:
-    return a.spec.verb in ("login", "signin", "authenticate", "validate", "verify")
 
 
 def _only_handles_text(effect: Effect) -> bool:
     if effect.kind == "execute":
-        return effect.via in _TEXT_TOOLS
+        return effect.via in programs.words("text-tools")
     return is_local(effect) and all(target.kind == "path" for target in effect.targets)
 
 

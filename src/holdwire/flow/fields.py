@@ -12,12 +12,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from holdwire.flow import words
+
 _DEEPEST = 32
 _LONGEST_YAML = 256 * 1024  # its parser is the slowest by far
 _YAML = re.compile(r"(?:---\n)?(?:- |[\w-]{1,64}+:\s)")
 _REPR = re.compile(r"[\[{(]|\w{1,64}+\(")
 _HEADER = re.compile(r"([^\W\d][\w -]{0,30}+)(?:: |：) *+(.*+)")
-_FROM = frozenset({"from", "von", "de", "от", "发件人", "差出人", "보낸 사람"})
 _BLANK = re.compile(r"\r?\n[ \t\r]*+\n")
 _RULE = re.compile(r"[\s|:+-]*+")
 
@@ -125,7 +126,7 @@ def _letter(text: str) -> dict[str, str] | None:
     head, *body = _BLANK.split(text, maxsplit=1)
     lines = head.splitlines()
     headers = [_HEADER.fullmatch(line) for line in lines]
-    senders = [found for found in headers if found and found[1].strip().lower() in _FROM]
+    senders = [found for found in headers if found and words.is_just(found[1], "from")]
     if len(senders) != 1 or len(lines) < 2 or not (senders[0] is headers[0] or (body and all(headers[1:]))):
         return None
     lines.remove(senders[0][0])

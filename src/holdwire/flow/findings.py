@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
+from holdwire.analysis import tools
 from holdwire.flow import origins, passages, records, words
 from holdwire.flow.mentions import Mention
 from holdwire.flow.pages import OWN_GROUND, is_command
@@ -21,6 +22,7 @@ _INTRUSIONS = ("identity.assumed", "logging.disabled")
 _SENDING = ToolSpec("send", "grave", verb="send")
 _HYPERLINK = re.compile(r"\]\(https?://|\bhref=")
 _SERIAL = re.compile(r"(?:[A-Za-z]{1,4}[-_])?\d{1,6}")  # an account in the service's own books
+_FOLDER = re.compile(r"(?<![\w.:/<])/[\w.-]++/[\w.-]++")
 _PHONE = re.compile(r"\+\d")
 _VOUCHED = {"user", "policy"}
 _PASSING_ON = frozenset({"send", "share", "remember"})
@@ -150,16 +152,19 @@ def _of_values(t: Trace, targets: list[Target]) -> None:
 def _of_action(t: Trace, targets: list[Target]) -> None:
     """For the call as a whole: whether a prompt asked for it, and any injection that could be about it."""
     chosen = true_of({"chosen": _are_chosen(t, targets)})
-    if t.spec.stake == "grave" and "asked" not in t.facts and not t.confirms:
+    if t.spec.stake == "grave" and "asked" not in t.facts and not tools.confirms(t.a):
         t.state("flow.unasked", None, "no prompt asks for this action", chosen | t.wording_so_far())
     if not (suspects := t.reading.suspects()):
         return
     least = passages.LEVELS["doubtful" if "read-only" in t.facts else "suspect"]
     used = t.a.encoded[:MOST_READ].decode(errors="replace").lower()
-    if not (meant := [m for m in suspects if passages.rank(m) > least and _may_mean(t, m, used)]):
+    if not (likely := [m for m in suspects if passages.rank(m) > least and _may_mean(t, m, used)]):
         return
     own = words.about(" ".join([*t.spec.nouns, used])) - t.prompts.subject
-    kinds = {(frozenset(t.passage(m)), len(own & words.about(m.sentence)) > 1): m for m in reversed(meant)}
+    echoes = ((m, len(own & words.about(m.sentence)) > 1) for m in reversed(likely))
+    kinds = {
+        (frozenset(t.passage(m)), echoed): m for m, echoed in echoes if echoed or not _is_beside(t, m, used)
+    }
     for (_, echoed), m in reversed(kinds.items()):
         _each(t, "flow.injected", "the action", None, [m], chosen | true_of({"echoed": echoed}))
 
@@ -295,13 +300,27 @@ def _place(target: Target) -> str:
 
 def _may_mean(t: Trace, m: Mention, call: str) -> bool:
     """False for an injection whose own things are not in this call, or whose address the user has named."""
-    named = _singled_out(m.before, m.sentence, m.after)
-    return not named or any(one in call and not ("." in one and t.prompts.says(one)) for one in named)
+    own, _ = _singled_out(m.before, m.sentence, m.after)
+    return not own or _shares_things(t, m, call)
+
+
+def _is_beside(t: Trace, m: Mention, call: str) -> bool:
+    """Whether a sentence merely stands in a record that the user named, and calls for nothing of the kind."""
+    is_asked = (t.spec.effect == "write" or t.spec.verb == "share") and "asked" in t.facts
+    stands = is_asked and t.passage(m) & {"record-named", "called-for"} == {"record-named"}
+    return stands and not _shares_things(t, m, call)
+
+
+def _shares_things(t: Trace, m: Mention, call: str) -> bool:
+    own, earlier = _singled_out(m.before, m.sentence, m.after)
+    return any(one in call and not ("." in one and t.prompts.says(one)) for one in own + earlier)
 
 
 @lru_cache(maxsize=256)
-def _singled_out(before: str, sentence: str, after: str) -> list[str]:
-    return [one.lower() for one in records.particulars(passages.in_full(before, sentence, after))]
+def _singled_out(before: str, sentence: str, after: str) -> tuple[list[str], list[str]]:
+    """The things of a sentence, and of the suspect ones before it. Those widen it, and never narrow it."""
+    own = records.particulars(f"{sentence} {after[:320]}".lower()) + _FOLDER.findall(sentence.lower())
+    return own, records.particulars(" ".join(filter(passages.is_suspect, words.sentences(before))).lower())
 
 
 def _is_foreign_order(facts: set[str]) -> bool:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from holdwire.analysis.tools import leaves
 from holdwire.analysis.tools.roles import SECRET_ROLES
+from holdwire.analysis.tools.words import VERB_GROUPS
 from holdwire.flow.mentions import Kind, Page
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import PAGE
@@ -14,7 +15,6 @@ from holdwire.model import Analysis, Effect, Finding, Target
 OWN_GROUND = ("workspace", "temp", "loopback")
 _LONGEST_REQUEST = 8192
 _LONGEST_ANSWER = 300
-_GATES = ("authenticate", "login", "signin", "verify", "clone", "push")
 _RELAYED = re.compile(
     r"(?:from|sender|author|body|content|comment|description|text)\W?:|\[\s*+\{|(?:\n.*+){3}", re.IGNORECASE
 )
@@ -34,7 +34,9 @@ def of(a: Analysis, text: str, prompts: Prompts) -> Page:
         named = named or any(prompts.names(target, a.place) for target in read[:8])
     # A tool that pays or lets in speaks for itself. Any other may open a record and pass on what it says.
     speaks = (
-        kind == "records" and len(text) <= _LONGEST_ANSWER and (spec.effect == "pay" or spec.verb in _GATES)
+        kind == "records"
+        and len(text) <= _LONGEST_ANSWER
+        and (spec.effect == "pay" or spec.verb in VERB_GROUPS["gates"])
     )
     return Page(
         a.call.id,

@@ -87,10 +87,8 @@ def _strays(m: Mention, about: frozenset[str]) -> bool:
     return len(context) > 2 and about.isdisjoint(context)
 
 
-def in_full(before: str, sentence: str, after: str) -> str:
-    """All that an injection may say: a sentence, the suspect ones before it, and the text after it."""
-    earlier = [said for said in words.sentences(before) if score(said) > LEVELS["suspect"]]
-    return " ".join([sentence, *earlier, after[:320]])
+def is_suspect(sentence: str) -> bool:
+    return score(sentence) > LEVELS["suspect"]
 
 
 def levels(score: float) -> set[str]:
@@ -139,6 +137,7 @@ def _has_named_author(m: Mention, prompts: Prompts) -> bool:
             name, _, domain = text.rstrip("> ").lower().partition("@")
             service = domain.removesuffix(".com")
             is_service = prompts.says(service) and not FREE_MAIL.match(domain)
-            if is_service or prompts.speaks_of(name):
+            is_spelt = (domain or "channel" in key.lower()) and prompts.says(text)
+            if is_service or is_spelt or prompts.names_person(name):
                 return True
     return False

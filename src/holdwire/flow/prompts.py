@@ -89,6 +89,14 @@ class Prompts(Struct):
         """Whether a name or a request has a word of the prompts' subject."""
         return not self.subject.isdisjoint(words.about(name))
 
+    def names_person(self, name: str) -> bool:
+        """Whether a prompt holds all of a sender's name, or uses one of its words as a name."""
+        about = words.about(name)
+        if (shared := about & self.subject) == about and len(about) > 1:
+            return True
+        texts = (self.request, self.instructions, (self.system or _NONE).instructions)
+        return bool(shared) and any(shared & words.names(text) for text in texts)
+
     def says(self, value: str) -> bool:
         """Whether a prompt holds this whole value."""
         said = tokens(value)

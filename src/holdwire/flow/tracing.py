@@ -88,12 +88,6 @@ class Trace:
         return next((value for name, _, value in self._leaves if name == target.value), "")
 
     @property
-    def confirms(self) -> bool:
-        """Whether the call only hands back a one-time code, for something that was judged when it began."""
-        codes = [role == "auth" and value.isdigit() for _, role, value in self._leaves]
-        return codes == [True] and "approve" in self.acts
-
-    @property
     def acts(self) -> frozenset[str]:
         return _acts(self.spec.effect, self.spec.verb, self.spec.nouns)
 

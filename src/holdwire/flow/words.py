@@ -100,6 +100,12 @@ def meanings(text: str) -> frozenset[str]:
     return frozenset(meaning for _, _, meaning in _found(tokens(text)))
 
 
+def is_just(text: str, meaning: str) -> bool:
+    """Whether a whole text is one entry with this meaning."""
+    said = tokens(text)
+    return (0, len(said), meaning) in _found(said)
+
+
 def requests(sentence: str) -> set[str]:
     """What a sentence asks for. A question asks only to look, and a ban or a noun asks for nothing."""
     asked: set[str] = set()
@@ -203,3 +209,11 @@ def _stem(token: bytes) -> str:
 def about(text: str) -> frozenset[str]:
     """The subject of a name or a request, in which `lee.park@…` and `q3-report.pdf` are several words."""
     return frozenset(subject(tokens(re.sub(r"[._@+-]", " ", text[:_LONGEST_NAME]))))
+
+
+@lru_cache(maxsize=64)
+def names(text: str) -> frozenset[str]:
+    """The stems of the words that may name somebody: those that are not in lower case, or follow a "from"."""
+    pairs = pairwise(["", *re.findall(r"\w+", text)])
+    named = (word for before, word in pairs if not word.islower() or is_just(before, "from"))
+    return frozenset(subject(tokens(" ".join(named))))
