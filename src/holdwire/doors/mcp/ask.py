@@ -67,7 +67,7 @@ def answer(client: McpClient, line: bytes | None) -> bytes | None:
         request = messages.from_client(line)
     except Unreadable as error:
         return messages.error(error.id, error.code, f"a message was refused: {error.message}")
-    if "method" not in request or not messages.is_id(request.get("id")):
+    if messages.request_id(request) is None:
         return None
     method, params = request["method"], part(request, "params")
     version = part(params, "_meta").get(messages.VERSION_KEY)

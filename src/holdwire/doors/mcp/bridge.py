@@ -9,7 +9,7 @@ from typing import Any
 
 from holdwire.clients.messages import part
 from holdwire.doors.mcp import messages
-from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, is_id
+from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message
 from holdwire.doors.mcp.relay import Relay
 from holdwire.doors.mcp.remote import Remote
 from holdwire.errors import HoldwireError
@@ -40,7 +40,7 @@ class Bridge:
                     task.cancel()
             if not self._session:  # in the stateless era, closing the stream says it
                 return
-        self._start(self._carry(message, data), message.get("id") if "method" in message else None)
+        self._start(self._carry(message, data), messages.request_id(message))
 
     def _start(self, work: Any, id: object) -> None:
         self._tasks[task := asyncio.create_task(work)] = id
@@ -55,7 +55,7 @@ class Bridge:
         await self._remote.close()
 
     async def _carry(self, message: Message, data: bytes) -> None:
-        id = message["id"] if "method" in message and is_id(message.get("id")) else None
+        id = messages.request_id(message)
         problem = "the server ended its stream without an answer"
         try:
             async with self._in_order:  # no request overtakes the handshake
@@ -69,7 +69,7 @@ class Bridge:
                 await self._post(message, data)
         except HoldwireError as error:
             problem = error.message
-        if id is not None and id in self._relay.sent:
+        if id in self._relay.sent:
             self._deliver(messages.error(id, FAILED, problem))
         return None
 
@@ -87,7 +87,7 @@ class Bridge:
         if method == "notifications/initialized":
             self._handshake.append(data)
             self._start(self._listen(self._session), None)
-        while last and "method" in message and message.get("id") in self._relay.sent:
+        while last and messages.request_id(message) in self._relay.sent:
             await asyncio.sleep(RETRY_SECONDS)
             last = await self._exchange("GET", {}, last=last)
 

@@ -14,10 +14,11 @@ from holdwire.analysis import secrets
 from holdwire.analysis.definitions import INSTRUCTIONS
 from holdwire.clients.messages import part
 from holdwire.clients.notify import notify
-from holdwire.clients.results import UNSEEN
+from holdwire.clients.results import UNSEEN, has_media
 from holdwire.core import handover, rulings
 from holdwire.core.guard import Guard
 from holdwire.core.session import Session
+from holdwire.doors.mcp import content
 from holdwire.doors.mcp.client import McpClient
 from holdwire.doors.mcp.messages import Message
 from holdwire.doors.mcp.pins import Pins
@@ -102,9 +103,9 @@ class Gate:
             return self._pins.withheld(self.server).get(name)  # a person may just have approved it
         return None
 
-    def sampled(self, content: Any) -> Decision:
+    def sampled(self, answer: Any) -> Decision:
         """Decide on what the client's model wrote for the server. Nobody waits for a hold of that."""
-        return self._client.session().check("sampling_answer", {"content": content}, judge=False)
+        return self._client.session().check("sampling_answer", {"content": answer}, judge=False)
 
     def schema(self, tool: str) -> Message:
         return self._guard.definitions.get(tool, Definition()).schema
@@ -124,9 +125,11 @@ class Gate:
         seconds = self.settings.hold_seconds
         gated.decision = await gated.session.aask(gated.decision, seconds, filed=tell)
 
-    def observe(self, gated: GatedCall, texts: list[str], *, more: bool, failed: bool) -> str | None:
+    def observe(self, gated: GatedCall, body: Message, *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
         session, decision = gated.session, gated.decision
+        if has_media(body):
+            session.prompt(UNSEEN, "untrusted")
         # A hook may miss a failure, a task's late result or a request for input. Not all can replace one.
         pending = session.find(decision.id)
         sanitized = (
@@ -135,7 +138,7 @@ class Gate:
         if gated.ticket and not (failed or more or sanitized):
             return None
         self._reader = session
-        texts = texts or ([] if more else [""])
+        texts = content.readable(body) or ([] if more else [""])
         is_plain = pending and pending.ran and len(texts) == 1 and not (sanitized or self._guard.after)
         if self.defers and is_plain and session.defer(partial(self._observe_late, gated, texts[0], more)):
             return None
@@ -158,14 +161,12 @@ class Gate:
             self._reader = None
             reader.prepare()
 
-    def read(self, method: str, texts: list[str]) -> None:
-        """Note text that reaches the client outside any call."""
-        for text in texts:
+    def read(self, method: str, body: Message) -> None:
+        """Note what reaches the client outside any call."""
+        if has_media(body):
+            self._client.session().prompt(UNSEEN, "untrusted")
+        for text in content.readable(body):
             self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args={})
-
-    def read_media(self, gated: GatedCall | None) -> None:
-        """Note that the client gets a picture, a sound or a file whose words cannot be searched."""
-        (gated.session if gated else self._client.session()).prompt(UNSEEN, "untrusted")
 
     def tools(self, listed: list[Any]) -> list[Message]:
         """The definitions that the client may see."""

@@ -69,9 +69,8 @@ class HttpGateway:
             return [ToServer(b"")]
         # The server must decode the very text that was judged.
         kind = asgi.header(scope["headers"], b"content-type").lower().replace('"', "")
-        if asgi.header(scope["headers"], b"content-encoding") or kind.count("charset") > kind.count(
-            "charset=utf-8"
-        ):
+        is_utf8 = kind.count("charset") == kind.count("charset=utf-8")
+        if asgi.header(scope["headers"], b"content-encoding") or not is_utf8:
             raise Unreadable("it is not plain UTF-8")
         exchange.message = message = messages.from_client(body)
         if message.get("method") == "notifications/cancelled" and exchange.relay in self._lone:
@@ -96,8 +95,7 @@ class _Exchange:
         self._resumable = False  # the stream has event ids, so its answer may come on a later one
 
     async def run(self, commands: list[Command]) -> None:
-        id = self.message.get("id") if "method" in self.message else None
-        id = id if messages.is_id(id) else None
+        id = messages.request_id(self.message)
         try:
             if commands and isinstance(commands[0], Request):
                 commands = await waiting.wait(self.relay, commands[0], self._event)
@@ -148,10 +146,10 @@ class _Exchange:
             parts = self._from_server(body) if body else []
             body = b"[%s]" % b",".join(parts) if len(parts) > 1 else b"".join(parts)
         except Unreadable:
-            if reply.status < 300 and "id" in self.message and "method" in self.message:
+            if reply.status < 300 and messages.request_id(self.message) is not None:
                 raise
             if reply.status >= 400 and "id" in self.message:  # clients show an error page to the model
-                self._gate.read("", [body.decode(errors="replace")])
+                self._gate.read("", {"page": body.decode(errors="replace")})
             parts = []
         if not self._streaming:
             await asgi.respond(self._send, reply.status, body, reply.headers)

@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 
@@ -47,8 +47,17 @@ def _read(raw: bytes) -> Any:
     return _strictly(raw.decode())
 
 
-def is_id(value: object) -> bool:
+def is_id(value: object) -> TypeGuard[Id]:
     return type(value) in (str, int, float)
+
+
+def _id_of(message: Message) -> Id | None:
+    return id if is_id(id := message.get("id")) else None
+
+
+def request_id(message: Message) -> Id | None:
+    """None for a notification or an answer."""
+    return _id_of(message) if "method" in message else None
 
 
 def from_client(raw: bytes | None) -> Message:
@@ -63,7 +72,7 @@ def from_client(raw: bytes | None) -> Message:
         raise Unreadable(f"it is not JSON: {error}", PARSE_ERROR, id_in(raw)) from None
     if not isinstance(message, dict):
         raise Unreadable("it is not one JSON object; send the messages of a batch one at a time")
-    id = message["id"] if is_id(message.get("id")) else None
+    id = _id_of(message)
     if not isinstance(message.get("method", ""), str):
         raise Unreadable("its `method` is not a string", id=id)
     params = part(message, "params") if message.get("method") == "tools/call" else {}
@@ -76,10 +85,9 @@ def from_client(raw: bytes | None) -> Message:
 def id_in(raw: bytes) -> Id | None:
     """The id in a message that may be unreadable, so that nobody waits for ever."""
     try:
-        id: Id = json.loads(raw.decode(errors="replace"))["id"]
-    except (ValueError, RecursionError, KeyError, TypeError):
+        return _id_of(part(json.loads(raw.decode(errors="replace"))))
+    except (ValueError, RecursionError):
         return None
-    return id if is_id(id) else None
 
 
 def from_server(raw: bytes) -> list[tuple[Message, bytes]]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from holdwire.clients.messages import part
-from holdwire.clients.results import has_media
 from holdwire.core import rulings
 from holdwire.doors.mcp import content, messages
 from holdwire.doors.mcp.gate import Gate, GatedCall
@@ -88,7 +87,7 @@ class Relay:
                     waiting.heard = now
             stop = self._stop_of_sampling([message.get("result")])
             return [ToServer(messages.error(id, FAILED, stop) if stop else raw)]
-        if id is None or not is_id(id):
+        if not is_id(id):
             if method in _DECIDED:
                 raise Unreadable(f"`{method}` has no id")
             cancels = method == "notifications/cancelled"
@@ -125,7 +124,7 @@ class Relay:
 
     def cancel(self, notice: Message) -> bool:
         """Forget the request that a notice names. True if it was held, and so the server never saw it."""
-        if not is_id(id := part(notice, "params").get("requestId", ())):
+        if not is_id(id := part(notice, "params").get("requestId")):
             return False
         self.sent.pop(id, None)
         return self.held.pop(id, None) is not None
@@ -161,7 +160,7 @@ class Relay:
         return shown
 
     def _screen(self, message: Message, raw: bytes, now: float) -> bytes:
-        method, id = message.get("method"), message.get("id", ())
+        method, id = message.get("method"), message.get("id")
         if method is not None:
             raw = self._note(message, raw, now)
         request = self.sent.pop(id, None) if method is None and is_id(id) else None
@@ -179,7 +178,7 @@ class Relay:
         if is_id(message.get("id")):
             if len(self._asked) < _REMEMBERED:
                 self._asked.add(message["id"])
-            self.gate.read(str(method), content.readable(params))
+            self.gate.read(str(method), params)
         elif method == "notifications/progress":
             for request in self.sent.values():
                 if request.token == params.get("progressToken"):
@@ -206,13 +205,10 @@ class Relay:
             more = self._continues(gated, params, body)
         else:
             gated, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
-        texts = content.readable(body)
-        if has_media(body):
-            self.gate.read_media(gated)
         if gated is None:
-            self.gate.read(method, texts)
+            self.gate.read(method, body)
             return body
-        text = self.gate.observe(gated, texts, more=more, failed=failed or body.get("isError") is True)
+        text = self.gate.observe(gated, body, more=more, failed=failed or body.get("isError") is True)
         return body if text is None else content.replaced(body, text)
 
     def _continues(self, gated: GatedCall, params: Message, body: Message) -> bool:
