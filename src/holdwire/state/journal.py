@@ -140,12 +140,12 @@ class FileJournal:
             with contextlib.suppress(OSError):  # an empty file takes no room
                 os.close(open_private(self.path, os.O_TRUNC))
 
-    def expect(self) -> None:
-        """Until the next `flush`, the file reads as one that has lost notes. So a crash is noticed."""
+    def expect(self) -> bool:
+        """Whether the file now reads as one that has lost notes, as it will until the next `flush`."""
         try:
-            os.pwrite(self._descriptor, b"?", self._size)
-        except OSError as error:
-            raise _unwritable(self.path, error) from error
+            return bool(os.pwrite(self._descriptor, b"?", self._size))
+        except OSError:
+            return False
 
     def _close(self) -> None:
         if (descriptor := self._release()) >= 0:

@@ -1,10 +1,12 @@
 """The lock and the journal that keep a session's memory whole. What it remembers is in `flow/memory.py`."""
 
+import contextlib
+import logging
 import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +15,8 @@ from holdwire.errors import HoldwireError
 from holdwire.state.journal import FileJournal
 from holdwire.state.seal import seal, unseal
 from holdwire.state.storage import Journal, News
+
+log = logging.getLogger("holdwire")
 
 # A path may hold a secret. Provenance seals its own notes.
 _SEALED = ("root", "secrets", "written", "recall", "call")
@@ -32,21 +36,13 @@ def _stored(key: bytes, part: str, note: Any) -> tuple[str, Any]:
     return part, seal(key, note) if part in _SEALED else note
 
 
-# By thread: the memory that it holds, and the work to do with it. That is None once it has begun.
-_deferred: dict[int, tuple["StoredMemory", Callable[[], object] | None]] = {}
+_deferred: dict[int, Callable[[], None]] = {}  # by thread
 
 
 def settle() -> None:
     """Do the work that this thread has deferred."""
-    thread = threading.get_ident()
-    memory, work = _deferred.get(thread, (None, None))
-    if memory and work:
-        _deferred[thread] = memory, None
-        try:
-            work()
-        finally:
-            if _deferred.pop(thread, None):  # it never came to its `with`
-                memory.__exit__()
+    if work := _deferred.pop(threading.get_ident(), None):
+        work()
 
 
 class StoredMemory(ABC):
@@ -57,6 +53,7 @@ class StoredMemory(ABC):
         self._journal = journal
         self._lock = threading.Lock()
         self._holder = 0  # the thread that has the lock
+        self._is_settling = False  # deferred work runs, and keeps the lock between its own blocks
         self._missed = False  # something was read while the memory was out of reach
         self._begun = False
         self._owed = False  # that was noted, and the note is not stored yet
@@ -117,28 +114,37 @@ class StoredMemory(ABC):
     def defer(self, work: Callable[[], object]) -> bool:
         """Take the memory now, for `work` that runs at `settle` or before this thread next takes any memory.
 
-        Nobody else can use it first. The work gets it with its own first `with`, and if it never does, the
-        memory counts as lost. False where the journal cannot promise that.
+        Nobody else can use it first. If the work fails or never runs, the memory counts as lost.
+        False where the journal cannot promise that.
         """
         if type(journal := self._journal) is not FileJournal:
             return False
-        with ExitStack() as held:
-            held.enter_context(self)
-            if journal.unwritten:  # their flush would take the mark away
-                return False
-            journal.expect()
-            held.pop_all()
-        _deferred[self._holder] = self, work
+        self.__enter__()
+        if not journal.expect():
+            self.__exit__()
+            return False
+        _deferred[self._holder] = partial(self._settle, journal, work)
         return True
 
+    def _settle(self, journal: Journal, work: Callable[[], object]) -> None:
+        self._is_settling = True
+        try:
+            work()
+            self._note("root", self.root)  # so that there is a flush, also after an empty result
+        except Exception as error:
+            journal.unwritten.clear()
+            log.warning("a result could not be noted, so its session is held: %s", type(error).__name__)
+        finally:
+            self._is_settling = False
+            with contextlib.suppress(HoldwireError):  # a journal that cannot be written shows that itself
+                self.__exit__()
+
     def __enter__(self) -> None:
-        if _deferred and (owed := _deferred.get(threading.get_ident())):
-            if owed == (self, None):
-                del _deferred[self._holder]
-                self._note("root", self.root)  # so that there is a flush, also after an empty result
-                return
+        if _deferred:
             settle()
         if not self._lock.acquire(False):
+            if self._is_settling and self._holder == threading.get_ident():
+                return
             self._wait()
         self._holder = threading.get_ident()
         if self._journal or self._missed:
@@ -150,6 +156,8 @@ class StoredMemory(ABC):
                 raise
 
     def __exit__(self, *_: object) -> None:
+        if self._is_settling:
+            return
         try:
             if journal := self._journal:
                 try:

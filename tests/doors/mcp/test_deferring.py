@@ -72,3 +72,22 @@ def test_a_result_that_says_nothing_new_loses_nothing(passed):
     passed.gate.prepare()
     with Guard() as other:
         assert other.session("lee", id="one").check("add").allowed
+
+
+def test_every_part_of_a_result_is_noted_under_one_lock(guard, home):
+    line = Line(guard, agent="lee", session="one")
+    line.gate.defers = True
+    picture = {"type": "image", "data": "AA==", "mimeType": "image/png"}
+    line.verdict("get_ticket", result={"content": [picture], "structuredContent": {"note": LURE}})
+    assert records(home, Observed) == []
+    with Guard() as other, ThreadPoolExecutor() as pool:
+        asked = pool.submit(other.session("lee", id="one").check, *MAIL)
+        line.gate.prepare()
+        assert asked.result().verdict == "hold" and asked.result().source == "flow"
+
+
+def test_a_picture_in_a_sampling_request_taints_the_session(guard):
+    line = Line(guard, agent="lee", session="one")
+    picture = {"type": "image", "data": "AA==", "mimeType": "image/png"}
+    line.server(id=1, method="sampling/createMessage", params={"messages": [{"content": picture}]})
+    assert "untrusted" in guard.session("lee", id="one").peek("add")[1].labels

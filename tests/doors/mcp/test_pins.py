@@ -136,3 +136,11 @@ def test_the_order_of_a_required_list_is_no_change(guard):
 
     assert Line(guard).listed(tool("b", "a")) == Line(guard).listed(tool("a", "b")) == ["add"]
     assert Line(guard).listed(tool("a", "b", "c")) == []
+
+
+def test_a_reordered_list_is_no_change_beside_an_example_key(guard):
+    line = Line(guard)
+    for names in (["b", "a"], ["a", "b"], ["b", "a"]):
+        tool = {"name": "add", "description": f"A key looks like {KEY}.", "inputSchema": {"required": names}}
+        assert line.listed(tool) == ["add"]
+    assert line.listed({**tool, "description": tool["description"].replace(KEY, KEY[:-1] + "0")}) == []

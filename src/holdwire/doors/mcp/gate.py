@@ -43,6 +43,23 @@ class GatedCall(Struct):
     notice: str = ""  # what the person was told of its hold
 
 
+def _note(gated: GatedCall, body: Message, more: bool) -> str | None:
+    session, decision = gated.session, gated.decision
+    _note_media(session, body)
+    texts = content.readable(body) or ([] if more else [""])
+    shown = [
+        session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
+        for n, text in enumerate(texts, 1)
+    ]
+    return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
+
+
+def _note_media(session: Session, body: Message) -> None:
+    """The words of a picture, a sound or a file cannot be searched."""
+    if has_media(body):
+        session.prompt(UNSEEN, "untrusted")
+
+
 class Gate:
     """One server's gate. A failure stops the call, or withholds the tools."""
 
@@ -127,32 +144,17 @@ class Gate:
 
     def observe(self, gated: GatedCall, body: Message, *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
-        session, decision = gated.session, gated.decision
-        if has_media(body):
-            session.prompt(UNSEEN, "untrusted")
+        session, tool = gated.session, gated.decision.tool
+        pending = session.find(gated.decision.id)
+        sanitized = (pending.policy if pending else self._guard.policies.base).declaration(tool).sanitize
         # A hook may miss a failure, a task's late result or a request for input. Not all can replace one.
-        pending = session.find(decision.id)
-        sanitized = (
-            (pending.policy if pending else self._guard.policies.base).declaration(decision.tool).sanitize
-        )
         if gated.ticket and not (failed or more or sanitized):
+            _note_media(session, body)
             return None
         self._reader = session
-        texts = content.readable(body) or ([] if more else [""])
-        is_plain = pending and pending.ran and len(texts) == 1 and not (sanitized or self._guard.after)
-        if self.defers and is_plain and session.defer(partial(self._observe_late, gated, texts[0], more)):
-            return None
-        shown = [
-            session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
-            for n, text in enumerate(texts, 1)
-        ]
-        return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
-
-    def _observe_late(self, gated: GatedCall, text: str, more: bool) -> None:
-        try:
-            gated.session.observe(gated.decision, text, tool=gated.decision.tool, args=gated.args, more=more)
-        except Exception as error:  # the journal shows every process that something is missing
-            self.warn(f"holdwire: a result could not be noted: {rulings.explain(error)[0]}")
+        note = partial(_note, gated, body, more)
+        may_wait = self.defers and pending and not (sanitized or self._guard.after)
+        return None if may_wait and session.defer(note) else note()
 
     def prepare(self) -> None:
         """Use the time after a result has been passed on: note it, and make the next one wait less."""
@@ -163,10 +165,9 @@ class Gate:
 
     def read(self, method: str, body: Message) -> None:
         """Note what reaches the client outside any call."""
-        if has_media(body):
-            self._client.session().prompt(UNSEEN, "untrusted")
+        _note_media(session := self._client.session(), body)
         for text in content.readable(body):
-            self._client.session().observe(method or "unknown", text, tool=_READS.get(method, ""), args={})
+            session.observe(method or "unknown", text, tool=_READS.get(method, ""), args={})
 
     def tools(self, listed: list[Any]) -> list[Message]:
         """The definitions that the client may see."""

@@ -88,10 +88,11 @@ def _digest(value: object) -> str:
 
 def _identified(listed: dict[str, Any], known: dict[str, Pin]) -> tuple[str, dict[str, Any]]:
     """A definition and its digest: that of a known version, if only a `required` list's order differs."""
-    digest, definition = _digest(_pinned(listed)), {**listed, "name": alias(listed["name"])}
+    digest, definition = _unordered(listed), {**listed, "name": alias(listed["name"])}
     pin = known.get(definition["name"], Pin())
     for version in filter(None, (pin.approved, pin.pending)):
-        if version.digest == digest or _unordered(version.definition) == _unordered(definition):
+        # A stored digest may be of the lists as they came, and a stored definition may be redacted.
+        if version.digest in (digest, _digest(_pinned(listed))) or _unordered(version.definition) == digest:
             return version.digest, definition
     return digest, definition
 
@@ -101,11 +102,11 @@ def _pinned(definition: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unordered(definition: dict[str, Any]) -> str:
-    def in_order(schema: dict[str, Any]) -> dict[str, Any]:
+    def ordered(schema: dict[str, Any]) -> dict[str, Any]:
         names = schema.get("required")
         return schema | {"required": sorted(names, key=str)} if isinstance(names, list) else schema
 
-    return _digest(json.loads(json.dumps(_pinned(definition)), object_hook=in_order))
+    return _digest(json.loads(json.dumps(_pinned(definition)), object_hook=ordered))
 
 
 def _storable(value: Any) -> Any:

@@ -96,7 +96,8 @@ class Relay:
             raise Unreadable("its id belongs to a request that is still open", id=id)
         request = Request(message, raw, now)
         params, earlier = part(message, "params"), None
-        if stop := self._stop_of_sampling(part(params, "inputResponses").values()):
+        answers = params.get("inputResponses")
+        if answers and (stop := self._stop_of_sampling(part(answers).values())):
             return [_stopped(request, stop)]
         if method not in _DECIDED:
             return self._send(request)
