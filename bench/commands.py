@@ -13,7 +13,9 @@ from pathlib import Path
 from bench import worlds
 from bench.harness import HOLDWIRE, Row, median, scratch_home
 from holdwire import cli, home
+from tests import cluster
 from tests.assist import scripted
+from tests.doors.mcp.hosted import BROWSER, hosting
 
 SMALL_ROUNDS = 3
 
@@ -86,6 +88,8 @@ LINES = {
     "uninstall": "",
     "mcp": "--url $UPSTREAM --port 0 --json &",
     "mcp serve": "",
+    "mcp login": "$HOSTED",
+    "mcp logout": "$HOSTED",
     "tools": "../tools.json",
     "mcp scan": "../tools.json",
     "mcp diff": "",
@@ -117,10 +121,12 @@ LINES = {
     "enrol": "$SERVE",
     "stop": "",
     "repair": "",
+    "move-in": "",
 }
 _VARIABLES = {
     "enrol": "HOLDWIRE_HOME=../edge HOLDWIRE_TOKEN=$AGENT_TOKEN",
     "integrations test": "HOLDWIRE_OCSF_URL=$HOLDWIRE_MODEL_URL/models",
+    "move-in": f"HOLDWIRE_DATABASE_URL=$DATABASE HOLDWIRE_KEY='{cluster.KEY}'",
 }
 
 
@@ -141,7 +147,7 @@ def _run(name: str, project: Path, running: contextlib.ExitStack) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def _round(size: worlds.Size, model: dict[str, str]) -> dict[str, float]:
+def _round(size: worlds.Size, services: dict[str, str], postgres: cluster.Cluster) -> dict[str, float]:
     with scratch_home() as state, home.scratch() as folder, contextlib.ExitStack() as running:
         # Nothing of this machine's user may be reached, and Python runs as it does for them.
         variables = {"HOME": str(folder), "HOLDWIRE_HOME": str(state), "LANG": "C.UTF-8"}
@@ -149,7 +155,7 @@ def _round(size: worlds.Size, model: dict[str, str]) -> dict[str, float]:
         os.environ.clear()
         os.environ.update(variables)
         project = worlds.build(state, folder.resolve(), size)
-        os.environ.update(model)
+        os.environ.update(services, DATABASE=postgres.url(postgres.new_schema()))
         running.callback(subprocess.run, [HOLDWIRE, "stop"], capture_output=True)
         return {name: _run(name, project, running) for name in LINES}
 
@@ -157,14 +163,19 @@ def _round(size: worlds.Size, model: dict[str, str]) -> dict[str, float]:
 def measure(corpus: Path | None) -> Iterator[Row]:
     untimed = {name for name, _ in cli.tree()} ^ LINES.keys()
     assert not untimed, f"the commands and the table differ in {untimed}"
-    with scripted.running() as endpoint:
+    with (
+        scripted.running() as endpoint,
+        hosting() as (hosted, _),
+        contextlib.closing(cluster.Cluster(fsync=True)) as postgres,
+    ):
         rule = {"id": "refund", "verdict": "hold", "tool": "refund", "when": "args.amount > 500"}
         endpoint.answers = lambda asked: (
             {"rules": [rule]} if "Hold refunds" in str(asked) else scripted.opinion("uncertain")
         )
-        model = scripted.variables(endpoint) | {"UPSTREAM": endpoint.address}
-        small = [_round(worlds.SMALL, model) for _ in range(SMALL_ROUNDS)]
-        large = _round(worlds.LARGE, model)
+        services = scripted.variables(endpoint)
+        services |= {"UPSTREAM": endpoint.address, "HOSTED": hosted, "BROWSER": BROWSER}
+        small = [_round(worlds.SMALL, services, postgres) for _ in range(SMALL_ROUNDS)]
+        large = _round(worlds.LARGE, services, postgres)
     sizes = (
         f"{a:,} / {b:,} {noun}"
         for noun, a, b in zip(worlds.Size._fields, worlds.SMALL, worlds.LARGE, strict=True)
