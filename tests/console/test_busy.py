@@ -42,6 +42,7 @@ def test_holds_are_paged_found_linked_and_answered_in_bulk(rig, visit):
     expect(page.locator("#toast")).to_have_text("Approved 4 holds, once.")
     assert [rig.control.holds.get(id).state for id in (*ids[3::10], late)] == ["approved"] * 4 + ["pending"]
 
+    expect(cards).to_have_count(1)
     me.go(cards.get_by_role("link", name="Copy link").get_attribute("href"))
     expect(cards).to_contain_text([late])
     me.press("Quarantine agent", ".hold")
