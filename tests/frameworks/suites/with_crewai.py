@@ -3,7 +3,7 @@ from typing import Any
 
 import pytest
 from crewai import Agent, Crew, Task
-from crewai.hooks.dispatch import clear_all
+from crewai.hooks.dispatch import HookAborted, clear_all
 from crewai.llms.base_llm import BaseLLM
 from crewai.tools import BaseTool
 from pydantic import BaseModel
@@ -132,7 +132,15 @@ def test_calls_and_tasks_on_other_threads_share_the_session(guard, home, monkeyp
 
 
 def test_an_error_that_crewai_would_swallow_stops_the_call(guard, monkeypatch):
-    monkeypatch.setattr(adapter.Adapter, "describe", lambda *_: 1 / 0)
+    monkeypatch.setattr(adapter.Conversation, "check", lambda *_: 1 / 0)
     app = App(guard)
     assert "Holdwire could not check this" in app.say(ASK, READ)
+    assert app.ran == []
+
+
+def test_an_error_in_reading_the_tools_definitions_stops_the_run(guard, monkeypatch):
+    monkeypatch.setattr(adapter.Adapter, "describe", lambda *_: 1 / 0)
+    app = App(guard)
+    with pytest.raises(HookAborted, match="Holdwire failed with ZeroDivisionError"):
+        app.say(ASK, READ)
     assert app.ran == []
