@@ -15,6 +15,7 @@ from holdwire.errors import HoldwireError
 KEY_BYTES = 32
 _SCRATCH = "holdwire-", ".scratch"  # how the name of a scratch folder starts and ends
 REPLICA = "replica"  # the file that marks a home whose state is in a shared database
+SERVER_LOCK = "server.lock"
 MODEL_FILE = "keys/model.json"  # among the keys, as it holds one
 # Every guard writes these. The first that exists shows whose the home is.
 _STATE = (

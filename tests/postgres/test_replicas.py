@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from holdwire import Guard, HoldwireError, home, ledger
+from holdwire.doors.hooks import checks
 from holdwire.model import Decided
 from holdwire.runtime import identity
 from holdwire.state import Control, caller, journal, planting
@@ -130,6 +131,17 @@ def test_a_replicas_home_is_refused_without_the_variables(replica, monkeypatch):
     monkeypatch.delenv("HOLDWIRE_DATABASE_URL")
     with pytest.raises(HoldwireError, match="HOLDWIRE_DATABASE_URL is not set"):
         replica("a")
+
+
+def test_doctor_tries_the_database_and_needs_no_client(database, home, tmp_path, monkeypatch):
+    def found():
+        return {each.subject: each.status for each in checks.state(home, tmp_path)}
+
+    assert "failed" not in {each.status for each in checks.installed_hooks(home, tmp_path)}
+    assert found() == dict.fromkeys(["database", "policy", "ledger", "review"], "ok")
+    for name, value in ("HOLDWIRE_KEY", "x" * 32), ("HOLDWIRE_DATABASE_URL", ""):
+        monkeypatch.setenv(name, value)
+        assert found() == {"database": "failed"}
 
 
 def test_a_home_with_a_cap_in_use_must_move_in(replica, monkeypatch):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from holdwire.fleet import patterns, respond
 from holdwire.fleet.detect import Detection
-from holdwire.fleet.incidents import DETECTOR, Incident, Incidents
+from holdwire.fleet.incidents import DETECTOR, Incident, Incidents, Response
 from holdwire.model import PERSONAL_DOORS, Answered, Decided
 from holdwire.review.judge import Judge
 from holdwire.review.questions import bounded
@@ -43,32 +43,18 @@ def note(control: Control, review: Review) -> Incident:
     incidents = Incidents(control)
     with control.database.transaction():
         incident = incidents.get(review.subject)
-        got_through = any(step.decisive and step.outcome == "ran" for step in incident.chain)
+        last, done = incident.chain[-1], ""
         if review.outcome == "quarantined" and incident.state != "open":  # closed while the model thought
             review = replace(review, outcome="advised")
-        elif (
-            review.outcome == "quarantined"
-            and not got_through
-            and incident.chain[-1].door not in PERSONAL_DOORS
-        ):
-            review = replace(review, outcome="killed")
-        Reviews(control).keep(review)
-        says, why = review.says, f"incident {incident.id}: {review.says}"
-        # It acts in the detector's name, so that the incident's end undoes it.
-        if review.outcome == "killed":
-            session = review.agent, incident.chain[-1].session
-            if not control.containment().kills(*session):
-                control.kill(session[1], DETECTOR, why, agent=review.agent)
-            incident = replace(incident, response="kill", killed=[*incident.killed, session])
-            says += "; its session is killed"
         elif review.outcome == "quarantined":
-            mark = control.agents.get(review.agent)
-            if not (mark and mark.standing == "quarantined"):
-                control.set_standing(review.agent, "quarantined", DETECTOR, why, incident=incident.id)
-            contained = list(dict.fromkeys([*incident.contained, review.agent]))
-            incident = replace(incident, response="quarantine", contained=contained)
-            says += "; quarantined"
-        return incidents.save(incident, "incident.judge", review.author if review.verdict else DETECTOR, says)
+            got_through = any(step.decisive and step.outcome == "ran" for step in incident.chain)
+            response: Response = "quarantine" if got_through or last.door in PERSONAL_DOORS else "kill"
+            review = replace(review, outcome="killed") if response == "kill" else review
+            incident, _ = respond.carry_out(control, incident, response, last, review.says)
+            incident, done = replace(incident, response=response), respond.DONE[response]
+        Reviews(control).keep(review)
+        by = review.author if review.verdict else DETECTOR
+        return incidents.save(incident, "incident.judge", by, review.says + done)
 
 
 def condemned(control: Control, call: Decided, answer: Answered) -> Incident | None:

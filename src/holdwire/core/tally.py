@@ -41,7 +41,7 @@ class Tally:
         self._added: dict[str, float] = {}
         self._time = time.time()
 
-    def exclusive(self) -> contextlib.AbstractContextManager[None]:
+    def exclusive(self) -> contextlib.AbstractContextManager[object]:
         """Keeps other sessions from the same room under a cap, from `load` until `save`."""
         shared = any(cap.window for cap in self._caps.values())
         return self._control.database.transaction(durable=False) if shared else contextlib.nullcontext()

@@ -126,7 +126,7 @@ class Mirror:
         return text
 
     def answer(self, replies: list[HoldAnswer]) -> None:
-        waiting = {hold.id for hold in self._control.holds.pending()} if replies else ()
+        waiting = self._control.holds.pending_ids() if replies else ()
         for reply in replies:
             if reply.id in waiting:
                 with contextlib.suppress(AlreadyAnswered, UnknownHold):

@@ -17,6 +17,7 @@ from holdwire.state import STRICTNESS, Control, Mark
 T = TypeVar("T")
 
 MAX_CHAIN = 100
+DONE = {"alert": "", "kill": "; its session is killed", "quarantine": "; quarantined"}
 
 _COMPARED = 50  # of the newest open incidents, for the same attacker
 _GRAVITY = get_args(Response).index
@@ -38,18 +39,8 @@ def respond(control: Control, detection: Detection) -> Incident | None:
                 os.urandom(4).hex(), last.time, last.agent, last.session, detection.pattern, title, "alert",
                 "open", [],
             )  # fmt: skip
-        response, session = _response(control, detection), (last.agent, last.session)
-        news, done = False, ""
-        if response == "kill":
-            if news := not control.containment().kills(*session):
-                control.kill(last.session, DETECTOR, f"incident {incident.id}: {title}", agent=last.agent)
-            incident, done = (
-                replace(incident, killed=_with(incident.killed, [session])),
-                "; its session is killed",
-            )
-        elif response == "quarantine":
-            news, done = _contain(control, incident, last.agent, "quarantined", title), "; quarantined"
-            incident = replace(incident, contained=_with(incident.contained, [last.agent]))
+        response = _response(control, detection)
+        incident, news = carry_out(control, incident, response, last, title)
         graver = _GRAVITY(response) > _GRAVITY(incident.response)
         if not (news or graver) and (last in incident.chain or len(incident.chain) >= MAX_CHAIN):
             return None
@@ -57,7 +48,21 @@ def respond(control: Control, detection: Detection) -> Incident | None:
             incident = replace(incident, response=response, pattern=detection.pattern)
         steps = {step.call: step for step in (*incident.chain, *detection.chain)}
         incident = _chained(replace(incident, agents=_with(incident.agents, [last.agent])), steps.values())
-        return incidents.save(incident, action, DETECTOR, f"{last.agent}: {title}{done}")
+        return incidents.save(incident, action, DETECTOR, f"{last.agent}: {title}{DONE[response]}")
+
+
+def carry_out(
+    control: Control, incident: Incident, response: Response, step: AttackStep, why: str
+) -> tuple[Incident, bool]:
+    """Contain a call's session or its agent, until the incident ends. True if it was not contained before."""
+    if response == "kill":
+        if news := not control.containment().kills(step.agent, step.session):
+            control.kill(step.session, DETECTOR, f"incident {incident.id}: {why}", agent=step.agent)
+        return replace(incident, killed=_with(incident.killed, [(step.agent, step.session)])), news
+    if response == "quarantine":
+        news = _contain(control, incident, step.agent, "quarantined", why)
+        return replace(incident, contained=_with(incident.contained, [step.agent])), news
+    return incident, False
 
 
 def _response(control: Control, detection: Detection) -> Response:

@@ -202,15 +202,20 @@ class Pool:
     @contextlib.contextmanager
     def transaction(self, lock: int) -> Iterator[Connection]:
         """Others that name the same lock wait until the outermost transaction has ended."""
-        connection = self.begin()
-        connection.send(LOCK, lock)
-        connection.generation = None
-        try:
+        if (connection := self.current) and lock in connection.locks:
+            connection.generation = None
             yield connection
-        except BaseException:
-            self.end(connection, keep=False)
-            raise
-        self.end(connection, keep=True)
+            return
+        connection, keep = self.begin(), False
+        connection.generation = None
+        connection.locks.add(lock)
+        try:
+            connection.send(LOCK, lock)
+            yield connection
+            keep = True
+        finally:
+            connection.locks.remove(lock)
+            self.end(connection, keep=keep)
 
     @contextlib.contextmanager
     def apart(self) -> Iterator[None]:

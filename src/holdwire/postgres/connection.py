@@ -84,6 +84,7 @@ class Connection:
         self.closed = False
         self.silence: Unavailable | None = None  # the failure, if it was that no answer came
         self.depth = 0  # of transactions
+        self.locks: set[int] = set()  # those of `Pool.transaction`, which an inner one of the same lock joins
         self.generation: bytes | None = None  # as it was read when this transaction locked a session
 
     def send(self, sql: str, *values: object) -> None:

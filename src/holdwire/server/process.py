@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from holdwire.errors import HoldwireError
+from holdwire.home import SERVER_LOCK
 from holdwire.runtime import locks
 from holdwire.runtime.processes import end
 
-LOCK = "server.lock"
 _GRACE = 15  # seconds that a stopping server gets before it is killed
 _NOTE_BYTES = 512  # always written whole and in place, so that a restart needs no room on the disk
 
@@ -26,7 +26,7 @@ class Running(Struct, frozen=True):
 @contextlib.contextmanager
 def claim(home: Path, url: str) -> Iterator[None]:
     """Be this home's server. The kernel frees the lock however the process ends."""
-    with open(os.open(home / LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as lock:
+    with open(os.open(home / SERVER_LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as lock:
         while not locks.take(lock.fileno()):
             if other := running(home):
                 raise HoldwireError(
@@ -37,7 +37,7 @@ def claim(home: Path, url: str) -> Iterator[None]:
 
 
 def running(home: Path) -> Running | None:
-    with contextlib.suppress(FileNotFoundError), open(home / LOCK, "rb", 0) as lock:
+    with contextlib.suppress(FileNotFoundError), open(home / SERVER_LOCK, "rb", 0) as lock:
         while not locks.take(lock.fileno(), shared=True):
             with contextlib.suppress(ValueError):
                 return msgspec.json.decode(os.pread(lock.fileno(), _NOTE_BYTES, 0), type=Running)

@@ -262,9 +262,6 @@ class Database:
         rows = self.query("SELECT call FROM hold_calls WHERE id = ?", (id,))
         return rows[0][0] if rows else None
 
-    def hold_agents(self) -> list[str]:
-        return [agent for (agent,) in self.query("SELECT DISTINCT agent FROM holds WHERE agent NOT NULL")]
-
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
         keys = ["rowid"] if which.closes_by is None else ["closes", "rowid"]
         plus = "+" if which.id or which.digest or which.states else ""  # their indexes find fewer rows
@@ -282,8 +279,8 @@ class Database:
         )
         return [value for (value,) in rows]
 
-    def hold_ids(self, which: HoldFilter) -> list[str]:
-        return self._on_holds("SELECT id", which)
+    def hold_names(self, column: str, which: HoldFilter) -> set[str]:
+        return set(filter(None, self._on_holds(f"SELECT DISTINCT {column}", which)))
 
     def count_holds(self, which: HoldFilter) -> int:
         return int(self._on_holds("SELECT count(*)", which)[0])

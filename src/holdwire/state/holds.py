@@ -139,7 +139,7 @@ class Holds:
         agent, session, visible = which.get("agent"), which.get("session"), which.get("visible")
         agents = None if agent is None else [alias(agent)]
         if visible:
-            agents = list(filter(visible, agents or self._storage.hold_agents()))
+            agents = list(filter(visible, agents or self._storage.hold_names("agent", HoldFilter())))
         labels = list(_labels(which.get("context") or {}))
         words = [msgspec.json.encode(plain.text(word))[1:-1].decode() for word in which.get("words", ())]
         wanted = HoldFilter(agents=agents, session=session and alias(session), labels=labels, words=words)
@@ -154,7 +154,7 @@ class Holds:
         return self.page("pending", limit, **which)
 
     def pending_ids(self) -> set[str]:
-        return set(self._storage.hold_ids(self._filter("pending", {})))
+        return self._storage.hold_names("id", self._filter("pending", {}))
 
     def recent(self, limit: int | None = 100, **which: Unpack[Which]) -> list[Hold]:
         return self.page("all", limit, **which)

@@ -10,7 +10,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +65,8 @@ class Postgres:
             self.generation()
         return self.pool.key
 
-    @contextlib.contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[None]:
-        with self.pool.transaction(postgres.CONTROL):
-            yield
+    def transaction(self, *, durable: bool = True) -> contextlib.AbstractContextManager[Connection]:
+        return self.pool.transaction(postgres.CONTROL)
 
     def generation(self) -> bytes:
         return self.pool.generation()
@@ -85,7 +83,7 @@ class Postgres:
         return {_text(key): value for key, value in self.pool.ask(sql, collection)}
 
     def put(self, collection: str, key: str, value: bytes | None, watched: bool) -> None:
-        with self.pool.transaction(postgres.CONTROL) as connection:
+        with self.transaction() as connection:
             if watched:
                 connection.send("UPDATE holdwire_meta SET generation = $1", os.urandom(8))
             if value is None:
@@ -100,15 +98,12 @@ class Postgres:
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO UPDATE
             SET state = $5, expires = $6, closes = $7, value = $8,
                 labels = coalesce(old.labels, $9), call = coalesce(old.call, $10)"""
-        with self.pool.transaction(postgres.CONTROL) as connection:
+        with self.transaction() as connection:
             connection.send(sql, *row, list(labels) or None, call)
 
     def hold_call(self, id: str) -> bytes | None:
         rows = self.pool.ask("SELECT call FROM holdwire_holds WHERE id = $1", id)
         return rows[0][0] if rows else None
-
-    def hold_agents(self) -> list[str]:
-        return [_text(agent) for (agent,) in self.pool.ask("SELECT DISTINCT agent FROM holdwire_holds")]
 
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
         keys = ["position"] if which.closes_by is None else ["closes", "position"]
@@ -122,8 +117,8 @@ class Postgres:
         sql = f"SELECT value FROM holdwire_holds WHERE {where} {page}"
         return [value for (value,) in self.pool.ask(sql, *values, limit, which.skip)]
 
-    def hold_ids(self, which: HoldFilter) -> list[str]:
-        return [_text(id) for id in self._on_holds("SELECT id", which)]
+    def hold_names(self, column: str, which: HoldFilter) -> set[str]:
+        return set(map(_text, self._on_holds(f"SELECT DISTINCT {column}", which)))
 
     def count_holds(self, which: HoldFilter) -> int:
         return int(self._on_holds("SELECT count(*)", which)[0])

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -88,7 +88,7 @@ class Storage(Protocol):
     def key(self) -> bytes:
         """For the fingerprints and the encryption of all that is stored."""
 
-    def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
+    def transaction(self, *, durable: bool = True) -> AbstractContextManager[object]:
         """All or nothing, one writer at a time. An inner transaction joins the outer one.
 
         One that is not `durable` does not wait for the disk: it survives a crash, but not a power cut.
@@ -113,13 +113,10 @@ class Storage(Protocol):
 
     def hold_call(self, id: str) -> bytes | None: ...
 
-    def hold_agents(self) -> list[str]:
-        """Every agent that has a hold."""
-
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
         """In the order that they were filed, or its reverse."""
 
-    def hold_ids(self, which: HoldFilter) -> list[str]: ...
+    def hold_names(self, column: Literal["id", "agent"], which: HoldFilter) -> set[str]: ...
 
     def count_holds(self, which: HoldFilter) -> int: ...
 

@@ -19,6 +19,7 @@ from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.clients.events import HookAnswer, HookOutput
 from holdwire.doors.hooks import managed, probe, settings, switches, trust
 from holdwire.errors import HoldwireError
+from holdwire.home import REPLICA, SERVER_LOCK, database_url
 from holdwire.policy import PolicyFiles
 from holdwire.policy.trust import LAPSED
 from holdwire.state import Control
@@ -63,9 +64,9 @@ def installed_hooks(home: Path, project: Path) -> Iterator[Diagnosis]:
                 "warning", client.name, "it is present and not guarded", f"holdwire install {client.name}"
             )
     if not found:
-        yield Diagnosis(
-            "failed", "hooks", "no client is guarded", "run `holdwire install`, or `holdwire selftest`"
-        )
+        serves = database_url(home) or (home / SERVER_LOCK).exists()  # and so may need no client
+        help = "run `holdwire install`, or `holdwire selftest`"
+        yield Diagnosis("warning" if serves else "failed", "hooks", "no client is guarded", help)
 
 
 def _beside_managed(client: Client, home: Path, project: Path) -> Iterator[Diagnosis]:
@@ -159,6 +160,14 @@ def _try_hook(client: Client, hook: str, line: str, session: str) -> str:
 
 
 def state(home: Path, project: Path) -> Iterator[Diagnosis]:
+    if database_url(home) or (home / REPLICA).exists():
+        try:
+            with Control(home) as control:
+                control.versions.follow()
+        except HoldwireError as error:  # the other checks would fail for the same cause
+            yield Diagnosis("failed", "database", error.message, error.help)
+            return
+        yield Diagnosis("ok", "database", "the shared database answers, and HOLDWIRE_KEY opens it")
     for subject, check in (("policy", _policy), ("ledger", _ledger), ("review", _review)):
         try:
             yield check(home, project)
