@@ -99,11 +99,13 @@ def under_load(team, home):
     numbers = itertools.count()
 
     def work(replica):
-        while not stop.wait(0.005):
+        while not stop.wait(0.02):
             number = next(numbers)
             turn, tool = f"{label}-{number // 40}", "get_rate" if number % 5 else "launch"
             if answer := replica.check(tool, {"round": turn}, session=f"{label}-{number % 2}"):
                 answers.append((turn, answer))
+            else:  # or the refusals would take the processor from what has to start again
+                stop.wait(0.2)
 
     with ThreadPoolExecutor(6) as pool:
         workers = [pool.submit(work, each) for each in team.replicas * 2]

@@ -19,6 +19,7 @@ from holdwire.flow import bound
 from holdwire.flow.memory import Memory
 from holdwire.model import Analysis, Facts, Place, Result, Ruling, State
 from holdwire.policy import Policy, advance
+from holdwire.state.memory import OpenCall
 
 if TYPE_CHECKING:
     from holdwire.flow.traffic import Traffic
@@ -142,8 +143,7 @@ class Scope:
         if not self.shared or (known and (not known.ran or known.decision.id in self.memory.calls)):
             return known
         # A resumed call is not judged again, so only the replica that decided it may let it run.
-        running = None if resumed else spread.only(spread.named(self.memory, call_id))
-        return running and self._taken_over(running)
+        return None if resumed else self._taken_over(spread.named(self.memory, call_id))
 
     def awaiting(self, id: str, known: Pending | None, *, more: bool) -> Pending | None:
         """The call that a result is for, whichever replica decided it. `known` is what this one recalls."""
@@ -156,14 +156,15 @@ class Scope:
         if last.spent or not more:
             self.memory.note_call(own, last._replace(spent=None) if more else None)
         if not (known and calls.keys() == {known.decision.id}):
-            running = spread.only(calls)
-            known = running and self._taken_over(running)
+            known = self._taken_over(calls)
         if known and last.spent:
             known.tally = self._tally(known.policy, known.analysis.facts)
             known.tally.resume(*last.spent)
         return known
 
-    def _taken_over(self, running: spread.Running) -> Pending:
+    def _taken_over(self, calls: dict[str, OpenCall]) -> Pending | None:
+        if not (calls and (running := spread.only(calls))):
+            return None
         there = running.analysis.place
         analysis = replace(running.analysis, place=self.place(there.cwd if there.reported else None))
         policy = self.policy(analysis.place)

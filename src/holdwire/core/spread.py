@@ -31,7 +31,8 @@ def leave(memory: Memory, pending: Pending) -> None:
         version = pending.policy.version if decision.allowed and pending.is_repeatable else ""
         decision = replace(decision, verdict="allow")  # an approval may be just about to say so
         call = msgspec.json.encode(Running(replace(analysis, definition=None), decision, version))
-    memory.note_call(decision.id, OpenCall(pending.call_id, call, pending.tally and pending.tally.spent))
+    spent = pending.tally.spent if pending.tally else None
+    memory.note_call(decision.id, OpenCall(pending.call_id, call, spent))
 
 
 def named(memory: Memory, id: str) -> dict[str, OpenCall]:
