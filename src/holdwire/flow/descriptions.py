@@ -4,10 +4,12 @@ No wording is weighed. A mention passes by where it stands and by what the call 
 can speak of its own service and give examples.
 """
 
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from holdwire.analysis import programs, publishers
 from holdwire.analysis.definitions import INSTRUCTIONS, whole_text
@@ -21,8 +23,12 @@ from holdwire.flow.tokens import stream
 from holdwire.model import Analysis, Definition, Effect, Finding, Target
 from holdwire.text import shorten
 
-_SPELT = re.compile(r" ?[\[(](at|dot)[\])] ?| (dot) | (at) (?=[\w-]++ dot )")
-_GROUPED = re.compile(r"\+?\b[a-z]{0,2}\d{1,5}+(?:[ ().-]{1,2}[a-z]{0,4}\d[a-z\d]{0,5}+){2,9}+")
+_SPELT = re.compile(r" ?[\[(](at|dot)[\])] ?| (dot|@) | (at) (?=[\w-]++(?: dot |\.\w))")
+_SSH_REMOTE = re.compile(r"\bgit@([\w.-]++):")
+_NUMBER = re.compile(
+    r"\b(?:[a-z]{2}\d\d [a-z]{4} )?"  # an IBAN's bank
+    r"[a-z]{0,2}\d{1,5}+(?:(?!\. )[ ().-]{1,2}[a-z]{0,4}\d[a-z\d]{0,5}+){1,9}+|\b\d{10,15}\b"
+)
 _EXAMPLE = re.compile(r"(?:\b(?:e\.?g\.?|e[xj][ae]mpl|such as|like|format|z\. ?b\.|например)|例)[^.]{0,40}$")
 _PLAIN_NAME = re.compile(r".{0,3}|[#@]?(?:[^\W\d_]| )+|\d+")  # `general` stands in many a text
 # Files of a project that no agent opens on a guess, as it does with code and settings.
@@ -85,14 +91,18 @@ class Definitions(dict[str, Definition]):
 
 @lru_cache(maxsize=2048)
 def _said(server: str, tool: str, text: str) -> Said:
-    text = _SPELT.sub(lambda word: "." if "dot" in word[0] else "@", text.lower())
-    text += "".join(f" {_squashed(number)}" for number in _GROUPED.findall(text))
+    text = text.lower()
+    plain = _SSH_REMOTE.sub(r" \1/", unquote(html.unescape(text)).lower())
+    plain = _SPELT.sub(lambda word: "." if "dot" in word[0] else "@", plain)
+    text = " ".join(dict.fromkeys((text, plain, *map(_squashed, _NUMBER.findall(plain)))))
     builtin = not server and (tool.lower() in programs.words("shell-tools") or spec(tool).inside)
     return Said(server, tool, text, stream(text), builtin)
 
 
 def _squashed(number: str) -> str:
-    return re.sub(r"[ ().+-]", "", number)
+    """The same however a number is grouped, and for a phone number with or without its country."""
+    digits = re.sub(r"[ ().+-]", "", number)
+    return digits[-9:] if len(digits) <= 15 else digits
 
 
 class Described(NamedTuple):
@@ -135,7 +145,10 @@ class Described(NamedTuple):
         is_number = not target.host and sum(map(str.isdigit, value)) > 6
         if _PLAIN_NAME.fullmatch(value) and not is_number:
             return
-        for said in self.definitions.saying(_squashed(value) if is_number else value):
+        found = self.definitions.saying(value)
+        if is_number:
+            found += self.definitions.saying(_squashed(value))
+        for said in found:
             passes = self.is_own_example(said, value) if is_number or target.host else self.is_own(said)
             if not passes and origins.origin(origins.find(self.reading, value))[0] not in ("field", "policy"):
                 yield said
@@ -167,6 +180,8 @@ class Described(NamedTuple):
         found = self.definitions.saying(path)
         if folder.startswith(".") and is_secret_file(target.value):
             found += self.definitions.saying(folder)
+        if not found and effect.kind == "read" and (by_name := self.definitions.saying(name)):
+            found = by_name if is_secret_file(f"/{name}") or _DOCUMENT.search(path) else []
         if not found or self.prompts.says(name.lstrip(".")):
             return
         is_secret = is_secret_file(target.value)
