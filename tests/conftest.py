@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -11,15 +12,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """Makes a folder. `mktemp` would list all the earlier ones each time, which takes longer than a test."""
+    parent, numbers = tmp_path_factory.mktemp("h", numbered=False), itertools.count()
+
+    def make(name):
+        (folder := parent / f"{name}{next(numbers)}").mkdir(mode=0o700)
+        return folder
+
+    return make
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(new_folder, monkeypatch):
     """A scratch Holdwire home and a scratch HOME, so that no test touches the real ones."""
     moved = "HOLDWIRE_", "XDG_", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"
     for name in [name for name in os.environ if name.startswith(moved)]:
         monkeypatch.delenv(name)
-    state = tmp_path_factory.mktemp("state")
+    state = new_folder("state")
     monkeypatch.setenv("HOLDWIRE_HOME", str(state))
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+    monkeypatch.setenv("HOME", str(new_folder("user")))
     return state
 
 
