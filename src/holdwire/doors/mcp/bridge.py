@@ -117,7 +117,8 @@ class Bridge:
                 return last
             body = await reply.read(MAX_BYTES)
         if reply.status >= 400 and not ("id" in message and messages.id_in(body) == message["id"]):
-            raise HoldwireError(f"the server answered with status {reply.status}")
+            advice = "; run `holdwire mcp login`, or set HOLDWIRE_HEADERS" if reply.status == 401 else ""
+            raise HoldwireError(f"the server answered with status {reply.status}{advice}")
         self._take(message, body if "id" in message else b"")
         return ""
 

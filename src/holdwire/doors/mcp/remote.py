@@ -67,12 +67,20 @@ class Remote(Upstream):
             async with self.request(method, sent, body, redirects=3) as reply:
                 if 300 <= reply.status < 400:  # a client would follow it, and so leave the gateway
                     raise HoldwireError(f"`{self.host}` redirects; give --url the address that it names")
-                if not (left and _asks_for_sign_in(reply)):
+                if not (left and self._asks_for_sign_in(reply)):
                     yield reply
                     return
             if not is_owner():
                 raise HoldwireError(f"`{self.host}` needs a sign-in, which serves only your own programs")
             token = await self._token(token, reply, may_ask=method == "POST")
+
+    def _asks_for_sign_in(self, reply: UpstreamReply) -> bool:
+        if reply.status not in (401, 403):
+            return False
+        challenges = b",".join(value for name, value in reply.headers if name == b"www-authenticate").lower()
+        if reply.status == 403:
+            return b"insufficient_scope" in challenges
+        return b"bearer" in challenges or self._store.exists()  # a server need not say how to sign in
 
     async def sign_in(self, challenge: Any = None, registration: Registration | None = None) -> None:
         async def open_url(url: str) -> None:
@@ -101,8 +109,11 @@ class Remote(Upstream):
     ) -> str:
         """The stored token, refreshed if need be. Without one it is empty, until the server refuses."""
         with self._sdk() as sdk:
+            import httpx2
+
             self._signs_in = True
-            challenge = refusal and self._challenge(sdk, refusal)
+            response = refusal and httpx2.Response(refusal.status, headers=refusal.headers)
+            challenge = response and sdk.Challenge.from_response(response, self.url)
             with contextlib.suppress(sdk.AuthorizationRequiredError):
                 return str(await self._auth.get_access_token(rejected_token=sent, challenge=challenge))
             if not may_ask:
@@ -115,11 +126,6 @@ class Remote(Upstream):
         raise HoldwireError(
             f"sign in to `{self.host}` in the browser or with `holdwire mcp login`, and try again"
         )
-
-    def _challenge(self, sdk: ModuleType, refusal: UpstreamReply) -> Any:
-        import httpx2
-
-        return sdk.Challenge.from_response(httpx2.Response(refusal.status, headers=refusal.headers), self.url)
 
     async def _settings(self, _: object) -> Any:
         """The SDK asks at each request, so a running gateway follows a later `login`."""
@@ -167,12 +173,3 @@ class Remote(Upstream):
             ) from None
         except oauth.OAuthError as error:
             raise HoldwireError(visible(f"the sign-in to `{self.host}` failed: {error}")) from None
-
-
-def _asks_for_sign_in(reply: UpstreamReply) -> bool:
-    if reply.status not in (401, 403):
-        return False
-    challenges = b",".join(value for name, value in reply.headers if name == b"www-authenticate").lower()
-    if reply.status == 403:
-        return b"insufficient_scope" in challenges
-    return not challenges or b"bearer" in challenges  # a server may name its issuer only in its metadata
