@@ -52,7 +52,8 @@ def is_id(value: object) -> TypeGuard[Id]:
 
 
 def _id_of(message: Message) -> Id | None:
-    return id if is_id(id := message.get("id")) else None
+    id = message.get("id")
+    return id if is_id(id) else None
 
 
 def request_id(message: Message) -> Id | None:
