@@ -140,6 +140,8 @@ def tables(text: str) -> set[str] | None:
     for tree in filter(None, trees):
         if not isinstance(tree, exp.Query | exp.Insert | exp.Update | exp.Delete) or tree.find(exp.Anonymous):
             return None  # an unknown function may run a query of its own
+        if any(each.args.get("field") for each in tree.find_all(exp.In)):
+            return None  # to SQLite, `x IN name` reads the table of that name
         own = {
             id(table)
             for scope in traverse_scope(tree)
@@ -155,9 +157,8 @@ def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None
     """Add to a reading. With `run`, the text is the rest of a command that runs its strings."""
     understood = split = False
     for dialect in _DIALECTS if len(text) <= _LONGEST else ():
-        if (statements := _statements(text, dialect)) is None:
-            continue
-        split = True
+        statements, is_whole = _statements(text, dialect)
+        split |= is_whole
         for tokens in statements:
             if _find_changes(_spelt(tokens), dialect, reading):
                 _add_new(reading.values, _values(tokens))
@@ -166,9 +167,11 @@ def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None
                     inner, reading, depth + 1, run=_is_command(tokens) and not _EXPLAIN.match(tokens[0].text)
                 )
         understood = understood or (
-            reading.kind == "read" and all(_only_reads(tokens, text, dialect) for tokens in statements)
+            is_whole
+            and reading.kind == "read"
+            and all(_only_reads(tokens, text, dialect) for tokens in statements)
         )
-        if (understood or reading.kind != "read") and not _DISPUTED.search(text):
+        if is_whole and (understood or reading.kind != "read") and not _DISPUTED.search(text):
             break
     if not split:  # so nothing is known to be a string
         for statement in _COMMENT.sub(" ", text).split(";"):
@@ -177,20 +180,22 @@ def _read(text: str, reading: Reading, depth: int, *, run: bool = False) -> None
         reading.reach("execute", "execute")
 
 
-def _statements(text: str, dialect: str) -> "list[list[Token]] | None":
+def _statements(text: str, dialect: str) -> "tuple[list[list[Token]], bool]":
+    """The statements, and whether they are all. Those before an unclosed string may still be run."""
     import sqlglot
 
+    tokenizer = sqlglot.Dialect.get_or_raise(dialect).tokenizer()
     try:
-        tokens = sqlglot.tokenize(text, dialect)
+        tokens, is_whole = tokenizer.tokenize(text), True
     except sqlglot.errors.SqlglotError:
-        return None
+        tokens, is_whole = tokenizer.tokens, False
     statements: list[list[Token]] = [[]]
     for token in tokens:
         if token.token_type is sqlglot.TokenType.SEMICOLON:
             statements.append([])
         else:
             statements[-1].append(token)
-    return [statement for statement in statements if statement]
+    return list(filter(None, statements if is_whole else statements[:-1])), is_whole
 
 
 def _is_string(token: "Token") -> bool:
