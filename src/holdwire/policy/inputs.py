@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -17,6 +18,7 @@ from holdwire.policy.shape import fit
 
 MAX_TOOL_BYTES = 32 * 1024 * 1024
 _HELP = "give tools as JSON, such as the result of MCP's `tools/list`, or one on each line"
+_VALUE = re.compile(r"\S")
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 
 
@@ -72,22 +74,22 @@ def read_tools(path: Path) -> list[dict[str, Any]]:
         raise PolicyError(f"cannot read `{path}`: it is not UTF-8", _HELP) from None
     except (OSError, EOFError, zlib.error) as error:
         raise PolicyError(f"cannot read `{path}`: {getattr(error, 'strerror', '') or error}", _HELP) from None
-    try:
-        return _tools(f"{path}:1", text)
-    except _NotJson:
-        lines = enumerate(text.split("\n"), 1)
-        return [tool for number, line in lines if line.strip() for tool in _tools(f"{path}:{number}", line)]
+    if not text.strip():
+        raise PolicyError(f"`{path}` is empty, so there are no tools to check", _HELP)
+    tools, at, line, decoder = [], 0, 1, json.JSONDecoder()
+    while value := _VALUE.search(text, at):
+        line += text.count("\n", at, value.start())
+        try:
+            found, at = decoder.raw_decode(text, value.start())
+        except (ValueError, RecursionError) as error:
+            place, cause = f"{path}:{getattr(error, 'lineno', line)}", getattr(error, "msg", error)
+            raise PolicyError(f"{place}: it is not JSON: {cause}", _HELP) from None
+        tools += _tools(f"{path}:{line}", found)
+        line += text.count("\n", value.start(), at)
+    return tools
 
 
-class _NotJson(PolicyError):
-    pass
-
-
-def _tools(place: str, text: str) -> list[dict[str, Any]]:
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise _NotJson(f"{place}: it is not JSON: {getattr(error, 'msg', error)}", _HELP) from None
+def _tools(place: str, found: Any) -> list[dict[str, Any]]:
     found = _inside(_inside(found, "result"), "tools")
     tools = [_inside(entry, "function") for entry in (found if isinstance(found, list) else [found])]
     if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):

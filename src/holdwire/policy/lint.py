@@ -41,6 +41,8 @@ def lint(
     notation.report(source, document)
     for key, entry in checks.entries(document):
         _dead_matchers(source, key, entry)
+    for program, spec in document.programs.items():
+        _misspelt_findings(source, ("programs", program, "acts"), spec.acts)
     for number in range(len(document.rules)):
         _idle_rule(source, layer, number)
     _idle_overrides(source, layer)
@@ -80,12 +82,16 @@ def _dead_matchers(source: YamlFile, key: Key, entry: Matchers) -> None:
         dead("zone", f"no {'path' if entry.path else 'host'} lies in that zone", "remove `zone`")
     if entry.when and (condition := Condition(entry.when)).constant and not condition.test(Facts("", "")):
         dead("when", "the condition is never true", "compare something of the call, such as `args.amount`")
-    # Analysers can add kinds of their own, so only a near miss of a known kind is reported.
-    known = {kind for rule in built_in() for kind in many(rule.finding)} if entry.finding else set()
-    for kind in many(entry.finding):
+    _misspelt_findings(source, (*key, "finding"), many(entry.finding))
+
+
+def _misspelt_findings(source: YamlFile, key: Key, kinds: Iterable[str]) -> None:
+    """Analysers can add kinds of their own, so only a near miss of a known kind is reported."""
+    for kind in kinds:
+        known = {"change", *(each for rule in built_in() for each in many(rule.finding))}
         if kind.lower() not in known and (close := get_close_matches(kind.lower(), known, 1, 0.88)):
             help = f"did you mean `{close[0]}`?"
-            source.report((*key, "finding"), f"unknown finding {quoted(kind)}", help, warning=True, word=kind)
+            source.report(key, f"unknown finding {quoted(kind)}", help, warning=True, word=kind)
 
 
 def _example(rule: CompiledRule) -> Facts:

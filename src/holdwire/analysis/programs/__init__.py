@@ -18,6 +18,7 @@ Rows = str | tuple[str, ...]
 ANY = "<any>"  # the spec of a program that has none
 
 _HEADING = re.compile(r'\n\["(.+)"\]\n')
+_TERM = re.compile(r"!*+(?:@[^\s:=]+[:=](?P<wanted>\S+)|\^|(?![@&])\^?+(?P<words>\S+(?: (?!&$)\S+)*))")
 _SHARED_WORDS = re.compile(r"\{([a-z][a-z-]+)\}")
 
 
@@ -84,17 +85,30 @@ def faults(program: Program) -> Iterator[str]:
             yield f"there is no spec `{name}` to be like"
     if program.reader and not any(f'reader = "{program.reader}"' in text for text in shipped().values()):
         yield f"there is no reader `{program.reader}`"
+    whole = [program.runs, program.meant, *(proof for _, proof in program.learns.values())]
+    whole += [proof.replace("{}", "name") for _, proof in program.makes.values()]
+    words = []
     for source in (source for label in program.place for source in sources(program, label)):
-        if source[:1] not in "-$^=" and source not in (".", ".env") and "#" not in source:
+        name, _, wanted = ("", "", "") if source.startswith(("=", "^")) else source.partition("#")
+        if not (source.startswith(("-", "$", "^", "=")) or source in (".", ".env") or (name and wanted)):
             yield f"`{source}` is no option, variable, operand or file that could name a place"
+        whole.append(source[1:] if source.startswith("=") else wanted)
+        words += (name or source)[1:].split() if source.startswith(("$", "^")) else ()
     rowed = [*program.acts.values(), *program.sets.values(), *program.prints.values(), program.when]
     rowed += [program.local, program.disposable, program.production]
-    spelt = [word for rows in rowed for row in each(rows) for word in row.split()]
-    for word in [program.runs, program.meant, *spelt]:
-        try:
-            re.compile(expanded(word.lstrip("!^@")))
-        except (re.error, KeyError):
-            yield f"`{word}` is no regular expression"
+    rowed += [row for row, _ in (*program.learns.values(), *program.makes.values())]
+    for term in (term for rows in rowed for row in each(rows) if row for term in row.split(" & ")):
+        if parts := _TERM.fullmatch(term):
+            words += (parts["wanted"] or parts["words"] or "").split()
+        else:
+            yield f"`{term}` is no term: join words by one plain space, and terms by ` & `"
+    for text in (*whole, *words):
+        try:  # words are joined into one expression, so each has to stand beside others
+            groups = re.compile(expanded(f"{text}|{text}") if text in words else text).groups
+            if text == program.runs and groups > 1:
+                yield f"`{text}` has more than one group"
+        except (re.error, KeyError, OverflowError, RecursionError):
+            yield f"`{text}` is no regular expression"
 
 
 def sources(program: Program, label: str) -> tuple[str, ...]:

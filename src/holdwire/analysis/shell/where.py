@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from holdwire.analysis import programs
 from holdwire.analysis.programs import pattern
@@ -52,8 +52,8 @@ class Aim(Words):
 
     def own(self, label: str, value: str) -> str:
         """The name under which the session notes what it made, in the parts of the place listed earlier."""
-        labels = list(self.spec.place)
-        around = [each for earlier in labels[: labels.index(label)] for each in self.values(earlier)]
+        earlier = takewhile(lambda other: other != label, self.spec.place)
+        around = [each for other in earlier for each in self.values(other)]
         return " ".join(["own", label, *around, value])
 
     def stage(self) -> tuple[str, str]:
