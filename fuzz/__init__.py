@@ -4,4 +4,14 @@ Each has `seeds()`, and `harness(home)`, which yields a function that asserts a 
 They do not import atheris, so the tests run them on their seeds and on what they have found.
 """
 
-NAMES = ("shell", "streams", "hooks", "mcp", "policy", "ledger", "gate")
+# Each harness, with the modules whose branches guide it. Tracing more would only slow it.
+NAMES = dict.fromkeys(("shell", "hooks", "mcp", "policy", "ledger"), ("holdwire",)) | {
+    "streams": ("holdwire.doors.proxy.rewrite", "holdwire.wire", "holdwire.clients"),
+    "gate": ("holdwire.doors.sandbox.gate", "holdwire.analysis.traffic", "holdwire.flow.traffic"),
+    "push": ("holdwire.analysis.traffic",),
+    "replay": ("holdwire.doors.replay", "holdwire.clients", "holdwire.learn"),
+    "fields": ("holdwire.flow.fields",),
+    "sql": ("holdwire.analysis.sql",),
+    "scripts": ("holdwire.analysis.javascript", "holdwire.analysis.code_mode"),
+    "specs": ("holdwire.policy", "holdwire.analysis.programs", "holdwire.flow.bound"),
+}

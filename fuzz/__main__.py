@@ -17,6 +17,7 @@ import atheris
 
 from fuzz import NAMES
 
+SOURCE = Path(__file__).parent.parent / "src"
 FOUND = Path(__file__).parent.parent / ".tools" / "fuzz"
 ODD = (
     "null", "true", "0", "-1", "1.5", "1e999", "9" * 30, '""', '"\\ud800"', '"\\u0000"',
@@ -42,7 +43,9 @@ def mutate(data: bytes, size: int, seed: int) -> bytes:
 def run(name: str, seconds: int, scratch: Path) -> None:
     """libFuzzer ends the process, so the caller owns `scratch`."""
     os.environ.update(HOME=str(scratch), HOLDWIRE_HOME=str(scratch / "state"))
-    with atheris.instrument_imports(include=["holdwire"], enable_loader_override=False):
+    modules = (".".join(path.relative_to(SOURCE).with_suffix("").parts) for path in SOURCE.rglob("*.py"))
+    others = [each.removesuffix(".__init__") for each in modules if not each.startswith(NAMES[name])]
+    with atheris.instrument_imports(include=["holdwire"], exclude=others, enable_loader_override=False):
         module = import_module(f"fuzz.{name}")
     (corpus := scratch / "corpus").mkdir()
     for number, seed in enumerate(module.seeds()):
@@ -60,7 +63,9 @@ def run(name: str, seconds: int, scratch: Path) -> None:
                 saved.write_bytes(data)
                 Path(f"{saved}.txt").write_text(traceback.format_exc(), errors="replace")
 
-    options = f"-max_total_time={seconds} -max_len=8192 -timeout=120 -print_final_stats=1".split()
+    options = (
+        f"-max_total_time={seconds} -max_len=8192 -len_control=50 -timeout=120 -print_final_stats=1".split()
+    )
     with module.harness(scratch / "state") as check:
         arguments = [name, *options, f"-artifact_prefix={FOUND}/{name}-", str(corpus)]
         atheris.Setup(arguments, one, custom_mutator=mutate)

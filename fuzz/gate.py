@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import ssl
 
 from holdwire import Guard
 from tests.doors.sandbox.gate.test_protocol import frame
@@ -10,6 +11,14 @@ from tests.doors.sandbox.gate.world import GITHUB, STRIPE, Run, Site
 OWN = "api.example.com"
 # Or the first stand-in that strays would have every later input denied.
 POLICY = "version: 1\noverrides: [{rule: decoy.tripped, verdict: hold}]\n"
+
+
+def hello(name):
+    sent = ssl.MemoryBIO()
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name)
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    return sent.read()
 
 
 def seeds():
@@ -26,6 +35,7 @@ def seeds():
             yield b"GET http://%b/socket?key=a HTTP/1.1\r\n%b" % (host, rest)
             yield b"CONNECT %b:80 HTTP/1.1\r\n\r\nPOST /git-receive-pack HTTP/1.1\r\n%b" % (host, rest)
         yield b"CONNECT %b:443 HTTP/1.1\r\n\r\n\x16\x03\x01\0\x01\0" % host
+        yield b"CONNECT %b:443 HTTP/1.1\r\n\r\n%b" % (host, hello(OWN))
         yield b"CONNECT %b:22 HTTP/1.1\r\nUpgrade: ssh\r\n\r\n" % host
 
 

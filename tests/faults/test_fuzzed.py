@@ -8,6 +8,17 @@ from fuzz import NAMES
 
 FOUND = {
     "hooks": [b'\0{"session_id": "s", "cwd": "\\u0000", "tool_name": "Bash", "tool_input": {}}'],
+    "replay": [
+        b'{"steps": [{"kind": "call", "tool": "\\ud800"}]}',
+        b'{"agent": "\\ud800", "steps": [{"kind": "call", "tool": "a", "result": {"\\ud800": "\\ud800"}}]}\n'
+        * 3,
+    ],
+    "sql": [
+        b"show#;drop table b;'",
+        b"select '\\'; delete from b; select 1 ' '' ",
+        b"select 1 from a where x in c",
+        b"delete from a where x not in main.c",
+    ],
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from holdwire import plain
 from holdwire.errors import PolicyError
 from holdwire.model import Facts, Ruling, State, Verdict
 from holdwire.plain import CAPTIONS, operative
@@ -102,6 +103,7 @@ def on_one_line(value: Any) -> str:
         return json.dumps(value)
     if _BARE.fullmatch(value):
         return value
+    value = plain.text(value)  # as a call's values are; YAML cannot hold half a surrogate pair
     style = "'" if '"' in value and value.isprintable() else '"'
     return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=1 << 30).strip()
 
