@@ -26,7 +26,7 @@ from holdwire.core.session import Session
 from holdwire.doors.hooks import context, switches
 from holdwire.doors.hooks.bindings import Binding, bind
 from holdwire.doors.hooks.checks import pause_notice
-from holdwire.errors import HoldwireError
+from holdwire.errors import HoldwireError, Unavailable
 from holdwire.model import Decision, Facts
 from holdwire.policy.selection import UNREVIEWED
 from holdwire.runtime.recent import Recent
@@ -63,6 +63,8 @@ class Door:
         self._reviewers = tuple(reviewers)
         self._lock = threading.Lock()
         self._guard = guard
+        self._unnoted: list[HookRequest] = []
+        self._catching_up = threading.Lock()
         self._decided: Recent[int, str] = Recent(_REMEMBERED)  # decisions' ids, for calls that have none
         self._asked: Recent[str, None] = Recent(_REMEMBERED)  # decisions put to a client's own prompt
         self._typed: WeakKeyDictionary[Session, str] = WeakKeyDictionary()  # the user's latest prompt
@@ -85,12 +87,27 @@ class Door:
     def answer(self, request: HookRequest) -> HookOutput:
         """Never raises: a failure is a refusal."""
         client, hook = request.client, request.hook
+        kind = client.hooks.get(hook, "call")
         try:
-            return client.encode(hook, client.hooks.get(hook, "call"), self._answer(request))
+            self._catch_up()
+            return client.encode(hook, kind, self._answer(request))
         except Exception as error:
+            if kind == "result" and isinstance(error, Unavailable):
+                self._unnoted.append(request)
             cause, remedy = rulings.explain(error)
             remedy = remedy or "ask the user to run `holdwire doctor` in their own terminal"
             return client.refusal(hook, redact(f"Holdwire could not check this: {cause}\n  remedy: {remedy}"))
+
+    def _catch_up(self) -> None:
+        """A client shows its model a result even if the storage is away. So nothing goes before noting it."""
+        with self._catching_up:
+            while self._unnoted:
+                request = self._unnoted.pop(0)
+                try:
+                    self._answer(request)
+                except Unavailable:
+                    self._unnoted.insert(0, request)
+                    raise
 
     def _answer(self, request: HookRequest) -> HookAnswer:
         client, hook = request.client, request.hook
