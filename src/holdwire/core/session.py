@@ -70,6 +70,7 @@ class Session:
         self.opened = 0.0
         self._scope = scope
         self._recorder = Recorder(scope)
+        self._vouched = b""  # the last context that was stored
 
     @property
     def root(self) -> str:
@@ -111,8 +112,11 @@ class Session:
         copy, encoded = plain.arguments(dict(context))
         if len(encoded) > MAX_CONTEXT:
             raise HoldwireError(f"the context is larger than {MAX_CONTEXT} bytes")
-        with self._memory:
-            self._memory.recall.vouch(copy)
+        # Callers repeat it at each step, and must still get the session to report to while storage is away.
+        if encoded != self._vouched or not self._memory.recall.context:
+            with self._memory:
+                self._memory.recall.vouch(copy)
+            self._vouched = encoded
 
     def prompt(self, text: str, role: str = "user") -> None:
         """Note what the user or the system said. Both vouch for every address and action in their text.
