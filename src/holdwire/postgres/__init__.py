@@ -153,7 +153,7 @@ class Pool:
     def _lose(self, error: Unavailable) -> None:
         """Until a thread has reached the database again, fail at once: a wait would stall a whole server."""
         if not self._away:
-            self._close_idle()
+            self.close()
             self._away = error
             threading.Thread(
                 target=self._regain, args=(error,), name="holdwire-database", daemon=True
@@ -242,15 +242,12 @@ class Pool:
         else:
             self.ask(sql, *values)
 
-    def _close_idle(self) -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                self._idle.pop().close()
-
     def close(self) -> None:
         """A later use connects again."""
         self._away = None
-        self._close_idle()
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
 
 _pools: "weakref.WeakValueDictionary[tuple[Path, str, str], Pool]" = weakref.WeakValueDictionary()

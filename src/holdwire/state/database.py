@@ -17,7 +17,7 @@ from holdwire.errors import HoldwireError
 from holdwire.home import expect, is_lost, open_private, write_once
 from holdwire.home import key as home_key
 from holdwire.state.journal import Journals
-from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, Unavailable
+from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, Storage, Unavailable
 
 # Entry N takes the format from version N to N + 1. Released entries never change.
 MIGRATIONS = (
@@ -73,9 +73,7 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.005)
 
 
-class Database:
-    """It implements `Storage`, which says what each method promises."""
-
+class Database(Storage):
     shared = False
 
     def __init__(self, home: Path) -> None:
@@ -279,16 +277,7 @@ class Database:
         )
         return [value for (value,) in rows]
 
-    def hold_names(self, column: str, which: HoldFilter) -> set[str]:
-        return set(filter(None, self._on_holds(f"SELECT DISTINCT {column}", which)))
-
-    def count_holds(self, which: HoldFilter) -> int:
-        return int(self._on_holds("SELECT count(*)", which)[0])
-
-    def delete_holds(self, which: HoldFilter) -> None:
-        self._on_holds("DELETE", which)
-
-    def _on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
+    def on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
         where, given = _condition(which)
         return [value for (value,) in self.query(f"{verb} FROM holds WHERE {where}", given)]
 

@@ -21,7 +21,7 @@ from holdwire.errors import Unavailable
 from holdwire.postgres import Pool
 from holdwire.postgres.connection import Connection
 from holdwire.state import journal
-from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, News
+from holdwire.state.storage import Damaged, HoldFilter, HoldRow, Journal, News, Storage
 
 ADD_NOTES = "INSERT INTO holdwire_notes VALUES ($1, $2, $3, $4, $5)"
 BEGIN_SESSION = "INSERT INTO holdwire_begun VALUES ($1) ON CONFLICT DO NOTHING"
@@ -44,9 +44,7 @@ def _text(stored: bytes) -> str:
     return stored.decode(errors="surrogatepass")
 
 
-class Postgres:
-    """It implements `Storage`, which says what each method promises."""
-
+class Postgres(Storage):
     shared = True
 
     def __init__(self, home: Path) -> None:
@@ -117,18 +115,10 @@ class Postgres:
         sql = f"SELECT value FROM holdwire_holds WHERE {where} {page}"
         return [value for (value,) in self.pool.ask(sql, *values, limit, which.skip)]
 
-    def hold_names(self, column: str, which: HoldFilter) -> set[str]:
-        return set(map(_text, self._on_holds(f"SELECT DISTINCT {column}", which)))
-
-    def count_holds(self, which: HoldFilter) -> int:
-        return int(self._on_holds("SELECT count(*)", which)[0])
-
-    def delete_holds(self, which: HoldFilter) -> None:
-        self._on_holds("DELETE", which)
-
-    def _on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
+    def on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
         where, values = _condition(which)
-        return [value for (value,) in self.pool.ask(f"{verb} FROM holdwire_holds WHERE {where}", *values)]
+        rows = self.pool.ask(f"{verb} FROM holdwire_holds WHERE {where}", *values)
+        return [_text(value) if isinstance(value, bytes) else value for (value,) in rows]
 
     def journal(self, agent: str, session: str, *, sole_writer: bool) -> Journal:
         if time.monotonic() > self._sweep_at:

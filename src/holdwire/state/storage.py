@@ -116,11 +116,17 @@ class Storage(Protocol):
     def holds(self, which: HoldFilter, limit: int | None = None, *, newest: bool = False) -> list[bytes]:
         """In the order that they were filed, or its reverse."""
 
-    def hold_names(self, column: Literal["id", "agent"], which: HoldFilter) -> set[str]: ...
+    def on_holds(self, verb: str, which: HoldFilter) -> list[Any]:
+        """The one column of `verb FROM holds WHERE …`."""
 
-    def count_holds(self, which: HoldFilter) -> int: ...
+    def count_holds(self, which: HoldFilter) -> int:
+        return int(self.on_holds("SELECT count(*)", which)[0])
 
-    def delete_holds(self, which: HoldFilter) -> None: ...
+    def delete_holds(self, which: HoldFilter) -> None:
+        self.on_holds("DELETE", which)
+
+    def hold_names(self, column: Literal["id", "agent"], which: HoldFilter) -> set[str]:
+        return set(filter(None, self.on_holds(f"SELECT DISTINCT {column}", which)))
 
     def journal(self, agent: str, session: str, *, sole_writer: bool) -> Journal:
         """`sole_writer` says that other processes seldom write to it, which may save locking."""
