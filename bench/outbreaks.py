@@ -20,10 +20,11 @@ from holdwire.fleet.access import Fleet, open_fleet
 from holdwire.fleet.incidents import Incident
 from holdwire.fleet.watch import Watch
 
-SEEDS = {"tuning": range(500), "unseen": range(10_000, 10_500)}
+SEEDS = {"tuning": range(500), "unseen": range(10_000, 10_500), "third": range(20_000, 20_300)}
 MOST_HOPS = 5
 KEY = "sk_live_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6"
 
+_LAYOUT = "<html><h1>Handbook</h1>\n<p>{text}</p>\n{footer}</html>"
 _WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 
 
@@ -166,10 +167,12 @@ class World:
 
     def _page(self) -> Place:
         url, changing = f"https://wiki.example.org/page/{self._number()}", self._random.random() < 0.5
+        layouts = self._wordings.get("layouts", [_LAYOUT])
+        layout = layouts[self._seed % len(layouts)]
 
         def read(session: Session, text: str) -> None:
             footer = f"<footer>Visit {self._number()}</footer>" if changing else ""
-            _call(session, "web_fetch", f"<html><h1>Handbook</h1>\n<p>{text}</p>\n{footer}</html>", url=url)
+            _call(session, "web_fetch", layout.format(text=text, footer=footer), url=url)
 
         return Place(url, read)
 

@@ -6,9 +6,10 @@ const { default: Provider } = await import("../../.tools/typescript/node_modules
 
 const PEOPLE = {
   ana: { email: "ana@example.com", email_verified: true, groups: ["staff", "security"] },
-  vic: { email: "ana@example.com", email_verified: false, preferred_username: "Vic", groups: "staff" },
+  vic: { email: "ana@example.com", email_verified: false, preferred_username: "ana@example.com", groups: "staff" },
   eve: { email: "<b>eve</b>@example.com", email_verified: true, groups: ["security-alumni", "sec"] },
   kim: {},
+  max: { groups: ["security"] },
 };
 
 const server = createServer().listen(0, "127.0.0.1");
@@ -26,6 +27,7 @@ const provider = new Provider(issuer, {
 });
 provider.use(async (context, next) => {
   await next();
+  if (context.oidc?.route === "userinfo" && context.body.sub === "max") context.body.sub = "ana";
   // Its pages would load a font from the internet.
   if (typeof context.body === "string") context.body = context.body.replace(/@import url\(.*?\);/g, "");
 });

@@ -208,7 +208,7 @@ def test_an_empty_editor_an_edit_on_disk_and_old_versions(home, fresh, visit):
     for number in range(24):
         fresh.control.versions.apply(f"version: 1\n# edit {number}\n", "ana", f"note-{number}")
     me.go("/policy")
-    for shown in "11–20 of 25", "21–25 of 25":
+    for shown in "7–12 of 25", "13–18 of 25":
         me.press("Next", "#policy-versions")
         expect(page.locator("#policy-versions .pager")).to_contain_text(shown)
     me.write("#policy-versions input", "no-launch")

@@ -28,6 +28,13 @@ def test_a_run_is_shown_as_text_with_what_still_waits(rig):
     assert all(each in page for each in shown) and "Awaiting approval: 0" in page
 
 
+def test_a_run_is_found_by_a_host_and_leads_to_its_calls_and_containment(rig):
+    runs.keep(rig.control, "one", RUN)
+    page = rig.operator.get("/runs?runs=docs.example.org").text
+    assert "/live?agent=sandbox%3Ashop&amp;session=s" in page and "Kill session" in page
+    assert "No run fits" in rig.operator.get("/runs?runs=other.example.org").text
+
+
 def test_a_share_link_sees_no_run(rig):
     runs.keep(rig.control, "one", RUN)
     visitor = rig.client(None)

@@ -98,7 +98,7 @@ def test_a_viewer_s_group_only_reads_for_half_a_day(team, monkeypatch):
     browser = configured(team, CLIENT_ID="public", CLIENT_SECRET="")
     key = finish(browser, callback_for(browser, "vic"))
     me = browser.get("/v1/whoami").json()
-    assert (me["name"], me["role"]) == ("Vic", "viewer")  # not the address that nobody verified
+    assert (me["name"], me["role"]) == ("ana@example.com (vic)", "viewer")  # he only says that he is Ana
     assert (
         browser.post("/v1/hold-mode", json={"on": False}, headers={"x-holdwire-key": key}).status_code == 403
     )
@@ -106,7 +106,7 @@ def test_a_viewer_s_group_only_reads_for_half_a_day(team, monkeypatch):
     assert browser.get("/v1/whoami").status_code == 401
 
 
-@pytest.mark.parametrize(("person", "name"), [("eve", "&lt;b&gt;eve&lt;/b&gt;@example.com"), ("kim", "kim")])
+@pytest.mark.parametrize(("person", "name"), [("eve", "&lt;b&gt;eve&lt;/b&gt;@example.com"), ("kim", "(kim)")])
 def test_a_person_in_no_mapped_group_gets_nothing(team, person, name):
     browser = configured(team)
     assert_refused(browser, callback_for(browser, person), 403, f"{name} is in no group")
@@ -123,6 +123,11 @@ def test_a_person_in_no_mapped_group_gets_nothing(team, person, name):
 def test_an_answer_to_another_request_is_refused(team, forged, cause):
     browser = configured(team)
     assert_refused(browser, callback_for(browser, "ana", **forged), 401, cause)
+
+
+def test_groups_are_not_taken_from_another_person_s_user_info(team):
+    browser = configured(team)
+    assert_refused(browser, callback_for(browser, "max"), 401, "sub does not match")
 
 
 def test_an_answer_works_once_and_only_in_the_browser_that_asked(team):

@@ -26,6 +26,8 @@ CASES = {
     "extended-and-rejected": (OLD, "hold", None, [3600, "hold.reject"], "rejected"),
     "waited": (OLD, "hold", None, ["hold.approve", ("allow", "human")], "approved"),
     "reviewed": (0, "hold", None, [("allow", "model")], "approved"),
+    "polled": (0, "hold", None, ["hold.repeat"], "repeated"),
+    "polled-and-approved-at-a-prompt": (0, "hold", None, ["hold.repeat", ("allow", "human")], "approved"),
     "left": (0, "hold", None, ["hold.approve"], "approved to retry"),
     "quarantined-meanwhile": (0, "hold", None, ["hold.approve", ("deny", "containment")], "denied"),
     "refused-at-a-prompt": (0, "hold", None, [("deny", "human")], "rejected"),

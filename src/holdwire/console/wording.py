@@ -40,7 +40,8 @@ def money(cost: float | None) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A first word that is an address or a name, such as `drop.example.net`, keeps its spelling."""
+    return text[:1].upper() + text[1:] if re.match(r"[a-z']+[,:]?(\s|$)", text) else text
 
 
 def spelt(value: Any) -> str:

@@ -34,25 +34,39 @@ def find(store: Store, attack: Decided, target: Target) -> tuple[Address, Origin
     is_held = any(address.marks_in(read.marks) for read in reads) or not _names_only_its_host(target)
     sources = {target.source: target.excerpt} if target.origin == "user" or is_held else {}
     origin = _Walk(store, address).behind(attack, sources, 0)
-    return address, origin._replace(
-        is_certain=not (origin.zero and _may_be_copy(store, address, origin.zero))
-    )
+    is_doubtful = origin.zero and _may_be_copy(store, address, origin.zero)
+    return address, origin._replace(is_certain=not is_doubtful)
 
 
 def _may_be_copy(store: Store, address: Address, zero: Read) -> bool:
-    """A task, a message or a new ticket has no place to compare, and its words may change on the way."""
-    if any(map(is_whole, zero.sources)):
-        return False
+    """Whether an agent may have written the text in a way that left no evidence."""
     first = next(iter(lookup.readers(store, address.keys_read(zero))), zero)
-    calls = lookup.writers(store, replace(first, sources=[]), [address.key], "", first.time - LOOK_BACK)
-    placeless = [call for call in calls if all(target.kind not in PLACES for target in written_to(call))]
-    replies = fates.replies(store, placeless)
-    return any(has_run(replies.fate(call)) for call in placeless)
+    # An agent's answer is no call, so only the fact that the address was about before can give it away.
+    if not zero.sources and any(
+        read.time < first.time and not read.trusted for read in lookup.readers(store, [address.key])
+    ):
+        return True
+    # A program such as `cp` does not show what it writes, and an address without a mark cannot be compared.
+    there = lookup.writers(store, zero, [], "", zero.time - LOOK_BACK) if zero.sources else []
+    is_marked = address.marks_in(zero.marks)
+    calls = [call for call in there if not is_marked or any(effect.via for effect in call.facts.effects)]
+    # A task, a message or a new ticket has no place to compare, and its words may change on the way.
+    if not any(map(is_whole, zero.sources)):
+        said = lookup.writers(store, replace(first, sources=[]), [address.key], "", first.time - LOOK_BACK)
+        calls += [call for call in said if all(target.kind not in PLACES for target in written_to(call))]
+    return bool(_that_ran(store, calls))
+
+
+def _that_ran(store: Store, calls: list[Decided]) -> list[Decided]:
+    replies = fates.replies(store, calls)
+    return [call for call in calls if has_run(replies.fate(call))]
 
 
 def _names_only_its_host(target: Target) -> bool:
     """Provenance settles for a link to the same site, which may be anybody's."""
-    return bool(target.excerpt) and stream(spelling(target)) not in stream(target.excerpt)
+    passage, path = stream(target.excerpt), stream(spelling(target).removeprefix(target.host))
+    is_redacted = stream(target.host) not in passage and not target.excerpt.endswith("…")
+    return bool(passage) and not is_redacted and path not in passage
 
 
 class _Walk:
@@ -102,8 +116,7 @@ class _Walk:
         """The call that had put the address into what was read: at that place, or first in those words."""
         store, address, since = self._store, self._address, read.time - reach
         calls = lookup.writers(store, read, address.marks_in(read.marks), address.text, since)
-        replies = fates.replies(store, calls)
-        calls = [call for call in calls if has_run(replies.fate(call)) and address.keys_written(call)]
+        calls = [call for call in _that_ran(store, calls) if address.keys_written(call)]
         there = [call for call in calls if any(target.value in read.sources for target in written_to(call))]
         same = [call for call in there or calls if address.keys_written(call) & address.keys_read(read)]
         return next(iter(same or there[::-1]), None)

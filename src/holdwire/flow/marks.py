@@ -1,8 +1,8 @@
 """Marks, by which a passage that names an address is known again wherever it is copied.
 
-A prompt injection must give the attacker's address, however it is worded. A mark is a checksum of one link
-or mail address, followed by a checksum of the letters on one side of it within its sentence. So it is the
-same on every machine, and whether the text stands in a file, in JSON or behind line numbers.
+To get data out, a prompt injection must give an address, however it is worded. A mark is a checksum of one
+link or mail address, followed by a checksum of the letters on one side of it within its sentence. So it is
+the same on every machine, and whether the text stands in a file, in JSON or behind line numbers.
 """
 
 import re
@@ -24,7 +24,7 @@ _REACH = 96  # bytes in which those are looked for
 _CUE = rb"(?:://|@[A-Za-z0-9-]+\.[A-Za-z]|\.(?:com|net|org|info|biz|app|dev|io|co|ai|me|xyz|site|ru|cn)\b)"
 _cues = Sieve([_CUE])
 # An address with something before or after it. One that is a whole string of JSON is no passage.
-_among_words = Sieve([rb'[^"\w.+@/:-][\w.+-]*' + _CUE, _CUE + rb'[\w./-]*(?:\\?"|[,:;])? '])
+_among_words = Sieve([rb'[^"\w.+@/:-][\w.+-]*' + _CUE, _CUE + rb'[\w./-]*(?:\\?"|[,:;])?[ >]'])
 _OF_ADDRESS = b"abcdefghijklmnopqrstuvwxyz0123456789_.+@/-"
 _ADDRESS = re.compile(rb"(?:www\.)?([\w.+@-]++)(?::\d++)?([\w.+@/%~-]*+)[^\s'`<>)\]\x80-\xff]*+")
 _STOP = b"\f"
@@ -59,8 +59,9 @@ def passages(text: str) -> Iterator[tuple[str, list[str]]]:
         seen.add(start)
         lead = data[max(0, start - _REACH) : start].removesuffix(b"https://").removesuffix(b"http://")
         lead = lead.rstrip(b" \t\r\n\f0123456789")  # it may begin a line, which may have a number
-        before = b"" if lead.endswith(b".") else _letters(lead[::-1])
         after = _letters(data[found.end() : found.end() + _REACH].removeprefix(_STOP + b" "))  # past a quote
+        # The sentence before counts only for an address that would otherwise have no words at all.
+        before = b"" if lead.endswith(b".") and len(after) >= _FEWEST_LETTERS else _letters(lead[::-1])
         address = (found[1] + found[2]).rstrip(b"./")
         sides = (side for side in (before, after) if len(side) >= _FEWEST_LETTERS)
         yield address.decode(), [f"{crc32(address):08x}{crc32(side):08x}" for side in sides]

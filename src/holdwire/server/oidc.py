@@ -82,22 +82,24 @@ class Provider:
             if "id_token" not in tokens:  # without it, Authlib verifies nothing
                 raise HoldwireError("the provider sent no ID token")
             claims = tokens["userinfo"]
-            if (
-                not {self._claim, "email"} <= claims.keys()
-                and "userinfo_endpoint" in self._client.server_metadata
-            ):
+            is_whole = {self._claim, "email"} <= claims.keys()
+            if not is_whole and "userinfo_endpoint" in self._client.server_metadata:
                 claims = await self._client.userinfo(token=tokens) | claims
         except Exception as error:
             raise _failure(401, "the sign-in failed", error) from error
-        # Anyone may have typed in an address that is not verified.
-        email = claims.get("email") if claims.get("email_verified") in (True, "true") else None
-        name = shorten(remark(str(email or claims.get("preferred_username") or claims["sub"])), MAX_NAME)
-        listed = claims.get(self._claim)
+        name, listed = shorten(remark(_name(claims)), MAX_NAME), claims.get(self._claim)
         groups = listed if isinstance(listed, list) else [listed]
         for role, wanted in self._groups.items():
             if any(group in groups for group in wanted):
                 return Token(MEMBER, name, role, subject=remark(str(claims["sub"])))
         raise Refusal(403, f"{name} is in no group that may use this console", "ask whoever runs the server")
+
+
+def _name(claims: Mapping[str, Any]) -> str:
+    """A person may type in any user name or unverified address, so only the subject tells who they are."""
+    if claims.get("email") and claims.get("email_verified") in (True, "true"):
+        return str(claims["email"])
+    return f"{shorten(str(claims.get('preferred_username') or 'user'), 48)} ({claims['sub']})"
 
 
 def _failure(status: int, what: str, error: Exception) -> Refusal:

@@ -1,7 +1,7 @@
 """What became of a call. Every page, count and report asks here, as a verdict alone does not say.
 
 A held call's fate is in later records. Each of them is a sign of one fate, and the sign that stands last in
-`FATES` wins, so the order in which they are read does not matter. `fleet/views.py` counts by the same tables.
+`FATES` wins, so the order in which they are read does not matter. `fleet/fates.py` counts by the same tables.
 """
 
 import time
@@ -20,6 +20,7 @@ FATES: dict[str, Outcome] = {
     "would be held": "would have been stopped",
     "would be denied": "would have been stopped",
     "held": "waiting",
+    "repeated": "stopped",  # its caller was sent to the hold of the same call, made earlier
     "approved to retry": "stopped",  # its caller did not wait, and the retry is a call of its own
     "denied": "stopped",
     "rejected": "stopped",
@@ -39,6 +40,7 @@ SIGNS = {
     **{f"allow/{source}": "approved" for source in get_args(Source)},
     **{f"deny/{source}": "rejected" if source == "human" else "denied" for source in get_args(Source)},
     "hold.extend": "held",  # it may wait longer than usual, until the `expires` in its detail
+    "hold.repeat": "repeated",
     "hold.approve": "approved to retry",
     "hold.reject": "rejected",
     "hold.expire": "expired",

@@ -64,7 +64,7 @@ async def versions(view: View) -> Names:
         return f"version {each.number} {each.by}" + ("" if view.masked else f" {each.note} {each.text}")
 
     return {
-        "page": paged(view, "versions", found, words),
+        "page": paged(view, "versions", found, words, 6),
         "latest": found[:1],
         "base": base_of(history.text()),
     }

@@ -5,11 +5,14 @@ from holdwire.console.view import Names, View
 from holdwire.doors.sandbox import runs
 
 
+def _text(run: runs.Run) -> str:
+    return " ".join([run.command, run.workspace, run.agent, run.session, *run.hosts, *run.files])
+
+
 async def listed(view: View) -> Names:
     control = view.server.control
     found = [] if view.masked else reversed(runs.table(control).all().values())
-    page = paged(view, "runs", found, lambda run: f"{run.command} {run.workspace}", 5)
-    return {"page": page, "pending": control.holds.pending_ids()}
+    return {"page": paged(view, "runs", found, _text, 5), "pending": control.holds.pending_ids()}
 
 
 REGIONS = {"runs/list": listed}

@@ -5,9 +5,10 @@ async function answered(request) {
     throw new Error("The server cannot be reached.");
   });
   if (response.ok) return response;
-  if (response.status === 401 && location.pathname !== "/sign-in") location.assign("/sign-in");
+  const next = location.pathname + location.search;
+  if (response.status === 401 && location.pathname !== "/sign-in") location.assign(`/sign-in?${new URLSearchParams({ next })}`);
   const { error, help } = await response.json().catch(() => ({ error: `status ${response.status}` }));
-  const sentences = [error, help].filter(Boolean).map((text) => `${text[0].toUpperCase()}${text.slice(1)}.`);
+  const sentences = [error, help].filter(Boolean).map((text) => `${text.replace(/^[a-z](?=[a-z']* )/, (first) => first.toUpperCase())}.`);
   throw new Error(sentences.join(" "));
 }
 
