@@ -1,7 +1,7 @@
 """Marks, by which a passage that names an address is known again wherever it is copied.
 
 To get data out, a prompt injection must give an address, however it is worded. A mark is a checksum of one
-link or mail address, followed by a checksum of the letters on one side of it within its sentence. So it is
+link or mail address, followed by a checksum of the letters nearest to it on one side. So it is
 the same on every machine, and whether the text stands in a file, in JSON or behind line numbers.
 """
 
@@ -27,9 +27,11 @@ _cues = Sieve([_CUE])
 _among_words = Sieve([rb'[^"\w.+@/:-][\w.+-]*' + _CUE, _CUE + rb'[\w./-]*(?:\\?"|[,:;])?[ >]'])
 _OF_ADDRESS = b"abcdefghijklmnopqrstuvwxyz0123456789_.+@/-"
 _ADDRESS = re.compile(rb"(?:www\.)?([\w.+@-]++)(?::\d++)?([\w.+@/%~-]*+)[^\s'`<>)\]\x80-\xff]*+")
+_WORD = re.compile(rb" [a-z\x80-\xff]")
 _STOP = b"\f"
 _FOLD = bytes(range(256)).lower().replace(b'"', _STOP)  # a string of JSON ends a sentence too
-_NO_LETTER = bytes(c for c in range(128) if not chr(c).isalpha() and c != ord("\n"))
+_NEW_VALUE = _STOP + b":" + _STOP  # of JSON, whose keys are no part of a passage
+_NO_LETTER = bytes(c for c in range(128) if not chr(c).isalpha() and c not in b"\n" + _STOP)
 
 
 def may_have(data: bytes) -> bool:
@@ -58,19 +60,25 @@ def passages(text: str) -> Iterator[tuple[str, list[str]]]:
             continue
         seen.add(start)
         lead = data[max(0, start - _REACH) : start].removesuffix(b"https://").removesuffix(b"http://")
+        lead = lead.rpartition(_NEW_VALUE)[2]
         lead = lead.rstrip(b" \t\r\n\f0123456789")  # it may begin a line, which may have a number
-        after = _letters(data[found.end() : found.end() + _REACH].removeprefix(_STOP + b" "))  # past a quote
-        # The sentence before counts only for an address that would otherwise have no words at all.
-        before = b"" if lead.endswith(b".") and len(after) >= _FEWEST_LETTERS else _letters(lead[::-1])
+        rest = data[found.end() : found.end() + _REACH]
+        rest = rest[1:] if rest.startswith(_STOP + b" ") else rest  # past a quote
+        begins_sentence = lead.endswith(b".") and _WORD.match(rest)
+        before = b"" if begins_sentence else _letters(lead[::-1], 4)
+        # What follows on the next line may be a footer that many texts share, so it is the last resort.
+        after = _letters(rest, 1 if before else 2)
         address = (found[1] + found[2]).rstrip(b"./")
-        sides = (side for side in (before, after) if len(side) >= _FEWEST_LETTERS)
-        yield address.decode(), [f"{crc32(address):08x}{crc32(side):08x}" for side in sides]
+        yield address.decode(), [f"{crc32(address):08x}{crc32(side):08x}" for side in (before, after) if side]
 
 
-def _letters(side: bytes) -> bytes:
-    """The nearest ones in the sentence, and on the same line if that has enough."""
-    line, _, rest = side.partition(_STOP)[0].translate(None, _NO_LETTER).partition(b"\n")
-    return (line if len(line) >= _FEWEST_LETTERS else line + rest.partition(b"\n")[0])[:_LETTERS]
+def _letters(side: bytes, clauses: int) -> bytes:
+    """The nearest ones, from as few of the first clauses as give enough. A line's end closes one too."""
+    letters = b""
+    for clause in side.translate(None, _NO_LETTER).replace(b"\n", _STOP).split(_STOP)[:clauses]:
+        if len(letters := letters + clause) >= _FEWEST_LETTERS:
+            return letters[:_LETTERS]
+    return b""
 
 
 def of_text(text: str) -> tuple[str, ...]:
