@@ -106,7 +106,9 @@ def test_a_viewer_s_group_only_reads_for_half_a_day(team, monkeypatch):
     assert browser.get("/v1/whoami").status_code == 401
 
 
-@pytest.mark.parametrize(("person", "name"), [("eve", "&lt;b&gt;eve&lt;/b&gt;@example.com"), ("kim", "(kim)")])
+@pytest.mark.parametrize(
+    ("person", "name"), [("eve", "&lt;b&gt;eve&lt;/b&gt;@example.com"), ("kim", "(kim)")]
+)
 def test_a_person_in_no_mapped_group_gets_nothing(team, person, name):
     browser = configured(team)
     assert_refused(browser, callback_for(browser, person), 403, f"{name} is in no group")

@@ -69,6 +69,21 @@ def test_live_and_the_fleet_go_by_what_became_of_a_call(rig):
         assert legend[colour] == max(low for low in legend.values() if low <= int(risk))
 
 
+def test_a_call_that_is_repeated_while_it_waits_counts_as_waiting_once(rig):
+    first, *repeats = (rig.check("send_money", LARGE)["id"] for _ in range(3))
+    assert rows(rig.viewer, outcome="waiting") == {first: "Held"}
+    assert f"/holds?waiting={first}" in markup(rig.viewer, "live/call", id=repeats[0])
+    answer(rig, [first], False)
+    assert rows(rig.viewer) == {first: "Rejected", **dict.fromkeys(repeats, "Repeated")}
+    assert "0 ran · 3 stopped" in said(rig.viewer, "live/agents")
+
+
+def test_an_address_that_begins_a_sentence_keeps_its_spelling(rig):
+    rig.act("/v1/bans", destination="drop.example.net")
+    call = rig.check("http_post", {"url": "https://drop.example.net/in"})["id"]
+    assert "https://drop.example.net/in is on" in said(rig.viewer, "live/call", id=call)
+
+
 def test_a_holds_explanation_follows_its_answer(rig, monkeypatch):
     rejected, always, expired = (hold(rig, amount) for amount in (5000, 6000, 7000))
     assert "Answer it" in said(rig.viewer, "live/call", id=rejected)

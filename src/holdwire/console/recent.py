@@ -61,17 +61,17 @@ def calls(lines: Iterable[Item]) -> Iterator[Decided]:
     return (record for record in records(lines) if isinstance(record, Decided))
 
 
-def _told(call: Decided, replies: Replies) -> Told:
-    return Told(call, replies.fate(call), replies.to(call))
+def _shown(view: View, call: Decided, fate: str, reply: Reply | None) -> Told:
+    return Told(masking.call(call), fate) if view.masked else Told(call, fate, reply)
 
 
-def _shown(view: View, told: Told) -> Told:
-    return Told(masking.call(told.call), told.fate) if view.masked else told
+def _told(view: View, call: Decided, replies: Replies) -> Told:
+    return _shown(view, call, replies.fate(call), replies.to(call))
 
 
 async def stored(view: View, which: views.CallFilter) -> tuple[list[Told], views.CallPage]:
     page = await history(view.server).run(views.calls, which)
-    return [_shown(view, Told(each.call, each.fate, each.reply)) for each in page.calls], page
+    return [_shown(view, each.call, each.fate, each.reply) for each in page.calls], page
 
 
 def wanted(view: View, found: Iterable[Record], replies: Replies | None = None) -> Iterator[Told]:
@@ -81,7 +81,7 @@ def wanted(view: View, found: Iterable[Record], replies: Replies | None = None) 
     for record in found:
         if not isinstance(record, Decided) or (until and record.time >= until):
             continue
-        call, fate, _ = told = _shown(view, _told(record, replies or view.server.roster.replies))
+        call, fate, _ = told = _told(view, record, replies or view.server.roster.replies)
         if (
             agent in ("", call.facts.agent)
             and session in ("", call.session)
@@ -159,7 +159,7 @@ async def find(view: View, id: str, at: int) -> Told:
     """One call, from the quickest place that has it. `at` is its time, if known."""
     server = view.server
     if call := in_memory(server, [id]).get(id):
-        return _shown(view, _told(call, server.roster.replies))
+        return _told(view, call, server.roster.replies)
     if at or not _remembers_all(server):
         with contextlib.suppress(Refusal):  # without a store, the ledger still has it
             which = views.CallFilter(id=id, since=at, until=at + 1 if at else LATEST, limit=1)
@@ -168,4 +168,4 @@ async def find(view: View, id: str, at: int) -> Told:
     found = await asyncio.to_thread(searching.explain, server.home, id, None)
     if not (id and found.decision):
         raise searching.not_found(shorten(id, 40), found.pruned)
-    return _shown(view, _told(found.decision, Replies(found.later)))
+    return _told(view, found.decision, Replies(found.later))

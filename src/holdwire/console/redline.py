@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 CONTEXT = 30  # words and gaps that are kept on each side of a change
@@ -23,14 +24,8 @@ def changes(old: dict[str, Any], new: dict[str, Any], within: str = "") -> list[
             found += changes(old.get(name, {}), new.get(name, {}), f"{within}{name}.")
         else:
             is_prose = all(isinstance(value, str) and value for value in values)
-            before, after = (
-                ""
-                if name not in each
-                else each[name]
-                if is_prose
-                else json.dumps(each[name], ensure_ascii=False)
-                for each in (old, new)
-            )
+            spelt = str if is_prose else partial(json.dumps, ensure_ascii=False)
+            before, after = (spelt(each[name]) if name in each else "" for each in (old, new))
             found.append((f"{within}{name}", [piece for piece in _marked(before, after) if piece[1]]))
     return found
 

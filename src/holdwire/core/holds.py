@@ -260,7 +260,7 @@ class HeldCall:
         if self._call.decision.verdict != "hold":
             return self._call.decision
         deadline, pause = time.monotonic() + (wait.seconds or 0), _POLL_SECONDS[0]
-        hold = self.file(decision, wait.for_retry)
+        hold = self._file(decision, wait.for_retry)
         if wait.filed:
             wait.filed(hold)
         while hold.state == "pending" and (left := deadline - time.monotonic()) > 0:
@@ -273,6 +273,7 @@ class HeldCall:
             return self._settle(decision, hold.state == "approved", hold.by, hold.note, hold.source)
         if hold.state == "expired":
             return self._settle(decision, False, "time-out", "nobody answered in time", "limit")
+        self._inbox.note_repeat(decision.id, hold)
         if hold.state != "pending":
             if self._call.decision.verdict == "hold":  # or its `call_id` would lead to this hold for good
                 self._engine.pending.remove(self._call)
@@ -283,6 +284,11 @@ class HeldCall:
         return replace(decision, id=hold.id if wait.for_retry else decision.id, remedy=self._remedy(hold))
 
     def file(self, decision: Decision, for_retry: bool = False) -> Hold:
+        """For a caller that does not wait at the inbox."""
+        self._inbox.note_repeat(decision.id, hold := self._file(decision, for_retry))
+        return hold
+
+    def _file(self, decision: Decision, for_retry: bool) -> Hold:
         scope, hold = self._scope, replace(self._as_filed(decision), for_retry=for_retry)
         # What a person is not shown in full is not kept.
         call = None if hold.cut else sealed(scope, self._call.analysis, hold.id, self._held_by())

@@ -85,7 +85,7 @@ class Edge(Struct, frozen=True):
 
 
 class PatientZero(Struct, frozen=True):
-    """Patient zero: the content that chose the attack's target."""
+    """The content that chose the attack's target."""
 
     label: str
     call: str  # that read it
@@ -179,11 +179,7 @@ class Incident(IncidentSummary, frozen=True):
         """The chain, with the attempts that a trace found besides. The trace knows how their holds ended."""
         attempts = self.outbreak.attempts if self.outbreak else []
         steps = {step.call: step for step in self.chain}
-        steps |= {
-            new.call: new
-            for new in attempts
-            if steps.get(new.call, new).outcome == "held" or new.call not in steps
-        }
+        steps |= {a.call: a for a in attempts if a.call not in steps or steps[a.call].outcome == "held"}
         return sorted(steps.values(), key=lambda step: step.time)
 
 

@@ -98,9 +98,8 @@ def _joined(control: Control, detection: Detection) -> Incident | None:
         if last.agent in brief.agents or same_kind:
             incident = incidents.get(brief.id)
             exposed = incident.outbreak.exposed if incident.outbreak else []
-            sessions = {(e.agent, e.session) for e in exposed} | {
-                (s.agent, s.session) for s in incident.chain
-            }
+            sessions = {(e.agent, e.session) for e in exposed}
+            sessions |= {(step.agent, step.session) for step in incident.chain}
             again = (brief.agent, brief.pattern) == (last.agent, detection.pattern)
             if (
                 (last.agent, last.session) in sessions
@@ -139,11 +138,8 @@ def contain(control: Control, id: str, outbreak: Outbreak, by: str = DETECTOR) -
         before = incident.outbreak
         if before and replace(outbreak, elapsed_ms=before.elapsed_ms, receipts=before.receipts) == before:
             return incident
-        known = (
-            {(e.agent, e.session) for e in before.exposed if e.agent in incident.contained}
-            if before
-            else set()
-        )
+        earlier = before.exposed if before else []
+        known = {(e.agent, e.session) for e in earlier if e.agent in incident.contained}
         known.update(incident.killed)  # contained already, so their agents need no watch
         watched, banned = [], []
         if incident.state == "open":

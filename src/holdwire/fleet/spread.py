@@ -2,17 +2,8 @@
 
 from typing import NamedTuple
 
-from holdwire.fleet import fates, lookup
-from holdwire.fleet.evidence import (
-    PLACES,
-    Address,
-    has_run,
-    is_whole,
-    label,
-    read_label,
-    source_id,
-    written_to,
-)
+from holdwire.fleet import evidence, fates, lookup
+from holdwire.fleet.evidence import PLACES, Address, has_run, is_whole, read_label, source_id, written_to
 from holdwire.fleet.incidents import Certainty
 from holdwire.fleet.lookup import Read, SessionKey, session_of
 from holdwire.fleet.origin import MAX_HOPS, Origin
@@ -164,7 +155,7 @@ class Propagation:
 
 def _written(address: Address, call: Decided, certainty: Certainty) -> Carrier:
     tool, targets = call.facts.tool, written_to(call)
-    named = label(tool, [target.value for target in targets]) if targets else f"the text given to {tool}"
+    named = evidence.label(tool, [t.value for t in targets]) if targets else f"the text given to {tool}"
     places = frozenset(target.value for target in targets if target.kind in PLACES)
     keys, marked = address.keys_written(call), bool(address.marks_in(call.facts.marks))
     return Carrier(call.id, named, call.time, keys, places, marked, call, certainty)

@@ -94,10 +94,8 @@ def _follow(
             address, found = origin.find(store, call, target)
             if found.zero or found.unexplained:
                 spread.follow(address, found)
-            if found.zero and found.is_certain and not zero:
-                zero = PatientZero(
-                    read_label(found.zero), found.zero.call, found.zero.fingerprint, found.excerpt
-                )
+            if (read := found.zero) and found.is_certain and not zero:
+                zero = PatientZero(read_label(read), read.call, read.fingerprint, found.excerpt)
     return zero
 
 
@@ -168,11 +166,8 @@ def _attempt(spread: Propagation, call: Decided, decisive: dict[str, AttackStep]
     aims = _aims(call)
     says = f"aimed at {', '.join(aims) or 'what the content named'}"
     step = decisive.get(call.id) or patterns.step(call, says, list(aims.values()))
-    return (
-        patterns.ended(step, spread.fates[call.id])
-        if step.outcome == "held" and call.id in spread.fates
-        else step
-    )
+    fate = spread.fates.get(call.id)
+    return patterns.ended(step, fate) if fate and step.outcome == "held" else step
 
 
 def _leak(call: Decided, incident: Incident) -> Leak:
@@ -211,11 +206,8 @@ def _graph(
 
     def carried(carrier: Carrier) -> str:
         if not (writer := carrier.writer):
-            return add(
-                Node(
-                    carrier.id, "source" if zero and zero.call == carrier.id else "carrier", carrier.label, 0
-                )
-            )
+            is_zero = zero and zero.call == carrier.id
+            return add(Node(carrier.id, "source" if is_zero else "carrier", carrier.label, 0))
         start = agent(session_of(writer))
         end = add(Node(f"carrier:{carrier.id}", "carrier", carrier.label, nodes[start].hop))
         link(Edge(start, end, "wrote", writer.time, writer.id, certainty=carrier.certainty))

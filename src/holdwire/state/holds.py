@@ -105,6 +105,11 @@ class Holds:
                 self._act("hold.extend", "holdwire", hold.id, agent=hold.agent, expires=hold.expires)
         return hold
 
+    def note_repeat(self, call: str, hold: Hold) -> None:
+        """Record that an earlier hold stands for a call, or readers of the ledger would count both."""
+        if call != hold.id:
+            self._act("hold.repeat", "holdwire", call, agent=hold.agent, hold=hold.id)
+
     def _make_room(self) -> int:
         """How many holds may be filed before counting again, which is slow in a crowded inbox."""
         if (room := MAX_PENDING - self.waiting()) <= 0:

@@ -78,10 +78,6 @@ def fate(call: Decided, reply: Reply | None = None) -> str:
     return SIGNS.get(f"{call.verdict}/{call.would or ''}") or SIGNS[f"{call.verdict}/"]
 
 
-def outcome(call: Decided, reply: Reply | None = None) -> Outcome:
-    return FATES[fate(call, reply)]
-
-
 def _about(reply: Reply) -> CallKey:
     if isinstance(reply, Answered):
         return reply.agent, reply.id
@@ -110,6 +106,3 @@ class Replies:
 
     def fate(self, call: Decided) -> str:
         return fate(call, self.to(call))
-
-    def outcome(self, call: Decided) -> Outcome:
-        return outcome(call, self.to(call))

@@ -121,7 +121,7 @@ class Roster:
             agent = self._agents[name] = AgentRow()
         if (session := self._sessions.renew(key)) is None:
             session = self._sessions[key] = SessionRow(*key, record.door, record.time)
-        _add((agent, session), outcome := self.replies.outcome(record), 1)
+        _add((agent, session), outcome := FATES[self.replies.fate(record)], 1)
         agent.time = session.time = record.time
         if record.verdict == "hold":
             self._held[name, record.id] = _Held(record.time, (agent, session), outcome)

@@ -38,14 +38,12 @@ class Sweep(Struct, frozen=True):
     until: float
 
 
-def _which(view: View, name: str) -> Which:
-    """Words are looked for in arguments too, so a share link may only name an agent."""
-    return {"agent": view.get(name).strip() or None} if view.masked else {"words": view.words(name)}
-
-
 async def _paged(view: View, name: str, show: Show, size: int) -> paging.Paged:
+    # Words are looked for in arguments too, so a share link may only name an agent.
+    which: Which = {"agent": view.get(name).strip() or None} if view.masked else {"words": view.words(name)}
+
     def read() -> paging.Paged:
-        holds, which = view.server.control.holds, _which(view, name)
+        holds = view.server.control.holds
         page = paging.place(view, name, size, holds.count(show, **which))
         found = holds.page(show, size, skip=page.start, **which)
         return page._replace(items=[masking.hold(hold) for hold in found] if view.masked else found)
@@ -123,8 +121,8 @@ async def answer(server: Server, token: Token, data: Answers) -> dict[str, str]:
 
 @post("/console/reject-all", roles=ACT)
 async def reject_all(server: Server, token: Token, data: Sweep) -> dict[str, str]:
-    which = _which(View(server, token, {"waiting": data.words}), "waiting")
-    found = await asyncio.to_thread(lambda: server.control.holds.pending(**which))
+    words = View(server, token, {"waiting": data.words}).words("waiting")
+    found = await asyncio.to_thread(server.control.holds.pending, words=words)
     return await _answer(server, token, [hold.id for hold in found if hold.created <= data.until], False)
 
 

@@ -60,9 +60,7 @@ def _drawn(edge: Edge) -> tuple[str, str]:
 def _outbreak_lists(view: View, outbreak: Outbreak) -> Names:
     readers = [*outbreak.exposed, *outbreak.unsure]
     return {
-        "readers": paged(
-            view, "exposed", readers, lambda each: f"{each.agent} {each.session} {each.through}"
-        ),
+        "readers": paged(view, "exposed", readers, lambda e: f"{e.agent} {e.session} {e.through}"),
         "left": paged(view, "left", outbreak.left, lambda leak: f"{leak.agent} {leak.destination}"),
     }
 

@@ -6,6 +6,7 @@ import time
 from holdwire.console import masking, recent
 from holdwire.console.paging import paged
 from holdwire.console.view import Names, View
+from holdwire.fleet.backtest.reach import targets
 from holdwire.model import Decided, Target
 from holdwire.state import STRICTNESS
 from holdwire.state.holds import UnknownHold
@@ -56,9 +57,7 @@ async def calls(view: View) -> Names:
 
 def passages(call: Decided | None) -> list[Target]:
     """The targets that untrusted text chose, one for each passage."""
-    facts = call.facts if call else None
-    aimed = [target for effect in facts.effects for target in effect.targets] if facts else []
-    aimed += [finding.target for finding in facts.findings if finding.target] if facts else []
+    aimed = targets(call.facts) if call else []
     return list({target.excerpt: target for target in reversed(aimed) if target.excerpt}.values())
 
 

@@ -76,10 +76,9 @@ class _Run:
 
     def judge_outdated(self) -> None:
         def is_outdated(call: Decided) -> bool:
-            baseline, is_contained = self._baselines.get(call.policy), call.source == "containment"
-            return bool(baseline and baseline.is_outdated(call)) and not (
-                is_contained and call.verdict == "deny"
-            )
+            baseline = self._baselines.get(call.policy)
+            is_contained = (call.source, call.verdict) == ("containment", "deny")
+            return bool(baseline and baseline.is_outdated(call)) and not is_contained
 
         if not (agents := self.tally.outdated):
             return
