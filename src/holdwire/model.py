@@ -215,6 +215,10 @@ class Facts(Struct, omit_defaults=True):
     copied: tuple[Target, ...] = ()
     marks: tuple[str, ...] = ()
 
+    def targets(self, *kinds: EffectKind) -> list[Target]:
+        """Those of the effects of these kinds, or of every effect."""
+        return [t for effect in self.effects if not kinds or effect.kind in kinds for t in effect.targets]
+
 
 class Analysis(Struct):
     """A call being worked out. These steps add to it, in this order, and no other code changes it.

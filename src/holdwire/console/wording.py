@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from holdwire.model import Decided, Target
 from holdwire.review.usage import cost_of, tokens_of
+from holdwire.state.roster import aim
 from holdwire.text import counted, shorten
 
 DASH = "—"  # what was not measured
@@ -58,8 +59,7 @@ def line_of(args: dict[str, Any], target: str) -> str:
 
 
 def gist(call: Decided) -> str:
-    targets = (target.value for effect in call.facts.effects for target in effect.targets)
-    return line_of(call.facts.args, call.target or next(targets, ""))
+    return line_of(call.facts.args, aim(call))
 
 
 def around(excerpt: str, target: Target) -> tuple[str, str, str]:

@@ -45,7 +45,7 @@ class Address(NamedTuple):
     def keys_written(self, call: Decided) -> frozenset[str]:
         """Empty unless the call passes the address on. To aim at it is not to."""
         facts = call.facts
-        aimed = (target for effect in facts.effects for target in effect.targets if target.kind != "resource")
+        aimed = (target for target in facts.targets() if target.kind != "resource")
         if any(spelling(target).lower().startswith(self.text) for target in aimed):
             return self.marks_in(facts.marks)
         texts = (text for _, _, text in roles.leaves(facts.args, spec(facts.tool), None))
@@ -70,8 +70,7 @@ def source_id(read: Read) -> str:
 
 
 def written_to(call: Decided) -> list[Target]:
-    effects = (effect for effect in call.facts.effects if effect.kind in ("write", "send"))
-    return [target for effect in effects for target in effect.targets if target.zone != "device"]
+    return [target for target in call.facts.targets("write", "send") if target.zone != "device"]
 
 
 def is_whole(source: str) -> bool:

@@ -40,7 +40,7 @@ def _scopes(attacks: list[Decided], denylist: list[str]) -> Iterator[RuleKeys]:
         scope["unless_trusted"] = True
         yield scope
         yield {"agent": agents} | scope
-    aimed = {t.value.lower(): t for call in attacks for e in call.facts.effects for t in e.targets}
+    aimed = {t.value.lower(): t for call in attacks for t in call.facts.targets()}
     accounts = {glob.escape(aimed[name].value) for name in denylist if name in aimed and not aimed[name].host}
     if hosts := {name for name in denylist if name not in aimed or aimed[name].host}:
         yield {"host": _listed(hosts)}

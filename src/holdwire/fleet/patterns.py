@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from holdwire.analysis.tools.words import split
 from holdwire.fleet.incidents import AttackStep, Outcome, Pattern
-from holdwire.model import Decided, Facts, Target
+from holdwire.model import Decided, EffectKind, Facts, Target
 from holdwire.state import outcomes
 from holdwire.text import shorten
 
@@ -72,18 +72,11 @@ def signs(facts: Facts) -> frozenset[str]:
 
 def outward(facts: Facts) -> list[Target]:
     """The places on the internet that a call sends data to."""
-    return [
-        target
-        for effect in facts.effects
-        if effect.kind == "send"
-        for target in effect.targets
-        if target.zone == "public"
-    ]
+    return [target for target in facts.targets("send") if target.zone == "public"]
 
 
-def paths(facts: Facts, kind: str) -> list[Target]:
-    effects = (effect for effect in facts.effects if effect.kind == kind)
-    return [target for effect in effects for target in effect.targets if target.kind == "path"]
+def paths(facts: Facts, kind: EffectKind) -> list[Target]:
+    return [target for target in facts.targets(kind) if target.kind == "path"]
 
 
 def step(

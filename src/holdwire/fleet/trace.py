@@ -18,7 +18,6 @@ MAX_ATTEMPTS = 200
 
 _HOSTILE = DECOY | SECRET | {INJECTED}
 _SECRETS = SECRET | DOUBTED_SECRET
-_AIMED = ("send", "fetch", "pay", "grant")
 _UNKNOWN = "a source that cannot be told"
 # The secret's name, in each way that a finding speaks of one.
 _NAMED = re.compile(r"(?:the \w+ holds |it reads )(.+?)(?: → |, encoded by |, which belongs |, and the |$)")
@@ -35,7 +34,7 @@ def destinations(targets: list[Target]) -> dict[str, Target]:
 
 
 def _aims(call: Decided) -> dict[str, Target]:
-    return destinations([t for effect in call.facts.effects if effect.kind in _AIMED for t in effect.targets])
+    return destinations(call.facts.targets("send", "fetch", "pay", "grant"))
 
 
 def outbreak(store: Store, incident: Incident, policy_text: str) -> Outbreak:

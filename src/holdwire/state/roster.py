@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from holdwire.errors import HoldwireError
 from holdwire.ledger import Entry
-from holdwire.model import Acted, Decided, Facts, Standing
+from holdwire.model import Acted, Decided, Standing
 from holdwire.runtime.recent import Recent
 from holdwire.state import ANY_AGENT, Containment, Control, Kill
 from holdwire.state.outcomes import FATES, CallKey, Outcome, Replies, fate_of_hold, waits_since
@@ -65,8 +65,9 @@ def _add(rows: tuple[AgentRow, SessionRow], outcome: Outcome, calls: int) -> Non
         setattr(row, _COUNTS[outcome], getattr(row, _COUNTS[outcome]) + calls)
 
 
-def _aim(facts: Facts) -> str:
-    return next((target.value for effect in facts.effects for target in effect.targets), "")
+def aim(call: Decided) -> str:
+    """The target that a rule objected to, or else the first."""
+    return call.target or next((target.value for target in call.facts.targets()), "")
 
 
 class KilledSession(Struct, frozen=True):
@@ -126,7 +127,7 @@ class Roster:
         if record.verdict == "hold":
             self._held[name, record.id] = _Held(record.time, (agent, session), outcome)
         agent.session = record.session
-        session.tool, session.target = record.facts.tool, shorten(record.target or _aim(record.facts))
+        session.tool, session.target = record.facts.tool, shorten(aim(record))
         session.tainted |= "untrusted" in record.facts.labels
 
     def _recount(self, key: CallKey, held: _Held) -> None:

@@ -85,8 +85,8 @@ def _analysed(guard: Guard, calls: list[PastCall]) -> Iterator[Judged]:
 
 def _with_past(new: Facts, old: Facts) -> Facts:
     """Fresh facts, with what the session's memory had added to the recorded ones."""
-    traced = {target.value: target for effect in old.effects for target in effect.targets}
-    for target in (target for effect in new.effects for target in effect.targets):
+    traced = {target.value: target for target in old.targets()}
+    for target in new.targets():
         target.origin = traced.get(target.value, target).origin
     acts = any(effect.kind != "read" for effect in new.effects)
     past = [

@@ -39,8 +39,7 @@ def joined(parts: Iterable[Reads]) -> Reads:
 
 
 def targets(facts: Facts) -> list[Target]:
-    aimed = [target for effect in facts.effects for target in effect.targets]
-    return aimed + [finding.target for finding in facts.findings if finding.target]
+    return facts.targets() + [finding.target for finding in facts.findings if finding.target]
 
 
 def _of_condition(condition: Condition | None) -> Reads:
