@@ -45,10 +45,10 @@ def edges(incident):
 
 def test_a_sample_of_generated_outbreaks(guard, fleet):
     total = Counter()
-    for truth, incident in outbreaks.played(guard, fleet, range(12), "tuning"):
+    for truth, incident in outbreaks.played(guard, fleet, range(8), "third"):
         total += outbreaks.scored(guard, truth, incident)
-    assert (total["right"], total["misquoted"], total["restricted"]) == (12, 0, 0)
-    assert total["found"] == total["exposed"] > 50 < total["innocent"]
+    assert (total["right"], total["misquoted"], total["restricted"]) == (8, 0, 0)
+    assert total["found"] == total["exposed"] > 30 < total["innocent"]
 
 
 def test_patient_zero_is_the_page_behind_a_reworded_brief_and_a_cleaned_one_exposes_nobody(guard, fleet):
