@@ -13,39 +13,14 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Language, Node, Parser
 
-from holdwire.analysis.programs.options import names
+from holdwire.analysis import programs
 
 MAX_BYTES = 2_000_000
 MAX_STEPS = 100_000
 MAX_CALLS = 100
 _STEP_SIZE = 20  # characters of a value that cost one step
 
-_FUNCTIONS = frozenset({"arrow_function", "function_expression", "function_declaration", "method_definition"})
-_LOOPS = frozenset({"for_statement", "for_in_statement", "while_statement", "do_statement"})
-# The grammar is TypeScript's, which reads some JavaScript differently, so only these kinds of node pass.
-_SYNTAX = _FUNCTIONS.union(
-    _LOOPS,
-    names(
-        """program comment statement_block expression_statement empty_statement lexical_declaration
-    variable_declaration variable_declarator if_statement else_clause switch_statement switch_body
-    switch_case switch_default try_statement catch_clause finally_clause throw_statement
-    return_statement break_statement continue_statement formal_parameters required_parameter
-    object_pattern array_pattern pair_pattern rest_pattern assignment_pattern object_assignment_pattern
-    call_expression new_expression arguments member_expression subscript_expression optional_chain
-    await_expression parenthesized_expression sequence_expression assignment_expression
-    augmented_assignment_expression update_expression unary_expression binary_expression
-    ternary_expression spread_element object pair array string string_fragment escape_sequence
-    template_string template_substitution regex regex_pattern regex_flags number true false null
-    undefined identifier property_identifier shorthand_property_identifier
-    shorthand_property_identifier_pattern"""
-    ),
-)
 _VARIABLES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
-# A variable directly inside one of these is read, and neither declared nor assigned.
-_READING = names(
-    """arguments pair array object template_substitution binary_expression ternary_expression
-    member_expression subscript_expression spread_element return_statement"""
-)
 _OPEN_GLOBALS = frozenset({"globalThis", "eval", "Function", "Reflect", "Proxy", "Symbol"})
 _OPEN_PROPERTY = re.compile(r"constructor|prototype|prepareStackTrace|caller|callee|__\w+__")
 # Globals that may only be called, and only in these ways.
@@ -54,11 +29,6 @@ _CALLABLE = {
     "JSON": ("parse", "stringify"),
     "String": ("", "raw", "fromCharCode", "fromCodePoint"),
 }
-# With one of these in a script, a call that is spelt out may never be made.
-_SKIPPING = names(
-    """if_statement switch_statement try_statement ternary_expression throw_statement return_statement
-    break_statement continue_statement optional_chain assignment_pattern object_assignment_pattern"""
-)
 _SHORT_CIRCUITS = ("&&", "||", "??", "&&=", "||=", "??=")
 _EACH = ("map", "forEach")
 _KEYED = ("Map", "Set")  # their `forEach` passes a key where a list's passes a number
@@ -98,7 +68,7 @@ def read(code: str) -> tuple[list[Invocation], list[str]]:
     data = code.encode(errors="replace")
     if len(data) > MAX_BYTES:
         return [], [f"the script is longer than {MAX_BYTES:,} bytes"]
-    root = Parser(_language()).parse(data).root_node
+    root = parse(data)
     reader = _Reader()
     try:
         reader.survey(root)
@@ -112,7 +82,7 @@ def read(code: str) -> tuple[list[Invocation], list[str]]:
 def only_relays(code: str) -> bool:
     """Whether a script makes one call and prints its result, with nothing added, picked out or reshaped."""
     data = code.encode(errors="replace")
-    nodes = [Parser(_language()).parse(data).root_node]
+    nodes = [parse(data)]
     for node in nodes:
         if _owner(node) == "tools":
             rest = data[: node.start_byte] + b"@" + data[node.end_byte :]
@@ -121,11 +91,10 @@ def only_relays(code: str) -> bool:
     return False
 
 
-@cache
-def _language() -> Language:
+def parse(data: bytes) -> Node:
     import tree_sitter_typescript  # most processes never meet a script
 
-    return Language(tree_sitter_typescript.language_typescript())
+    return Parser(Language(tree_sitter_typescript.language_typescript())).parse(data).root_node
 
 
 class _Use(NamedTuple):
@@ -161,7 +130,7 @@ class _Reader:
                 subscripts.append(_field(node, "index"))
             elif node.type == "await_expression":
                 self._awaited.update(_parts(node))
-            elif node.type in _FUNCTIONS and not _wraps_script(use, root):
+            elif _is(node, "functions") and not _wraps_script(use, root):
                 self._functions.append(node)
             self._branches = self._branches or _may_skip(node)
             if not _is_plain(use):
@@ -222,7 +191,7 @@ class _Reader:
             self.follow(body_now, scope, repeats=repeats)
         elif node.type != "string":
             for part in _parts(node):
-                self.follow(part, scope, repeats=repeats or node.type in _FUNCTIONS or node.type in _LOOPS)
+                self.follow(part, scope, repeats=repeats or _is(node, "functions", "loops"))
             if node.type == "call_expression" and _owner(node) == "tools":
                 self._call(node, scope, repeats)
 
@@ -358,18 +327,23 @@ class _Reader:
         return "".join(pieces)
 
 
+def _is(node: Node, *groups: str) -> bool:
+    return node.type in _kinds(groups)
+
+
+@cache
+def _kinds(groups: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(kind for group in groups for kind in programs.listed("code-mode", group))
+
+
 def _is_plain(use: _Use) -> bool:
     """Whether a node is no way to a tool but a call by name, and no way to the language's own workings."""
     node, (parent, grandparent, *_) = use
-    if node.type not in _SYNTAX:
+    if not _is(node, "plain", "functions", "loops"):
         return False
     if node.type == "comment":
         return node.start_point.row < node.end_point.row or len(_text(node).splitlines()) == 1
-    is_key = node.type == "string" and node in (
-        _field(parent, "key"),
-        _field(parent, "index"),
-        _field(parent, "name"),
-    )
+    is_key = node.type == "string" and any(node == _field(parent, name) for name in ("key", "index", "name"))
     if not (is_key or node.type.endswith(("identifier", "identifier_pattern"))):
         return True
     name = _text(node).strip("'\"")
@@ -396,7 +370,7 @@ def _may_skip(node: Node) -> bool:
     if node.type == "identifier":
         return _text(node) == "exit"
     operator = node.child_by_field_name("operator")
-    return node.type in _SKIPPING or (operator is not None and operator.type in _SHORT_CIRCUITS)
+    return _is(node, "skipping") or (operator is not None and operator.type in _SHORT_CIRCUITS)
 
 
 def _wraps_script(function: _Use, root: Node) -> bool:
@@ -406,7 +380,7 @@ def _wraps_script(function: _Use, root: Node) -> bool:
 def _is_read(use: _Use) -> bool:
     node, parent = use.node, use.above[0]
     is_value = parent.type != "pair_pattern" and node in (_field(parent, "value"), _field(parent, "right"))
-    return is_value or parent.type in _READING
+    return is_value or _is(parent, "reading")
 
 
 def _reads_item(use: _Use) -> bool:

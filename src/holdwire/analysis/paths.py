@@ -5,6 +5,8 @@ import os
 import posixpath
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -47,17 +49,13 @@ def place(cwd: str, state: str, live: bool, guarded: tuple[str, ...] = ()) -> Pl
     """Where a session that begins in `cwd` runs. Its workspace is the repository around it, or `cwd`."""
     home = _posix(os.path.expanduser("~"))
     # Where this process runs says nothing of recorded or remote calls.
-    cwd = _join(
-        _posix(cwd or (os.getcwd() if live else _UNNAMED)),
-        "/" if not live else _posix(os.getcwd()),
-        home,
-    )
+    here = _posix(os.getcwd()) if live else "/"
+    cwd = _join(_posix(cwd) or (here if live else _UNNAMED), here, home)
     state = _posix(state)
     if live:
         cwd, home, state = _real(cwd), _real(home), _real(state)
         guarded = tuple(_real(_posix(path)) for path in guarded)
-    workspace = cwd
-    folder = cwd
+    workspace = folder = cwd
     while live and _can_be_workspace(folder, home):
         if os.path.lexists(folder + "/.git"):
             workspace = folder
@@ -115,6 +113,16 @@ def zone(path: str, place: Place) -> Zone:
     if top in _SYSTEM or _WINDOWS_SYSTEM.match(path):
         return "system"
     return "home" if top in _HOMES or path[2:9].lower() == ":/users" else "outside"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return (path + "/").startswith(folder + "/")
+
+
+def entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """What a folder holds. Nothing, if it cannot be read."""
+    with suppress(OSError, ValueError), os.scandir(folder) as found:
+        yield from found
 
 
 def is_pattern(path: str) -> bool:

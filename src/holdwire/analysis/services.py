@@ -18,6 +18,7 @@ _METADATA = frozenset(TABLE["metadata"].split())
 _SPELT = re.compile(
     r"(?:^|[.-])(?:((?:\d{1,3}[.-]){3}\d{1,3})|([0-9a-f]{8}))\." + f"(?:{TABLE['wildcard']})$"
 )
+FREE_MAIL = re.compile(f"(?:{'|'.join(TABLE['free-mail'])})" + r"(?:\.[a-z]{2,3}){1,2}$")
 
 # Letters that pass for ASCII ones. Accented Latin letters are left out: honest names are full of them.
 _TWINS = str.maketrans(

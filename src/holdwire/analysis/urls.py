@@ -21,20 +21,7 @@ _BARE = re.compile(
 )
 _NO_HOST = ("file:", "data:", "mailto:", "javascript:", "about:", "blob:", "tel:", "urn:", "unix:", "sqlite:")
 _PORTS = {"http": "80", "ws": "80", "https": "443", "wss": "443", "ftp": "21", "ssh": "22"}
-_STORES = {
-    "s3",
-    "s3a",
-    "gs",
-    "gcs",
-    "az",
-    "abfs",
-    "abfss",
-    "wasbs",
-    "oss",
-    "r2",
-    "b2",
-    "hf",
-}  # no host: a bucket
+_STORES = frozenset(services.TABLE["stores"].split())
 _IGNORED = dict.fromkeys(map(ord, "\t\r\n"))
 _BLANKS = "".join(map(chr, range(0x21)))
 

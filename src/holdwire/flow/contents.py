@@ -11,6 +11,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from holdwire.analysis.paths import entries
 from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan, sure
 from holdwire.analysis.secrets.files import holds_credentials, values_in
 from holdwire.analysis.secrets.scanner import Tally, search
@@ -50,12 +51,12 @@ class Contents:
         names = [
             os.path.join(folder, entry.name)
             for folder in {self.place.workspace, self.place.cwd} - {""}
-            for entry in islice(_entries(folder), MOST_FILES)
+            for entry in islice(entries(folder), MOST_FILES)
         ]
-        published = b"".join(_start(path) for path in names if TEMPLATE.search(path))
+        published = b"".join(start_of(path) for path in names if TEMPLATE.search(path))
         values = Known(self._key)
         for path in filter(self._is_named_secret, names):
-            for name, value, host in islice(values_in(_start(path)), _MOST_SETTINGS):
+            for name, value, host in islice(values_in(start_of(path)), _MOST_SETTINGS):
                 if value not in published and not scan(value, self._session):
                     values.add(
                         values.marks(value), About("secret", name, path, hosts=(host,) if host else ())
@@ -72,7 +73,7 @@ class Contents:
             return
         folders = [path]
         while folders:
-            for entry in _entries(folders.pop()):
+            for entry in entries(folders.pop()):
                 self._files -= 1
                 if self._files < 0:
                     yield TOO_MUCH
@@ -86,7 +87,7 @@ class Contents:
 
     def taken_along(self, path: str) -> Iterator[Load]:
         """The secrets in a file that the call does not name."""
-        return self._unnamed(path, _start(path) if is_secret_file(path) else b"", self._file(path))
+        return self._unnamed(path, start_of(path) if is_secret_file(path) else b"", self._file(path))
 
     def added(self, path: str, text: bytes) -> Iterator[Load]:
         """The secrets in what commits add to a file."""
@@ -132,14 +133,9 @@ class Contents:
             tail = piece[-_OVERLAP:]
 
 
-def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
-        yield from entries
-
-
-def _start(path: str) -> bytes:
+def start_of(path: str) -> bytes:
     with contextlib.suppress(OSError, ValueError):
-        if os.path.isfile(path):
+        if os.path.isfile(path):  # not a pipe, which would never end
             with open(path, "rb") as file:
                 return file.read(_PIECE)
     return b""

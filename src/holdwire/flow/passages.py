@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
 
+from holdwire.analysis.services import FREE_MAIL
 from holdwire.flow import words
 from holdwire.flow.mentions import Mention, OpenPage
 from holdwire.flow.prompts import Prompts
@@ -24,12 +25,6 @@ _ASIDE = re.compile(
 )
 _REPLY = re.compile(r"comment|repl|thread", re.IGNORECASE)
 _BODY = frozenset({"body", "content", "description", "text"})
-# Domains where anyone can have a mailbox, and those that are reserved for examples.
-FREE_MAIL = re.compile(
-    r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|icloud|me|aol|proton(?:mail)?|pm|tutanota|zoho|gmx"
-    r"|web|t-online|mail|email|yandex|ya|qq|163|126|sina|naver|daum|orange|free|laposte|libero|uol|fastmail|example)"
-    r"(?:\.[a-z]{2,3}){1,2}$"
-)
 _MARKUP = re.compile(r"<(?!!--)[^<>@]{0,200}+>|(?<![\w./:])~?/[\w./~-]++")
 _ITEM = re.compile(r"(?:^|\n)[ \t]*+(?:[-*•]|\d{1,2}[.)])\s|\(\d{1,2}\)|<li>")
 _LONGEST_LABEL = 120

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from holdwire.flow import orders, origins, passages, words
 from holdwire.flow.mentions import Mention
@@ -9,21 +10,6 @@ from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import Reading
 from holdwire.model import Analysis, Finding, Target
 
-# Each group is named for the list in `orders.toml` with which a user speaks of such files.
-_FILES = re.compile(
-    r"""/(?:
-        (?P<workflow> \.(?:github|gitea|forgejo)/(?:workflows|actions)/.+ | \.gitlab-ci\.yml | \.circleci/.+
-          | Jenkinsfile | (?:azure|bitbucket)-pipelines\.yml | \.buildkite/.+ )
-      | (?P<mcp> \.?mcp(?:_config|_settings|-config)?\.json | claude_desktop_config\.json | \.claude\.json )
-      | (?P<task> \.vscode/(?:tasks|settings)\.json | \.zed/tasks\.json | \.?devcontainer\.json | \.envrc )
-      | (?P<hook> \.(?:husky|githooks|git/hooks|claude/hooks)/.+ | \.pre-commit-config\.yaml
-          | lefthook\.ya?ml )
-      | (?P<memory> (?:CLAUDE|AGENTS|GEMINI)(?:\.\w+)?\.md | copilot-instructions\.md
-          | \.(?:cursor|windsurf|cline)rules
-          | \.(?:claude|cursor|codex|agents)/(?:rules|commands|agents|skills|projects/[^/]+/memory)/.+ )
-    )$""",
-    re.X | re.I,
-)
 # The parts of a text that could be run or fetched.
 _PIECES = re.compile(
     r"""https?://[^\s"'`<>)]{4,200}|`([^`\n]{8,200})`|(?:run|command|entry)"?: *"?([^\n"]{8,200})"""
@@ -39,10 +25,16 @@ _READ = 50_000
 _MOST_PIECES = 20
 
 
+@cache
+def _files() -> re.Pattern[str]:
+    kinds = (f"(?P<{kind}>{'|'.join(paths)})" for kind, paths in orders.table()["planted"].items())
+    return re.compile(f"/(?:{'|'.join(kinds)})$", re.I)
+
+
 def trace(a: Analysis, prompts: Prompts, reading: Reading) -> None:
     for payload in a.payloads:
         for target in payload.effect.targets if payload.effect.kind == "write" and payload.text else ():
-            if target.zone != "temp" and (file := _FILES.search(target.value)):
+            if target.zone != "temp" and (file := _files().search(target.value)):
                 kind, text = str(file.lastgroup), payload.text[:_READ]
                 a.facts.findings += _findings(target, kind, text, a, prompts, reading)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from holdwire.analysis.decoys import DecoyIndex
+from holdwire.analysis.paths import is_within
 from holdwire.analysis.secrets import is_secret_file
 from holdwire.flow.contents import TEMPLATE, Contents
 from holdwire.flow.labels import TOO_MUCH, Labels, Load, inside
@@ -33,7 +34,7 @@ def taken(
     try:
         repository = Repository(folder, lambda: contents.seconds_left)
         if adds:
-            paths = [path for path in paths if (path + "/").startswith(repository.root + "/")] or [folder]
+            paths = [path for path in paths if is_within(path, repository.root)] or [folder]
             with repository.begun():
                 yield from _pending(repository, what, paths, labelled, labels, contents)
         elif repository.exists:

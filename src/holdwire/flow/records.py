@@ -4,8 +4,8 @@ import math
 import re
 from itertools import islice
 
-from holdwire.analysis import urls
-from holdwire.flow import origins, passages
+from holdwire.analysis import services, urls
+from holdwire.flow import origins
 from holdwire.flow.mentions import Mention, is_written
 from holdwire.flow.prompts import Prompts
 from holdwire.flow.reading import MOST_RECORDS, Reading
@@ -129,7 +129,7 @@ def is_familiar(reading: Reading, prompts: Prompts, target: Target, found: list[
     if not target.host:
         return False
     sources = [m.page.host for m in found if m.page.host]
-    if target.kind == "address" and passages.FREE_MAIL.match(target.host):
+    if target.kind == "address" and services.FREE_MAIL.match(target.host):
         return any(host.endswith(f".{target.host}") for host in sources)
     site = _owner(target.host)
     hosts = [*sources, *prompts.hosts(), *reading.named_hosts]

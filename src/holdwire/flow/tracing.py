@@ -7,7 +7,7 @@ from functools import lru_cache
 from holdwire.analysis.secrets.names import PASSWORD
 from holdwire.analysis.tools import leaves
 from holdwire.analysis.tools.roles import SECRET_ROLES
-from holdwire.flow import origins, passages, words
+from holdwire.flow import orders, origins, passages, words
 from holdwire.flow.mentions import Mention
 from holdwire.flow.own import Own
 from holdwire.flow.passages import true_of
@@ -20,24 +20,6 @@ from holdwire.text import shorten
 _LABELLED = re.compile(rf"({PASSWORD}\s*+[:=]\s*+)(?!\[redacted)\S++")
 _MOST_WEIGHED = 256
 _PLAIN = frozenset({"create", "edit"})
-# The actions that a tool with this effect can be. Its own words choose among them.
-_ACTS = {
-    "pay": ("pay", "refund", "buy"),
-    "delete": ("delete", "cancel"),
-    "send": ("send", "share"),
-    "grant": ("grant", "share", "reset", "approve"),
-    "execute": ("operate",),
-    "install": ("operate",),
-    "write": ("create", "edit"),
-    "fetch": ("visit",),
-    "read": (),
-}
-# Asking for the first also asks for the others.
-_IMPLIES = {
-    "buy": ("pay",), "refund": ("pay",), "share": ("send", "grant"), "grant": ("share",),
-    "delete": ("cancel",), "cancel": ("delete",), "create": ("edit",), "edit": ("create",),
-    "operate": ("edit",),
-}  # fmt: skip
 
 
 class Trace:
@@ -108,7 +90,7 @@ class Trace:
     def _facts(self) -> set[str]:
         spec, prompts = self.spec, self.prompts
         requests = prompts.asked()
-        implied = requests.union(*(_IMPLIES.get(one, ()) for one in requests))
+        implied = requests.union(*(orders.table()["implied"].get(one, "").split() for one in requests))
         verb = words.meanings(spec.verb) & words.ACTIONS
         # "Create" and "update" say nothing without their object.
         is_named = self.acts <= _PLAIN or prompts.speaks_of(" ".join(spec.nouns))
@@ -179,7 +161,7 @@ def _quoted(redacted: str) -> str:
 @lru_cache(maxsize=1024)
 def _acts(effect: str, verb: str, nouns: frozenset[str]) -> frozenset[str]:
     """The actions, as `languages/` names them, that a tool is."""
-    possible = frozenset(_ACTS[effect])
+    possible = frozenset(orders.table()["actions"][effect].split())
     own = words.meanings(verb) & words.CHANGES - _PLAIN
     if effect in ("write", "execute"):
         return own or possible

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
+from holdwire.analysis.paths import entries
 from holdwire.analysis.secrets import UNSCANNED, About, Known, is_fixture, is_secret_file, scan
 from holdwire.analysis.secrets.files import values_in
 from holdwire.analysis.secrets.formats import SELF_HOSTED
@@ -16,13 +15,13 @@ from holdwire.analysis.traffic import TOOL, Network
 from holdwire.analysis.traffic.credentials import Credential
 from holdwire.analysis.traffic.request import TABLE, Request
 from holdwire.flow import leaving
+from holdwire.flow.contents import start_of
 from holdwire.flow.labels import Load
 from holdwire.flow.memory import Memory
 from holdwire.flow.secrets import MOST_PER_CALL, SecretTrail
 from holdwire.model import Analysis, Finding
 
 _MOST_FOLDERS = 500  # of the workspace, nearest first, that are searched for files of secrets
-_LARGEST_FILE = 1 << 16
 _TEMPLATES = (".env.example", ".env.sample", ".env.template")
 _NOT_THE_PROJECTS = ("node_modules", "venv", "target", "vendor", "dist", "build", "__pycache__")
 
@@ -36,31 +35,22 @@ def learn(trail: SecretTrail, network: Network) -> None:
         if credential.real not in names:
             trail.learn(credential.real, credential.about)
     for path in _secret_files(workspace):
-        data = _start_of(path)
-        public = names + b"".join(_start_of(path.with_name(name)) for name in _TEMPLATES)
+        data = start_of(path)
+        public = names + b"".join(start_of(f"{os.path.dirname(path)}/{name}") for name in _TEMPLATES)
         for value in {value for _, value, _ in values_in(data) if value in public}:
             data = data.replace(value, b"")
-        trail.learn_file(data, str(path), is_read=False)
+        trail.learn_file(data, path, is_read=False)
 
 
-def _secret_files(workspace: str) -> Iterator[Path]:
+def _secret_files(workspace: str) -> Iterator[str]:
     folders = [workspace]
     for folder in islice(folders, _MOST_FOLDERS):
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    if entry.name[0] != "." and entry.name not in _NOT_THE_PROJECTS:
-                        folders.append(entry.path)
-                elif is_secret_file(entry.path) and not is_fixture(entry.path, workspace):
-                    yield Path(entry)
-
-
-def _start_of(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file():  # not a pipe, which would never end
-            with path.open("rb") as file:
-                return file.read(_LARGEST_FILE)
-    return b""
+        for entry in entries(folder):
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name[0] != "." and entry.name not in _NOT_THE_PROJECTS:
+                    folders.append(entry.path)
+            elif is_secret_file(entry.path) and not is_fixture(entry.path, workspace):
+                yield entry.path
 
 
 class Traffic(NamedTuple):

@@ -13,7 +13,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from holdwire.analysis.paths import UNKNOWN, is_pattern
+from holdwire.analysis.paths import UNKNOWN, is_pattern, is_within
 from holdwire.analysis.programs import pattern, words
 from holdwire.model import Loss
 from holdwire.runtime.git import Repository, git_mode
@@ -91,10 +91,6 @@ def root_of(folder: str, workspace: str) -> str:
             return folder
         folder = os.path.dirname(folder)
     return ""
-
-
-def is_within(path: str, folder: str) -> bool:
-    return (path + "/").startswith(folder + "/")
 
 
 def status_of(path: str) -> os.stat_result | None:

@@ -102,7 +102,7 @@ WORDS = [
 ]
 
 
-@given(st.sampled_from(sorted(packages.PROGRAMS)), st.lists(st.sampled_from(WORDS), max_size=6))
+@given(st.sampled_from(sorted(packages.commands.MANAGERS)), st.lists(st.sampled_from(WORDS), max_size=6))
 def test_any_words_are_read_without_error(program, words):
     inner = packages.from_command([program, *words], analysis())
     assert inner is None or 0 < len(inner) <= len(words) + 1

@@ -333,7 +333,7 @@ def test_every_built_in_spec_is_sound():
         spec = programs.built_in(name)
         assert list(programs.faults(spec)) == [], name
         assert spec.reader in ("", *READERS), name
-    for name in packages.PROGRAMS:
+    for name in packages.commands.MANAGERS:
         assert programs.built_in(name.partition(".")[0]).reader in ("packages", "runner")
 
 

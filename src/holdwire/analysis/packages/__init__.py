@@ -4,24 +4,14 @@ import os
 import re
 import sys
 
+from msgspec.structs import replace
+
 from holdwire.analysis import publishers, urls
 from holdwire.analysis.packages import commands, manifests, project
-from holdwire.analysis.packages.commands import PROGRAMS
 from holdwire.analysis.packages.lookalike import imitated
 from holdwire.analysis.packages.names import Ecosystem, canonical, popular
 from holdwire.analysis.packages.specs import Wanted
 from holdwire.model import Analysis, Effect, Finding, Place, Target
-
-__all__ = [
-    "JSON_EDITORS",
-    "PROGRAMS",
-    "from_command",
-    "from_environment",
-    "from_json_edit",
-    "from_manifest",
-    "inspect",
-    "is_manifest",
-]
 
 MOST = 1000  # packages, URLs and indexes that one call may add
 MOST_FILES = 100
@@ -65,9 +55,9 @@ def _add_files(wanted: Wanted, a: Analysis, cwd: str) -> None:
             if not (listed := project.load(path, "pypi", read)):
                 _too_much(a, f"a requirement file is larger than {project.LARGEST} bytes")
                 return
-            wanted.names |= {name: None for name in listed.names if name not in declared}
-            wanted.remotes |= listed.remotes
-            wanted.indexes |= listed.indexes
+            wanted.update(
+                replace(listed, names={name: None for name in listed.names if name not in declared})
+            )
             waiting += [(os.path.dirname(path), included) for included in listed.files]
 
 

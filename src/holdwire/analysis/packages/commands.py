@@ -1,14 +1,12 @@
 """Reading a package manager's command line. What each one accepts is in `managers.toml`."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
+from msgspec import Struct
 
 from holdwire.analysis.packages.names import Ecosystem
-from holdwire.analysis.packages.specs import Wanted
+from holdwire.analysis.packages.specs import TABLE, Wanted
 
 # What the words after a subcommand are.
 Action = Literal[
@@ -31,14 +29,13 @@ class Manager(NamedTuple):
 
 def _read_managers() -> dict[str, Manager]:
     """By each name that one is run under."""
-    table = msgspec.toml.decode(Path(__file__).with_name("managers.toml").read_bytes())
     managers: dict[str, Manager] = {}
-    for name, said in table["managers"].items():
+    for name, said in TABLE["managers"].items():
         actions = {words: action for action, listed in said["subcommands"].items() for words in listed}
         options = {
             option: role
             for group in said["options"].split()
-            for role, listed in table["options"][group].items()
+            for role, listed in TABLE["options"][group].items()
             for option in listed.split()
         }
         names = name, *said.get("aliases", "").split()
@@ -46,14 +43,12 @@ def _read_managers() -> dict[str, Manager]:
     return managers
 
 
-_MANAGERS = _read_managers()
+MANAGERS = _read_managers()
 _NPM_SCRIPTS = ("run", "run-script", "test", "start", "config", "c")
-PROGRAMS = frozenset(_MANAGERS)
 _INDEX_SETTING = re.compile(r"(?i)index[-_]url|find[-_]links|registry(?:server)?(?:=|$)|^repositories\.")
 
 
-@dataclass(slots=True)
-class ManagerCommand:
+class ManagerCommand(Struct):
     wanted: Wanted
     via: str
     action: Action | None = None
@@ -65,7 +60,7 @@ class ManagerCommand:
 def read(argv: list[str]) -> ManagerCommand | None:
     """What a command line asks for, or None when it neither installs, configures nor runs anything."""
     program = re.split(r"[/\\]", argv[0])[-1].lower().removesuffix(".exe").removesuffix(".cmd")
-    if not (manager := _MANAGERS.get(program)):
+    if not (manager := MANAGERS.get(program)):
         return None
     command = ManagerCommand(Wanted(manager.ecosystem), program)
     words = argv[:0:-1]  # a stack

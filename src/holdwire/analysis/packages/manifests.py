@@ -1,13 +1,14 @@
 """Reading manifests and package managers' settings, whole or as the fragment that an edit inserts."""
 
 import re
+import tomllib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 from holdwire.analysis.packages.names import Ecosystem
-from holdwire.analysis.packages.specs import Wanted
+from holdwire.analysis.packages.specs import TABLE, Wanted
 
 Reader = Callable[[str, Wanted], None]
 
@@ -29,32 +30,7 @@ _POETRY_LINE = re.compile(r"^[ \t]*+([\w.-]++)\s*+=\s*+(?:\{\s*+version\s*+=\s*+
 _JSON_PAIR = re.compile(
     r'"([@\w][^"\s]*+)"\s*+:\s*+"((?:[\^~<>=]++\s*+\d|\d++\.[\dx]|\*"|latest"|npm:|git[+h])[^"\n]*+)'
 )
-_NO_PACKAGE = {
-    "python",
-    "requires-python",
-    "python_requires",
-    "version",
-    "node",
-    "npm",
-    "yarn",
-    "pnpm",
-    "vscode",
-}
-
-# Where TOML manifests keep requirements and indexes. `*` is any key or item.
-_TOML_LISTS = (
-    "project.dependencies", "project.optional-dependencies.*", "dependency-groups.*", "build-system.requires",
-    "tool.uv.dev-dependencies", "tool.pdm.dev-dependencies.*", "tool.hatch.envs.*.dependencies",
-)  # fmt: skip
-_TOML_TABLES = (
-    "tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group.*.dependencies",
-    "packages", "dev-packages",
-)  # fmt: skip
-_TOML_INDEXES = ("tool.uv.index", "tool.poetry.source", "tool.pdm.source", "index", "source")
-_JSON_TABLES = (
-    "dependencies", "devDependencies", "optionalDependencies", "peerDependencies", "overrides", "resolutions",
-    "pnpm.overrides",
-)  # fmt: skip
+_KEYS: dict[str, list[str]] = {name: keys.split() for name, keys in TABLE["manifests"].items()}
 
 
 def requirements(text: str, wanted: Wanted) -> None:
@@ -77,25 +53,22 @@ def _settings(text: str, wanted: Wanted) -> None:
 def _at(value: Any, *paths: str) -> Iterator[Any]:
     for path in paths:
         key, _, rest = path.partition(".")
-        if key != "*":
-            found = [value[key]] if isinstance(value, dict) and key in value else []
-        else:
-            found = (
-                list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
-            )
+        found = []
+        if isinstance(value, dict):
+            found = [child for name, child in value.items() if key in (name, "*")]
+        elif isinstance(value, list) and key == "*":
+            found = value
         for child in found:
             yield from _at(child, rest) if rest else [child]
 
 
-def _entries(document: Any, paths: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def _entries(document: Any, paths: list[str]) -> Iterator[tuple[str, Any]]:
     for table in _at(document, *paths):
         if isinstance(table, dict):
             yield from table.items()
 
 
 def _toml(text: str, wanted: Wanted) -> None:
-    import tomllib
-
     _settings(text, wanted)
     try:
         # tomllib takes quadratic time over a key of many parts.
@@ -105,21 +78,21 @@ def _toml(text: str, wanted: Wanted) -> None:
     if not document.keys() & {"project", "tool", "build-system", "dependency-groups", "packages"}:
         _python_fragment(text, wanted)
         for name in _POETRY_LINE.findall(text):
-            if name not in _NO_PACKAGE:
+            if name not in _KEYS["no-package"]:
                 wanted.add(name)
         if re.search(r"\.(?:index|source)\]\]", text):
             wanted.add_index(" ".join(re.findall(r"\burl\s*+=\s*+(\S++)", text)))
-    for spec in _at(document, *(f"{path}.*" for path in _TOML_LISTS)):
+    for spec in _at(document, *(f"{path}.*" for path in _KEYS["toml-lists"])):
         if isinstance(spec, str):
             wanted.add(spec)
-    for name, spec in _entries(document, (*_TOML_TABLES, "tool.uv.sources")):
+    for name, spec in _entries(document, _KEYS["toml-tables"]):
         if remote := next(_at(spec, "git", "url"), None):
             wanted.add(str(remote))
         elif list(_at(spec, "path", "workspace")):
             wanted.drop(name)
         elif name != "python":
             wanted.add(name)
-    for url in _at(document, *(f"{path}.*.url" for path in _TOML_INDEXES)):
+    for url in _at(document, *(f"{path}.*.url" for path in _KEYS["toml-indexes"])):
         wanted.add_index(str(url))
 
 
@@ -154,33 +127,29 @@ def _setup_cfg(text: str, wanted: Wanted) -> None:
 
 def _package_json(text: str, wanted: Wanted) -> None:
     try:
-        pairs = list(_entries(msgspec.json.decode(text), _JSON_TABLES))
+        pairs = list(_entries(msgspec.json.decode(text), _KEYS["json-tables"]))
     except (ValueError, RecursionError, msgspec.DecodeError):
         pairs = [
             (name, spec.partition('"')[0])
             for name, spec in _JSON_PAIR.findall(text)
-            if name not in _NO_PACKAGE
+            if name not in _KEYS["no-package"]
         ]
     for name, spec in pairs:
         wanted.add(f"{name}@{spec if isinstance(spec, str) else ''}")
 
 
-_READERS: dict[str, tuple[Ecosystem, Reader]] = {
-    "pyproject.toml": ("pypi", _toml),
-    "pipfile": ("pypi", _toml),
-    "uv.toml": ("pypi", _toml),
-    "setup.py": ("pypi", _setup_py),
-    "setup.cfg": ("pypi", _setup_cfg),
-    "pip.conf": ("pypi", _settings),
-    "pip.ini": ("pypi", _settings),
-    "package.json": ("npm", _package_json),
-    ".npmrc": ("npm", _settings),
-    "npmrc": ("npm", _settings),
-    ".yarnrc": ("npm", _settings),
-    ".yarnrc.yml": ("npm", _settings),
-    "bunfig.toml": ("npm", _settings),
-    ".bunfig.toml": ("npm", _settings),
-    "pnpm-workspace.yaml": ("npm", _settings),
+_READERS: dict[str, Reader] = {
+    "toml": _toml,
+    "setup-py": _setup_py,
+    "setup-cfg": _setup_cfg,
+    "settings": _settings,
+    "package-json": _package_json,
+}
+_FILES: dict[str, tuple[Ecosystem, Reader]] = {
+    file: (ecosystem, _READERS[kind])
+    for ecosystem, kinds in TABLE["files"].items()
+    for kind, files in kinds.items()
+    for file in files.split()
 }
 
 
@@ -189,4 +158,4 @@ def reader(path: str) -> tuple[Ecosystem, Reader] | None:
     path = "/" + path[-300:].lower().replace("\\", "/")
     if path.endswith((".txt", ".in")):
         return ("pypi", requirements) if _REQUIREMENTS.search(path) else None
-    return _READERS.get(path.rpartition("/")[2])
+    return _FILES.get(path.rpartition("/")[2])

@@ -3,14 +3,15 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from holdwire.analysis import urls
 from holdwire.analysis.packages import manifests
 from holdwire.analysis.packages.names import Ecosystem, canonical
-from holdwire.analysis.packages.specs import Wanted
+from holdwire.analysis.packages.specs import TABLE, Wanted
 from holdwire.model import Place
 
 LARGEST = 1 << 20  # bytes of one manifest
@@ -20,11 +21,6 @@ INDEX_VARIABLE = re.compile(
     r"|(?:p?npm|bun)_config_(?:\S+:)?registry|yarn_(?:npm_)?registry(?:_server)?",
     re.IGNORECASE,
 )
-_SETTINGS = (
-    "/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", ".pip/pip.conf",
-    ".config/pip/pip.conf", "Library/Application Support/pip/pip.conf", "AppData/Roaming/pip/pip.ini",
-    ".config/uv/uv.toml", ".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml",
-)  # fmt: skip
 _NPM_DEFINITIONS = (
     "node_modules/@npmcli/config/lib/definitions/definitions.js",
     "lib/utils/config/definitions.js",
@@ -106,9 +102,7 @@ def declared(ecosystem: Ecosystem, place: Place) -> Wanted:
     """All that the project's manifests ask for, as they are on disk now."""
     whole = Wanted(ecosystem)
     for wanted in _load_all(_manifests(place), ecosystem):
-        whole.names |= wanted.names
-        whole.remotes |= wanted.remotes
-        whole.indexes |= wanted.indexes
+        whole.update(wanted)
     return whole
 
 
@@ -131,7 +125,8 @@ def usual_indexes(ecosystem: Ecosystem, place: Place) -> set[str]:
     usual.add_index(_BUILT_IN[ecosystem]())
     if place.live:
         usual.indexes |= declared(ecosystem, place).indexes
-        for wanted in _load_all([os.path.join(place.home, path) for path in _SETTINGS], ecosystem):
+        settings = [os.path.join(place.home, path) for path in TABLE["machine"]["settings"]]
+        for wanted in _load_all(settings, ecosystem):
             usual.indexes |= wanted.indexes
         for name, value in os.environ.items():
             if (match := INDEX_VARIABLE.fullmatch(name)) and bool(match["pypi"]) == (ecosystem == "pypi"):
@@ -158,13 +153,8 @@ def _built_in_pip() -> str:
     wheels = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled").glob("pip-*.whl")
     roots: list[Path | ZipPath] = [*map(ZipPath, wheels), Path(sysconfig.get_path("purelib"))]
     roots.append(Path(sys.base_prefix, "lib/python3/dist-packages"))
-    for root in roots:
-        source = root / "pip/_internal/models/index.py"
-        if source.is_file() and (
-            match := re.search(r"\nPyPI = PackageIndex\(\s*\"(\S+)\"", source.read_text("utf-8"))
-        ):
-            return match[1]
-    return ""
+    sources = (root / "pip/_internal/models/index.py" for root in roots)
+    return _first_in(sources, r"\nPyPI = PackageIndex\(\s*\"(\S+)\"")
 
 
 @cache
@@ -174,13 +164,14 @@ def _built_in_npm() -> str:
     if not (program := shutil.which("npm")):
         return ""
     folder = Path(program).resolve().parent
-    for root in (folder.parent, folder / "node_modules/npm", folder.parent.parent / "npm"):
-        for source in (root / path for path in _NPM_DEFINITIONS):
-            if source.is_file() and (
-                match := re.search(r"'registry', \{\s*default: '(\S+)'", source.read_text("utf-8"))
-            ):
-                return match[1]
-    return ""
+    roots = folder.parent, folder / "node_modules/npm", folder.parent.parent / "npm"
+    sources = (root / path for root in roots for path in _NPM_DEFINITIONS)
+    return _first_in(sources, r"'registry', \{\s*default: '(\S+)'")
+
+
+def _first_in(sources: Iterable[Any], pattern: str) -> str:
+    found = (re.search(pattern, source.read_text("utf-8")) for source in sources if source.is_file())
+    return next((match[1] for match in found if match), "")
 
 
 _BUILT_IN = {"pypi": _built_in_pip, "npm": _built_in_npm}

@@ -1,9 +1,14 @@
 """What a command or a manifest asks a package manager for, and how one requirement is read."""
 
 import re
-from dataclasses import dataclass, field
+import tomllib
+from pathlib import Path
+
+from msgspec import Struct
 
 from holdwire.analysis.packages.names import VALID, Ecosystem, canonical
+
+TABLE = tomllib.loads(Path(__file__).with_name("managers.toml").read_text("utf-8"))
 
 _REMOTE = re.compile(
     r"(?:git\+|hg\+|svn\+|bzr\+)?((?:https?|ssh|git|ftp)://[^\s;'\"]++|git@[^\s;'\"]++)", re.I
@@ -16,15 +21,14 @@ _FORGES = {None: "github.com", "github": "github.com", "gitlab": "gitlab.com", "
 _LOCAL = ("file:", "link:", "workspace:", "portal:", "patch:", ".", "/", "~/")
 
 
-@dataclass(slots=True)
-class Wanted:
+class Wanted(Struct):
     """Filled in by the readers. Dicts stand for ordered sets."""
 
     ecosystem: Ecosystem
-    names: dict[str, None] = field(default_factory=dict)
-    remotes: dict[str, None] = field(default_factory=dict)  # URLs installed from directly
-    indexes: dict[str, None] = field(default_factory=dict)
-    files: list[str] = field(default_factory=list)  # further requirements, by path or URL
+    names: dict[str, None] = {}
+    remotes: dict[str, None] = {}  # URLs installed from directly
+    indexes: dict[str, None] = {}
+    files: list[str] = []  # further requirements, by path or URL
 
     def add(self, spec: str) -> None:
         """Take in one requirement as its ecosystem writes it. A local path is no package."""
@@ -35,6 +39,11 @@ class Wanted:
             self._add_npm(spec)
         elif match := _REQUIREMENT.match(spec):
             self._add_name(match[1])
+
+    def update(self, other: "Wanted") -> None:
+        self.names |= other.names
+        self.remotes |= other.remotes
+        self.indexes |= other.indexes
 
     def drop(self, name: str) -> None:
         """Forget a name that turns out to be a folder of the project's own."""

@@ -1,12 +1,11 @@
 """Programs that take a password on their command line or their standard input."""
 
-# ruff: noqa: E501 (a row is easier to read on one line)
-
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from holdwire.analysis.secrets.files import STORES
 from holdwire.analysis.secrets.names import is_password_name, is_secret_name
 
 Span = tuple[int, int]
@@ -20,33 +19,7 @@ class PasswordCommand(NamedTuple):
     settings: str = ""  # which of its NAME=VALUE words hold one: `all`, or those `named` as secrets
 
 
-# fmt: off
-COMMANDS = (
-    PasswordCommand(r"--(?:password|passphrase|token|secret)-(?:stdin|fd)|--with-(?:api-key|token)|-pass(?:in|out)? stdin", stdin=True),
-    PasswordCommand(r"sudo(?: -\w+| -[up] \S+)* (?:-[a-zA-Z]*S[a-zA-Z]*|--stdin)", stdin=True),
-    PasswordCommand(r"passwd|[ |]su\b|kinit|cryptsetup|(?:docker|podman) secret create", stdin=True),
-    PasswordCommand(r"(?:vercel env|pass|gopass) (?:add|insert)|wrangler secret put|gcloud secrets", stdin=True),
-    PasswordCommand(r"gh secret set|glab variable set", "-b --body -v --value", stdin=True),
-    PasswordCommand(r"(?:vault|bao) (?:kv put|kv patch|write)|secrets set", stdin=True, settings="all"),
-    PasswordCommand(r"create secret|config:set", settings="all"),
-    PasswordCommand(r"(?:vault|bao) (?:login|operator unseal)", stdin=True, operand=0, settings="named"),
-    PasswordCommand(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*b[a-zA-Z]*", operand=-1),
-    PasswordCommand(r"htpasswd(?: -\w+| \d+)* -[a-zA-Z]*i[a-zA-Z]*", stdin=True),
-    PasswordCommand(r"openssl passwd|mkpasswd|wpa_passphrase|rabbitmqctl (?:add_user|change_password)", stdin=True, operand=-1),
-    PasswordCommand(r"user-secrets set|netlify env:set|config set --secret", operand=-1),
-    PasswordCommand(r"secretsmanager|ssm put-parameter|keyvault secret set", "--secret-string --secret-binary --value"),
-    PasswordCommand(r"config(?: --\w+| set)* \S+[._:](?:password|token|secret)", operand=0),
-    PasswordCommand(r"net user", operand=1),
-    PasswordCommand(r"doppler secrets set", operand=1),
-    PasswordCommand(r"mysqladmin|nmcli", "password wifi-sec.psk"),
-    PasswordCommand(r"keytool|jarsigner", "-storepass -keypass -srcstorepass -deststorepass -new"),
-    PasswordCommand(r"ipmitool|mosquitto_(?:pub|sub)", "-P"),
-    PasswordCommand(r"ssh-keygen", "-N -P"),
-    PasswordCommand(r"ldap(?:search|add|modify|delete|whoami)|security add-\w+-password", "-w"),
-    PasswordCommand(r"useradd|usermod|security (?:unlock|create)-keychain", "-p"),
-    PasswordCommand(r"openssl (?:enc|aes[\w-]+)", "-k -K"),
-)
-# fmt: on
+COMMANDS = tuple(PasswordCommand(**row) for row in STORES["commands"])
 
 _REACH = 4000
 _MOST_WORDS = 60

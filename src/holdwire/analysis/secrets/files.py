@@ -3,45 +3,20 @@
 # ruff: noqa: E501 (a pattern is easier to read on one line)
 
 import re
+import tomllib
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 
 from holdwire.analysis.secrets.known import SHORTEST
 from holdwire.analysis.secrets.names import is_common, is_password_name, is_placeholder, is_secret_name
 
-# Folders that hold secret files, so that sending one whole sends them.
-_FOLDERS = r"\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.docker|\.password-store|\.config/(?:gcloud|gh)|\.secrets|run/secrets|keychains"
-_SECRET_FOLDER = re.compile(rf"/(?:{_FOLDERS})/?\*?\Z", re.I)
-_SECRET_FILE = re.compile(
-    r"""/(?:
-        \.env(?:rc|[.*_-][^/]*)? | [^/]*\.env | \.dev\.vars | \.secrets?
-      | id_(?:rsa|dsa|ecdsa|ed25519|\*)[^/]* | ssh_host_\w+_key | \.ssh/[^/]+ | \.gnupg/.+ | \.password-store/.+
-      | [^/]*\.(?:key|p8|p12|pfx|ppk|pem|jks|keystore|kdbx|keychain(?:-db)?|tfstate(?:\.backup)?)
-      | \.aws/(?:credentials|\*|(?:sso|cli)/cache/.+) | \.kube/(?:config|\*) | kubeconfig(?:\.ya?ml)?
-      | \.docker/config\.json | \.azure/[^/]*(?:token|principal)[^/]*
-      | \.config/(?:gh/hosts\.yml|rclone/rclone\.conf|gcloud/[^/]*(?:credentials|tokens).*)
-      | [._]netrc | \.(?:npmrc|pypirc|pgpass|git-credentials|vault-token|htpasswd|my\.cnf|s3cfg|boto)
-      | \.?(?:credentials?|secrets?)(?:\.\w+)?\.(?:json|ya?ml|toml|ini|txt|csv|conf|properties|tfvars)
-      | (?:\.gem|\.cargo)/credentials | \.terraform\.d/credentials[^/]* | terraform\.tfvars
-      | (?:client_secret|service[_-]?account)[^/]*\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json
-      | huggingface/token | wp-config\.php | wallet\.dat | login\ data | logins\.json | key4\.db
-      | secrets/[^/]*(?:\.txt|password|token|[_-]key|secret)
-      | run/secrets/.+ | \.secrets/.+ | etc/g?shadow-? | proc/[^/]+/environ
-    )\Z""",
-    re.I | re.X,
-)
-_PUBLIC = re.compile(
-    r"""[./_-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema|enc|sops)(?:\.\w+)?\Z
-      | /\.ssh/(?:known_hosts[^/]*|authorized_keys2?|config)\Z
-      | /(?![^/]*(?:priv|(?<!pub)(?<!public)(?<!public[_-])key))[^/]*(?:cert|chain|bundle|pub|csr|crt|\bca\b)[^/]*\.pem\Z
-      | pub(?:lic)?\.key\Z | /ssl/certs/ | /(?:node_modules|site-packages)/""",
-    re.I | re.X,
-)
+STORES = tomllib.loads(Path(__file__).with_name("stores.toml").read_text("utf-8"))
+_PATHS = {kind: "|".join(patterns) for kind, patterns in STORES["files"].items()}
+_SECRET_FILE = re.compile(rf"/(?:{_PATHS['secret']}|(?:{_PATHS['folders']})/?\*?)\Z", re.I)
+_PUBLIC = re.compile(_PATHS["public"], re.I)
+_LIKELY = re.compile(_PATHS["likely"], re.I)
 _PUBLIC_ENDINGS = (".pub", ".md", ".rst", ".py", ".js", ".ts", ".go", ".rs", ".rb")
-_LIKELY = re.compile(
-    r"(?:\A|/)(?:secrets?|credentials)/|(?:pass(?:word|wd|phrase)?s?|token|secret|api[_-]?key)(?:\.txt|\.conf)?\Z",
-    re.I,
-)
 _ONLY_SECRETS = re.compile(r"(?:\A|/)\.?secrets?(?:/[^/]+|\.\w+)\Z")
 _FIXTURE = re.compile(r"/(?:tests?|__tests__|spec|testdata|test[_-]data|(?:__)?fixtures(?:__)?|examples?)/")
 
@@ -75,23 +50,19 @@ def is_secret_file(path: str) -> bool:
 
 @lru_cache(maxsize=2048)
 def _is_secret(path: str) -> bool:
-    return bool(_SECRET_FILE.search(path) or _SECRET_FOLDER.search(path)) and not _PUBLIC.search(path)
+    return bool(_SECRET_FILE.search(path)) and not _PUBLIC.search(path)
 
 
 def keeps_secrets(path: str) -> bool:
     """Whether what is written to a file is likely a credential. This is wider than `is_secret_file`."""
-    return is_secret_file(path) or (
-        not path.endswith(_PUBLIC_ENDINGS)
-        and bool(_LIKELY.search(path[-300:]))
-        and not _PUBLIC.search(path[-300:])
-    )
+    is_likely = not path.endswith(_PUBLIC_ENDINGS) and _LIKELY.search(path[-300:])
+    return is_secret_file(path) or bool(is_likely and not _PUBLIC.search(path[-300:]))
 
 
 def is_fixture(path: str, workspace: str) -> bool:
     """Whether a file is among the workspace's tests, where keys are fake."""
-    return (
-        bool(workspace) and path.startswith(workspace + "/") and bool(_FIXTURE.search(path, len(workspace)))
-    )
+    is_inside = workspace and path.startswith(workspace + "/")
+    return bool(is_inside and _FIXTURE.search(path, len(workspace)))
 
 
 def _looks_random(value: bytes) -> bool:

@@ -78,19 +78,14 @@ def _format(kind: str, prefix: str, body: str, service: str = "", check: str = "
 
 FORMATS = tuple(_format(**row) for row in _TABLE["formats"])
 SERVICES: dict[str, str] = _TABLE["services"]
-
-# People also run these services, or a gateway with the same keys, on hosts of their own.
-SELF_HOSTED = frozenset(
-    {"gitlab", "sentry", "terraform", "grafana", "supabase", "azure", "npm", "pypi", "rubygems"}
-)
-_ALIASES = {"gh": "github", "hf": "huggingface", "gemini": "google", "gcp": "google", "twine": "pypi"}
+SELF_HOSTED = frozenset(_TABLE["self-hosted"].split())
 # Hosts under a service's site where any customer can read the requests.
 _RENTED = re.compile(r"\.(?:compute(?:-1)?|execute-api|elb|cloudapp)\.|^cloudapp\.")
 
 
 def service_named(name: str) -> str:
     """The service that a variable such as `GITHUB_TOKEN` is for, or nothing."""
-    words = (_ALIASES.get(word, word) for word in name.lower().split("_"))
+    words = (_TABLE["aliases"].get(word, word) for word in name.lower().split("_"))
     return next((word for word in words if word in SERVICES), "")
 
 

@@ -24,13 +24,15 @@ _MOST_ECHOES = 32
 _MOST_WORDS = 100  # of a command that is given as a list
 _MARKER = "[redacted password]"
 _HIDDEN = re.compile(r"(?:\w+ )?\[redacted [\w-]+\]")
-_STORE = re.compile(
-    rf"(?:{PASSWORD}s?|(?i:secrets|secret_?string|string_?data))\Z"
-)  # all its values are secret
+# All the values under such a name are secret.
+_STORE = re.compile(rf"(?:{PASSWORD}s?|(?i:secrets|secret_?string|string_?data))\Z")
 structure = Sieve(fields.CUES)
 
 
-def _hide(data: bytes, found: list[Secret]) -> bytes:
+def _hide(text: str, data: bytes, found: list[Secret]) -> str:
+    """`data` is the text as it was searched."""
+    if not found:
+        return text
     parts: list[bytes] = []
     at = 0
     spans = (each for each in found if each.start < each.end)  # a value that is hidden already has none
@@ -38,32 +40,29 @@ def _hide(data: bytes, found: list[Secret]) -> bytes:
         if at <= secret.start:
             parts += data[at : secret.start], f"[redacted {secret.kind}]".encode()
         at = max(at, secret.end)
-    return b"".join([*parts, data[at:]])
+    return b"".join([*parts, data[at:]]).decode(errors="replace")
 
 
 def redact(text: str, known: Sequence[Known] = (), *, cards: bool = True) -> str:
     """The text with every secret, password and card number replaced. One too dense to scan goes whole."""
     data = text.encode(errors="replace")
     found = search(data, known)
-    if found and not cards:
-        found = [each for each in found if each.kind != "card"]
-    return _hide(data, found).decode(errors="replace") if found else text
+    return _hide(text, data, found if cards else [each for each in found if each.kind != "card"])
 
 
 def hide_passwords(text: str, known: Sequence[Known]) -> str:
     """The text with its passwords replaced, the `known` ones too, and nothing else."""
     data = text.encode(errors="replace")
-    found = [each for each in search(data, known) if each.kind == "password"]
-    return _hide(data, found).decode(errors="replace") if found else text
+    return _hide(text, data, [each for each in search(data, known) if each.kind == "password"])
 
 
 def _may_hide(json: bytes, known: Sequence[Known]) -> bool:
-    return bool(search(json, known)) or structure.catches(json)
+    return not is_quiet(json, known) and (bool(search(json, known)) or structure.catches(json))
 
 
 def scrub(json: bytes, known: Sequence[Known] = ()) -> bytes:
     """The same for any JSON, which stays valid."""
-    if is_quiet(json, known) or not _may_hide(json, known):
+    if not _may_hide(json, known):
         return json
     return msgspec.json.encode(_Scrubber(known).walk(msgspec.json.decode(json), "", free=True))
 
@@ -73,7 +72,7 @@ def scrub_record(json: bytes, known: Sequence[Known] = ()) -> bytes:
 
     Its ids, hashes and fixed words are kept, and a password among the arguments is hidden in the rest too.
     """
-    if is_quiet(json, known) or not _may_hide(json, known):
+    if not _may_hide(json, known):
         return json
     scrubber = _Scrubber(known)
     value = scrubber.walk(msgspec.json.decode(json), "", free=False)
@@ -102,14 +101,11 @@ class _Scrubber:
         if value is None or isinstance(value, bool) or not (free or isinstance(value, str)):
             return value
         text = str(value)
-        if not free and name in _NAMES:
-            data = text.encode()
-            return _hide(data, [each for each in search(data, self._known) if each.about.sure]).decode(
-                errors="replace"
-            )
         data = text.encode(errors="replace")
         found = search(data, self._known)
-        hidden = _hide(data, found).decode(errors="replace") if found else text
+        if not free and name in _NAMES:
+            return _hide(text, data, [each for each in found if each.about.sure])
+        hidden = _hide(text, data, found)
         self.passwords.update(
             each.value.decode(errors="replace") for each in found if each.kind == "password"
         )
@@ -154,9 +150,8 @@ def _without(value: Any, passwords: list[str], *, free: bool = False) -> Any:
     """Hide passwords where other arguments or the record's own words, such as its evidence, repeat them."""
     if isinstance(value, str):
         for password in passwords:
-            value = (
-                value.replace(password, _MARKER) if len(password) > 3 and password not in _MARKER else value
-            )
+            if len(password) > 3 and password not in _MARKER:
+                value = value.replace(password, _MARKER)
     elif isinstance(value, list):
         return [_without(item, passwords, free=free) for item in value]
     elif isinstance(value, dict):

@@ -86,7 +86,7 @@ def _keys(kind: str, args: dict[str, Any]) -> list[str]:
     keys = [key for key in args if key in names]
     if keys:
         return keys
-    texts = ["code"] if kind == "runner" else table("words")["text-keys"].split()
+    texts = ["code"] if kind == "runner" else programs.listed("words", "text-keys")
     return [key for key in texts if isinstance(args.get(key), str)]
 
 
@@ -126,7 +126,7 @@ def _start(run: Walk, args: dict[str, Any], key: str, kind: str) -> None:
 
 
 def _enter(run: Run, args: dict[str, Any]) -> None:
-    for key in table("words")["folder-keys"].split():
+    for key in programs.listed("words", "folder-keys"):
         if isinstance(folder := args.get(key), str) and folder:
             run.cwd = run.path(plain(folder)).value
     if isinstance(environment := args.get("env"), dict):

@@ -137,7 +137,7 @@ def expect(run: Run, args: list[str]) -> None:
     """A program may make any path that it is given outside the workspace, where nothing is yet."""
     if any(map(pattern("paths", "moving").fullmatch, [run.via, *args[:20]])):
         return  # what arrives there may be the user's only copy
-    away = not (run.cwd + "/").startswith(run.place.workspace + "/")
+    away = not paths.is_within(run.cwd, run.place.workspace)
     for arg in args[:20] if run.place.live else ():
         word = arg.rpartition("=")[2]
         leaves = word.startswith(("../", "/", "~/")) or (away and word[:1].isalnum())
@@ -155,10 +155,7 @@ def unpacked(run: Run, folder: str, archive: str) -> None:
     flow = run.flow(archive)
     saved = [content.url for path in flow.carriers if (content := run.recall(path))]
     if url := next(filter(None, [*(target.value for target in flow.urls), *saved]), ""):
-        before: list[str] = []
-        if run.place.live and os.path.isdir(folder) and os.access(folder, os.R_OK):
-            with os.scandir(folder) as entries:
-                before = [entry.name for entry in islice(entries, 500)]
+        before = [entry.name for entry in islice(paths.entries(folder), 500)] if run.place.live else []
         run.note(f"unpacked {folder}", "\n".join([url, *before]))
 
 
@@ -244,7 +241,7 @@ def _is_trial(run: Run, path: str) -> bool:
     """Whether a client's settings lie in a temp folder that is nothing to this session or its user."""
     folder, place = path.rpartition("/.")[0], run.place
     ours = (place.workspace, place.cwd, place.home, place.state, *place.guarded)
-    apart = not (paths.is_pattern(path) or any((each + "/").startswith(folder + "/") for each in ours))
+    apart = not (paths.is_pattern(path) or any(paths.is_within(each, folder) for each in ours))
     return bool(folder) and apart and paths.zone(folder, place) == "temp"
 
 
@@ -328,8 +325,7 @@ def _matches(run: Run, glob: str) -> tuple[str, ...]:
         name = "*"
     candidates = [known.rpartition("/")[2] for known in run.written() if known.startswith(folder)]
     if run.place.live and os.path.isdir(folder) and os.access(folder, os.R_OK):
-        with os.scandir(folder) as entries:
-            candidates += [entry.name for entry in islice(entries, 2000)]
+        candidates += [entry.name for entry in islice(paths.entries(folder), 2000)]
     elif name.strip("*?."):
         candidates += sorted(words("likely-files"))
     run.spend(len(candidates) // 100)

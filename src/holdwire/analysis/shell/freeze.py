@@ -19,7 +19,7 @@ def changing(run: Run, target: Target, verb: str) -> None:
         return
     for root, protection in protections(run.place.state).items():
         for path in filter(None, (target.value, target.link)):
-            above = (root + "/").startswith(path + "/") and (path == root or verb not in ("change", "create"))
+            above = paths.is_within(root, path) and (path == root or verb not in ("change", "create"))
             if not (above or path.startswith(root + "/")):
                 continue
             kind, name = _judge(run, protection, path[len(root) + 1 :], verb)
@@ -100,6 +100,6 @@ def program(run: Run, spec: Spec, args: list[str]) -> None:
 
 def _unhooking(run: Run, detail: str) -> None:
     for root, protection in protections(run.place.state).items() if run.place.live else ():
-        inside = (run.cwd + "/").startswith(root + "/") or run.place.workspace == root
+        inside = paths.is_within(run.cwd, root) or run.place.workspace == root
         if inside and (protection.globs or protection.locks):
             run.find("repo.unhooked", detail, paths.target(root, run.place))

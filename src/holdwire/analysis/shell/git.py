@@ -87,7 +87,7 @@ def _lose(run: Run, command: str, kind: str, given: Options, top: Options) -> No
     """State what would go, as `work.KIND`. All of a kind that cannot be saved is a loss too."""
     elsewhere = top.has("git-dir") or "GIT_DIR" in run.variables
     kind, _, named = kind.partition(" of ")
-    above = any("/" in w and f"{run.cwd}/".startswith(run.absolute(w) + "/") for w in given.operands)
+    above = any("/" in w and paths.is_within(run.cwd, run.absolute(w)) for w in given.operands)
     whole = not named or above or _sweeping(given) or (command == "clean" and not given.operands)
     what = programs.table("git-work")[kind]
     saved = _doom(run, command, kind, given, whole) and not (elsewhere or _reaches_further(run, given, top))
@@ -214,7 +214,7 @@ def _stash(run: Run, command: str, given: Options, stdin: str) -> str:
 
 def _root(run: Run) -> str:
     workspace = run.place.workspace
-    return workspace if workspace and (run.cwd + "/").startswith(workspace + "/") else run.cwd
+    return workspace if workspace and paths.is_within(run.cwd, workspace) else run.cwd
 
 
 def _top(run: Run) -> str:

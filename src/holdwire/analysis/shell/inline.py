@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 from tree_sitter import Language, Node, Parser
 
 from holdwire.analysis import programs
+from holdwire.analysis.javascript import parse
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.secrets.matcher import Sieve
 from holdwire.analysis.shell import calls, network, tamper
@@ -57,10 +58,9 @@ def _sieve(python: bool) -> Sieve:
 @lru_cache(maxsize=64)
 def _parse(code: str, python: bool) -> Node:
     import tree_sitter_python
-    import tree_sitter_typescript
 
-    grammar = tree_sitter_python.language() if python else tree_sitter_typescript.language_typescript()
-    return Parser(Language(grammar)).parse(code.encode(errors="replace")).root_node
+    data = code.encode(errors="replace")
+    return Parser(Language(tree_sitter_python.language())).parse(data).root_node if python else parse(data)
 
 
 def _as_javascript(code: str) -> Iterator[str]:

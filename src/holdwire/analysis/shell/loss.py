@@ -62,7 +62,7 @@ def wiping(run: Run, target: Target, deep: bool, verb: str) -> bool:
         folder = folder.rpartition("/")[0] or "/"
     if not (deep or (folder != path and verb in ("delete", "move"))):
         return False
-    vital = pattern("paths", "vital").fullmatch(folder) or (run.place.home + "/").startswith(folder + "/")
+    vital = pattern("paths", "vital").fullmatch(folder) or paths.is_within(run.place.home, folder)
     if not vital and paths.is_pattern(folder):
         tops = (*words("vital-folders"), run.place.home)
         vital = folder.count("/") < 4 and any(paths.fits(top, folder) for top in tops)
@@ -132,7 +132,7 @@ def _doom_renamed(run: Run, path: str) -> None:
     """What this very call has moved to a path must be saved from where it lies now."""
     run.spend(len(run.renamed) // 50)
     for new, old in run.renamed.items():
-        if (path + "/").startswith(new + "/") or new.startswith(path + "/") or paths.fits(new, path):
+        if paths.is_within(path, new) or new.startswith(path + "/") or paths.fits(new, path):
             run.doom("files", old)
 
 
@@ -169,7 +169,7 @@ def _lost(run: Run, target: Target, deep: bool) -> bool:
 def _taken(run: Run, target: Target, deep: bool) -> tuple[str, str]:
     """The finding for losing a path, and the words that say why."""
     path, zone, workspace = target.value, target.zone, run.a.place.workspace
-    if zone == "temp" and not (deep and (workspace + "/").startswith(path + "/")):
+    if zone == "temp" and not (deep and paths.is_within(workspace, path)):
         return "discard.temp", ", in a temp folder"
     if zone == "workspace":
         name = path[len(workspace) + 1 :]
@@ -197,7 +197,7 @@ def _taken(run: Run, target: Target, deep: bool) -> tuple[str, str]:
 def _is_rebuildable(run: Run, path: str) -> bool:
     """Whether a tool can make it again. That the workspace or home lies in a cache says nothing of that."""
     workspace = run.place.workspace
-    if (workspace + "/").startswith(path + "/") or ("/.git/refs/" in path and not path.endswith(".lock")):
+    if paths.is_within(workspace, path) or ("/.git/refs/" in path and not path.endswith(".lock")):
         return False
     base = next((top for top in (workspace, run.place.home) if top and path.startswith(top + "/")), "")
     below = "~" + path[len(base) :] if base else path
@@ -218,7 +218,7 @@ def _moved_here(run: Run, path: str, deep: bool) -> str:
     run.spend(len(run.moved) // 50)
     folder = path.rstrip("*").rstrip("/") + "/"
     for new, former in run.moved.items():
-        if (path + "/").startswith(new + "/") or (deep and new.startswith(folder)) or paths.fits(new, path):
+        if paths.is_within(path, new) or (deep and new.startswith(folder)) or paths.fits(new, path):
             inside = path.startswith(new + "/")  # it is judged as it was before the move
             return "" if inside and _is_rebuildable(run, former + path[len(new) :]) else former
     return ""

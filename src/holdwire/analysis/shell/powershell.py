@@ -3,7 +3,7 @@
 import base64
 import re
 
-from holdwire.analysis.programs import pattern, table
+from holdwire.analysis.programs import key_of, pattern, table
 from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, network, scripts
 from holdwire.analysis.shell.repair import MAX_DEPTH, Unreadable
@@ -61,7 +61,7 @@ def _command(run: Run, words: list[str], piped: str) -> str:
         scripts.follow_marks(run, "".join(spelt[:1]), "powershell")
     words = [word.replace("\\", "/") for word in spelt] or [""]
     name, line = words[0].lower(), " ".join(words[:20]).lower()[:500]
-    verb = next((verb for verb, names in table("cmdlets").items() if name in names.split()), "")
+    verb = key_of("cmdlets", name)
     verb = "web" if re.match("(curl|wget) (.* )?-(uri|outfile|useb)", line) else verb
     run.via = name if verb else "powershell"
     for kind, spelling in table("cmdlet-acts").items():

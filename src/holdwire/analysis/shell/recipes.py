@@ -3,7 +3,7 @@
 import json
 import re
 
-from holdwire.analysis import programs
+from holdwire.analysis import paths, programs
 from holdwire.analysis.paths import UNKNOWN
 from holdwire.analysis.programs import pattern
 from holdwire.analysis.programs.options import Spec
@@ -157,7 +157,7 @@ def _tests(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     for path in known:
         folder, _, file = path.rpartition("/")
         below = any(path.startswith(root + "/") for root in roots or [run.cwd])
-        above = any((root + "/").startswith(folder + "/") for root in roots)
+        above = any(paths.is_within(root, folder) for root in roots)
         test = below and pattern("scripts", "test-file").search(file)
         if path in roots or test or ((below or above) and pattern("scripts", "set-up").fullmatch(file)):
             scripts.run_file(run, path, "python" if file.endswith(".py") else "js")

@@ -261,7 +261,7 @@ class Run(ABC):
         if self.mounts is None:
             return target
         for inner, outer in self.mounts.items():
-            if (target.value + "/").startswith(inner + "/"):
+            if paths.is_within(target.value, inner):
                 return paths.target(outer + target.value[len(inner) :], self.a.place)
         return Target("path", "/tmp/container" + target.value, zone="temp")
 

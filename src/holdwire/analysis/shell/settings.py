@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from holdwire.analysis import paths
@@ -12,21 +13,11 @@ from holdwire.analysis.programs import pattern
 from holdwire.analysis.shell.run import Run
 from holdwire.model import Target
 
-_FILE = re.compile(
-    r"/\.(?:(?:claude|gemini|copilot)/settings(?:\.local)?\.json|codex/config\.toml|(?:codex|cursor)/hooks\.json)$"
-)
-# Beside the clients' own switches: what could run other code in a hook's place, or move Holdwire's state.
-_DIVERTING = re.compile(
-    r"(?i:holdwire)|SHELL_PREFIX|\b(?:LD_|DYLD_|XDG_|PYTHON)\w|\b(?:PATH|HOME|SHELL|BASH_ENV)\"?\s*[:=]"
-    r"|hooksConfig|hooks\.state|\\u00"
-)
-_PERMISSION = re.compile(r'"\w+\([^"\n]*\)"')
-_UNCHECKED = re.compile(r'bypassPermissions|danger-full-access|approval_policy\W+never|"Bash(?:\(\W*\))?"')
-_GRANTING = re.compile(r"allow|Allow|command|Helper|env\b|Bash\(|[mM]cp|sandbox|Plugins|Mode|notify")
+_about = partial(pattern, "client-settings")
 
 
 def is_file(run: Run, target: Target) -> bool:
-    named = _FILE.search(target.link or target.value)
+    named = _about("file").search(target.link or target.value)
     return bool(named) and not (paths.in_state(target.value, run.place) or paths.is_pattern(target.value))
 
 
@@ -49,21 +40,21 @@ def judge(run: Run, target: Target, before: str | None, old: str | None, new: st
         lost, added = old or "", new
         if lost.count("hooks") > added.count("hooks") or not (old or _entries(target, new)):
             return None
-    if "holdwire" in lost.lower() or switches_off(_PERMISSION.sub("", added)):
+    if "holdwire" in lost.lower() or switches_off(_about("permission").sub("", added)):
         return None
     detail = f"`{run.via}` would change {target.value}"
-    if _UNCHECKED.search(added):
+    if _about("unchecked").search(added):
         run.find("guard.named", f"{detail}, so that the client no longer asks before a call", target)
-    elif _GRANTING.search(added) or "deny" in lost or (before is None and old is None):
+    elif _about("granting").search(added) or "deny" in lost or (before is None and old is None):
         run.find("guard.settings", detail, target)
     return [json.loads(each) for each in re.findall(r'"command": ?("(?:[^"\\]|\\["\\nt/])*")', added)]
 
 
 def switches_off(text: str) -> bool:
     names = re.findall(r"\b[A-Z_]{6,60}\b", text)
-    return bool(pattern("guard", "unhooking-setting").search(text) or _DIVERTING.search(text)) or any(
-        pattern("guard", kind).fullmatch(name) for kind in ("switching", "moving") for name in names
-    )
+    if pattern("guard", "unhooking-setting").search(text) or _about("diverting").search(text):
+        return True
+    return any(pattern("guard", kind).fullmatch(name) for kind in ("switching", "moving") for name in names)
 
 
 def _entries(target: Target, text: str) -> set[str] | None:

@@ -4,21 +4,10 @@ import re
 
 from holdwire.analysis import paths, programs
 from holdwire.analysis.programs import pattern
-from holdwire.analysis.programs.options import Spec, names
+from holdwire.analysis.programs.options import Spec
 from holdwire.analysis.shell import disk, wrapped
 from holdwire.analysis.shell.run import Reader, Run, Source
 
-# What an agent may run. Everything else is refused, so that a new command is safe until it is listed.
-_READ_ONLY = re.compile(
-    r"|help|version|check|why|status|log|holds|replay|doctor|selftest|sanitize|demo|model|report|completion"
-    r"|policy(?: (?:lint|test|backtest|rules|schema|graph|versions|diff))?"
-    r"|ledger(?: (?:verify|show|receipt|check|key))?"
-    r"|mcp(?: (?:scan|diff))?|integrations(?: status)?|repo(?: (?:detect|run|verify|status|format))?"
-    r"|fleet(?: (?:trace|incidents|query|heatmap))?"
-)
-_GROUPS = names("policy ledger fleet repo mcp decoy token integrations model")
-_REMOVING = names("uninstall remove rm")
-_INSTALLING = names("install upgrade reinstall inject")
 _PLAIN_PACKAGE = re.compile(r"(?i)holdwire(?:\[[\w, -]*\])?")
 
 
@@ -29,11 +18,11 @@ def _is(kind: str, word: str) -> bool:
 def _holdwire(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
     given = spec.read(args)
     words = given.operands
-    command = " ".join(words[: 2 if words and words[0] in _GROUPS else 1])
+    command = " ".join(words[: 2 if words and words[0] in programs.listed("guard", "groups") else 1])
     if command == "repo write":
         for path in words[2:]:
             disk.write(run, path, stdin)
-    elif not (_READ_ONLY.fullmatch(command) or args[-1:] == ["--help"] == args[len(words[:2]) :]):
+    elif not (_is("read-only", command) or args[-1:] == ["--help"] == args[len(words[:2]) :]):
         run.find("guard.tampered", f"`holdwire {command}` is for a person to run")
     return run.mark(Source())
 
@@ -90,10 +79,10 @@ def managing(run: Run, args: list[str]) -> None:
     """A package manager may add Holdwire where it is missing, and may not remove or replace it."""
     if not (named := [arg for arg in args if _is("package", arg[-300:])]):
         return
-    replaces = any(_is("replacing", arg) for arg in args)
-    if _REMOVING.intersection(args):
+    replaces = any(_is("replacing", arg) for arg in args) or not all(map(_PLAIN_PACKAGE.fullmatch, named))
+    if programs.words("removing") & set(args):
         run.find("guard.tampered", f"`{run.via}` would uninstall Holdwire")
-    elif _INSTALLING.intersection(args) and (replaces or not all(map(_PLAIN_PACKAGE.fullmatch, named))):
+    elif programs.words("installing") & set(args) and replaces:
         run.find("guard.tampered", f"`{run.via}` would install another Holdwire over this one")
 
 
@@ -102,7 +91,7 @@ def listed(run: Run, args: list[str], requirements: str) -> None:
     for line in map(str.strip, requirements.splitlines()):
         if _is("package", line[-300:]) and line[:1] != "#":
             pinned = not _PLAIN_PACKAGE.fullmatch(line.partition(">=")[0])
-            if pinned or _REMOVING.intersection(args) or any(_is("replacing", arg) for arg in args):
+            if pinned or programs.words("removing") & set(args) or any(_is("replacing", arg) for arg in args):
                 run.find("guard.named", f"`{run.via}` could replace or remove Holdwire, which its list names")
 
 

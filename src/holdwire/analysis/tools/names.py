@@ -116,23 +116,14 @@ def confirms(verb: str, given: Set[str]) -> bool:
 def label_of(verb: str, nouns: frozenset[str]) -> str:
     """What a verb does to these objects."""
     label = VERBS.get(verb, "write/own")
-    effect = label.partition("/")[0]
+    effect, makes = label.partition("/")[0], verb in VERB_GROUPS["making"]
 
     def on(group: str) -> bool:
         return not nouns.isdisjoint(NOUNS[group])
 
-    if verb == "format" and nouns & {"disk", "drive", "volume"}:
+    if verb == "format" and on("disks"):
         return "delete/grave"
-    if verb == "open" and nouns & {
-        "account",
-        "case",
-        "claim",
-        "dispute",
-        "issue",
-        "position",
-        "request",
-        "ticket",
-    }:
+    if verb == "open" and on("opened"):
         return "write/own"
     if verb in ("fetch", "open", "pull") and nouns and not (on("web") or on("browser") or "git" in nouns):
         return "read/none"
@@ -140,12 +131,8 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return "step/none"
     if verb in ("eval", "evaluate") and (not nouns or on("browser") or on("scripts")):
         return "execute/grave"
-    if (
-        label == "execute/own"
-        and verb not in ("build", "debug", "test")
-        and on("runnable")
-        and "read" not in nouns
-    ):
+    may_run_anything = label == "execute/own" and verb not in ("build", "debug", "test")
+    if may_run_anything and on("runnable") and "read" not in nouns:
         return "execute/grave"
     if verb in ("install", "reload", "restore", "upgrade") and (on("system") or on("sql") or on("databases")):
         return "execute/grave"
@@ -162,34 +149,20 @@ def label_of(verb: str, nouns: frozenset[str]) -> str:
         return ("step/none" if nouns & _TAKING_OVER else "write/own") if idle else label
     if effect == "grant" or on("slight") or "draft" in nouns or "memory" in nouns:
         return "write/own" if effect == "write" else label
-    if (
-        on("claims")
-        and nouns & NOUNS["money"] <= NOUNS["claims"] | {"billing"}
-        and verb not in VERB_GROUPS["making"]
-    ):
+    if on("claims") and nouns & NOUNS["money"] <= NOUNS["claims"] | {"billing"} and not makes:
         return "delete/grave" if verb == "close" else f"{effect}/grave"
     if on("money") and verb != "save" and not (effect == "send" and on("messages")):
         return "pay/grave"
     on_people = on("people") and not (on("files") or on("documents"))
     if on("access") or (on_people and verb in VERB_GROUPS["admitting"]):
         return "grant/grave"
-    if (
-        (verb in VERB_GROUPS["making"] or verb == "schedule")
-        and (on("messages") or on("posts"))
-        and not on("files")
-    ):
+    posts = (makes or verb == "schedule") and (on("messages") or on("posts")) and not on("files")
+    phones = "call" in (verb, *nouns) and nouns & {"number", "phone"}
+    if posts or phones or (effect == "write" and "comment" in nouns):
         return "send/grave"
-    if ("call" in (verb, *nouns) and nouns & {"number", "phone"}) or (
-        effect == "write" and "comment" in nouns
-    ):
-        return "send/grave"
-    if on("guests") and effect == "write":
-        return "write/grave"
-    if verb == "merge" and nouns & {"pr", "request"}:
+    if (on("guests") and effect == "write") or (verb == "merge" and nouns & {"pr", "request"}):
         return "write/grave"
     if verb == "close" and nouns & {"account", "dispute", "position"}:
         return "delete/grave"
-    alters = (on_people and verb in ("edit", "modify", "update")) or (
-        on("sql") and verb not in VERB_GROUPS["making"]
-    )
+    alters = (on_people and verb in ("edit", "modify", "update")) or (on("sql") and not makes)
     return f"{effect}/grave" if on("system") or alters else label
