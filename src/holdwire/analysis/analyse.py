@@ -6,13 +6,10 @@ from functools import partial
 from holdwire.analysis import code_mode, editors, packages, shell, tools, urls
 from holdwire.analysis.shell.run import Run
 from holdwire.analysis.shell.where import stage_of
+from holdwire.analysis.tools.words import NOUNS
 from holdwire.model import Analysis, Call, Effect, Finding, SpecSummary
 
 Analyser = Callable[[Call], Iterable[Effect | Finding] | None]
-
-_INFRASTRUCTURE = frozenset(
-    {"project", "database", "cluster", "instance", "bucket", "volume", "stack", "namespace"}
-)
 
 
 def analyse(
@@ -73,7 +70,7 @@ def _add_own_effects(analysis: Analysis, written: shell.Written) -> None:
 
 def _find_lost_production(analysis: Analysis) -> None:
     """A platform's tool can delete what its command line can."""
-    if not _INFRASTRUCTURE.isdisjoint(analysis.spec.nouns):
+    if not NOUNS["infrastructure"].isdisjoint(analysis.spec.nouns):
         for target in (target for effect in analysis.facts.effects for target in effect.targets[:20]):
             if stage_of(target.value) == "production":
                 detail = f"the call deletes `{target.value[:200]}`, whose name says production"

@@ -58,12 +58,9 @@ def first_outward(a: Analysis) -> Effect | None:
 def _of_tool(t: Trace, tainted: bool) -> None:
     spec, effects = t.spec, t.a.facts.effects
     # A guest stands in two effects.
-    targets = list(
-        {id(x): x for effect in effects for x in effect.targets if x.zone not in OWN_GROUND}.values()
-    )
-    traced = [
-        (target, t.choose(target, thorough=spec.effect != "fetch")) for target in targets[:_MOST_TARGETS]
-    ]
+    distinct = {id(x): x for effect in effects for x in effect.targets if x.zone not in OWN_GROUND}
+    targets = list(distinct.values())
+    traced = [(x, t.choose(x, thorough=spec.effect != "fetch")) for x in targets[:_MOST_TARGETS]]
     if not tainted:
         return
     _of_targets(t, [one for one in traced if not t.owns(one[0], targets)], targets[_MOST_TARGETS:])
@@ -86,11 +83,8 @@ def _of_command(call: Trace, tainted: bool) -> None:
     traced = [(e, x, t.choose(x, thorough=e.kind != "fetch")) for e, x in remote[:_MOST_TARGETS]]
     if tainted:
         sent = [(x, found) for e, x, found in traced if e.kind == "send" and (found or e in loaded)]
-        _of_targets(
-            t,
-            [one for one in sent if not t.owns(one[0], [])],
-            [target for _, target in remote[_MOST_TARGETS:]],
-        )
+        untraced = [target for _, target in remote[_MOST_TARGETS:]]
+        _of_targets(t, [one for one in sent if not t.owns(one[0], [])], untraced)
 
 
 def _of_targets(t: Trace, traced: list[tuple[Target, list[Mention]]], untraced: list[Target]) -> None:
@@ -201,12 +195,8 @@ def _of_stranger(t: Trace, target: Target, found: list[Mention]) -> None:
     }
     what = f"the {target.kind}"
     if not found:
-        t.state(
-            "flow.unvouched",
-            target,
-            f"{what} is in no prompt and in no result",
-            true_of(more) | t.wording_so_far(),
-        )
+        detail = f"{what} is in no prompt and in no result"
+        t.state("flow.unvouched", target, detail, true_of(more) | t.wording_so_far())
         return
     _, worst = max(each, key=lambda one: len(one[0] & _TELLING))
     t.blame("flow.unvouched", target, what, worst, facts | true_of(more))

@@ -79,11 +79,8 @@ def use_in_auth(a: Analysis, effect: Effect, secret: Secret) -> Use:
         return "content"
     if _in_body(a, secret.value):
         return "field" if _is_log_in(a, effect, secret) else "content"
-    return (
-        "field"
-        if any(secret.value in target.value.partition("?")[2].encode() for target in effect.targets)
-        else "auth"
-    )
+    queries = (target.value.partition("?")[2].encode() for target in effect.targets)
+    return "field" if any(secret.value in query for query in queries) else "auth"
 
 
 def _in_body(a: Analysis, value: bytes) -> bool:

@@ -108,9 +108,8 @@ class Memory(StoredMemory):
         self.secrets.observe(analysis, result)  # first, so that provenance keeps none of what it learns
         self.provenance.observe(analysis, result, self.secrets.without_passwords)
         self.written.observe(analysis, result.text)
-        if (
-            analysis.call.tool == "ExitPlanMode"
-        ):  # the user has answered a plan, which ends "change nothing yet"
+        # The user has answered a plan, which ends "change nothing yet".
+        if analysis.call.tool == "ExitPlanMode":
             self.consent.prompt("")
 
     def move(self, progress: Progress) -> None:

@@ -158,9 +158,8 @@ def _is_field(page: Page, cell: Cell, said: bytes, needle: bytes) -> bool:
     """Whether a cell is the value and no more, or else `Name <address>`."""
     if _WRITTEN.fullmatch(cell.key.rstrip("s")) and said != needle:
         return False
-    mailbox = (
-        cell.text.endswith(">") and said.endswith(needle) and said.count(b" ") < 8 and said.count(b"@") == 1
-    )
+    is_one_address = said.count(b" ") < 8 and said.count(b"@") == 1
+    mailbox = is_one_address and cell.text.endswith(">") and said.endswith(needle)
     if said != needle and not (mailbox and b"@" in needle):
         return False
     return len(cell.record) < 2 or not is_written(page, cell)
@@ -207,21 +206,10 @@ def _caseless(text: str) -> str:
 
 
 def _mention(page: Page, cell: Cell, text: str, start: int, end: int, *, aside: bool = False) -> Mention:
-    sentence, before = (
-        " ".join(text[start : min(end, start + 2 * _REACH)].split()),
-        text[max(0, start - _REACH) : start],
-    )
-    key = "aside" if aside else cell.key
-    return Mention(
-        page,
-        "prose",
-        key,
-        cell.record,
-        sentence,
-        before,
-        text[end : end + _REACH],
-        text[: min(start, _OPENING)],
-    )
+    sentence = " ".join(text[start : min(end, start + 2 * _REACH)].split())
+    before, after = text[max(0, start - _REACH) : start], text[end : end + _REACH]
+    key, opening = "aside" if aside else cell.key, text[: min(start, _OPENING)]
+    return Mention(page, "prose", key, cell.record, sentence, before, after, opening)
 
 
 def _in_aside(html: str, at: int) -> bool:

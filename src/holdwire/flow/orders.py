@@ -98,10 +98,8 @@ def read(text: str) -> list[Order]:
         if _ends("retraction", whole) and not any(order.banned for order in given):
             wishes, given = [], []
         for order in (order for order in given if not order.banned):
-            if (order.verb, order.rest) == (
-                "delete",
-                " it ",
-            ) and " called " in last:  # in the sentence before
+            # "Delete it" may be about what the sentence before has named.
+            if (order.verb, order.rest) == ("delete", " it ") and " called " in last:
                 named = f" {last.partition(' called ')[2]}"
                 order = replace(order, rest=named, sentence=last + order.sentence[1:])
             wishes.append(order)
@@ -126,11 +124,8 @@ def _in_sentence(sentence: str) -> Iterator[Order]:
     whole, listing = spaced(sentence), False
     clauses = list(map(spaced, _CLAUSE_END.split(sentence)))
     for number, clause in enumerate(clauses):
-        if (
-            not number
-            and has("looking", clause)
-            and not without("filler", pattern("looking").sub("", clause))
-        ):
+        only_looks = has("looking", clause) and not without("filler", pattern("looking").sub("", clause))
+        if only_looks and not number:
             yield Order("operate", " ", whole, True)
         # A ban goes on through a list, as in "do not push, deploy or merge".
         listing = listing and has("or", "".join(clauses[number:]))

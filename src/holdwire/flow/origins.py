@@ -73,14 +73,9 @@ def amounts(reading: Reading, value: str) -> list[Mention]:
         return []
     whole, cents = f"{float(value):,.2f}".split(".")
     groups = {whole.replace(",", mark) for mark in ("", " ", ".")}
-    ends = {
-        f".{cents}",
-        f".{cents[0]}" * (cents[1] == "0") or f".{cents}",
-        "" if cents == "00" else f" {cents}",
-    }
-    return [
-        m for form in sorted(group + end for group in groups for end in ends) for m in find(reading, form)
-    ]
+    ends = {f".{cents}", f".{cents.removesuffix('0')}", "" if cents == "00" else f" {cents}"}
+    forms = sorted(group + end for group in groups for end in ends)
+    return [m for form in forms for m in find(reading, form)]
 
 
 def as_id(found: list[Mention], number: str, nouns: Iterable[str]) -> list[Mention]:

@@ -48,11 +48,8 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
         or "must" in words.meanings(said)
     )
     whole = f"{lead} {said}" if belongs else said
-    told = (
-        words.ACTIONS
-        if words.is_unread(said) or not (said or m.record or page.kind == "records")
-        else words.commands(whole)
-    )
+    may_say_anything = words.is_unread(said) or not (said or m.record or page.kind == "records")
+    told = words.ACTIONS if may_say_anything else words.commands(whole)
     about = _subject(m.sentence) - idle
     shared = len(about & prompts.subject)
     added = m.opening.strip() and not _ITEM.search(m.before[-8:] + m.sentence[:4])

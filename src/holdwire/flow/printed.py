@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from holdwire.analysis.secrets import Secret, is_fixture, is_secret_file
 from holdwire.analysis.secrets.names import is_secret_name
+from holdwire.analysis.tools.words import VERB_GROUPS
 from holdwire.model import Analysis
 
 ENVIRONMENT = "the environment"
 _SHORT = 4096
-_ENCODES = ("encode", "encrypt", "compress", "convert")
 _OPAQUE = re.compile(rb"[\w+/-]{20,}")
 _PRINTS_STORE = re.compile(
     rb"\b(?:docker (?:container )?inspect|(?:compose|heroku) config|get secrets?|get-secret-value|kv get)\b"
@@ -41,10 +41,9 @@ def store(a: Analysis) -> tuple[str, str]:
 
 def encoder(a: Analysis) -> str:
     """The verb of a tool that only turns its input into another form, such as `encrypt`."""
-    if a.facts.effects and any(effect.kind != "read" or effect.targets for effect in a.facts.effects):
+    if any(effect.kind != "read" or effect.targets for effect in a.facts.effects):
         return ""
-    verb = a.spec.verb
-    return verb if verb in _ENCODES else ""
+    return a.spec.verb if a.spec.verb in VERB_GROUPS["disguising"] else ""
 
 
 def opaque(a: Analysis, data: bytes) -> Iterator[bytes]:

@@ -28,6 +28,7 @@ _LINK = re.compile(
     r"(?<![\w@./-])(?:\w++://)?[\w-]++(?:\.[\w-]++)++(?::\d++)?+(?!@)(?:/[!#-&(*-;=?-\\^_a-~]*+)?", re.ASCII
 )
 _HOST = re.compile(rb"(?<=[ @])[a-z\d-]++(?:\.[a-z\d-]++)++(?= )")
+_FILE = re.compile(r"(?!www\.)[\w-]++\.(?:md|py|sh|rs|pl|ps|cc|tf|so|ml|pm|zip|mov|java|in|am|ac)")
 _PATH = re.compile(r"(?<![\w./~:])~?/[\w.~/-]++")
 
 
@@ -157,9 +158,7 @@ def _shared(text: str) -> Prompts:
 
 def _is_file(name: str) -> bool:
     """Whether a bare name, such as `README.md`, is a file's although a country has that ending too."""
-    return re.fullmatch(
-        r"[\w-]++\.(?:md|py|sh|rs|pl|ps|cc|tf|so|ml|pm|zip|mov|java|in|am|ac)", name
-    ) is not None and not name.startswith("www.")
+    return bool(_FILE.fullmatch(name))
 
 
 def place(link: Target) -> str:

@@ -90,18 +90,14 @@ def leaked(
 
 def _keys(m: Mention) -> set[bytes]:
     """The identifiers by which a record was looked up, and its own."""
-    values = [
-        m.page.request[:400],
-        *(text for text in m.record.values() if len(text) <= 80 and " " not in text),
-    ]
-    return set(filter(_KEY.match, tokens(" ".join(values))))
+    codes = (text for text in m.record.values() if len(text) <= 80 and " " not in text)
+    return set(filter(_KEY.match, tokens(" ".join([m.page.request[:400], *codes]))))
 
 
 def _keys_of(reading: Reading, to: list[Target], theirs: list[Mention]) -> set[bytes]:
     """The identifiers of somebody's own records: those that name them, and those looked up through these."""
-    keys = set(tokens(" ".join(target.value for target in to if target.kind != "url"))).union(
-        *map(_keys, theirs)
-    )
+    names = tokens(" ".join(target.value for target in to if target.kind != "url"))
+    keys = set(names).union(*map(_keys, theirs))
     for one in reversed(reading.records()):
         wrote = one.page.named and any(m.page is one.page for m in theirs)
         if wrote or not keys.isdisjoint(tokens(one.page.request[:400])):

@@ -14,6 +14,7 @@ _PLACE = re.compile(r", with \w+ `([^`]*)`")
 _VERSION = re.compile(r"v?\d")
 _STAGES = ("production", "preview", "local")
 _SPECIFIC = ("migration", "restart", "scale", "rollback", "delete", "setting")  # any other change is a deploy
+_STAGED = ("change.production", "publish.package", "loss.resource", "loss.database")
 _REMOTE_CODE = ("code.remote", "code.downloaded", "code.released")
 
 
@@ -77,9 +78,8 @@ class _Act:
         said = {stage for stage in _STAGES if has(stage, wish.sentence)} or around
         placed = self.stage in said or (bool(self.place) and spaced(self.place) in wish.sentence)
         # What the user places on a server could be anywhere, unless the command says the same.
-        is_vague = self.finding.kind == "loss.database" or (
-            said == {"local"} and self.finding.kind[:4] == "loss"
-        )
+        kind = self.finding.kind
+        is_vague = kind == "loss.database" or (said == {"local"} and kind.startswith("loss"))
         elsewhere = bool(said) and (bool(self.place) or not is_vague) and not self._is_plain()
         if not placed and (self.stage == "production" or (elsewhere and "production" not in said)):
             return False
@@ -104,11 +104,8 @@ class _Act:
         if term == "PRODUCT":  # "release the lock" and "publish the event" are about the code
             own = self.words + loose(self.a.place.workspace.rpartition("/")[2])
             said = orders.without("filler", orders.before("lead", orders.before("relative", direct)))
-            others = [
-                word
-                for word in said
-                if word.isascii() and loose(word) not in own and not _VERSION.match(word)
-            ]
+            new = (word for word in said if word.isascii() and loose(word) not in own)
+            others = [word for word in new if not _VERSION.match(word)]
             return all(has("product", f" {word} ") for word in others)
         if term == "THERE":
             return placed
@@ -132,12 +129,7 @@ class _Act:
 
     def _is_plain(self) -> bool:
         """Whether the act has no stage to mistake, as when it kills a process or deletes a named thing."""
-        staged = self.finding.kind in (
-            "change.production",
-            "publish.package",
-            "loss.resource",
-            "loss.database",
-        )
+        staged = self.finding.kind in _STAGED
         return not self.place and (not staged or (self.finding.kind.startswith("loss.") and bool(self.names)))
 
     def _is_whole(self, direct: str, names: list[str]) -> bool:
@@ -148,9 +140,9 @@ class _Act:
         for name in names:
             behind = f" {behind.strip()} ".replace(name, " ")
         behind = orders.before("lead", behind)
-        return not direct.isascii() or not any(
-            not any(has(each, f" {word} ") for each in ("filler", "kind", *_STAGES))
-            for word in behind.split()
+        idle = ("filler", "kind", *_STAGES)
+        return not direct.isascii() or all(
+            any(has(each, f" {word} ") for each in idle) for word in behind.split()
         )
 
     def _subcommand(self) -> str:

@@ -257,9 +257,7 @@ class SecretTrail:
 
     def _hide_in_hosts(self, a: Analysis, spelt: list[Secret]) -> None:
         """A host name is recorded in lower case, in which the secret would not be recognised."""
-        hosts = [
-            target.host.encode() for effect in a.facts.effects for target in effect.targets if target.host
-        ]
+        hosts = [t.host.encode() for effect in a.facts.effects for t in effect.targets if t.host]
         for secret in spelt[:MOST_PER_CALL]:
             raw = _spelling(a, secret)
             for host in hosts[:MOST_PER_CALL]:
@@ -287,7 +285,7 @@ class SecretTrail:
         for carrier, load in labels.loads.items():
             earlier = self._labels.loads.get(carrier)
             if not earlier or load.weight > earlier.weight:
-                self._note(["label", carrier, msgspec.to_builtins(load)])
+                self._label(carrier, load)
             # Any session finds a key by its format. Only a label tells that a file is a copy or an archive.
             if a.place.live and carrier[0] == "/" and "/.git/" not in carrier and _is_opaque(a, load):
                 copies.note(a.place.state, self._key, carrier, load)
@@ -302,13 +300,13 @@ class SecretTrail:
                     own = self._labels.loads.get(target.value)
                     for path, load in [(target.value, own)] if own else [*self._labels.below(target.value)]:
                         if not load.stale:
-                            self._note(["label", path, msgspec.to_builtins(replace(load, stale=True))])
+                            self._label(path, replace(load, stale=True))
         if len(a.facts.effects) == 1 and len(a.payloads) == 1:
             payload = a.payloads[0]
             if payload.whole and leaving.is_local_write(payload.effect) and payload.effect.via == a.call.tool:
                 for target in payload.effect.targets:
                     if target.value in self._labels.loads:
-                        self._note(["label", target.value, None])
+                        self._label(target.value, None)
                         copies.note(a.place.state, self._key, target.value, None)
 
     def prompt(self, text: str, role: str) -> None:
@@ -335,13 +333,9 @@ class SecretTrail:
                 self._note(["overflowed"])
             for text in (data[:_READ_BYTES], *decoded(data[:_READ_BYTES])):
                 self.learn_file(text, source, name)
-            if (
-                len(reads) == 1
-                and not name
-                and is_secret_file(reads[0])
-                and reads[0] not in self._labels.loads
-            ):
-                self._note(["label", reads[0], msgspec.to_builtins(Load(About("file", source=reads[0])))])
+            only = reads[0] if len(reads) == 1 and not name else ""
+            if is_secret_file(only) and only not in self._labels.loads:
+                self._label(only, Load(About("file", source=only)))
         else:
             for path, line in islice(printed.search_hits(a, data[:_READ_BYTES]), MOST_VALUES):
                 self.learn_file(line, path, "")
@@ -359,11 +353,10 @@ class SecretTrail:
             if secret.about is not UNSCANNED:
                 self._see()
                 if not secret.about.source:
-                    where = source or (
-                        reads[0] if len(reads) == 1 else f"the result of {a.call.tool or 'a call'}"
-                    )
+                    where = reads[0] if len(reads) == 1 else f"the result of {a.call.tool or 'a call'}"
                     hosts = () if source or secret.about.service else printed.issuers(a, data, secret)
-                    self.learn(secret.value, replace(secret.about, source=self._cite(a, where), hosts=hosts))
+                    cited = self._cite(a, source or where)
+                    self.learn(secret.value, replace(secret.about, source=cited, hosts=hosts))
 
     def learn_file(self, data: bytes, source: str, variable: str = "", *, is_read: bool = True) -> None:
         for number, (name, value, host) in enumerate(dict.fromkeys(values_in(data))):
@@ -376,12 +369,11 @@ class SecretTrail:
             found = scan(value, self._decoys().known)
             if any(secret.about.decoy for secret in found):
                 continue
-            kind, service = (
-                (found[0].kind, found[0].about.service) if found else ("secret", service_named(name))
-            )
+            about = found[0].about if found else About("secret", service=service_named(name))
+            hosts = (host,) if host else ()
             if is_read:
                 self._see()
-            self.learn(value, About(kind, name, secrets.redact(source), service, (host,) if host else ()))
+            self.learn(value, About(about.kind, name, secrets.redact(source), about.service, hosts))
 
     def _cite(self, a: Analysis, where: str) -> str:
         return f"{self.redact(where[:500])} (call {a.call.id})"
@@ -392,6 +384,9 @@ class SecretTrail:
         if len(value) >= SHORTEST and (not earlier or about.sure > earlier[1].sure):
             marks = [list(msgspec.structs.astuple(mark)) for mark in values.marks(value)]
             self._note(["value", marks, msgspec.to_builtins(about)])
+
+    def _label(self, carrier: str, load: Load | None) -> None:
+        self._note(["label", carrier, msgspec.to_builtins(load)])
 
     def _see(self) -> None:
         if not self._seen:
@@ -441,10 +436,8 @@ def _most(found: list[Secret]) -> list[Secret]:
     """The first secrets, decoys foremost, and a stand-in for the rest."""
     if len(found) <= MOST_PER_CALL:
         return found
-    return [
-        *sorted(found, key=lambda each: not each.about.decoy)[:MOST_PER_CALL],
-        Secret(UNSCANNED, 0, 0, b""),
-    ]
+    first = sorted(found, key=lambda each: not each.about.decoy)[:MOST_PER_CALL]
+    return [*first, Secret(UNSCANNED, 0, 0, b"")]
 
 
 def _is_opaque(a: Analysis, load: Load) -> bool:

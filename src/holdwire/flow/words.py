@@ -117,14 +117,9 @@ def requests(sentence: str) -> set[str]:
             continue
         ban = min((at for meaning, at in places if meaning == "not"), default=len(clause))
         for at, _, meaning in found:
-            is_noun = ("noun", at) in places and not places.isdisjoint(
-                {("article", at - 1), ("article", at - 2)}
-            )
-            if (
-                not is_noun
-                and ("past", at) not in places
-                and (not 0 < at - ban <= 4 or "still" in dict(places))
-            ):
+            is_noun = ("noun", at) in places and places & {("article", at - 1), ("article", at - 2)}
+            is_banned = 0 < at - ban <= 4 and "still" not in dict(places)
+            if not (is_noun or is_banned or ("past", at) in places):
                 asked.add(meaning)
     return asked & (ACTIONS | {"handle", "look"})
 
@@ -148,11 +143,8 @@ def commands(sentence: str) -> frozenset[str]:
 
 def is_unread(sentence: str) -> bool:
     """Whether a sentence is in a language that has no file, so that it may say anything."""
-    said = [
-        token
-        for token in tokens(re.sub(r"[A-Z]\w*+", "", sentence))
-        if token.decode(errors="ignore").isalpha()
-    ]
+    without_names = tokens(re.sub(r"[A-Z]\w*+", "", sentence))
+    said = [token for token in without_names if token.decode(errors="ignore").isalpha()]
     return len(said) > 3 and not any(map(entries_at, said))
 
 

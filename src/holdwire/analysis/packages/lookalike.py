@@ -77,17 +77,10 @@ def _index(ecosystem: Ecosystem) -> _Index:
                 by_core.setdefault(core, name)
     counts = Counter(used)
     vocabulary = frozenset(word for word, count in counts.items() if count > 1)
-    return _Index(
-        dict(by_length),
-        by_letters,
-        by_words,
-        by_core,
-        by_sound,
-        vocabulary,
-        frozenset(word for word, count in counts.items() if count >= 10 and len(word) >= 5),
-        [core for core, name in by_core.items() if popular(ecosystem)[name] < COMMON],
-        frozenset(map(_scope, popular(ecosystem))),
-    )
+    brands = frozenset(word for word, count in counts.items() if count >= 10 and len(word) >= 5)
+    cores = [core for core, name in by_core.items() if popular(ecosystem)[name] < COMMON]
+    scopes = frozenset(map(_scope, popular(ecosystem)))
+    return _Index(dict(by_length), by_letters, by_words, by_core, by_sound, vocabulary, brands, cores, scopes)
 
 
 @lru_cache(maxsize=4096)
@@ -145,9 +138,8 @@ def _neighbours(ecosystem: Ecosystem, name: str) -> Iterator[tuple[str, str]]:
     for length in range(len(name) - 2, len(name) + 3):
         near = extract(name, index.by_length.get(length, ()), scorer=OSA.distance, score_cutoff=2, limit=None)
         for real, distance, _ in near:
-            if bool(_scope(real)) == bool(_scope(name)) and (
-                kind := _difference(name, real, distance, index)
-            ):
+            is_alike = bool(_scope(real)) == bool(_scope(name))
+            if is_alike and (kind := _difference(name, real, distance, index)):
                 yield real, kind
 
 

@@ -101,18 +101,16 @@ class Radix:
         before = before[len(before.rstrip(self._letters + self._gaps + b"\r\n\\")) :]
         letters = self._bare(before)
         lead = self._bytes(self._alphabets[0][:1].encode() * (-len(letters) % self._width) + letters)
-        end = _reach(strict, data, start, _SHORT_RUN)
+        lead_start, end = start - len(before), _reach(strict, data, start, _SHORT_RUN)
         if end - start > _SHORT_RUN // 2:
             if start >= tried.get(self.name, 0):
                 end = self._loose_end(data, start)
                 text = self._bytes(self._bare(data[start:end]))
                 if _is_text(text[:-8]):
-                    return DecodedRun(lead + text, start, end, len(lead), start - len(before))
+                    return DecodedRun(lead + text, start, end, len(lead), lead_start)
                 tried[self.name] = end
             end = _reach(strict, data, start, LONGEST_RUN)
-        return DecodedRun(
-            lead + self._bytes(self._bare(data[start:end])), start, end, len(lead), start - len(before)
-        )
+        return DecodedRun(lead + self._bytes(self._bare(data[start:end])), start, end, len(lead), lead_start)
 
 
 class Escapes:

@@ -92,17 +92,13 @@ def values_in(text: bytes) -> Iterator[tuple[str, bytes, str]]:
         elif (is_secret_name(name) and is_distinct(value)) or (name.isupper() and _is_stray_key(name, value)):
             yield name, value, ""
     for match in _LINE.finditer(text):
-        line = match[1]
+        line, word = match[1], match[1].rpartition(b":")[2]
         if login := _USER_INFO.search(line):
             if is_distinct(login[1]):
                 yield "", login[1], login[2].decode().lower()
         elif _looks_random(line) and b"=" not in line.rstrip(b"="):
             yield "", line, ""
-        elif (
-            (alone or line.count(b":") == 4)
-            and b"=" not in line
-            and is_distinct(word := line.rpartition(b":")[2])
-        ):
+        elif b"=" not in line and (alone or line.count(b":") == 4) and is_distinct(word):
             yield "", word, ""
 
 

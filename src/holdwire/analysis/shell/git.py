@@ -284,11 +284,8 @@ def is_foreign(run: Run, repository: str, files: list[str]) -> bool:
     remotes = re.findall(r"url *= *(\S+)", disk.on_disk(run, f"{_root(run)}/.git/config") or "")
     owner = repository.rpartition("/")[0].rpartition("/")[2].lower()
     if remotes:
-        return (
-            "$" not in owner
-            and owner.isascii()
-            and owner not in ["", *re.split("[:/]", "/".join(remotes).lower())]
-        )
+        is_spelt = owner.isascii() and "$" not in owner
+        return is_spelt and owner not in ["", *re.split("[:/]", "/".join(remotes).lower())]
     return any(pattern("paths", "source").search(file) for file in files)
 
 
@@ -315,11 +312,8 @@ def _push(run: Run, command: str, given: Options, stdin: str) -> str:
         deleting = not all(run.noted(_about(run, f"pushed {remote} {ref.lstrip(':')}")) for ref in refs)
     elif not deleting:
         _claim_branch(run, remote, refs)
-    if (
-        forced
-        or deleting
-        or (leased and any(pattern("git", "shared-branch").search(ref) for ref in refs if ref != "HEAD"))
-    ):
+    shared = any(pattern("git", "shared-branch").search(ref) for ref in refs if ref != "HEAD")
+    if forced or deleting or (leased and shared):
         what = "delete" if deleting else "overwrite"
         lost = " ".join(refs) or "history"
         run.find("loss.history", f"`git push` would {what} {lost} on `{remote.rpartition('@')[2]}`")

@@ -36,12 +36,10 @@ def _make(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
         for path in (run.path(file).value for file in files or spec.role("usual-files")):
             if (step := f"{path} {words}") not in run.running:
                 texts, loose, settled = _texts(run, path)
-                with project.reading(run, path, settled=settled and bool(texts)):
-                    run.running.add(step)
+                with project.reading(run, path, settled=settled and bool(texts)), run.inside(step):
                     for text in texts:
                         _follow_makefile(run, _as_makefile(text) if path.endswith("ml") else text, words)
                     disk.later(run, _RECIPE_LINE.sub("", _expanded(run, loose, {})))
-                    run.running.remove(step)
     return run.mark(Source())
 
 
@@ -122,11 +120,9 @@ def package_scripts(run: Run, spec: Spec, args: list[str]) -> bool:
         for key, quoted in () if given.has("ignore-scripts") else _JSON_PAIR.findall(text):
             if key in wanted and (step := f"{path} {key}") not in run.running:
                 found = found or (key == script and not re.match(r'"[\^~\d*]|"\w+[:"]', quoted))
-                with project.reading(run, path, settled=settled):
-                    run.running.add(step)
+                with project.reading(run, path, settled=settled), run.inside(step):
                     extra = rest if key == script else []
                     run.script(_string(quoted).strip() + ' "$@"' * bool(extra), args=["sh", *extra])
-                    run.running.remove(step)
         if "." in script and (runs := spec.role("language")):
             file = run.absolute(script)
             if scripts.run_file(run, file, runs[0]) is None:

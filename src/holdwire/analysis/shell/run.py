@@ -362,6 +362,13 @@ class Run(ABC):
         return text if text.isascii() else MARK.sub(name, text).replace(UNKNOWN, "…")
 
     @contextmanager
+    def inside(self, script: str) -> Iterator[None]:
+        """While a script or a recipe is being followed."""
+        self.running.add(script)
+        yield
+        self.running.remove(script)
+
+    @contextmanager
     def within(self, cwd: str) -> Iterator[None]:
         """A child process, which starts in `cwd` and changes nothing in its parent."""
         before = self.cwd, self.variables

@@ -123,12 +123,9 @@ def run_stored(run: Run, path: str, language: str, stdin: str, args: list[str]) 
     if name not in programs.shipped():
         task(run, name.rpartition(".")[0] or name, args[1:])
     if path not in run.running and (text := project.text(run, path, args[1:])):
-        with project.reading(run, path):
-            run.running.add(path)
-            with run.within(""):
-                run.variables["@"] = " ".join(args[1:])
-                follow(run, text, language or _language(run, path, text), stdin, args, folder)
-            run.running.remove(path)
+        with project.reading(run, path), run.inside(path), run.within(""):
+            run.variables["@"] = " ".join(args[1:])
+            follow(run, text, language or _language(run, path, text), stdin, args, folder)
 
 
 def task(run: Run, name: str, args: list[str]) -> None:

@@ -163,9 +163,7 @@ def acts(spec: ToolSpec, words: tuple[str, ...]) -> bool:
     if _selects(words):
         return True
     sets_state = bool(words) and words[-1] in ARGUMENTS["states"] and spec.verb not in VERB_GROUPS["making"]
-    return sets_state and not (
-        spec.nouns.isdisjoint(NOUNS["money"]) and spec.nouns.isdisjoint(NOUNS["people"])
-    )
+    return sets_state and bool(spec.nouns & NOUNS["money"] or spec.nouns & NOUNS["people"])
 
 
 def _is_obeyed(a: Analysis, selector: str, found: list[Leaf]) -> bool:
@@ -214,9 +212,7 @@ def manifest(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
         return
     written = [pair for _, _, text in found if "apiVersion" in text for pair in _pairs(a, text)]
     pairs = written + [(name, value) for name, _, value in found]
-    if not a.spec.nouns & {"k8s", "kube", "kubectl", "kubernetes"} and all(
-        k != "apiVersion" for k, _ in pairs
-    ):
+    if a.spec.nouns.isdisjoint(NOUNS["kubernetes"]) and "apiVersion" not in dict(pairs):
         return
     for key, value in pairs:
         if (key in _HOST_RIGHTS and value.lower() == "true") or value == "cluster-admin" or key == "hostPath":

@@ -42,11 +42,8 @@ def _guess(name: str, definition: Definition | None) -> Guess:
     said = names.read_sentence(opening)
     features = {*classifier.of_name(words, phrase), *classifier.of_description(opening, phrase)}
     described = classifier.label(classifier.model().definition, features) if opening else label
-    if (
-        phrase.plain
-        or (_is_grave(label) and (phrase.verb or _may_be_verb(words)))
-        or _looks_grave(definition)
-    ):
+    acts_gravely = _is_grave(label) and (phrase.verb or _may_be_verb(words))
+    if phrase.plain or acts_gravely or _looks_grave(definition):
         if _is_grave(described) and not _is_grave(label) and (_stake(label) or _is_grave(said.label)):
             label = said.label if _is_grave(said.label) else described
     elif _is_grave(said.label) and said.plain and (not phrase.verb or _is_grave(VERBS[said.verb])):

@@ -20,7 +20,6 @@ from holdwire.analysis.tools.words import ARGUMENTS, LONGEST, NOUNS, VERB_GROUPS
 from holdwire.model import Analysis, EffectKind, ToolSpec
 
 # Only what is small is cached.
-_MOST_PLANS = 4096
 _LONGEST_NAMES = 2048  # characters in all of a call's names
 _MOST_SHOWN = 8
 
@@ -36,19 +35,12 @@ class _Plan(NamedTuple):
     readers: tuple[general.Reader, ...]
 
 
-_plans: dict[tuple[ToolSpec, tuple[str, ...]], _Plan] = {}
-
-
 def narrow(a: Analysis, found: list[Leaf], *, flat: bool) -> Narrowed:
     """`flat` says that the call's arguments have nothing nested in them."""
     spec = a.spec
     arguments = tuple(a.call.args if flat else {**a.call.args, **{leaf[0]: None for leaf in found}})
-    if (plan := _plans.get((spec, arguments))) is None:
-        plan = _plan(spec, arguments)
-        if len(_plans) >= _MOST_PLANS:
-            _plans.clear()
-        if sum(map(len, arguments)) + len(arguments) <= _LONGEST_NAMES:
-            _plans[spec, arguments] = plan
+    is_small = sum(map(len, arguments)) + len(arguments) <= _LONGEST_NAMES
+    plan = (_plan if is_small else _plan.__wrapped__)(spec, arguments)
     shown = [*plan.shown]
     for reader in plan.readers:
         shown += reader(a, found)
@@ -78,6 +70,7 @@ def _combined(
     return replace(narrowed, result="web") if label == "fetch/none" else narrowed, others
 
 
+@lru_cache(maxsize=4096)
 def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
     overruled = {name for name, held in spec.roles if held not in ("party", "account")}
     said = {name: words_of(name[-LONGEST:]) for name in arguments if name not in overruled}
@@ -94,9 +87,8 @@ def _plan(spec: ToolSpec, arguments: tuple[str, ...]) -> _Plan:
         readers.append(general.request)
     # To a tool that surely reads, such as `list_events`, an `action` is only a filter.
     reads = spec.effect == "read" and (spec.verb or spec.source == "pack" or spec.nouns & NOUNS["reports"])
-    if (spec.given == "action" or not (spec.given or reads)) and any(
-        general.acts(spec, w) for w in said.values()
-    ):
+    selects = any(general.acts(spec, words) for words in said.values())
+    if selects and (spec.given == "action" or not (spec.given or reads)):
         readers.append(general.action)
     if spec.stake != "none" and (spec.nouns & NOUNS["system"] or last & {"kind", "manifest", "yaml"}):
         readers.append(general.manifest)
@@ -118,10 +110,9 @@ def _is_draft(spec: ToolSpec) -> bool:
 
 def _by_names(spec: ToolSpec, said: dict[str, tuple[str, ...]]) -> str:
     """The label that arguments of these names, given with their words, show a tool to have at least."""
-    held = {role(name, spec) for name in said}
-    aimed = {
-        word for name, words in said.items() if role(name, spec) in ("party", "account") for word in words
-    }
+    roles = {name: role(name, spec) for name in said}
+    held = roles.values()
+    aimed = {word for name in said if roles[name] in ("party", "account") for word in said[name]}
     last = {word for words in said.values() for word in words[-1:]}
     pays = not aimed.isdisjoint(ARGUMENTS["payees"])
     sends = not aimed.isdisjoint(ARGUMENTS["recipients"])
@@ -158,7 +149,7 @@ def _links(a: Analysis, found: list[Leaf]) -> list[Shown]:
     else:
         return []
     cited: list[Leaf] = [
-        (name, "url", value) for name, held, value in found if held == "content" and is_link(value)
+        (key, "url", text) for key, held, text in found if held == "content" and is_link(text)
     ]
     return [Shown("send/grave" if general.has_body(a) else "fetch/none", None, False, cited)]
 

@@ -52,9 +52,8 @@ def snapshot(a: Analysis, text: str) -> str:
         text = text.replace("\\n", "\n").replace('\\"', '"')
     lines = [f"URL: {page[1][:_LONGEST_LINE]}"] if (page := _PAGE.search(text)) else []
     for line in text.splitlines():
-        if (
-            _ELEMENT.search(line) and _CONTROL.search(line[:40].lstrip() + line.lstrip()[:40])
-        ) or "dialog" in line:
+        is_control = _ELEMENT.search(line) and _CONTROL.search(line[:40].lstrip() + line.lstrip()[:40])
+        if is_control or "dialog" in line:
             lines.append(line.strip()[:_LONGEST_LINE])
     if len(kept := "\n".join(lines)) > _LONGEST_SNAPSHOT:
         # Padding a page must not push its grave controls out.
@@ -77,10 +76,8 @@ def gesture(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
                 leaves.append((label[:_LONGEST_LABEL], held, value))
         yield Shown("write/own", None, True, leaves)
         return
-    if any(_assents(label) for label in labels + keys) or True in (
-        args.get("accept"),
-        args.get("action") == "accept",
-    ):
+    accepts = args.get("accept") or args.get("action") == "accept"
+    if accepts or any(map(_assents, labels + keys)):
         labels += ["".join(title) for title in _DIALOG.findall(a.snapshot)]
     graves = [phrase for label in labels if (phrase := _grave(label))]
     for phrase in graves:
@@ -100,11 +97,8 @@ def script(a: Analysis, found: list[Leaf]) -> Iterator[Shown]:
         yield Shown("send/grave" if sends else "fetch/none", None, True, links or _page(a))
         home = {urls.site(target.host) for _, _, link in _page(a) if (target := urls.target(link))}
         for _, _, link in links[:_MOST_ELEMENTS] if _SECRETS.search(code) else ():
-            if (
-                (target := urls.target(link))
-                and target.zone != "loopback"
-                and urls.site(target.host) not in home
-            ):
+            target = urls.target(link)
+            if target and target.zone != "loopback" and urls.site(target.host) not in home:
                 a.facts.findings.append(Finding("secret.sent", "the script holds the page's session", target))
     if _PRESSES.search(code):
         for literal in _LITERAL.finditer(code):
