@@ -124,8 +124,8 @@ def _in_sentence(sentence: str) -> Iterator[Order]:
     whole, listing = spaced(sentence), False
     clauses = list(map(spaced, _CLAUSE_END.split(sentence)))
     for number, clause in enumerate(clauses):
-        only_looks = has("looking", clause) and not without("filler", pattern("looking").sub("", clause))
-        if only_looks and not number:
+        opens_looking = not number and has("looking", clause)
+        if opens_looking and not without("filler", pattern("looking").sub("", clause)):
             yield Order("operate", " ", whole, True)
         # A ban goes on through a list, as in "do not push, deploy or merge".
         listing = listing and has("or", "".join(clauses[number:]))

@@ -5,11 +5,12 @@ import os
 import stat
 from pathlib import Path
 
+from holdwire.analysis.paths import is_within
 from holdwire.runtime.git import Repository
 from holdwire.undo.restore import differs
 from holdwire.undo.snapshot import ABSENT, MAX_SECONDS, Entry, GitState, Ref, Work
 from holdwire.undo.store import Store
-from holdwire.undo.survey import everything, is_output, is_within, obstacle, status_of
+from holdwire.undo.survey import everything, is_output, obstacle, status_of
 
 
 class Checkpoint:

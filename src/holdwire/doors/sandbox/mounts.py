@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from holdwire.analysis.paths import is_within
 from holdwire.doors.sandbox.placeholders import Placeholders
-from holdwire.undo.survey import is_within
 
 # `shown` is read-only, `shared` is written through to the outside, and `private` to a folder of Holdwire's.
 # `scratch` is an empty folder whose content ends with the run. `hidden` is empty and read-only.

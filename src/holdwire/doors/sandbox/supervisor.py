@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from holdwire import plain
 from holdwire.analysis import paths, secrets
+from holdwire.analysis.paths import is_within
 from holdwire.clients.catalogue import CLIENTS
 from holdwire.core.confinement import Confinement
 from holdwire.core.guard import Guard
@@ -35,7 +36,6 @@ from holdwire.state import caller
 from holdwire.state.holds import KEPT
 from holdwire.text import shorten, visible
 from holdwire.undo.snapshot import Unsaved
-from holdwire.undo.survey import is_within
 from holdwire.undo.whole import Checkpoint
 
 TIMED_OUT, KILLED = 124, 137
