@@ -66,9 +66,11 @@ def test_signing_in_and_answering_holds(rig, visit):
     ]
     assert "large-payment" in rig.control.versions.text().removeprefix(POLICY)
 
+    assert me.errors == []
     page.keyboard.press("Control+k")
     page.keyboard.type("sign out\n")
-    page.wait_for_url("**/sign-in")
+    page.wait_for_url("**/sign-in*")
+    me.forgive("401")  # the refreshes that were under way
 
 
 @pytest.mark.firefox
