@@ -144,6 +144,11 @@ def test_a_repository_made_inside_is_disarmed(machine):
     machine.sh("git status; test ! -e a/b/ran; test ! -e a/b/.git/hooks; test -e plain/.git/config")
 
 
+def test_a_hook_is_set_aside_whatever_the_modes_of_its_folders(anyone):
+    done = anyone.run("git init -q b; cd b/.git; touch hooks/post-commit; chmod 311 hooks; chmod 555 .")
+    assert done.returncode == 0 and not (anyone.project / "b/.git/hooks").exists()
+
+
 def test_a_protected_link_is_put_back(machine):
     machine.sh("mkdir shared; ln -s shared .claude")
     done = machine.run(
@@ -167,7 +172,9 @@ def test_programs_and_settings_in_the_home_folder_work(machine):
     token = "npm_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
     machine.write(machine.home / ".npmrc", f"fund=false\n//registry.example.com/:_authToken={token}\n")
     machine.variables["PATH"] += f":{machine.home}/tool/bin"
-    output = machine.inside("bash -lc tool; git config user.name; cat ~/.npmrc")
+    (machine.home / ".inputrc").write_bytes(b"# caf\xe9\r\n")
+    machine.sh("cp ~/.inputrc same")
+    output = machine.inside("cmp same ~/.inputrc; bash -lc tool; git config user.name; cat ~/.npmrc")
     assert output.startswith("found\nDev\nfund=false\n") and token not in output
 
 

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from holdwire.analysis import hosts, services, urls
 from holdwire.analysis.packages.project import INDEX_VARIABLE, usual_indexes
 from holdwire.analysis.traffic.credentials import Credentials
-from holdwire.analysis.traffic.request import OPAQUE, TABLE, Request, endpoint
+from holdwire.analysis.traffic.request import OPAQUE, TABLE, Request, endpoint, endpoints, targets
 from holdwire.model import Analysis, Effect, EffectKind, Finding, Place, SpecSummary, Target, ToolSpec
 from holdwire.runtime import checkouts
 
@@ -54,15 +54,15 @@ class Network:
         """
         self.place, self.credentials = place, credentials
         config = checkouts.read(checkouts.git_folder(Path(place.workspace or place.cwd)) / "config")
-        self.remotes = _targets(_REMOTE_URL.findall("".join(_REMOTE.findall(config))))
-        self._models = _endpoints(v for k, v in environ.items() if re.fullmatch(TABLE["model_variables"], k))
-        self._indexes = _endpoints(v for k, v in environ.items() if INDEX_VARIABLE.fullmatch(k))
-        self._named = self._models | self._indexes | {endpoint(each) for each in self.remotes}
+        self.remotes = targets(_REMOTE_URL.findall("".join(_REMOTE.findall(config))))
+        self._models = endpoints(v for k, v in environ.items() if re.fullmatch(TABLE["model_variables"], k))
+        self._indexes = endpoints(v for k, v in environ.items() if INDEX_VARIABLE.fullmatch(k))
+        self._named = {*self._models, *self._indexes, *map(endpoint, self.remotes)}
         served = {host for each in credentials.all.values() for host in each.about.hosts}
         self.web_ports = _local_ports(self._named | served)
         self._granted = set(ports)  # for any protocol
         self.ports = self._granted | _local_ports(self._named)
-        self._keys = {value.encode(errors="surrogateescape") for value in environ.values()}
+        self._keys = set(map(os.fsencode, environ.values()))
         self._logins = logins or ()
         self._first_keys: list[bytes] | None = [] if logins is None else None  # until the client has spoken
         self._branches = None if branch is None else {f"refs/heads/{branch}".encode()}
@@ -129,9 +129,7 @@ class Network:
         fields = (*request.headers, *request.parameters)
         given = (value for name, value in fields if name.decode("latin-1").lower() in TABLE["model_keys"])
         if not (keys := [value.removeprefix(b"Bearer ") for value in given]):
-            return endpoint(request.target) in self._models or bool(
-                re.fullmatch(TABLE["keyless"], request.route)
-            )
+            return endpoint(request.target) in self._models or _is_listed("keyless", request)
         # A client speaks before any program that it starts, wherever it has its key from.
         if self._first_keys is None:
             self._first_keys = keys if request.body else None
@@ -157,10 +155,10 @@ class Network:
         return is_known or endpoint(request.target) in self._models
 
     def _is_login(self, key: bytes) -> bool:
-        """A login is renewed during a run. Its file can be changed from inside, so no link is followed."""
+        """The files are read each time, as a login is renewed during a run."""
         for path in self._logins:
-            with suppress(OSError), open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
-                if b'"%b"' % key in (file.read(1 << 20) or b""):
+            with suppress(OSError), path.open("rb") as file:
+                if b'"%b"' % key in file.read(1 << 20):
                     return True
         return False
 
@@ -168,10 +166,10 @@ class Network:
         return endpoint(request.target) in self._indexes or endpoint(request.target) in self._set_indexes
 
     @cached_property
-    def _set_indexes(self) -> set[str]:
+    def _set_indexes(self) -> tuple[str, ...]:
         """The package managers' own and the user's. Anyone may have written the project's."""
         place = replace(self.place, workspace="")
-        return _endpoints([*usual_indexes("pypi", place), *usual_indexes("npm", place)])
+        return endpoints([*usual_indexes("pypi", place), *usual_indexes("npm", place)])
 
     @cached_property
     def _own_addresses(self) -> set[str]:
@@ -252,13 +250,5 @@ def _updates(push: bytes) -> Iterator[tuple[bytes, str]]:
             yield b"refs that cannot be read", "change"
 
 
-def _targets(addresses: Iterable[str]) -> list[Target]:
-    return list(filter(None, map(urls.target, (word for each in addresses for word in each.split()))))
-
-
-def _endpoints(addresses: Iterable[str]) -> set[str]:
-    return set(map(endpoint, _targets(addresses)))
-
-
-def _local_ports(endpoints: set[str]) -> set[int]:
-    return {int(each.partition(":")[2]) for each in endpoints if each.startswith("localhost:")}
+def _local_ports(places: set[str]) -> set[int]:
+    return {int(each.partition(":")[2]) for each in places if each.startswith("localhost:")}

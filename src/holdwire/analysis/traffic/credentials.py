@@ -1,20 +1,20 @@
 """The credentials that stay outside the sandbox, their stand-ins, and the hosts that each belongs to."""
 
 import hashlib
+import os
 import re
 import string
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from holdwire.analysis import urls
 from holdwire.analysis.packages.project import on_default_site
 from holdwire.analysis.secrets import About, Known, scan
 from holdwire.analysis.secrets.files import is_distinct, values_in
 from holdwire.analysis.secrets.formats import belongs, crc_base62, service_named
 from holdwire.analysis.secrets.known import SHORTEST
 from holdwire.analysis.secrets.names import is_secret_name
-from holdwire.analysis.traffic.request import TABLE, Request, endpoint
+from holdwire.analysis.traffic.request import TABLE, Request, endpoint, endpoints
 from holdwire.errors import HoldwireError
 
 _LOGIN = re.compile(r"\b(?P<scheme>[a-z][\w+]{1,30}://)[^\s:/@]*:(?P<value>[^\s/]+)@(?P<place>[\w.:\[\]-]+)")
@@ -56,7 +56,7 @@ class Credentials:
         for name, value in self._environ.items():
             if name in kept or not value or name.startswith("GIT_CONFIG_KEY_"):  # a setting's name
                 continue
-            data = _bytes(value)
+            data = os.fsencode(value)
             if name in named and len(data) < SHORTEST:
                 help = "use a longer one, or list it under `network.keep`"
                 raise HoldwireError(f"the credential `{name}` is too short to have a stand-in", help)
@@ -68,10 +68,8 @@ class Credentials:
 
     def disguise(self, text: str, source: str) -> str:
         """A file of settings, with stand-ins."""
-        found = {match["value"]: _endpoints(match["place"]) for match in _REGISTRY_TOKEN.finditer(text)}
-        others = {
-            value.decode(errors="replace"): () for _, value, host in values_in(_bytes(text)) if not host
-        }
+        found = {match["value"]: endpoints([match["place"]]) for match in _REGISTRY_TOKEN.finditer(text)}
+        others = {os.fsdecode(value): () for _, value, host in values_in(os.fsencode(text)) if not host}
         for value, hosts in (others | found).items():
             if value.startswith("${"):  # the file only says which variable is for which registry
                 if given := self._environ.get(name := value.strip("${}?")):
@@ -83,20 +81,20 @@ class Credentials:
     def _disguise(self, text: str, name: str, source: str) -> str:
         """Replace the passwords in URLs, and the tokens that their format gives away."""
         for login in _LOGIN.finditer(text):
-            hosts, password = _endpoints(login["scheme"] + login["place"]), unquote(login["value"])
+            hosts, password = endpoints([login["scheme"] + login["place"]]), unquote(login["value"])
             # The gate can put none back into a database's protocol, and this one opens nothing elsewhere.
             is_local = "".join(hosts).startswith("localhost:") and not login["scheme"].startswith("http")
             if len(password) >= SHORTEST and not is_local:
-                stand_in = quote(self._add(password, name, source, hosts), safe="", errors="surrogateescape")
+                stand_in = quote(os.fsencode(self._add(password, name, source, hosts)), safe="")
                 text = text.replace(f":{login['value']}@", f":{stand_in}@")
-        for secret in scan(data := _bytes(text)):
-            value = data[secret.start : secret.end].decode(errors="surrogateescape")  # encoded, if it is
+        for secret in scan(data := os.fsencode(text)):
+            value = os.fsdecode(data[secret.start : secret.end])  # encoded, if it is
             if len(secret.value) >= SHORTEST and not secret.kind.endswith("-password"):
                 text = text.replace(value, self._add(value, name, source, ()))
         return text
 
     def _add(self, value: str, name: str, source: str, hosts: tuple[str, ...]) -> str:
-        real = _bytes(value)
+        real = os.fsencode(value)
         if any(real in stand_in for stand_in in self.all):
             return value
         found = next((secret.about for secret in scan(real) if secret.start == 0), None)
@@ -106,10 +104,9 @@ class Credentials:
         hosts = hosts or _named_beside(name, service, self._environ)
         about = About(found.kind if found else "secret", name, source, service, (*earlier, *hosts))
         self.all[stand_in] = Credential(real, stand_in, about)
-        self.stand_ins.add(
-            self.stand_ins.marks(stand_in), About("stand-in", stand_in.hex(), decoy="stand-in")
-        )
-        return stand_in.decode(errors="surrogateescape")
+        decoy = About("stand-in", stand_in.hex(), decoy="stand-in")
+        self.stand_ins.add(self.stand_ins.marks(stand_in), decoy)
+        return os.fsdecode(stand_in)
 
     def _shaped(self, real: bytes, kind: str) -> bytes:
         """The same in every run, since a client may remember which key it was told to use."""
@@ -131,16 +128,8 @@ class Credentials:
         return [credential for credential in self.all.values() if credential.is_for(request)]
 
 
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-def _endpoints(*addresses: str) -> tuple[str, ...]:
-    return tuple(endpoint(target) for address in addresses if (target := urls.target(address)))
-
-
 def _named_beside(name: str, service: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """The endpoints that go with a variable, as `ACME_API_URL` does with `ACME_TOKEN`."""
     families = tuple(f"{word}_" for word in (name.lower().partition("_")[0], service) if word)
     beside = (key for key in environ if key.lower().startswith(families) and _ADDRESS_NAME.search(key))
-    return _endpoints(*(environ[key] for key in beside))
+    return endpoints(environ[key] for key in beside)

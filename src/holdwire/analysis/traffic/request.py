@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -107,3 +107,11 @@ def endpoint(target: Target) -> str:
     port = re.search(r":(\d+)$", (rest or scheme).partition("/")[0])
     host = "localhost" if target.zone == "loopback" else target.host
     return f"{host}:{port[1] if port else PORTS.get(scheme, 443)}"
+
+
+def targets(addresses: Iterable[str]) -> list[Target]:
+    return list(filter(None, map(urls.target, (word for each in addresses for word in each.split()))))
+
+
+def endpoints(addresses: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(endpoint, targets(addresses)))

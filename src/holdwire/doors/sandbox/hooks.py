@@ -18,6 +18,7 @@ import psutil
 
 from holdwire.clients.catalogue import Client
 from holdwire.clients.events import Event, HookOutput, Kind
+from holdwire.core.guard import Guard
 from holdwire.core.session import Session
 from holdwire.doors.hooks import launch, resident, settings
 from holdwire.doors.hooks.bindings import Binding
@@ -28,8 +29,8 @@ _MOST_AT_ONCE = 64
 
 
 class Hooks(Door):
-    def __init__(self, session: Session, gate: Gate, folder: Path, unattended: bool) -> None:
-        super().__init__([lambda *_: gate.news()], session.guard)  # the agent is told with its next result
+    def __init__(self, guard: Guard, session: Session, gate: Gate, folder: Path, unattended: bool) -> None:
+        super().__init__([lambda *_: gate.news()], guard)  # the agent is told with its next result
         self._network = gate.network
         self._session, self._is_unattended = session, unattended
         self._room = threading.Semaphore(_MOST_AT_ONCE)
@@ -98,8 +99,6 @@ class Hooks(Door):
             parent = psutil.Process(psutil.Process(request.pid).ppid())
             if parent.cmdline()[-1].startswith(shlex.join([sys.executable, "-I", "-S", str(settings.RELAY)])):
                 parent = psutil.Process(parent.ppid())  # that was the shell which runs the hook's line
-            if request.client.name == "codex" and parent.cmdline()[1:2] == ["app-server"]:
-                parent = psutil.Process(parent.ppid())  # Codex's terminal interface leaves the work to this
             client = _eldest_child(first)
             # A script, such as Codex's, starts the real client.
             return parent == client or (client.exe() != program and parent == _eldest_child(client))

@@ -161,6 +161,8 @@ class Layout:
             document = tomlkit.parse(Path(path).read_text("utf-8-sig") if os.path.isfile(path) else "")
         except ValueError as error:
             raise HoldwireError(f"`{path}` is not TOML in UTF-8: {error}") from None
+        # Its background server would end with the run, and takes a copy of 400 MB for each project.
+        document.setdefault("features", {})["daemon_auto_start"] = False
         folders = {self._place.workspace, self._place.cwd}
         if not any(glob.glob(f"{glob.escape(folder)}/.codex/*") for folder in folders):
             for folder in folders:
@@ -173,11 +175,8 @@ class Layout:
             self.mounts.hide(path)
         # A read-only mount does not stop a connection.
         for line in _text("/proc/net/unix").splitlines():
-            if (
-                (path := line.split(None, 7)[-1]).startswith("/")
-                and os.path.exists(path)
-                and Path(path).is_socket()
-            ):
+            path = line.split(None, 7)[-1]
+            if path.startswith("/") and os.path.exists(path) and Path(path).is_socket():
                 if any(is_within(os.path.realpath(path), os.path.realpath(each)) for each in granted):
                     self.grants_sockets = True
                 else:
@@ -214,7 +213,7 @@ class Layout:
     def _file(self, text: str) -> str:
         self._files += 1
         path = self._folder / str(self._files)
-        path.write_text(text, errors="surrogateescape")
+        path.write_bytes(os.fsencode(text))
         return str(path)
 
 
@@ -237,4 +236,5 @@ def _values(key: str) -> list[str]:
 
 
 def _text(path: str) -> str:
-    return Path(path).read_text(errors="replace")
+    """In any encoding, for `_file` to write back as it was."""
+    return os.fsdecode(Path(path).read_bytes())

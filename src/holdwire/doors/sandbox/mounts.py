@@ -13,6 +13,7 @@ from holdwire.doors.sandbox.placeholders import Placeholders
 # `scratch` is an empty folder whose content ends with the run. `hidden` is empty and read-only.
 Access = Literal["shown", "shared", "private", "scratch", "hidden"]
 _WRITTEN = ("shared", "private")
+_STRICTER = {"shared": ("shown", "hidden"), "shown": ("hidden",)}
 _MOST_LINKS = 40
 
 
@@ -122,12 +123,7 @@ class Mounts:
         ]
 
     def _is_guarding(self, path: str, mount: Mount) -> bool:
-        around = self.access(os.path.dirname(path))
-        is_stricter = (around, mount.access) in (
-            ("shared", "shown"),
-            ("shared", "hidden"),
-            ("shown", "hidden"),
-        )
+        is_stricter = mount.access in _STRICTER.get(self.access(os.path.dirname(path)), ())
         return is_stricter and os.path.exists(path)
 
     def restore_links(self) -> Iterator[str]:
@@ -141,6 +137,8 @@ class Mounts:
 
 
 def set_aside(path: str) -> None:
+    folder = os.path.dirname(path)
+    os.chmod(folder, os.stat(folder).st_mode | 0o700)  # the run may have made it read-only
     os.rename(path, f"{path}.sandbox-{os.urandom(3).hex()}")
 
 

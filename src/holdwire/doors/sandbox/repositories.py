@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from holdwire.analysis.paths import entries
 from holdwire.doors.sandbox.mounts import Mounts, set_aside
 from holdwire.runtime.checkouts import git_folder, read
 from holdwire.runtime.git import Repository, Unanswered
@@ -88,9 +89,7 @@ def own_folder(checkout: str) -> str:
 
 
 def _subfolders(folder: str) -> list[str]:
-    with contextlib.suppress(OSError):
-        return [entry.path for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
-    return []
+    return [entry.path for entry in entries(folder) if entry.is_dir(follow_symlinks=False)]
 
 
 def _checkouts(top: str) -> Iterator[str]:
@@ -122,9 +121,9 @@ def _protect_hooks(mounts: Mounts, folder: str) -> None:
 
 def _armed(folder: str) -> Iterator[str]:
     hooks = f"{folder}/hooks"
-    if os.path.islink(hooks) or any(
-        not name.endswith(".sample") for name in (os.listdir(hooks) if os.path.isdir(hooks) else ())
-    ):
+    is_unlisted = os.path.isdir(hooks) and not os.access(hooks, os.R_OK)  # git needs no listing to run one
+    has_hook = any(not entry.name.endswith(".sample") for entry in entries(hooks))
+    if os.path.islink(hooks) or is_unlisted or has_hook:
         yield hooks
     for file in filter(os.path.lexists, (f"{folder}/config", f"{folder}/config.worktree")):
         try:

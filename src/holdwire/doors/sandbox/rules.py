@@ -1,6 +1,5 @@
 """The files that the policy's path rules and a repository's freeze put out of a command's reach."""
 
-import contextlib
 import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
@@ -24,7 +23,7 @@ Listing = Callable[[str], list[os.DirEntry[str]]]
 def bind_path_rules(mounts: Mounts, policy: Policy, agent: str, place: Place, granted: list[str]) -> None:
     """A program cannot wait for a person, so a rule that holds binds like one that denies."""
     blank = Facts(agent, "sandbox", workspace=place.workspace, home=place.home, cwd=place.cwd)
-    listing = cache(_listing)
+    listing = cache(lambda folder: list(paths.entries(folder)))
 
     def is_stopped(kind: EffectKind, path: str) -> bool:
         facts = replace(blank, effects=[Effect(kind, [paths.target(path, place)])])
@@ -53,12 +52,6 @@ def bind_freeze(mounts: Mounts, place: Place) -> None:
             whole.add(next(filter(protection.freezes, accumulate(name.split("/"), "{}/{}".format))))
         for name in whole:
             mounts.protect(f"{root}/{name}", hold_place=False)
-
-
-def _listing(folder: str) -> list[os.DirEntry[str]]:
-    with contextlib.suppress(OSError):
-        return list(os.scandir(folder))
-    return []
 
 
 def _expand(folder: str, parts: list[str], listing: Listing) -> Iterator[str]:

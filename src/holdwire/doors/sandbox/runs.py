@@ -91,15 +91,12 @@ def summary(run: Run) -> list[str]:
     ending = "reached its time limit" if run.timed_out else f"ended with status {run.status}"
     lines = [f"Holdwire: `{run.command}` {ending} after {counted(round(run.ended - run.began), 'second')}."]
     hosts = Counter(run.hosts).most_common()
+    approvals = [f"holdwire approve {stop.id}  # {stop.what}" for stop in run.waiting]
     for title, total, rows in (
         ("Files changed", run.changed, [f"{done:<8}{name}" for name, done in run.files.items()]),
         ("Hosts contacted", len(hosts), [f"{host} ({counted(count, 'request')})" for host, count in hosts]),
         ("Stopped", len(run.stopped), [f"{stop.what} (rule {stop.rule})" for stop in run.stopped]),
-        (
-            "Awaiting approval",
-            len(run.waiting),
-            [f"holdwire approve {s.id}  # {s.what}" for s in run.waiting],
-        ),
+        ("Awaiting approval", len(approvals), approvals),
     ):
         lines += [f"{title}: {total or 'none'}", *(f"  {row}" for row in rows[:_PRINTED])]
         lines += [f"  and {total - _PRINTED:,} more"] * (total > _PRINTED)

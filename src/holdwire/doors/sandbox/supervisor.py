@@ -111,23 +111,16 @@ class Supervisor:
         found = request.command[0] if "/" in request.command[0] else shutil.which(request.command[0])
         self._program = os.path.join(request.cwd, found) if found else ""
         # No program that an earlier run left in the workspace may run out here.
-        own = (
-            each
-            for each in self._path.split(os.pathsep)
-            if not is_within(os.path.realpath(each), place.workspace)
-        )
+        folders = self._path.split(os.pathsep)
+        own = (each for each in folders if not is_within(os.path.realpath(each), place.workspace))
         os.environ["PATH"] = os.pathsep.join(own) or os.defpath
         name = os.path.basename(request.command[0])
         self._client = next((each for each in CLIENTS.values() if name in each.programs), None)
         self._guard = guard = stack.enter_context(Guard(home=home, door="sandbox"))
         self._agent = agent_name(self._client.name if self._client else "sandbox", place.workspace)
         earlier = runs.resumable(guard.control, self._agent) if request.unattended else None
-        self._session = guard.session(
-            self._agent,
-            place.cwd,
-            earlier or self._id,
-            context=plain.context(os.environ.get("HOLDWIRE_CONTEXT", "")),
-        )
+        context = plain.context(os.environ.get("HOLDWIRE_CONTEXT", ""))
+        self._session = guard.session(self._agent, place.cwd, earlier or self._id, context=context)
         self._command = shorten(secrets.redact(plain.text(shlex.join(request.command))), 200)
 
     def plan(self) -> dict[str, object]:
@@ -152,7 +145,7 @@ class Supervisor:
         stack.callback(self._gate.close)
         environment = dict(self._gate.environment)
         self._ports = [gate.PORT, *self._gate.ports]
-        self._hooks = Hooks(self._session, self._gate, folder, request.unattended)
+        self._hooks = Hooks(guard, self._session, self._gate, folder, request.unattended)
         self._layout = layout = Layout(place, guard.home, kept, folder, self._gate.disguise)
         stack.callback(layout.placeholders.release)
         layout.arrange(rules, self._agent, self._program, self._client, self._path)

@@ -58,9 +58,7 @@ class Watch:
                 if not self._mend(first.pid):
                     return
                 for port in ports.refresh():
-                    self._tell(
-                        f"port {port} is in use outside, so the sandbox's server there is out of reach"
-                    )
+                    self._tell(f"port {port} is in use outside, so the server inside is out of reach")
                 self._keep_time(first)
                 self.record_strays()
                 if attended:

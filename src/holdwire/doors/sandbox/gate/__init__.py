@@ -59,7 +59,9 @@ class Gate(Checkpoint):
         A hold waits for `wait` seconds. `logins` and `branch` are as for `Network`.
         """
         place, policy = session.setting()
-        settings, given = policy.document.network, dict(environ)
+        settings = policy.document.network
+        # The user's proxy, and its password, are for the gate alone.
+        given = {name: value for name, value in environ.items() if not name.lower().endswith("_proxy")}
         for name, credential in settings.credentials.items():
             if credential.file:
                 given[name] = _read(name, Path(place.home, credential.file.removeprefix("~/")))
@@ -67,7 +69,7 @@ class Gate(Checkpoint):
             name: tuple(host_key(host).removeprefix("*.") for host in many(credential.hosts))
             for name, credential in settings.credentials.items()
         }
-        credentials = Credentials(session.guard.key, inside.without_proxies(given))
+        credentials = Credentials(session.guard.key, given)
         given = credentials.withhold(named, many(settings.keep))
         network = Network(place, given, credentials, settings.ports, logins=logins, branch=branch)
         super().__init__(session, network, Outside(environ), wait)

@@ -40,8 +40,3 @@ def _git_settings(network: Network) -> list[tuple[str, str]]:
                 (f"url.https://{host}/.insteadOf", f"ssh://git@{host}/"),
             ]
     return settings
-
-
-def without_proxies(environ: dict[str, str]) -> dict[str, str]:
-    """The user's proxy, and its password, are for the gate alone."""
-    return {name: value for name, value in environ.items() if not name.lower().endswith("_proxy")}
