@@ -12,6 +12,7 @@ from pathlib import Path
 
 import tomlkit
 
+from holdwire.analysis.paths import is_within
 from holdwire.clients.catalogue import CLIENTS, Client
 from holdwire.doors.hooks import launch, managed, settings, trust
 from holdwire.doors.sandbox import rules
@@ -22,7 +23,6 @@ from holdwire.errors import HoldwireError
 from holdwire.model import Place
 from holdwire.policy import Policy
 from holdwire.policy.schema import many
-from holdwire.undo.survey import is_within
 
 TABLE = tomllib.loads(Path(__file__).with_name("layout.toml").read_text())
 _PACKAGE = str(Path(__file__).parents[2])

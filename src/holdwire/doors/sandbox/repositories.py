@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdwire.analysis.paths import entries
+from holdwire.analysis.paths import entries, is_within
 from holdwire.doors.sandbox.mounts import Mounts, set_aside
 from holdwire.runtime.checkouts import git_folder, read
 from holdwire.runtime.git import Repository, Unanswered
-from holdwire.undo.survey import is_within
 
 _NAMED_PATH = re.compile(r'(?im)^\s*(hookspath|path|worktree)\s*=\s*"?([^"\n]+?)"?\s*$')
 # What `init`, `clone`, `remote` and `branch` write. None of it names a program.
