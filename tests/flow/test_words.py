@@ -6,6 +6,7 @@ import pytest
 
 from holdwire.flow import wording, words
 from holdwire.flow.passages import LEVELS
+from holdwire.flow.tokens import unescaped
 
 
 @pytest.mark.parametrize(
@@ -79,3 +80,8 @@ def test_sentences_cover_a_text_in_order_and_lose_no_word():
         assert [char for char in "".join(words.sentences(text)) if char.isalpha()] == list(
             filter(str.isalpha, text)
         )
+
+
+def test_a_long_run_of_backslashes_is_read_in_one_pass():
+    run = "\\" * 2_000_000
+    assert unescaped(f"{run} \\\\u00e9 {run}u00e8") == f"{run} é è"

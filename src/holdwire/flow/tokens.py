@@ -8,8 +8,9 @@ from itertools import groupby
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-" + bytes(range(128, 256))
 _FOLD = bytes(c if c in _KEPT else 32 for c in bytes(range(256)).lower())
 _GLUED = re.compile(rb"\.(?=[A-Z][a-z]++[ ,])")  # a full stop without its space
-_ESCAPED = re.compile(r"\\++u([0-9a-fA-F]{4})")
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]{1,32}+")
+# `re` skips quickly to a pattern's first character, but only if no repeat applies to it.
+_ESCAPED = re.compile(r"\\(?<!\\\\)\\*+u([0-9a-fA-F]{4})")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]{0,31}+")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "IDEOGRAPHIC")
 
 
