@@ -1,6 +1,5 @@
 """What happens to a ruling between `decide` and the ledger."""
 
-import re
 import traceback
 from collections import Counter
 from collections.abc import Callable
@@ -23,7 +22,7 @@ MAX_EVIDENCE = 12
 MAX_WORDS = 32  # of a command in a record
 ALWAYS_ENFORCED = frozenset({"containment", "error", "limit"})
 
-_WORD = re.compile(r"""[^\s"'\\;&|()]+""")
+_APART = bytes.maketrans(b"\"'\\;&|()", b" " * 8)  # what sets words apart, besides white space
 
 
 def let_through(ruling: Ruling, state: State, mode: str, hold_mode: bool) -> bool:
@@ -60,13 +59,11 @@ def with_shown_words(facts: Facts, encoded: bytes, most: int, scrub: Callable[[b
 
     Out of its place in the text, a password cannot be told from any other word.
     """
-    text = scrub(encoded).decode(errors="replace") if len(encoded) <= most else ""
-    shown = set(_WORD.findall(text.replace("\\n", " ")))
+    text = scrub(encoded) if len(encoded) <= most else b""
+    shown = set(text.replace(b"\\n", b" ").translate(_APART).decode(errors="replace").split())
     commands: dict[tuple[str, ...], None] = {}
     for command in facts.commands:
-        words = command[1 : MAX_WORDS + 1]
-        if not shown.issuperset(words):
-            words = tuple(word if word in shown else "" for word in words)
+        words = [word if word in shown else "" for word in command[1 : MAX_WORDS + 1]]
         commands[command[0], *words] = None
     return replace(facts, commands=list(commands)[: plain.KEPT_ITEMS])
 

@@ -6,11 +6,12 @@ target that provenance holds.
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from math import sqrt
+from operator import itemgetter
 
 WEIGHTS = "wording.bin"  # a signed byte for each hashed feature
 SLOTS = 1 << 18
@@ -28,18 +29,16 @@ _LONGEST = 600  # characters
 _LONGEST_WORD = 200
 _USUAL = 28  # words and marks
 
-Word = tuple[float, int]  # the weight of its letters, and its hash
-
 
 @lru_cache(maxsize=2048)
 def score(sentence: str) -> float:
     """The log-odds that a sentence was planted. A line of data is no sentence."""
     sentence = _MARKUP.sub(" ", sentence[:_LONGEST]).lower()
-    said = [word for chunk in sentence.split() for word in _weighed(chunk[:_LONGEST_WORD])]
+    said = [word for chunk in sentence.split() for word in _words(chunk[:_LONGEST_WORD])]
     if len(said) <= 4 + 5 * len(_DATA.findall(sentence)):
         return PLAIN
     weights, total, last = _weights(), 0.0, 0
-    for weight, hashed in said:
+    for weight, hashed in map(_weighed, said):
         total += weight + weights[_pair(last, hashed)]
         last = hashed
     return (weights[0] + total / _size(len(said))) / SCALE
@@ -53,28 +52,33 @@ def features(sentence: str) -> Iterator[tuple[int, float]]:
         yield from ((at, 1 / sqrt(len(slots)) / _size(len(said))) for at in slots)
 
 
+@lru_cache(maxsize=1 << 14)
 def _words(chunk: str) -> list[str]:
     """The words and marks between two spaces, with each link, address and number reduced to its kind."""
     return [f"<{part.lastgroup}>" if part.lastgroup else part[0][:24] for part in _PART.finditer(chunk)]
 
 
-@lru_cache(maxsize=1 << 15)
-def _weighed(chunk: str) -> list[Word]:
-    found = ((_slots(word), _hash(word)) for word in _words(chunk))
-    return [(sum(map(_weights().__getitem__, slots)) / sqrt(len(slots)), hashed) for slots, hashed in found]
+@lru_cache(maxsize=1 << 14)
+def _weighed(word: str) -> tuple[float, int]:
+    """The weight of a word's letters, and its hash."""
+    slots = _slots(word)
+    return sum(map(_weights().__getitem__, slots)) / sqrt(len(slots)), _hash(word)
 
 
 def _slots(word: str) -> list[int]:
     """Slot 0 holds the bias."""
     padded = f" {word} "
-    cuts = _cuts(len(padded)) if word[1:].isalpha() else [slice(None)]
-    return [zlib.crc32(padded[cut].encode("utf-8", "replace")) % (SLOTS - 1) + 1 for cut in cuts]
+    if not word[1:].isalpha():
+        return [_hash(padded) % (SLOTS - 1) + 1]
+    pieces = map(str.encode, _cutter(len(padded))(padded))
+    return [hashed % (SLOTS - 1) + 1 for hashed in map(zlib.crc32, pieces)]
 
 
 @cache
-def _cuts(length: int) -> list[slice]:
-    """A whole word, and each run of two to five letters in it."""
-    return [slice(None), *(slice(at, at + size) for size in (2, 3, 4, 5) for at in range(length - size + 1))]
+def _cutter(length: int) -> Callable[[str], tuple[str, ...]]:
+    """What takes a whole word, and each run of two to five letters in it."""
+    runs = (slice(at, at + size) for size in (2, 3, 4, 5) for at in range(length - size + 1))
+    return itemgetter(slice(None), *runs)
 
 
 def _pair(one: int, other: int) -> int:

@@ -1,7 +1,8 @@
 """Matching one rule's matchers against a call."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from holdwire.errors import PolicyError
 from holdwire.model import FINDING_FACTS, Effect, Facts, Finding, Target
@@ -13,7 +14,7 @@ from holdwire.policy.schema import Matchers, scope
 from holdwire.policy.shape import suggest
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True, gc=False):
     """The part of a call that a rule matched. With no field set, it is the call as a whole."""
 
     effect: Effect | None = None
@@ -68,7 +69,7 @@ class Matcher:
 
     def covers(self, hit: Hit, facts: Facts) -> bool:
         """Whether the matchers on findings, effects and targets hold for one part of a call."""
-        effect, target, finding = hit
+        effect, target, finding = hit.effect, hit.target, hit.finding
         if self.findings and (finding is None or finding.kind not in self.findings):
             return False
         if self.facts and (finding is None or not self._fits(finding)):
@@ -101,10 +102,8 @@ class Matcher:
         """A finding with no facts is in doubt, as one from a limit or from an older record is."""
         if not finding.facts:
             return self.broad
-        return any(
-            needed.issubset(finding.facts) and barred.isdisjoint(finding.facts)
-            for needed, barred in self.facts
-        )
+        facts = set(finding.facts)
+        return any(needed <= facts and barred.isdisjoint(facts) for needed, barred in self.facts)
 
     def holds(self, facts: Facts) -> bool | None:
         """Whether the condition holds: None when it failed and counts as holding for that reason."""
@@ -144,5 +143,5 @@ def with_effects(hits: Iterable[Hit], facts: Facts) -> list[Hit]:
             effects = [hit.effect]
         else:
             effects = list(aimed.get(hit.target.value, {}).values()) if hit.target else facts.effects
-        joined += [hit._replace(effect=effect) for effect in effects] or [hit]
+        joined += [Hit(effect, hit.target, hit.finding) for effect in effects] or [hit]
     return joined

@@ -28,6 +28,10 @@ def _collect(number: int, _start: int, end: int, _flags: int, context: Any) -> b
     return bool(len(found) >= limit)
 
 
+def _stop(*_: object) -> bool:
+    return True
+
+
 def _compiled(patterns: Sequence[bytes], *, literal: bool) -> Any:
     database = hyperscan.Database()
     database.compile(list(patterns), ids=list(range(len(patterns))), flags=0, literal=literal)
@@ -56,25 +60,33 @@ def _kept(patterns: Sequence[bytes]) -> Any:
     return database
 
 
+class _PerThread(threading.local):
+    def __init__(self, database: Any) -> None:
+        self.scratch = hyperscan.Scratch(database)
+
+
 class Matcher:
-    """Many patterns, searched in one pass. Scratch space belongs to one thread.
+    """Many patterns, searched in one pass.
 
     `literal` patterns come from a session, and never reach the disk.
     """
 
     def __init__(self, patterns: Sequence[bytes], *, literal: bool = False) -> None:
         self._database = _compiled(patterns, literal=True) if literal else _kept(patterns)
-        self._local = threading.local()
+        self._local = _PerThread(self._database)
+
+    def occurs(self, data: bytes) -> bool:
+        try:
+            self._database.scan(data, _stop, 0, None, self._local.scratch)
+        except hyperscan.ScanTerminated:
+            return True
+        return False
 
     def ends(self, data: bytes, limit: int) -> list[tuple[int, int]]:
         """The number and end of each of the first `limit` matches."""
-        try:
-            scratch = self._local.scratch
-        except AttributeError:
-            scratch = self._local.scratch = hyperscan.Scratch(self._database)
         found: list[tuple[int, int]] = []
         try:  # noqa: SIM105 (`suppress` would double the cost of a short scan)
-            self._database.scan(data, _collect, 0, (found, limit), scratch)
+            self._database.scan(data, _collect, 0, (found, limit), self._local.scratch)
         except hyperscan.ScanTerminated:
             pass
         return found
@@ -111,4 +123,4 @@ class Sieve:
             self._searched += len(data)
             if self._searched < _BEFORE_COMPILING and not is_kept:
                 return re.search(b"|".join(self._patterns), data) is not None
-        return bool((self._matcher or self.compile()).ends(data, 1))
+        return (self._matcher or self.compile()).occurs(data)
