@@ -59,6 +59,16 @@ def test_lint_names_a_misspelt_act_which_no_rule_would_judge():
     ]
 
 
+def test_an_interpreter_with_no_language_reads_a_script_by_its_name(tmp_path):
+    (path := tmp_path / "ship.yaml").write_text(with_spec({"reader": "interpreter"}))
+    with Guard(path) as guard:
+        harmless, wipe = (
+            guard.session().check("shell", {"command": f"echo '{text}' > a.sh; ship a.sh"})
+            for text in ("ls", "rm -rf /")
+        )
+    assert harmless.allowed and wipe.rule.startswith("system.")
+
+
 def test_a_spec_can_make_what_is_no_part_of_its_place(tmp_path):
     spec = {"makes": {"cell": ["^new", ""]}, "acts": {"loss.resource": "^drop"}}
     (path := tmp_path / "ship.yaml").write_text(with_spec(spec))

@@ -221,7 +221,7 @@ def _source(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
 
 
 def _interpreter(run: Run, spec: Spec, args: list[str], stdin: str) -> str:
-    [language] = spec.role("language")
+    language = "".join(spec.role("language"))
     _prompts(run, spec, args, stdin)
     if "subcommands" in spec.traits and args[:1] in (["run"], ["eval"]):
         args = ["-e"] * (args[0] == "eval") + args[1:]
