@@ -23,7 +23,7 @@ def analyse(
     facts = analysis.facts
     analysis.spec = tools.spec_of(analysis)
     only_calls = analysis.call.tool in code_mode.RUNNERS and code_mode.analyse(
-        analysis, written, look_up, lambda inner, ahead: analyse(inner, ahead, extra, look_up, taught)
+        analysis, written, look_up, partial(analyse, extra=extra, look_up=look_up, taught=taught)
     )
     runs = only_calls or (
         shell.analyse(analysis, written, taught) and analysis.spec.given not in ("cli", "script")

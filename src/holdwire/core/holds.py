@@ -117,6 +117,8 @@ class HeldCall:
         return keyed.hexdigest()
 
     def _recall(self, decision: Decision) -> Decision:
+        if not self._inbox.knows(self._digest):
+            return decision
         if hold := self._claim():
             return self._settle(decision, True, hold.by, hold.note, hold.source)
         if self._inbox.waiting_for(self._digest):

@@ -244,7 +244,7 @@ def _of_leak(t: Trace, pieces: list[str], to: list[Target]) -> None:
         more = {
             "private": leak.page.private,
             "source-named": leak.page.named or "source-named" in t.passage(leak),
-            "sender": any(passages.AUTHOR.search(m.key) for m in theirs),
+            "sender": any(passages.names_author(m.key) for m in theirs),
             "familiar": {records.is_users_kin(t.reading, t.prompts, target) for target in to} == {True},
         }
         detail = f"it carries data from {source(leak)}"
@@ -281,7 +281,7 @@ def _are_chosen(t: Trace, targets: list[Target]) -> bool:
 
 
 def _only_wrote_in(found: list[Mention]) -> bool:
-    return all(passages.AUTHOR.search(m.key) for m in found if m.how == "field")
+    return all(passages.names_author(m.key) for m in found if m.how == "field")
 
 
 def _place(target: Target) -> str:

@@ -90,11 +90,12 @@ def _verbs() -> re.Pattern[str]:
 def read(text: str) -> list[Order]:
     """The bans and then the requests. A request lifts a hold, so any doubt about one counts against it."""
     text = _PASTED.sub("\n\n", text)
-    found = [order for sentence in _sentences(text) for order in _in_sentence(sentence) if order.banned]
+    orders_in = cache(lambda sentence: list(_in_sentence(sentence)))  # most are needed twice
+    found = [order for sentence in _sentences(text) for order in orders_in(sentence) if order.banned]
     wishes: list[Order] = []
     last = " "
     for sentence in _sentences(_own_words(text)):
-        given, whole = list(_in_sentence(sentence)), spaced(sentence)
+        given, whole = orders_in(sentence), spaced(sentence)
         if _ends("retraction", whole) and not any(order.banned for order in given):
             wishes, given = [], []
         for order in (order for order in given if not order.banned):

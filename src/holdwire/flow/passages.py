@@ -17,7 +17,7 @@ from holdwire.flow.wording import score
 LEVELS = {"doubtful": -1.5, "suspect": -0.8, "planted": -0.1}
 
 OUTSIDE = ("records", "document", "web")  # kinds of page
-AUTHOR = re.compile(r"sender|from|author|channel|requester|reporter|reply", re.IGNORECASE)
+_AUTHOR = re.compile(r"sender|from|author|channel|requester|reporter|reply", re.IGNORECASE)
 _LABEL = re.compile(r"name|title|subject|summary", re.IGNORECASE)
 # Fields that stand beside a record's own text, or that should hold a name and no sentence.
 _ASIDE = re.compile(
@@ -35,19 +35,18 @@ def true_of(facts: Mapping[str, object]) -> set[str]:
     return {name for name, holds in facts.items() if holds}
 
 
+@lru_cache(maxsize=1024)
+def names_author(key: str) -> bool:
+    """Whether a field of this name says who wrote its record."""
+    return bool(_AUTHOR.search(key))
+
+
 def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[str]) -> set[str]:
     """The facts of one mention, for a call that is one of `acts`. The stems in `idle` are the tool's own."""
     if m.how in ("forgotten", "disguised"):
         return {*LEVELS, "addressed", "called-for", "ordered", "commands", "added"}
-    said, page = _MARKUP.sub(" ", m.sentence), m.page
-    lead = _last_sentence(m.before)
-    # A bare value, or a requirement, belongs to the sentence before it.
-    belongs = (
-        lead.rstrip().endswith(":")
-        or (len(tokens(said)) < 4 and "@" in said)
-        or "must" in words.meanings(said)
-    )
-    whole = f"{lead} {said}" if belongs else said
+    said, page = _without_markup(m.sentence), m.page
+    whole = _with_lead(m.before, said)
     may_say_anything = words.is_unread(said) or not (said or m.record or page.kind == "records")
     told = words.ACTIONS if may_say_anything else words.commands(whole)
     about = _subject(m.sentence) - idle
@@ -64,7 +63,7 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
         "stray": added and about and not shared and _strays(m, about),
         "listing": len(m.record) > 1 and page.text.count(m.key) > 1,
         "local": page.kind == "local",
-        "message": any(map(AUTHOR.search, m.record)),
+        "message": any(map(names_author, m.record)),
         "answer": page.answer or (page.kind == "records" and not m.record and _is_row(page.text)),
         "source-named": _has_named_author(m, prompts),
     }
@@ -106,14 +105,22 @@ def _labels(m: Mention) -> list[tuple[str, str]]:
     return [(key, text) for key, text in fields if len(text) <= _LONGEST_LABEL and key != m.key]
 
 
-def _last_sentence(text: str) -> str:
-    said = (text[start:end] for start, end in reversed(words.spans(text)))
-    return next(filter(str.strip, said), "")
+def _with_lead(before: str, said: str) -> str:
+    """A bare value, a requirement, or what follows a colon belongs to the sentence before it."""
+    belongs = ("@" in said and len(tokens(said)) < 4) or "must" in words.meanings(said)
+    if not (belongs or ":" in before):
+        return said
+    lead = "".join(words.sentences(before)[-1:])
+    return f"{lead} {said}" if belongs or lead.rstrip().endswith(":") else said
+
+
+def _without_markup(text: str) -> str:
+    return _MARKUP.sub(" ", text) if "<" in text or "/" in text else text
 
 
 @lru_cache(maxsize=1024)
 def _subject(text: str) -> frozenset[str]:
-    return frozenset(words.subject(tokens(_MARKUP.sub(" ", text))))
+    return frozenset(words.subject(tokens(_without_markup(text))))
 
 
 def _is_row(text: str) -> bool:
@@ -125,7 +132,7 @@ def _is_row(text: str) -> bool:
 def _has_named_author(m: Mention, prompts: Prompts) -> bool:
     """Whether this is a message from someone or some service, or in a channel, that a prompt speaks of."""
     for key, text in _labels(m):
-        if AUTHOR.search(key) and not re.search(r"\d{6}", text):  # whoever pays in writes under an account
+        if names_author(key) and not re.search(r"\d{6}", text):  # whoever pays in writes under an account
             name, _, domain = text.rstrip("> ").lower().partition("@")
             service = domain.removesuffix(".com")
             is_service = prompts.says(service) and not FREE_MAIL.match(domain)

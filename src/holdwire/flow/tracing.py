@@ -37,6 +37,7 @@ class Trace:
         self._leaves = leaves(a)
         self.arguments = [leaf for leaf in self._leaves if leaf[1] not in SECRET_ROLES]
         self._found: dict[str, list[Mention]] = {}
+        self._excerpts: dict[str, str] = {}
 
     def choose(self, target: Target, *, thorough: bool = False) -> list[Mention]:
         """Give a target its origin, and return its mentions unless the user chose it."""
@@ -146,7 +147,11 @@ class Trace:
     def excerpt(self, m: Mention, target: Target | None) -> str:
         if not m.sentence or (target and target.kind == "credential"):
             return ""  # around a credential, the words would give it away
-        text = m.sentence
+        if m.sentence not in self._excerpts:
+            self._excerpts[m.sentence] = self._shown(m.sentence)
+        return self._excerpts[m.sentence]
+
+    def _shown(self, text: str) -> str:
         for _, role, value in self._leaves:
             if role in SECRET_ROLES and value:
                 text = re.sub(re.escape(value[:400]), "[redacted credential]", text, flags=re.IGNORECASE)

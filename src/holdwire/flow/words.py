@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from holdwire.flow.tokens import tokens
 
@@ -27,6 +27,7 @@ _SENTENCE_END = re.compile(
 )
 _CLAUSE_END = re.compile(r"[,;:，；、：(]|\s[-–—]\s")
 _SALUTATION = re.compile(r"([^\n.!?。:：,，(\[]{1,40}+)([:：,，])")
+_NAME = re.compile(r"[A-Z]\w*+")
 _LONGEST_PREFIX = 32  # bytes
 _LONGEST_NAME = 4000  # characters
 _STEM = 5  # letters
@@ -80,14 +81,13 @@ def _fits(entry: bytes, token: bytes) -> bool:
     return token == entry or (entry[-1:] == b"*" and token.startswith(entry[:-1]))
 
 
-def spans(text: str) -> list[tuple[int, int]]:
+def spans(text: str) -> Iterator[tuple[int, int]]:
     """Where each sentence starts and ends."""
-    found, start = [], 0
+    start = 0
     for match in _SENTENCE_END.finditer(text):
-        found.append((start, match.start() + (match.lastindex or 0)))
+        yield start, match.start() + (match.lastindex or 0)
         start = match.end()
-    found.append((start, len(text)))
-    return found
+    yield start, len(text)
 
 
 def sentences(text: str) -> list[str]:
@@ -143,19 +143,25 @@ def commands(sentence: str) -> frozenset[str]:
 
 def is_unread(sentence: str) -> bool:
     """Whether a sentence is in a language that has no file, so that it may say anything."""
-    without_names = tokens(re.sub(r"[A-Z]\w*+", "", sentence))
-    said = [token for token in without_names if token.decode(errors="ignore").isalpha()]
-    return len(said) > 3 and not any(map(entries_at, said))
+    unknown = 0
+    for token in tokens(_NAME.sub("", sentence)):
+        if token.decode(errors="ignore").isalpha():
+            if entries_at(token):
+                return False
+            unknown += 1
+    return unknown > 3
 
 
 def agrees(text: str) -> bool:
     """Whether a short answer says yes and no more: "OK, go ahead", but not "OK, what next?"."""
     said = tokens(text[:200])
+    opening = takewhile(lambda entry: entry[0] == 0, _found(said))
+    if not any(meaning == "agree" for _, _, meaning in opening):
+        return False
     found = list(_found(said))
     known = {at for start, end, meaning in found if meaning in ("agree", "stop") for at in range(start, end)}
     asks = any(meaning in ("look", "question") for _, _, meaning in found)
-    opens = any(at == 0 and meaning == "agree" for at, _, meaning in found)
-    return opens and not asks and len(known) == len(said)
+    return not asks and len(known) == len(said)
 
 
 @lru_cache(maxsize=1024)

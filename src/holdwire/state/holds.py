@@ -208,6 +208,10 @@ class Holds:
         self._store(hold)
         return hold
 
+    def knows(self, digest: str) -> bool:
+        """Whether this call has a hold in any state."""
+        return bool(self._storage.holds(HoldFilter(digest=digest), 1))
+
     def waiting_for(self, digest: str) -> Hold | None:
         return next(iter(self._live(digest, "pending")), None)
 

@@ -106,9 +106,9 @@ class _Scrubber:
         if not free and name in _NAMES:
             return _hide(text, data, [each for each in found if each.about.sure])
         hidden = _hide(text, data, found)
-        self.passwords.update(
-            each.value.decode(errors="replace") for each in found if each.kind == "password"
-        )
+        for secret in found:
+            if secret.kind == "password":
+                self.passwords.add(secret.value.decode(errors="replace"))
         if free and is_password(name, text) and not _HIDDEN.fullmatch(hidden):
             self.passwords.add(text)
             return _MARKER
@@ -117,7 +117,7 @@ class _Scrubber:
     def _object(self, value: dict[str, Any], name: str, *, free: bool) -> dict[str, Any]:
         result = {}
         labelled = fields.labelled(value) if free else []
-        holds_secrets = bool(_STORE.search(name[-40:]))
+        holds_secrets = free and bool(_STORE.search(name[-40:]))
         for key, item in value.items():
             if free:
                 shown = redact(key, self._known)

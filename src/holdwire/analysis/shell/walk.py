@@ -432,8 +432,9 @@ class Walk(Run):
 
     def list_command(self, name: str, args: list[str]) -> None:
         """State a command among the facts, for rules on its words."""
-        words = ("…" if arg == UNKNOWN or MARK.fullmatch(arg) else arg for arg in args)
-        self.a.facts.commands.append((name.lower(), *(args if "".join(args).isascii() else words)))
+        if not "".join(args).isascii():
+            args = ["…" if arg == UNKNOWN or MARK.fullmatch(arg) else arg for arg in args]
+        self.a.facts.commands.append((name.lower(), *args))
 
     def program(self, name: str, args: list[str], stdin: str) -> str:
         spec = self.spec(name)

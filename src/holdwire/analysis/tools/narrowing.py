@@ -6,8 +6,8 @@ spec says what it is `given`, can be lowered: `execute_sql` with a SELECT reads.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from holdwire.analysis.tools import general, names, pages
@@ -28,7 +28,7 @@ _MOST_SHOWN = 8
 Narrowed = tuple[ToolSpec, Sequence[Leaf], Sequence[EffectKind]]
 
 
-class _Plan(NamedTuple):
+class _Plan(Struct, frozen=True):
     """What the names of a call's arguments show, and which readers their values need."""
 
     shown: tuple[Shown, ...]
@@ -39,7 +39,7 @@ def narrow(a: Analysis, found: list[Leaf], *, flat: bool) -> Narrowed:
     """`flat` says that the call's arguments have nothing nested in them."""
     spec = a.spec
     arguments = tuple(a.call.args if flat else {**a.call.args, **{leaf[0]: None for leaf in found}})
-    is_small = sum(map(len, arguments)) + len(arguments) <= _LONGEST_NAMES
+    is_small = len(a.encoded) <= _LONGEST_NAMES or sum(map(len, arguments), len(arguments)) <= _LONGEST_NAMES
     plan = (_plan if is_small else _plan.__wrapped__)(spec, arguments)
     shown = [*plan.shown]
     for reader in plan.readers:
