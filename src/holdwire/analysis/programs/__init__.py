@@ -87,7 +87,7 @@ def faults(program: Program) -> Iterator[str]:
         yield f"there is no reader `{program.reader}`"
     whole = [program.runs, program.meant, *(proof for _, proof in program.learns.values())]
     whole += [proof.replace("{}", "name") for _, proof in program.makes.values()]
-    words = []
+    words: list[str] = []
     for source in (source for label in program.place for source in sources(program, label)):
         name, _, wanted = ("", "", "") if source.startswith(("=", "^")) else source.partition("#")
         if not (source.startswith(("-", "$", "^", "=")) or source in (".", ".env") or (name and wanted)):
