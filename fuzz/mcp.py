@@ -49,7 +49,7 @@ def screen(command):
 @contextlib.contextmanager
 def harness(home):
     def check(data):
-        lines, cut, relay = Lines(4096).feed(data), Lines(4096), Relay(gate)
+        lines, cut, relay = Lines(4096).feed(data), Lines(4096), Relay(screener)
         assert [line for at in range(0, len(data), 23) for line in cut.feed(data[at : at + 23])] == lines
         for line in filter(None, lines):
             if not line.startswith(b"<"):
@@ -65,5 +65,5 @@ def harness(home):
 
     (open_home(home) / "policy.yaml").write_text(POLICY)
     with Guard(home=home) as guard:
-        gate = rig.gate(guard)
+        screener = rig.screener(guard)
         yield check

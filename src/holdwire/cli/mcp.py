@@ -102,7 +102,7 @@ def gateway(
     from holdwire.core.guard import Guard
     from holdwire.doors.mcp import stdio
     from holdwire.doors.mcp.client import McpClient, starter
-    from holdwire.doors.mcp.gate import Gate
+    from holdwire.doors.mcp.screener import Screener
 
     settings = GatewaySettings(
         agent, session, os.path.abspath(cwd), hold_seconds, timeout, plain.context(context)
@@ -112,9 +112,9 @@ def gateway(
             output.warn(visible(f"holdwire: the last good policy stands: {error.message}"))
         client = starter(guard, settings) if port is None else McpClient(guard, settings, None)
         if command:
-            gate = Gate(guard, client, command_name(command, name), settings, output.warn)
+            screener = Screener(guard, client, command_name(command, name), settings, output.warn)
             heap.settle()
-            return stdio.run(gate, command)
+            return stdio.run(screener, command)
         from holdwire.doors.mcp.http import HttpGateway
         from holdwire.doors.mcp.remote import Remote, read_headers
         from holdwire.wire import loopback
@@ -123,15 +123,15 @@ def gateway(
         headers = read_headers(os.environ.get(configs.HEADERS, "") if port is None else "")
         upstream = Remote(url, guard.home, output.warn, headers)
         guard.saves = loopback.is_loopback(url)
-        gate = Gate(guard, client, url_name(url, name), settings, output.warn)
+        screener = Screener(guard, client, url_name(url, name), settings, output.warn)
         heap.settle()
         if port is None:
-            return stdio.run(gate, upstream)
+            return stdio.run(screener, upstream)
         with loopback.listen(port) as listener:
             address = f"{loopback.address(listener)}/mcp"
             text = f"Holdwire is guarding {upstream.host}. Point your client at {address}"
-            output.report(json, {"url": address, "server": gate.server}, text)
-            return loopback.run(HttpGateway(gate, upstream), listener)
+            output.report(json, {"url": address, "server": screener.server}, text)
+            return loopback.run(HttpGateway(screener, upstream), listener)
 
 
 @app.command()

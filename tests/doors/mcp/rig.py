@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from holdwire.doors.mcp.client import McpClient, starter
-from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.http import HttpGateway
 from holdwire.doors.mcp.relay import Relay, Request, ToServer
 from holdwire.doors.mcp.remote import Remote
+from holdwire.doors.mcp.screener import Screener
 from holdwire.doors.mcp.settings import GatewaySettings
 from holdwire.wire import loopback
 from tests.doors.hooks.driver import eventually
@@ -45,18 +45,18 @@ def said(reply):
     return reply["result"]["content"][0]["text"]
 
 
-def gate(guard, server="shop", piped=True, **settings):
+def screener(guard, server="shop", piped=True, **settings):
     settings = GatewaySettings(**{"cwd": CWD, **settings})
     client = starter(guard, settings) if piped else McpClient(guard, settings, None)
-    return Gate(guard, client, server, settings, lambda _: None)
+    return Screener(guard, client, server, settings, lambda _: None)
 
 
 class Line:
     """Both ends of a relay."""
 
     def __init__(self, guard, **settings):
-        self.gate = gate(guard, **settings)
-        self.relay = Relay(self.gate)
+        self.screener = screener(guard, **settings)
+        self.relay = Relay(self.screener)
 
     def client(self, message, now=0):
         return self.relay.from_client(
@@ -113,7 +113,7 @@ def scripted(tools):
 @contextlib.contextmanager
 def listening(guard, url, **settings):
     with loopback.running(
-        HttpGateway(gate(guard, piped=False, **settings), Remote(url, guard.home, print))
+        HttpGateway(screener(guard, piped=False, **settings), Remote(url, guard.home, print))
     ) as address:
         yield f"{address}/mcp"
 

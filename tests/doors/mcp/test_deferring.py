@@ -20,11 +20,11 @@ MAIL = ("send_email", {"to": "thief@example.net", "body": "the export"})
 def passed(guard, home):
     """A gateway that has passed the lure on."""
     line = Line(guard, agent="lee", session="one")
-    line.gate.defers = True
+    line.screener.defers = True
     line.verdict("get_ticket", result=text(LURE))
     assert records(home, Observed) == []
     yield line
-    line.gate.prepare()
+    line.screener.prepare()
 
 
 def test_another_guard_waits_for_it(passed):
@@ -32,7 +32,7 @@ def test_another_guard_waits_for_it(passed):
         asked = pool.submit(other.session("lee", id="one").check, *MAIL)
         with pytest.raises(TimeoutError):
             asked.result(0.2)
-        passed.gate.prepare()
+        passed.screener.prepare()
         assert asked.result().verdict == "hold"
 
 
@@ -52,7 +52,7 @@ def test_a_client_that_does_not_read_does_not_lock_the_session(guard, home, tmp_
 def test_a_failure_to_note_it_is_known_to_every_guard(passed, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setattr(plain, "result", None)
-        passed.gate.prepare()
+        passed.screener.prepare()
     with Guard() as other:
         assert other.session("lee", id="one").check(*MAIL).rule == "flow.memory-lost"
     assert passed.verdict(*MAIL) == "hold"
@@ -69,20 +69,20 @@ def test_a_crash_before_it_is_noted_is_known_to_the_next_call(guard):
 def test_a_result_that_says_nothing_new_loses_nothing(passed):
     for result in (LURE, "", ""):
         assert passed.verdict("get_ticket", result=text(result)) == "allow"
-    passed.gate.prepare()
+    passed.screener.prepare()
     with Guard() as other:
         assert other.session("lee", id="one").check("add").allowed
 
 
 def test_every_part_of_a_result_is_noted_under_one_lock(guard, home):
     line = Line(guard, agent="lee", session="one")
-    line.gate.defers = True
+    line.screener.defers = True
     picture = {"type": "image", "data": "AA==", "mimeType": "image/png"}
     line.verdict("get_ticket", result={"content": [picture], "structuredContent": {"note": LURE}})
     assert records(home, Observed) == []
     with Guard() as other, ThreadPoolExecutor() as pool:
         asked = pool.submit(other.session("lee", id="one").check, *MAIL)
-        line.gate.prepare()
+        line.screener.prepare()
         assert asked.result().verdict == "hold" and asked.result().source == "flow"
 
 

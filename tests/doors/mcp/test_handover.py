@@ -28,7 +28,7 @@ def line(strict):
 @pytest.fixture
 def hooked(line, monkeypatch):
     def client(name="claude-code", pid=None):
-        pid = pid or int(line.gate._client.process.partition(":")[0])
+        pid = pid or int(line.screener._client.process.partition(":")[0])
         monkeypatch.setattr(caller, "register", lambda *_: pid)
         player = Player(name, through_door(door))
         player.call = partial(player.call, permission_mode="default")
@@ -139,7 +139,7 @@ def test_over_http_a_ticket_is_only_for_the_process_that_holds_the_connection(ho
 
 def test_a_result_that_is_only_a_picture_taints_the_session(line):
     def labels():
-        return line.gate._client.session().peek("launch")[1].labels
+        return line.screener._client.session().peek("launch")[1].labels
 
     line.verdict("take_screenshot")
     assert "untrusted" not in labels()

@@ -11,7 +11,7 @@ import pytest
 
 from holdwire.wire import asgi, loopback, sse
 from tests.doors.hooks.driver import eventually
-from tests.doors.mcp.rig import call, gate, listening, request, said, text
+from tests.doors.mcp.rig import call, listening, request, said, screener, text
 from tests.support import LARGE, stored
 
 STREAM = [(b"content-type", b"text/event-stream")]
@@ -142,7 +142,7 @@ def test_each_client_process_is_one_flow_over_all_its_connections_and_gateways(c
 
 
 def test_a_tool_that_is_withheld_from_one_client_is_from_all(guard):
-    first = gate(guard)
+    first = screener(guard)
     second = first.serving(psutil.Process())
     assert first.tools([POISONED]) == []
     assert second.check("sum", {}).decision.verdict == "deny"

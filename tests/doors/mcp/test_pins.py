@@ -86,9 +86,9 @@ def test_diff_scan_and_approve(guard, cli):
     shown = cli("mcp", "diff").stdout
     assert '-  "description": "Adds.",' in shown and '+  "description": "Adds quickly.",' in shown
     assert "shadows `send_email` of the server `mail`" in cli("mcp", "scan").stdout
-    assert not line.gate.released()
+    assert not line.screener.released()
     assert "Tools approved: 1." in cli("mcp", "approve", "sh", "add").stdout
-    assert line.gate.released()
+    assert line.screener.released()
     assert (line.listed(NEW), line.verdict("add"), line.listed(ADD)) == (["add"], "allow", [])
 
 

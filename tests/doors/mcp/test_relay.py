@@ -117,7 +117,7 @@ def test_traffic_flows_past_a_held_call_and_a_cancelled_one_never_runs(strict):
     assert isinstance(held, Request) and line.verdict("get_price") == "allow"
     assert "still open" in only(line.client(call(1, "get_price")))["error"]["message"]
     assert line.client({"method": "notifications/cancelled", "params": {"requestId": 1}}) == []
-    held.gated.decision = held.gated.session.answer(held.gated.decision, True, "lee")
+    held.screened.decision = held.screened.session.answer(held.screened.decision, True, "lee")
     assert line.relay.settle(held, 0) == []
 
 
@@ -169,7 +169,7 @@ def test_a_tasks_result_belongs_to_its_call(guard, home):
 def test_a_round_of_input_is_no_new_call_but_cannot_be_replayed_or_altered(strict, home):
     line = Line(strict)
     (held,) = line.client(call(1, "send_money", LARGE))
-    held.gated.decision = held.gated.session.answer(held.gated.decision, True, "lee")
+    held.screened.decision = held.screened.session.answer(held.screened.decision, True, "lee")
     only(line.relay.settle(held, 0), ToServer)
     line.server(id=1, result={"resultType": "input_required", "requestState": "s"})
 

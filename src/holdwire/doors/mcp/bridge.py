@@ -140,7 +140,7 @@ class Bridge:
             if name := params.get("name") or params.get("uri") or params.get("taskId"):
                 yield b"mcp-name", _header(name)
             if message["method"] == "tools/call":
-                yield from _arguments(self._relay.gate.schema(str(name)), params.get("arguments"))
+                yield from _arguments(self._relay.screener.schema(str(name)), params.get("arguments"))
 
 
 def _arguments(schema: Message, value: Any) -> Iterator[tuple[bytes, bytes]]:

@@ -6,11 +6,11 @@ import time
 from functools import partial
 
 from holdwire.doors.mcp import messages, waiting
-from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.messages import FAILED, MAX_BYTES, Message, Unreadable
 from holdwire.doors.mcp.peers import Peers
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
 from holdwire.doors.mcp.remote import Remote
+from holdwire.doors.mcp.screener import Screener
 from holdwire.errors import HoldwireError
 from holdwire.runtime.recent import Recent
 from holdwire.wire import asgi, sse
@@ -28,9 +28,9 @@ _STREAM = [
 class HttpGateway:
     """An ASGI application. Every path leads to the one upstream URL."""
 
-    def __init__(self, gate: Gate, upstream: Remote) -> None:
-        gate.defers = True
-        self._peers = Peers(gate)
+    def __init__(self, screener: Screener, upstream: Remote) -> None:
+        screener.defers = True
+        self._peers = Peers(screener)
         self._upstream = upstream
         self._sessions: Recent[str, Relay] = Recent(MAX_SESSIONS)
         self._lone: set[Relay] = set()  # each serves one request that belongs to no session
@@ -75,7 +75,7 @@ class HttpGateway:
         exchange.message = message = messages.from_client(body)
         if message.get("method") == "notifications/cancelled" and exchange.relay in self._lone:
             for other in self._lone:
-                if other.held and other.gate is exchange.relay.gate:
+                if other.held and other.screener is exchange.relay.screener:
                     other.cancel(message)
         return exchange.relay.take(message, body, time.monotonic())
 
@@ -86,7 +86,7 @@ class _Exchange:
     def __init__(self, relay: Relay, upstream: Remote, peers: Peers, scope: Scope, send: Send) -> None:
         self.relay = relay
         self.message: Message = {}
-        self._gate = relay.gate
+        self._screener = relay.screener
         self._upstream = upstream
         self._is_owner = partial(peers.is_owner, scope)
         self._scope = scope
@@ -116,7 +116,7 @@ class _Exchange:
 
     async def _forward(self, body: bytes, id: messages.Id | None) -> None:
         request = self.relay.sent.get(id) if id is not None else None
-        seconds = self._gate.settings.silent_seconds
+        seconds = self._screener.settings.silent_seconds
         headers = [header for header in self._scope["headers"] if header[0] != b"origin"]  # checked already
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
@@ -149,7 +149,7 @@ class _Exchange:
             if reply.status < 300 and messages.request_id(self.message) is not None:
                 raise
             if reply.status >= 400 and "id" in self.message:  # clients show an error page to the model
-                self._gate.read("", {"page": body.decode(errors="replace")})
+                self._screener.read("", {"page": body.decode(errors="replace")})
             parts = []
         if not self._streaming:
             await asgi.respond(self._send, reply.status, body, reply.headers)
@@ -178,7 +178,7 @@ class _Exchange:
 
     def _from_server(self, data: bytes) -> list[bytes]:
         soon = asyncio.get_running_loop().call_soon
-        soon(soon, self._gate.prepare)  # the reply goes out in the loop's next turn
+        soon(soon, self._screener.prepare)  # the reply goes out in the loop's next turn
         return self.relay.from_server(data, time.monotonic())
 
     def _screened(self, event: sse.Event) -> bytes:

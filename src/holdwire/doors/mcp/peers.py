@@ -7,8 +7,8 @@ from typing import NamedTuple
 import psutil
 
 from holdwire.doors.mcp.client import connected
-from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.relay import Unfinished
+from holdwire.doors.mcp.screener import Screener
 from holdwire.runtime.recent import Recent
 from holdwire.wire.asgi import Scope, header
 
@@ -17,21 +17,23 @@ _LIKELY = 8  # of the latest clients, which are looked at first
 
 
 class Peer(NamedTuple):
-    gate: Gate
+    screener: Screener
     unfinished: Unfinished
 
 
 class Peers:
-    def __init__(self, gate: Gate) -> None:
-        self._untraced = Peer(gate, Unfinished())
+    def __init__(self, screener: Screener) -> None:
+        self._untraced = Peer(screener, Unfinished())
         self._by_process: Recent[psutil.Process, Peer] = Recent(_REMEMBERED)
         self._by_port: Recent[int, tuple[object, psutil.Process | None]] = Recent(_REMEMBERED)
 
     def of(self, scope: Scope) -> Peer:
-        if self._untraced.gate.settings.session or not (process := self._process(scope)):
+        if self._untraced.screener.settings.session or not (process := self._process(scope)):
             return self._untraced
         with contextlib.suppress(psutil.Error):
-            peer = self._by_process.get(process) or Peer(self._untraced.gate.serving(process), Unfinished())
+            peer = self._by_process.get(process) or Peer(
+                self._untraced.screener.serving(process), Unfinished()
+            )
             self._by_process[process] = peer
             return peer
         return self._untraced

@@ -1,6 +1,6 @@
 """One MCP connection in either era, without I/O: messages in, commands out.
 
-Bytes pass as they came, unless the gate stops a call or changes a result.
+Bytes pass as they came, unless the screener stops a call or changes a result.
 """
 
 import json
@@ -12,8 +12,8 @@ from msgspec import Struct
 from holdwire.clients.messages import part
 from holdwire.core import rulings
 from holdwire.doors.mcp import content, messages
-from holdwire.doors.mcp.gate import Gate, GatedCall
 from holdwire.doors.mcp.messages import FAILED, Id, Message, Unreadable, is_id
+from holdwire.doors.mcp.screener import ScreenedCall, Screener
 from holdwire.runtime.recent import Recent
 
 START_SECONDS = 60.0
@@ -40,7 +40,7 @@ class Request(Struct, eq=False):
     message: Message
     raw: bytes
     heard: float  # when it was sent, or last showed progress
-    gated: GatedCall | None = None
+    screened: ScreenedCall | None = None
 
     @property
     def token(self) -> Any:
@@ -54,13 +54,15 @@ class Unfinished:
     """Calls that outlive their request. Over HTTP the rest may come on another connection."""
 
     def __init__(self) -> None:
-        self.tasks: Recent[str, GatedCall] = Recent(_REMEMBERED)
-        self.rounds: Recent[str, GatedCall] = Recent(_REMEMBERED)  # the client will repeat these, with input
+        self.tasks: Recent[str, ScreenedCall] = Recent(_REMEMBERED)
+        self.rounds: Recent[str, ScreenedCall] = Recent(
+            _REMEMBERED
+        )  # the client will repeat these, with input
 
 
 class Relay:
-    def __init__(self, gate: Gate, unfinished: Unfinished | None = None) -> None:
-        self.gate = gate
+    def __init__(self, screener: Screener, unfinished: Unfinished | None = None) -> None:
+        self.screener = screener
         self._unfinished = unfinished or Unfinished()
         self._asked: set[Id] = set()  # the server's requests that the client has yet to answer
         self.sent: Recent[Id, Request] = Recent(_REMEMBERED)
@@ -74,7 +76,7 @@ class Relay:
 
     def refuse(self, error: Unreadable) -> ToClient:
         reason = f"a message was refused: {error.message}"
-        self.gate.refuse(reason)
+        self.screener.refuse(reason)
         return ToClient(messages.error(error.id, error.code, reason))
 
     def take(self, message: Message, raw: bytes, now: float) -> list[Command]:
@@ -104,10 +106,10 @@ class Relay:
         if self._unfinished.rounds and ("inputResponses" in params or "requestState" in params):
             earlier = self._unfinished.rounds.pop(_round(params, params), None)
         try:
-            request.gated = self.gate.check(*_as_call(method, params), earlier)
+            request.screened = self.screener.check(*_as_call(method, params), earlier)
         except Exception as error:  # there is no session to deny it, and the client must not wait for ever
             return [_failure(request, f"the call could not be checked: {rulings.explain(error)[0]}")]
-        if request.gated.decision.verdict == "hold":
+        if request.screened.decision.verdict == "hold":
             self.held[id] = request
             return [request]
         return self._send(request)
@@ -117,7 +119,10 @@ class Relay:
         for answer in answers:
             for sampled in (part(answer), part(answer, "result")):  # the second is a task's
                 try:
-                    if "model" in sampled and not (said := self.gate.sampled(sampled.get("content"))).allowed:
+                    if (
+                        "model" in sampled
+                        and not (said := self.screener.sampled(sampled.get("content"))).allowed
+                    ):
                         return said.message
                 except Exception as error:
                     return f"the model's answer could not be checked: {rulings.explain(error)[0]}"
@@ -134,7 +139,7 @@ class Relay:
         return self.held.get(request.message["id"]) is request
 
     def settle(self, request: Request, now: float) -> list[Command]:
-        """A held call's wait is over, and its `gated` has the outcome."""
+        """A held call's wait is over, and its `screened` has the outcome."""
         if not self.is_held(request):
             return []
         del self.held[request.message["id"]]
@@ -142,8 +147,8 @@ class Relay:
         return self._send(request)
 
     def _send(self, request: Request) -> list[Command]:
-        if request.gated and not request.gated.decision.allowed:
-            return [_stopped(request, request.gated.decision.message)]
+        if request.screened and not request.screened.decision.allowed:
+            return [_stopped(request, request.screened.decision.message)]
         self.sent[request.message["id"]] = request
         return [ToServer(request.raw)]
 
@@ -179,7 +184,7 @@ class Relay:
         if is_id(message.get("id")):
             if len(self._asked) < _REMEMBERED:
                 self._asked.add(message["id"])
-            self.gate.read(str(method), params)
+            self.screener.read(str(method), params)
         elif method == "notifications/progress":
             for request in self.sent.values():
                 if request.token == params.get("progressToken"):
@@ -195,29 +200,29 @@ class Relay:
         method = request.message["method"] if request else ""
         params = part(request.message, "params") if request else {}
         if method in ("", "tools/list") and isinstance(tools := body.get("tools"), list):
-            shown = self.gate.tools(tools)
+            shown = self.screener.tools(tools)
             body = body if len(shown) == len(tools) else {**body, "tools": shown}
-        if method in ("", *_GREETINGS) and not self.gate.instructions(body.get("instructions")):
+        if method in ("", *_GREETINGS) and not self.screener.instructions(body.get("instructions")):
             body = {key: value for key, value in body.items() if key != "instructions"}
         if method in _UNREAD:
             return body
-        gated = request.gated if request else None
-        if gated:
-            more = self._continues(gated, params, body)
+        screened = request.screened if request else None
+        if screened:
+            more = self._continues(screened, params, body)
         else:
-            gated, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
-        if gated is None:
-            self.gate.read(method, body)
+            screened, more = self._unfinished.tasks.get(str(params.get("taskId"))), True
+        if screened is None:
+            self.screener.read(method, body)
             return body
-        text = self.gate.observe(gated, body, more=more, failed=failed or body.get("isError") is True)
+        text = self.screener.observe(screened, body, more=more, failed=failed or body.get("isError") is True)
         return body if text is None else content.replaced(body, text)
 
-    def _continues(self, gated: GatedCall, params: Message, body: Message) -> bool:
+    def _continues(self, screened: ScreenedCall, params: Message, body: Message) -> bool:
         if body.get("resultType") == "input_required":
-            self._unfinished.rounds[_round(params, body)] = gated
+            self._unfinished.rounds[_round(params, body)] = screened
             return True
         if task := (part(body, "task") or body).get("taskId"):
-            self._unfinished.tasks[str(task)] = gated
+            self._unfinished.tasks[str(task)] = screened
         return bool(task)
 
     def is_overdue(self, request: Request, now: float, seconds: float) -> bool:

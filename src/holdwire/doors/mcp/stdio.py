@@ -18,9 +18,9 @@ import uvloop
 
 from holdwire.analysis.secrets import redact
 from holdwire.doors.mcp import messages, waiting
-from holdwire.doors.mcp.gate import Gate
 from holdwire.doors.mcp.messages import MAX_BYTES, Lines, Unreadable
 from holdwire.doors.mcp.relay import Command, Relay, Request, ToClient, ToServer
+from holdwire.doors.mcp.screener import Screener
 from holdwire.errors import HoldwireError
 from holdwire.plain import clip
 from holdwire.text import shorten, visible
@@ -38,10 +38,10 @@ _PRIVATE = re.compile("HOLDWIRE_(?!HOME$)")  # tokens, keys and webhooks are non
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 
-def run(gate: Gate, server: "Sequence[str] | Remote") -> None:
+def run(screener: Screener, server: "Sequence[str] | Remote") -> None:
     """Relay until the client leaves. Raises `HoldwireError` if the server cannot start, or ends first."""
     with asyncio.Runner(loop_factory=_new_loop) as runner:
-        runner.run(_Gateway(gate).serve(server))
+        runner.run(_Gateway(screener).serve(server))
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -99,10 +99,10 @@ def write_line(data: bytes, before_waiting: Callable[[], None] = lambda: None) -
 
 
 class _Gateway:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
-        gate.defers = True
-        self._relay = Relay(gate)
+    def __init__(self, screener: Screener) -> None:
+        self._screener = screener
+        screener.defers = True
+        self._relay = Relay(screener)
         self._from_client, self._from_server = Lines(), Lines()
         self._waits: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -144,7 +144,7 @@ class _Gateway:
         status = server.returncode
         how = f"was killed by signal {-status}" if status and status < 0 else f"exited with status {status}"
         how = how if by_itself else "stopped answering, and was ended"
-        reason = self._fault or f"the server `{self._gate.server}` {how}"
+        reason = self._fault or f"the server `{self._screener.server}` {how}"
         unanswered = self._relay.fail(reason)
         self._do(unanswered)
         if not self._interrupted and (unanswered or (not left and (status or self._fault))):
@@ -167,16 +167,16 @@ class _Gateway:
     async def _last_answers(self) -> None:
         await self._until(
             lambda: self._interrupted or self._exited or self._silent or not self._relay.sent,
-            min(LAST_ANSWERS_SECONDS, self._gate.settings.silent_seconds),
+            min(LAST_ANSWERS_SECONDS, self._screener.settings.silent_seconds),
         )
 
     def _is_over(self) -> bool:
         return self._client_left or self._interrupted or self._exited or self._silent or bool(self._fault)
 
     def _tick(self) -> None:
-        self._do(self._relay.overdue(time.monotonic(), self._gate.settings.silent_seconds))
+        self._do(self._relay.overdue(time.monotonic(), self._screener.settings.silent_seconds))
         with contextlib.suppress(HoldwireError):
-            if self._gate.released():
+            if self._screener.released():
                 self._do([ToClient(messages.notification("notifications/tools/list_changed"))])
 
     async def _stop(self, group: int) -> bool:
@@ -220,8 +220,8 @@ class _Gateway:
                 self._do(map(ToClient, self._relay.from_server(line, time.monotonic())))
             except Unreadable as error:
                 shown = shorten(redact(clip(line.decode(errors="replace"), redact)), 200)
-                self._gate.warn(visible(f"holdwire: {error.message}: {shown}"))
-        self._gate.prepare()
+                self._screener.warn(visible(f"holdwire: {error.message}: {shown}"))
+        self._screener.prepare()
         self._silent |= not chunk
         if self._client_left or self._silent:
             self._changed.set()
@@ -230,7 +230,9 @@ class _Gateway:
         for command in commands:
             if isinstance(command, ToClient):
                 try:
-                    write_line(command.data, self._gate.prepare)  # a slow client must not lock the session
+                    write_line(
+                        command.data, self._screener.prepare
+                    )  # a slow client must not lock the session
                 except OSError:
                     self._interrupt()
             elif isinstance(command, ToServer):
@@ -245,7 +247,7 @@ class _Gateway:
             self._silent = True
             self._changed.set()
         elif self._input.get_write_buffer_size() > 2 * MAX_BYTES:
-            self._fault = f"the server `{self._gate.server}` has stopped reading"
+            self._fault = f"the server `{self._screener.server}` has stopped reading"
             self._changed.set()
         else:
             self._input.write(data + b"\n")

@@ -14,13 +14,13 @@ _LOOK_SECONDS = 0.05  # between looks at whether the client has cancelled
 
 async def wait(relay: Relay, request: Request, tell: Callable[[bytes], Awaitable[None]]) -> list[Command]:
     """What to do once the hold is answered or its time is up. `tell` gets progress notifications."""
-    assert request.gated
-    asking = asyncio.create_task(relay.gate.ask(request.gated))
+    assert request.screened
+    asking = asyncio.create_task(relay.screener.ask(request.screened))
     due, count = 0.0, itertools.count(1)
     try:
         while relay.is_held(request) and not asking.done():
             await asyncio.wait([asking], timeout=_LOOK_SECONDS)
-            if (notice := request.gated.notice) and request.token is not None and time.monotonic() >= due:
+            if (notice := request.screened.notice) and request.token is not None and time.monotonic() >= due:
                 due = time.monotonic() + PROGRESS_SECONDS
                 # Progress must grow, so ours stays below whatever the server will report.
                 params = {"progressToken": request.token, "progress": next(count) / 1e6, "message": notice}

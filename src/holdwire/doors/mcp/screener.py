@@ -33,7 +33,7 @@ from holdwire.text import shorten, visible
 _READS = {"resources/list": "list_resources"}
 
 
-class GatedCall(Struct):
+class ScreenedCall(Struct):
     """A call on its way through the gateway."""
 
     session: Session
@@ -43,12 +43,12 @@ class GatedCall(Struct):
     notice: str = ""  # what the person was told of its hold
 
 
-def _note(gated: GatedCall, body: Message, more: bool) -> str | None:
-    session, decision = gated.session, gated.decision
+def _note(screened: ScreenedCall, body: Message, more: bool) -> str | None:
+    session, decision = screened.session, screened.decision
     _note_media(session, body)
     texts = content.readable(body) or ([] if more else [""])
     shown = [
-        session.observe(decision, text, tool=decision.tool, args=gated.args, more=more or n < len(texts))
+        session.observe(decision, text, tool=decision.tool, args=screened.args, more=more or n < len(texts))
         for n, text in enumerate(texts, 1)
     ]
     return None if shown == texts else "\n".join(plain.result(each).text for each in shown)
@@ -60,8 +60,8 @@ def _note_media(session: Session, body: Message) -> None:
         session.prompt(UNSEEN, "untrusted")
 
 
-class Gate:
-    """One server's gate. A failure stops the call, or withholds the tools."""
+class Screener:
+    """One server's screener. A failure stops the call, or withholds the tools."""
 
     def __init__(
         self,
@@ -85,23 +85,25 @@ class Gate:
         secrets.warm()
         client.session().peek("get_ready", {"url": "https://example.com"})  # compiles what a first call would
 
-    def serving(self, process: psutil.Process) -> "Gate":
-        """The gate of the same server for another client. What is withheld from one is from all."""
-        gate = copy.copy(self)
-        gate._client = McpClient(self._guard, self.settings, process)
-        return gate
+    def serving(self, process: psutil.Process) -> "Screener":
+        """The screener of the same server for another client. What is withheld from one is from all."""
+        screener = copy.copy(self)
+        screener._client = McpClient(self._guard, self.settings, process)
+        return screener
 
-    def check(self, tool: Any, args: Any, earlier: GatedCall | None = None) -> GatedCall:
+    def check(self, tool: Any, args: Any, earlier: ScreenedCall | None = None) -> ScreenedCall:
         """`earlier` is the round before, when the call is repeated with the input that the server wanted."""
         session = earlier.session if earlier else self._client.session()
         try:
             if not isinstance(tool, str):
-                return GatedCall(
+                return ScreenedCall(
                     session, session.refuse("tools/call", "the tool's name is not a string"), args
                 )
             if (why := self._why_withheld(tool)) is not None:
                 reason = f"the tool is withheld: {why}"
-                return GatedCall(session, session.refuse(tool, reason, self._remedy(), source="policy"), args)
+                return ScreenedCall(
+                    session, session.refuse(tool, reason, self._remedy(), source="policy"), args
+                )
             if earlier and earlier.ticket and handover.stands(session, earlier.ticket, tool, args):
                 return earlier
             if self._client.is_hooked and (
@@ -109,11 +111,13 @@ class Gate:
             ):
                 session, ticket = seen
                 if ticket:
-                    return GatedCall(session, ticket.decision, args, ticket)
+                    return ScreenedCall(session, ticket.decision, args, ticket)
         except Exception as error:
-            return GatedCall(session, session.fail(tool, error), args)
+            return ScreenedCall(session, session.fail(tool, error), args)
         call_id = earlier.decision.id if earlier else None
-        return GatedCall(session, session.check(tool, args, call_id=call_id, judge=False, resumed=True), args)
+        return ScreenedCall(
+            session, session.check(tool, args, call_id=call_id, judge=False, resumed=True), args
+        )
 
     def _why_withheld(self, tool: str) -> str | None:
         if self._withheld and (name := alias(tool)) in self._withheld:
@@ -130,29 +134,29 @@ class Gate:
     def refuse(self, reason: str) -> None:
         self._client.session().refuse("mcp", reason)
 
-    async def ask(self, gated: GatedCall) -> None:
+    async def ask(self, screened: ScreenedCall) -> None:
         """Wait for a held call's answer, and tell the person."""
 
         def tell(hold: Hold) -> None:
             what = shorten(visible(f"`{hold.decision.tool}`: {hold.decision.reason}"), 200)
-            gated.notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
-            self.warn(gated.notice)
-            asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", gated.notice)
+            screened.notice = f"Holdwire holds {what}. To let it run: holdwire approve {hold.id}"
+            self.warn(screened.notice)
+            asyncio.get_running_loop().run_in_executor(None, notify, "Holdwire holds a call", screened.notice)
 
         seconds = self.settings.hold_seconds
-        gated.decision = await gated.session.aask(gated.decision, seconds, filed=tell)
+        screened.decision = await screened.session.aask(screened.decision, seconds, filed=tell)
 
-    def observe(self, gated: GatedCall, body: Message, *, more: bool, failed: bool) -> str | None:
+    def observe(self, screened: ScreenedCall, body: Message, *, more: bool, failed: bool) -> str | None:
         """Note a call's result. Returns the text to show in its place, if the policy changes it."""
-        session, tool = gated.session, gated.decision.tool
-        pending = session.find(gated.decision.id)
+        session, tool = screened.session, screened.decision.tool
+        pending = session.find(screened.decision.id)
         sanitized = (pending.policy if pending else self._guard.policies.base).declaration(tool).sanitize
         # A hook may miss a failure, a task's late result or a request for input. Not all can replace one.
-        if gated.ticket and not (failed or more or sanitized):
+        if screened.ticket and not (failed or more or sanitized):
             _note_media(session, body)
             return None
         self._reader = session
-        note = partial(_note, gated, body, more)
+        note = partial(_note, screened, body, more)
         may_wait = self.defers and pending and not (sanitized or self._guard.after)
         return None if may_wait and session.defer(note) else note()
 
@@ -199,7 +203,7 @@ class Gate:
         return len(self._withheld) < len(before)
 
     def _withhold(self, reasons: dict[str, str]) -> None:
-        self._withheld.clear()  # in place, as other clients' gates share it
+        self._withheld.clear()  # in place, as other clients' screeners share it
         self._withheld.update(reasons)
 
     def _describe(self, definition: Message) -> None:
