@@ -56,6 +56,7 @@ os.register_at_fork(after_in_child=lambda: ENTERED.set(()))
 ROLES = {"user": "user", "system": "system", "developer": "system", "untrusted": "untrusted"}
 MAX_NAME = 512
 _CLIENTS_DOORS = ("hook", "sandbox", "proxy", "replay", "claude-agent-sdk")
+_UNCOUNTED = contextlib.nullcontext()  # far cheaper than an empty stack
 MAX_CONTEXT = 8192  # bytes, as JSON
 
 
@@ -247,7 +248,7 @@ class Session:
             if not (isinstance(tool, str) and 0 < len(tool) <= MAX_NAME):
                 raise HoldwireError(f"a tool's name is text of 1 to {MAX_NAME} characters")
             copy, encoded = plain.arguments(args)  # 1
-            with memory, contextlib.ExitStack() as counting:
+            with memory:
                 state = scope.state()  # under the lock: the call before may have quarantined
                 place = scope.place(cwd)
                 policy = scope.policy(place)
@@ -262,40 +263,41 @@ class Session:
                 scope.note_gaps(retried)
                 analysis = self._analyse(new_id(), tool, copy, encoded, place, policy, traffic)  # 2
                 scope.trace(analysis, policy, traffic)  # 3
-                state = scope.counted(state, policy, analysis.facts, counting)
-                ruling = decide(policy, state, analysis.facts)  # 4
-                if analysis.losses:
-                    ruling = saving.secure(scope, analysis, policy, state, ruling)
-                for middleware in guard.before:  # 5
-                    ruling = plugins.tighten(middleware, analysis.call, analysis.facts, ruling)
-                would, marked = None, self._is_for_review(policy, state, analysis, ruling)
-                if marked and ruling.verdict == "allow":
-                    ruling = selection.UNREVIEWED
-                if ruling.verdict != "allow":
-                    ruling = rulings.redacted(ruling, memory.secrets.redact)
-                    if policy.lapsed:
-                        ruling = replace(ruling, evidence=(*ruling.evidence, LAPSED))
-                    mode = scope.mode(ruling, analysis.facts)
-                    if rulings.let_through(ruling, state, mode, guard.containment().hold_mode):
-                        would, ruling = ruling.verdict, replace(ruling, verdict="allow", quarantine=False)
-                if retried and retried.is_repeatable and (ruling.verdict, would) == ("allow", None):
-                    guard.control.act(
-                        "call.repeat", "holdwire", retried.decision.id, agent=self.agent, session=self.id
-                    )
-                    return retried.decision
-                decision = record.decision(analysis, ruling, would, state, policy.version, started)  # 6
-                pending = Pending(analysis, policy, state, decision, call_id, marked=marked)
-                if earlier and earlier.call_id == call_id:
-                    other = earlier.ran and not earlier.is_same(tool, encoded, place)
-                    pending.shares_id = earlier.shares_id or other
-                if guard.link and analysis.facts.findings:
-                    guard.link.hurry()
-                if ruling.quarantine:  # 7
-                    guard.control.set_standing(
-                        self.agent, "quarantined", ruling.rule, ruling.reason, call=decision.id
-                    )
-                elif decision.verdict == "allow":
-                    scope.runs(pending)
+                with contextlib.ExitStack() if policy.keyed else _UNCOUNTED as counting:
+                    state = scope.counted(state, policy, analysis.facts, counting)
+                    ruling = decide(policy, state, analysis.facts)  # 4
+                    if analysis.losses:
+                        ruling = saving.secure(scope, analysis, policy, state, ruling)
+                    for middleware in guard.before:  # 5
+                        ruling = plugins.tighten(middleware, analysis.call, analysis.facts, ruling)
+                    would, marked = None, self._is_for_review(policy, state, analysis, ruling)
+                    if marked and ruling.verdict == "allow":
+                        ruling = selection.UNREVIEWED
+                    if ruling.verdict != "allow":
+                        ruling = rulings.redacted(ruling, memory.secrets.redact)
+                        if policy.lapsed:
+                            ruling = replace(ruling, evidence=(*ruling.evidence, LAPSED))
+                        mode = scope.mode(ruling, analysis.facts)
+                        if rulings.let_through(ruling, state, mode, guard.containment().hold_mode):
+                            would, ruling = ruling.verdict, replace(ruling, verdict="allow", quarantine=False)
+                    if retried and retried.is_repeatable and (ruling.verdict, would) == ("allow", None):
+                        guard.control.act(
+                            "call.repeat", "holdwire", retried.decision.id, agent=self.agent, session=self.id
+                        )
+                        return retried.decision
+                    decision = record.decision(analysis, ruling, would, state, policy.version, started)  # 6
+                    pending = Pending(analysis, policy, state, decision, call_id, marked=marked)
+                    if earlier and earlier.call_id == call_id:
+                        other = earlier.ran and not earlier.is_same(tool, encoded, place)
+                        pending.shares_id = earlier.shares_id or other
+                    if guard.link and analysis.facts.findings:
+                        guard.link.hurry()
+                    if ruling.quarantine:  # 7
+                        guard.control.set_standing(
+                            self.agent, "quarantined", ruling.rule, ruling.reason, call=decision.id
+                        )
+                    elif decision.verdict == "allow":
+                        scope.runs(pending)
             guard.pending.add(pending)  # only now, as the memory may have failed to save
         except Exception as error:
             return self.fail(tool, error)

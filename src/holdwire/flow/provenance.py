@@ -91,9 +91,11 @@ class Provenance:
     def ran(self, a: Analysis) -> None:
         if self._own is None:
             self._note("own", own.at(a.place))
-        follows = bool(a.facts.findings) and a.spec.stake == "own" and _is_steered(a)
-        if (followed := a.spec.effect != "pay" and (self._followed or follows)) != self._followed:
-            self._note("steered", followed)
+        if self._followed:
+            if a.spec.effect == "pay":
+                self._note("steered", False)
+        elif a.facts.findings and a.spec.stake == "own" and a.spec.effect != "pay" and _is_steered(a):
+            self._note("steered", True)
         if (page := pages.made_up_by(a)) and not self._reading.has_written(page.request):
             self._read(page)
 

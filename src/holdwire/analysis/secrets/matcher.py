@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
@@ -112,15 +112,16 @@ class Sieve:
         self._patterns = patterns
         self._matcher: Matcher | None = None
         self._searched = 0
+        self.catches: Callable[[bytes], bool] = self._catches_at_first
 
     def compile(self) -> Matcher:
         self._matcher = self._matcher or Matcher(self._patterns)
+        self.catches = self._matcher.occurs
         return self._matcher
 
-    def catches(self, data: bytes) -> bool:
-        if self._matcher is None:
-            is_kept = not self._searched and _kept_at(self._patterns).exists()
-            self._searched += len(data)
-            if self._searched < _BEFORE_COMPILING and not is_kept:
-                return re.search(b"|".join(self._patterns), data) is not None
-        return (self._matcher or self.compile()).occurs(data)
+    def _catches_at_first(self, data: bytes) -> bool:
+        is_kept = not self._searched and _kept_at(self._patterns).exists()
+        self._searched += len(data)
+        if self._searched < _BEFORE_COMPILING and not is_kept:
+            return re.search(b"|".join(self._patterns), data) is not None
+        return self.compile().occurs(data)

@@ -443,8 +443,9 @@ class Walk(Run):
         self.list_command(self.via, args)
         if "builtin" not in spec.traits:
             self.effect("execute")
-        args, *others = spelt_out(name, args) or [args]
-        for reading in (args, *others) if said.acts or said.sets else ():
+        readings = spelt_out(name, args) or [args]
+        args = readings[0]
+        for reading in readings if said.acts or said.sets else ():
             acts.match(self, spec, reading)
         if said.runs:
             wrappers.escape(self, spec, args)
