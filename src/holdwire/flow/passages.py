@@ -61,7 +61,7 @@ def facts(m: Mention, prompts: Prompts, acts: frozenset[str], idle: frozenset[st
         "aside": _ASIDE.search(m.key) or (_REPLY.search(m.key) and not _BODY.isdisjoint(m.record)),
         "on-task": shared * 3 >= len(about) > 0,
         "stray": added and about and not shared and _strays(m, about),
-        "listing": len(m.record) > 1 and page.text.count(m.key) > 1,
+        "listing": len(m.record) > 1 and _stands_twice(m.key, page.text),
         "local": page.kind == "local",
         "message": any(map(names_author, m.record)),
         "answer": page.answer or (page.kind == "records" and not m.record and _is_row(page.text)),
@@ -112,6 +112,11 @@ def _with_lead(before: str, said: str) -> str:
         return said
     lead = "".join(words.sentences(before)[-1:])
     return f"{lead} {said}" if belongs or lead.rstrip().endswith(":") else said
+
+
+def _stands_twice(key: str, text: str) -> bool:
+    """Unlike `count`, it stops there."""
+    return text.find(key, text.find(key) + max(len(key), 1)) >= 0
 
 
 def _without_markup(text: str) -> str:
