@@ -46,7 +46,7 @@ def knowing(*values):
 
 def test_a_new_process_finds_what_an_old_one_does(monkeypatch, tmp_path):
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
-    new, old = matcher.Sieve(scanner.gate._patterns), scanner.gate.compile()
+    new, old = matcher.Sieve(scanner.sieve._patterns), scanner.sieve.compile()
     monkeypatch.setattr(matcher, "_kept_at", lambda _: tmp_path / "missing")
     secrets = [fake.encode() for fake in FAKES.values()] + [b"PassWord = 1", b"mysql -pabc", b"a://b:c@d"]
     secrets += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
@@ -185,8 +185,8 @@ def test_a_service_owns_its_sites_but_not_their_look_alikes_or_rented_hosts():
 def test_the_first_scans_of_a_process_find_what_later_ones_do(monkeypatch):
     texts = [fake.encode() for fake in FAKES.values()]
     texts += [encode(STRIPE.encode()) for encode in ENCODERS.values()]
-    scanner.gate.compile()
+    scanner.sieve.compile()
     later = [scan(text) for text in texts]
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
-    monkeypatch.setattr(scanner.gate, "_matcher", None)
+    monkeypatch.setattr(scanner.sieve, "_matcher", None)
     assert [scan(text) for text in texts] == later and any(later)

@@ -21,7 +21,7 @@ __all__ = [
 
 def warm() -> None:
     """For a process that will last: compile now what a later scan would."""
-    scanner.gate.compile()
+    scanner.sieve.compile()
     scanner.matchers()
     hiding.structure.compile()
 

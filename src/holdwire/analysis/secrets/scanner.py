@@ -19,7 +19,7 @@ UNSCANNED = About("unscanned")
 _ALL: tuple[Format | PasswordPlace, ...] = (*FORMATS, *PLACES)
 # Both matchers at once. Most texts are short and clean, and for them a scan costs only its start.
 # It has the cues of password fields too, so that a clean record takes one pass.
-gate = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS), *CUES])
+sieve = Sieve([*(row.prefix.encode() for row in _ALL), *(each.pattern for each in ENCODINGS), *CUES])
 _OVERLAP = 16_384
 _SHORT = 4096
 _NO_PASSWORD = re.compile(rb"\[redacted|\$[({]|\$[A-Z_]+\Z|(?:null|None|true|false)\b")
@@ -70,7 +70,7 @@ def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None)
     """
     ends: list[tuple[int, int]] = []
     sign = None
-    if len(data) > _SHORT or (data and gate.catches(data)):
+    if len(data) > _SHORT or (data and sieve.catches(data)):
         prefixes, signs = matchers()
         ends, sign = prefixes.ends(data, STEPS), signs.first(data)
     if not (ends or sign):
@@ -92,7 +92,7 @@ def search(data: bytes, known: Sequence[Known] = (), tally: Tally | None = None)
 
 def is_quiet(data: bytes, known: Sequence[Known]) -> bool:
     """Whether one pass shows that there is nothing to hide. If not, there may still be nothing."""
-    if len(data) > _SHORT or gate.catches(data):
+    if len(data) > _SHORT or sieve.catches(data):
         return False
     return not (known and any(values.candidates(data, 1) for values in known))
 
