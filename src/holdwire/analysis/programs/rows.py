@@ -6,7 +6,7 @@ end. `!` negates a term, and `@` asks about the place.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 
 from holdwire.analysis import programs
@@ -78,13 +78,17 @@ class Words:
                 reached &= {len(operands)}
             elif word != "...":
                 reached = {at + 1 for at in reached if at < len(operands) and matcher(word)(operands[at])}
-        return self.operands[min(reached) :] if reached else None
+            if not reached:
+                return None
+        return operands[min(reached) :]
 
     def asks(self, question: str) -> bool:
         """Whether a term about the place holds. Words alone say nothing of it."""
         return False
 
-    def _past_values(self, starts: Iterable[int]) -> set[int]:
+    def _past_values(self, starts: set[int]) -> set[int]:
+        if not self.doubtful:
+            return starts
         reached = set(starts)
         for at in sorted(self.doubtful):
             if at in reached:
