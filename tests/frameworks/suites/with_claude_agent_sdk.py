@@ -106,7 +106,7 @@ def model(home, tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "fake")
     monkeypatch.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
     monkeypatch.setenv("IS_SANDBOX", "1")  # the namespace's user is called root
-    yield lambda *commands: setattr(server, "turns", enumerate(commands))
+    yield lambda *commands: setattr(server, "turns", {"": iter(commands)})
     server.shutdown()
     server.server_close()
 
