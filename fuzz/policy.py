@@ -6,6 +6,7 @@ from pathlib import Path
 from holdwire import Guard, policy
 from holdwire.errors import PolicyError
 from holdwire.model import State
+from holdwire.policy.lint import require_sound
 from tests.support import LARGE, POLICY
 from tests.table import CWD
 
@@ -37,7 +38,12 @@ def harness(home):
         except PolicyError:
             assert refused
             return
-        assert not refused
+        try:  # a matcher in another notation loads, though `lint` and `apply` refuse it
+            require_sound(text, "policy", "version: 1")
+        except PolicyError:
+            assert refused
+        else:
+            assert not refused
         for facts in calls:
             policy.decide(loaded, State(), facts)
             policy.advance(loaded, State().progress, facts)

@@ -8,6 +8,7 @@ from fuzz import NAMES
 
 FOUND = {
     "hooks": [b'\0{"session_id": "s", "cwd": "\\u0000", "tool_name": "Bash", "tool_input": {}}'],
+    "policy": [b"version: 1\nrules: [{id: a, tool: 'a, b', verdict: deny}]"],
     "replay": [
         b'{"steps": [{"kind": "call", "tool": "\\ud800"}]}',
         b'{"agent": "\\ud800", "steps": [{"kind": "call", "tool": "a", "result": {"\\ud800": "\\ud800"}}]}\n'
