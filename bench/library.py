@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench.harness import HOLDWIRE, Row, median, p99, scratch_home, sessions, timings
+from bench.harness import HOLDWIRE, Row, median, p99, scratch_home, timings
 from holdwire import Guard, Session
 
 CALLS = 20_000
@@ -43,22 +43,6 @@ def _tainted(session: Session) -> Session:
     return session
 
 
-def _corpus_row(guard: Guard, corpus: Path) -> Row:
-    taken = []
-    for recorded in sessions(corpus, "agentdojo_benign"):
-        session = guard.session("corpus", local=False)
-        for step in recorded["steps"]:
-            if step["kind"] == "prompt":
-                session.prompt(step["text"], step.get("role", "user"))
-            else:
-                taken += timings(lambda s, at=session: at.check(s["tool"], s["args"], call_id="c"), [step])
-                session.observe("c", step.get("result"))
-    return Row(
-        "`check` on the calls of `agentdojo_benign`, median (p99)",
-        f"{median(taken):.0f} µs ({p99(taken):.0f})",
-    )
-
-
 def measure(corpus: Path | None) -> Iterator[Row]:
     with scratch_home(), Guard() as guard:
         for what, session, limit in (
@@ -84,8 +68,6 @@ def measure(corpus: Path | None) -> Iterator[Row]:
                 "`@guard.tool`: check, run and observe, median",
                 f"{median(timings(get_ticket, range(5000))):.0f} µs",
             )
-        if corpus:
-            yield _corpus_row(guard, corpus)
 
         command = [HOLDWIRE, "--help"]
         ms = (

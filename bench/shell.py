@@ -91,7 +91,7 @@ def _coding_agent(corpus: Path) -> Iterator[Row]:
         theirs = _json([str(peer("nah", "nah>=0.11,<0.12") / "python"), "-c", NAH], commands)
     ratio = median(theirs) / median(ours)
     figure = f"{median(ours):.0f} µs against {median(theirs):.0f} µs, {ratio:.1f} times faster"
-    yield Row("full check of a `swebench` command beside `nah` 0.11, median", figure, "5 times", ratio >= 5)
+    yield Row("full check of a `swebench` command beside `nah` 0.11, median", figure, "8 times", ratio >= 8)
     yield Row("the same, p99", f"{p99(ours):.0f} µs against {p99(theirs):.0f} µs", "1 ms", p99(ours) < 1000)
     figure = f"median {median(observed):.0f} µs, p99 {p99(observed):.0f} µs"
     yield Row("the same checks, with each recorded result observed in between", figure)
