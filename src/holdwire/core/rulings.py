@@ -63,7 +63,9 @@ def with_shown_words(facts: Facts, encoded: bytes, most: int, scrub: Callable[[b
     shown = set(text.replace(b"\\n", b" ").translate(_APART).decode(errors="replace").split())
     commands: dict[tuple[str, ...], None] = {}
     for command in facts.commands:
-        words = [word if word in shown else "" for word in command[1 : MAX_WORDS + 1]]
+        words = command[1 : MAX_WORDS + 1]
+        if not shown.issuperset(words):
+            words = tuple([word if word in shown else "" for word in words])
         commands[command[0], *words] = None
     return replace(facts, commands=list(commands)[: plain.KEPT_ITEMS])
 
