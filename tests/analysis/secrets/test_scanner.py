@@ -190,3 +190,10 @@ def test_the_first_scans_of_a_process_find_what_later_ones_do(monkeypatch):
     monkeypatch.setattr(matcher, "_BEFORE_COMPILING", 1 << 30)
     monkeypatch.setattr(scanner.sieve, "_matcher", None)
     assert [scan(text) for text in texts] == later and any(later)
+
+
+@pytest.mark.parametrize("escaped", [b"", b"n"])
+def test_a_long_run_of_backslashes_inside_base64_is_read_in_one_pass(escaped):
+    encoded = base64.b64encode(b"so many plain words come first, " * 6 + GITHUB.encode() + b" and more")
+    [found] = scan(encoded[:200] + b"\\" * 500_000 + escaped + encoded[200:])
+    assert found.value == GITHUB.encode()

@@ -19,7 +19,7 @@ from holdwire.analysis.secrets.matcher import Matcher
 LONGEST_RUN = 1 << 20
 _SHORT_RUN = 256
 _LOOK_BACK = 128
-_LINE_ESCAPES = re.compile(rb"\\+[nr]")
+_LINE_ESCAPES = re.compile(rb"\\[nr]")  # further backslashes go with all else that is no letter
 _LINE_BREAK = rb"(?:[\r\n]|\\{1,4}[nr]){1,2}[ \t]{0,40}"
 
 
