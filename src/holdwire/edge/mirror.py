@@ -49,9 +49,12 @@ class Mirror:
             return
         with self._control.database.transaction():
             if kept := self._kept():
-                if (text := kept.policy.encode()) != self._on_disk():
-                    write_atomic(self.policy_file, text)
-                self._restored = self._control.database.generation(), text
+                self._write_policy(kept.policy.encode())
+
+    def _write_policy(self, text: bytes) -> None:
+        if text != self._on_disk():
+            write_atomic(self.policy_file, text)
+        self._restored = self._control.database.generation(), text
 
     def _on_disk(self) -> bytes:
         try:
@@ -83,7 +86,8 @@ class Mirror:
     def unreported(self) -> dict[str, Mark]:
         """The agents that are contained more strictly here than the server knows."""
         with self._control.database.transaction():
-            known, marks = self.at_server().standings, self._control.agents.all()
+            marks = self._control.agents.all()
+            known = self.at_server().standings if marks else {}
         return {
             agent: mark
             for agent, mark in marks.items()
@@ -98,32 +102,22 @@ class Mirror:
             problem = f"the server `{self._url}` does not use this guard's shared database"
             raise HoldwireError(problem, "give both the same HOLDWIRE_DATABASE_URL and HOLDWIRE_KEY")
         with self._control.database.transaction(durable=False):  # the server can send it again
-            if self.digest() != instead_of:
+            kept = self._kept()
+            if (kept.digest if kept else "") != instead_of:
                 return
-            if config.key != own_key:  # or else the server shares this home, and the marks are its own
-                self._follow_restores(config.containment)
-            self._table.put(self._url, _Kept(digest, config, self._readable(config.policy)))
-            self.restore_policy_file()
+            if kept and config.key != own_key:  # or else the server shares this home and its marks
+                self._follow_restores(kept.orders.containment, config.containment)
+            readable = _readable(config.policy, kept)
+            self._table.put(self._url, _Kept(digest, config, readable))
+            self._write_policy(readable.encode())
 
-    def _follow_restores(self, new: Containment) -> None:
+    def _follow_restores(self, old: Containment, new: Containment) -> None:
         """When the server lifts a quarantine that began here, lift it here too."""
-        for agent, was in self.at_server().standings.items():
+        for agent, was in old.standings.items():
             if STRICTNESS[new.standings.get(agent, "normal")] < STRICTNESS[was]:
                 mark = self._control.agents.get(agent)
                 if mark and STRICTNESS[mark.standing] <= STRICTNESS[was]:
                     self._control.set_standing(agent, "normal", "the server")
-
-    def _readable(self, text: str) -> str:
-        kept = self._kept()
-        try:
-            if not (kept and kept.policy == text):
-                policy.parse(text, "the server's policy")
-        except PolicyError as error:
-            if not kept:
-                raise
-            log.error("the last policy stays, as this Holdwire cannot read the new one: %s", error.message)
-            return kept.policy
-        return text
 
     def answer(self, replies: list[HoldAnswer]) -> None:
         waiting = self._control.holds.pending_ids() if replies else ()
@@ -133,3 +127,15 @@ class Mirror:
                     self._control.holds.answer(
                         reply.id, reply.approved, reply.by, reply.note, reply.source, always=reply.always
                     )
+
+
+def _readable(text: str, kept: _Kept | None) -> str:
+    try:
+        if not (kept and kept.policy == text):
+            policy.parse(text, "the server's policy")
+    except PolicyError as error:
+        if not kept:
+            raise
+        log.error("the last policy stays, as this Holdwire cannot read the new one: %s", error.message)
+        return kept.policy
+    return text
