@@ -90,6 +90,9 @@ class Memory(StoredMemory):
         self.consent.trace(analysis)
         if copying.may_pass_on(analysis):
             self.provenance.note_copies(analysis, self.secrets.redact)
+        self.state_loss(analysis)
+
+    def state_loss(self, analysis: Analysis) -> None:
         if self._lost:  # any call may turn on a script, a secret or a count that is no longer known
             analysis.facts.findings.append(
                 Finding("flow.lost", "its journal was cut, removed or has expired")

@@ -90,6 +90,7 @@ class Traffic(NamedTuple):
         if findings:
             memory.provenance.choose(a, request.target)
             memory.consent.trace(a)
+        memory.state_loss(a)
 
 
 def _in_head(
